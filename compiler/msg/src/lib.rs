@@ -1,0 +1,1 @@
+//! Parses ROS message definitions.

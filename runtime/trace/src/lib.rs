@@ -1,0 +1,1 @@
+//! Streams recordings into batches of records.
