@@ -1,0 +1,270 @@
+//! Scalar expressions, each stored once so that equal ones are computed once.
+
+use rustc_hash::FxHashMap;
+use wai_schema::{EventId, Symbol};
+
+use crate::facts::Facts;
+use crate::item::VarId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ExprId(pub u32);
+
+/// Enums are `Int`, and an `f32` is widened to `Float` when it is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Bool,
+    Int,
+    Float,
+    Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    Unknown,
+    Bool(bool),
+    Int(i64),
+    /// The bits of an `f64`.
+    Float(u64),
+    Text(Symbol),
+}
+
+/// Operands that meet have the same type: conversions are explicit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    Const(Constant),
+    /// A scalar of the event's latest record, in its declared unit.
+    Field(EventId, Path),
+    /// The length of an array of the event's latest record.
+    Len(EventId, Path),
+    Var(VarId),
+    /// The key with this index in the item's [`crate::Slicing`].
+    Key(u32),
+    /// The index that the nearest enclosing [`Expr::Reduce`] with this number binds, below 32.
+    Index(u32),
+    /// Whether this step is the event. A filter is `And(Occurs(e), condition on e's fields)`.
+    Occurs(EventId),
+    /// In seconds, like `Age` and `Dt`.
+    Now,
+    Age(EventId),
+    Dt(EventId),
+    /// The operand's value at the event before the latest. The operand has no temporal operator.
+    /// If it has a free [`Expr::Index`], it reads nothing but that event's fields.
+    Previous(EventId, ExprId),
+
+    Not(ExprId),
+    /// Any number of operands, so that long chains do not nest.
+    And(Box<[ExprId]>),
+    Or(Box<[ExprId]>),
+    /// `c -> p` and `if c then p`. It differs from `not c or p` in its amount.
+    Implies(ExprId, ExprId),
+    If(ExprId, ExprId, ExprId),
+    Known(ExprId),
+    /// `x ?? d`.
+    OrElse(ExprId, ExprId),
+    /// The scale turns the distance between numeric sides into SI units. It is `None` where the
+    /// sides are bools, enums or strings, which have no distance.
+    Compare(Comparison, ExprId, ExprId, Option<UnitScale>),
+
+    /// On two ints or two floats.
+    Arithmetic(Arithmetic, ExprId, ExprId),
+    Negate(ExprId),
+    Abs(ExprId),
+    /// `clamp(x, low, high)`, which is unknown if `low > high`.
+    Clamp(ExprId, ExprId, ExprId),
+    /// On floats.
+    Math(Math, Box<[ExprId]>),
+    ToFloat(ExprId),
+    /// Truncates; unknown if no `int` can hold the result.
+    ToInt(ExprId),
+    RoundToF32(ExprId),
+
+    /// `options[index]`, for array literals and arrays in a `var`.
+    Pick {
+        index: ExprId,
+        options: Box<[ExprId]>,
+    },
+    /// Folds `body` over the indices below `len` at which `filter` holds. `element` is the
+    /// array's element at that index, if it is a scalar: a reduction over an array that has no
+    /// known element is unknown. For `Count` and `IndexOf`, `body` is a bool.
+    Reduce {
+        op: Reduction,
+        index: u32,
+        len: ExprId,
+        element: Option<ExprId>,
+        filter: ExprId,
+        body: ExprId,
+    },
+
+    /// `prev p`. `rises(p)` is `p and prev not p`, and `falls(p)` is `not p and prev p`.
+    Prev(ExprId),
+    /// `p since q`. `once q` is `true since q`, and `historically p` is `not once not p`.
+    Since(Bound, ExprId, ExprId),
+    /// `held(p, nanoseconds)`.
+    Held(ExprId, i64),
+    Next(ExprId),
+    /// `p until q`, from which `eventually` and `always` are made as their past twins are.
+    Until(Bound, ExprId, ExprId),
+}
+
+pub type Path = Box<[PathStep]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PathStep {
+    /// The field at this position among all that are declared, stored or not.
+    Member(u32),
+    Element(ExprId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Math {
+    Sqrt,
+    Floor,
+    Sin,
+    Cos,
+    Exp,
+    Ln,
+    Hypot,
+    Atan2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Min,
+    Max,
+    Sum,
+    /// On floats.
+    Average,
+    Count,
+    All,
+    Any,
+    /// The first index at which `body` holds.
+    IndexOf,
+}
+
+/// A value `x` in some unit is `x * multiply / divide` in SI units. Both are an `f64`'s bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct UnitScale {
+    pub multiply: u64,
+    pub divide: u64,
+}
+
+impl UnitScale {
+    pub const SI: UnitScale = UnitScale { multiply: 1f64.to_bits(), divide: 1f64.to_bits() };
+}
+
+/// How far away a temporal operator looks, both ends included. `from <= to <= MAX_TIME / 16`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bound {
+    pub clock: Clock,
+    pub from: i64,
+    pub to: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Clock {
+    Steps,
+    Nanoseconds,
+}
+
+impl Expr {
+    /// Visits the direct operands.
+    pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
+        use Expr::*;
+        match self {
+            Const(_) | Var(_) | Key(_) | Index(_) | Occurs(_) | Now | Age(_) | Dt(_) => {}
+            Field(_, path) | Len(_, path) => path.iter().for_each(|step| {
+                if let PathStep::Element(index) = *step {
+                    visit(index);
+                }
+            }),
+            Previous(_, a)
+            | Not(a)
+            | Known(a)
+            | Negate(a)
+            | Abs(a)
+            | ToFloat(a)
+            | ToInt(a)
+            | RoundToF32(a)
+            | Prev(a)
+            | Held(a, _)
+            | Next(a) => visit(*a),
+            Implies(a, b)
+            | OrElse(a, b)
+            | Compare(_, a, b, _)
+            | Arithmetic(_, a, b)
+            | Since(_, a, b)
+            | Until(_, a, b) => [*a, *b].into_iter().for_each(visit),
+            If(a, b, c) | Clamp(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
+            And(all) | Or(all) | Math(_, all) => all.iter().copied().for_each(visit),
+            Pick { index, options } => [*index].iter().chain(options).copied().for_each(visit),
+            Reduce { len, element, filter, body, .. } => {
+                [*len, *filter, *body].into_iter().chain(*element).for_each(visit);
+            }
+        }
+    }
+}
+
+/// All expressions of a program. Operands come before what uses them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exprs {
+    nodes: Vec<(Expr, Ty, Facts)>,
+    ids: FxHashMap<(Expr, Ty), ExprId>,
+}
+
+impl Exprs {
+    pub fn add(&mut self, expr: Expr, ty: Ty) -> ExprId {
+        let key = (expr, ty);
+        if let Some(&id) = self.ids.get(&key) {
+            return id;
+        }
+        let id = ExprId(self.nodes.len() as u32);
+        self.nodes.push((key.0.clone(), ty, Facts::of(&key.0, self)));
+        self.ids.insert(key, id);
+        id
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    pub fn ty(&self, id: ExprId) -> Ty {
+        self.nodes[id.0 as usize].1
+    }
+
+    pub fn facts(&self, id: ExprId) -> &Facts {
+        &self.nodes[id.0 as usize].2
+    }
+}
+
+impl std::ops::Index<ExprId> for Exprs {
+    type Output = Expr;
+
+    fn index(&self, id: ExprId) -> &Expr {
+        &self.nodes[id.0 as usize].0
+    }
+}

@@ -1,0 +1,144 @@
+//! What an expression depends on, worked out once as it is added.
+
+use std::sync::Arc;
+
+use wai_schema::EventId;
+
+use crate::expr::{Expr, Exprs};
+use crate::item::VarId;
+
+/// A small sorted set that is cheap to share.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IdSet<T>(Option<Arc<[T]>>);
+
+impl<T> Default for IdSet<T> {
+    fn default() -> Self {
+        IdSet(None)
+    }
+}
+
+impl<T: Copy + Ord> IdSet<T> {
+    pub fn insert(&mut self, id: T) {
+        if !self.contains(&id) {
+            *self = self.iter().copied().chain([id]).collect();
+        }
+    }
+
+    pub fn extend(&mut self, other: &IdSet<T>) {
+        if self.is_empty() {
+            self.clone_from(other);
+        } else if other.iter().any(|id| self.binary_search(id).is_err()) {
+            *self = self.iter().chain(other.iter()).copied().collect();
+        }
+    }
+}
+
+impl<T: Ord> FromIterator<T> for IdSet<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(ids: I) -> Self {
+        let mut ids: Vec<T> = ids.into_iter().collect();
+        ids.sort();
+        ids.dedup();
+        IdSet((!ids.is_empty()).then(|| ids.into()))
+    }
+}
+
+impl<T> std::ops::Deref for IdSet<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    /// Every event that it names.
+    pub names: IdSet<EventId>,
+    /// Those that it names other than in `age`. To read an action is to gate it.
+    pub reads: IdSet<EventId>,
+    /// Those whose latest fields it reads at the present step.
+    pub fields: IdSet<EventId>,
+    /// Those whose occurrence it tests at the present step.
+    pub occurs: IdSet<EventId>,
+    /// Those that it compares with their own past: in `previous`, `dt` or `prev`, or by an
+    /// occurrence under `since`.
+    pub recalls: IdSet<EventId>,
+    pub vars: IdSet<VarId>,
+    /// A bit for each [`Expr::Index`] that no reduction inside it binds.
+    pub free_indices: u32,
+    /// Whether its value moves with `now` or an `age`.
+    pub moves_with_time: bool,
+    /// Whether it has `prev`, `since` or `held`.
+    pub has_past: bool,
+    pub has_future: bool,
+    pub has_key: bool,
+    pub has_reduction: bool,
+    /// The length of the longest chain of operands.
+    pub depth: u32,
+}
+
+impl Facts {
+    pub(crate) fn of(expr: &Expr, exprs: &Exprs) -> Facts {
+        let mut facts = Facts::default();
+        expr.for_each_operand(|operand| facts.absorb(exprs.facts(operand)));
+        facts.depth += 1;
+        match *expr {
+            Expr::Field(event, _) | Expr::Len(event, _) => facts.read(event).fields.insert(event),
+            Expr::Occurs(event) => facts.read(event).occurs.insert(event),
+            Expr::Dt(event) => facts.read(event).recalls.insert(event),
+            Expr::Previous(event, _) => {
+                facts.read(event).recalls.insert(event);
+                facts.moves_with_time = false;
+                facts.occurs = IdSet::default();
+            }
+            Expr::Age(event) => {
+                facts.names.insert(event);
+                facts.moves_with_time = true;
+            }
+            Expr::Now => facts.moves_with_time = true,
+            Expr::Var(var) => facts.vars.insert(var),
+            Expr::Key(_) => facts.has_key = true,
+            Expr::Index(index) => facts.free_indices = 1 << index,
+            Expr::Reduce { index, len, .. } => {
+                facts.free_indices &= !(1 << index);
+                facts.free_indices |= exprs.facts(len).free_indices;
+                facts.has_reduction = true;
+            }
+            Expr::Prev(_) => {
+                facts.recalls.extend(&facts.reads.clone());
+                facts.has_past = true;
+            }
+            Expr::Since(..) => {
+                facts.recalls.extend(&facts.occurs.clone());
+                facts.has_past = true;
+            }
+            Expr::Held(..) => facts.has_past = true,
+            Expr::Next(_) | Expr::Until(..) => facts.has_future = true,
+            _ => {}
+        }
+        facts
+    }
+
+    /// Adds what `other` depends on.
+    pub fn absorb(&mut self, other: &Facts) {
+        self.names.extend(&other.names);
+        self.reads.extend(&other.reads);
+        self.fields.extend(&other.fields);
+        self.occurs.extend(&other.occurs);
+        self.recalls.extend(&other.recalls);
+        self.vars.extend(&other.vars);
+        self.free_indices |= other.free_indices;
+        self.moves_with_time |= other.moves_with_time;
+        self.has_past |= other.has_past;
+        self.has_future |= other.has_future;
+        self.has_key |= other.has_key;
+        self.has_reduction |= other.has_reduction;
+        self.depth = self.depth.max(other.depth);
+    }
+
+    fn read(&mut self, event: EventId) -> &mut Facts {
+        self.names.insert(event);
+        self.reads.insert(event);
+        self
+    }
+}

@@ -1,0 +1,20 @@
+//! The typed program: what the front end makes and the lowering reads.
+//!
+//! Modules are instantiated, `const`, `let` and `fn` are inlined, units are plain arithmetic,
+//! and records and arrays are taken apart, so every expression is a scalar.
+
+mod expr;
+mod facts;
+mod item;
+mod test_block;
+
+pub use expr::{
+    Arithmetic, Bound, Clock, Comparison, Constant, Expr, ExprId, Exprs, Math, Path, PathStep,
+    Reduction, Ty, UnitScale,
+};
+pub use facts::{Facts, IdSet};
+pub use item::{
+    Behaviour, Check, CheckId, Class, Data, Effect, Formula, Item, Location, Program, Rule, RuleId,
+    Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
+};
+pub use test_block::{Expectation, Test, TestLine};
