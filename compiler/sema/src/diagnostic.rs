@@ -1,0 +1,114 @@
+//! Errors and warnings as the user sees them.
+
+use std::ops::Range;
+
+use ariadne::{Color, Config, IndexType, Label, Report, ReportKind, Source};
+use wai_program::Location;
+use wai_syntax::{Code, Edit, Problem};
+
+/// One file of a program. [`Location::file`] is its index.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    pub path: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    /// The line and the column of a byte, both from 1. Columns count characters.
+    pub fn line_column(&self, byte: usize) -> (usize, usize) {
+        let before = &self.text[..self.text.floor_char_boundary(byte)];
+        let line = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
+        (before.matches('\n').count() + 1, line.chars().count() + 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// Stable, such as `unit-mismatch`.
+    pub code: &'static str,
+    pub message: String,
+    pub location: Location,
+    pub help: Option<String>,
+    pub fix: Option<Fix>,
+}
+
+/// Replacing these bytes of the diagnostic's file with this text removes its cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub bytes: Range<usize>,
+    pub text: String,
+}
+
+impl Diagnostic {
+    pub fn error(code: Code, location: Location, message: impl Into<String>) -> Diagnostic {
+        let (severity, message) = (Severity::Error, message.into());
+        Diagnostic { severity, code: code.name(), message, location, help: None, fix: None }
+    }
+
+    /// Places a problem of the item that starts at `offset` in `text`.
+    pub(crate) fn place(problem: Problem, file: u32, text: &str, offset: usize) -> Diagnostic {
+        let top = text.len() - text.trim_start_matches('\u{feff}').len();
+        Diagnostic {
+            severity: if problem.code.is_warning() { Severity::Warning } else { Severity::Error },
+            code: problem.code.name(),
+            message: problem.message,
+            location: Location { file, bytes: problem.span.bytes(offset) },
+            help: problem.help,
+            fix: problem.edit.map(|edit| match edit {
+                Edit::Replace(span, text) => Fix { bytes: span.bytes(offset), text },
+                Edit::Prepend(line) => Fix { bytes: top..top, text: line + "\n" },
+            }),
+        }
+    }
+
+    /// The line and the column at which it starts, both from 1.
+    pub fn line_column(&self, files: &[SourceFile]) -> (usize, usize) {
+        files[self.location.file as usize].line_column(self.location.bytes.start)
+    }
+
+    /// The message with the source that it is about, ending in a line break.
+    pub fn render(&self, files: &[SourceFile], colour: bool) -> String {
+        /// A longer line is no help to look at.
+        const MAX_SHOWN_BYTES: usize = 2000;
+        let (file, bytes) = (&files[self.location.file as usize], &self.location.bytes);
+        let title = format!("{}[{}]", self.severity.name(), self.code);
+        let from = file.text[..bytes.start].rfind('\n').map_or(0, |at| at + 1);
+        let to = file.text[bytes.end..].find('\n').map_or(file.text.len(), |at| bytes.end + at);
+        if from == to || to - from > MAX_SHOWN_BYTES {
+            let (line, column) = self.line_column(files);
+            let help = self.help.as_ref().map(|help| format!("  Help: {help}\n"));
+            let (message, path, help) = (&self.message, &file.path, help.unwrap_or_default());
+            return format!("{title}: {message}\n  at {path}:{line}:{column}\n{help}");
+        }
+        let hue = if self.severity == Severity::Error { Color::Red } else { Color::Yellow };
+        let span = (file.path.as_str(), bytes.start - from..bytes.end - from);
+        let mut report = Report::build(ReportKind::Custom(&title, hue), span.clone())
+            .with_config(Config::new().with_color(colour).with_index_type(IndexType::Byte))
+            .with_message(&self.message)
+            .with_label(Label::new(span).with_color(hue).with_message("here"));
+        report.with_helps(&self.help);
+        let source = Source::from(&file.text[from..to])
+            .with_display_line_offset(self.line_column(files).0 - 1);
+        let mut out = Vec::new();
+        match report.finish().write((file.path.as_str(), source), &mut out) {
+            Ok(()) => String::from_utf8_lossy(&out).into_owned(),
+            Err(_) => format!("{title}: {}\n", self.message),
+        }
+    }
+}
