@@ -84,7 +84,8 @@ fn place(mut leaves: Vec<&mut Slot>, start: u32) -> u32 {
         if let Shape::Array(array) = &mut leaf.shape {
             let mut inner = Vec::new();
             collect_leaves(&mut array.element, &mut inner);
-            array.stride = place(inner, 0);
+            let alignment = inner.iter().map(|leaf| size_and_alignment(leaf).1).max();
+            array.stride = place(inner, 0).next_multiple_of(alignment.unwrap_or(1));
         }
         leaf.offset + size
     })

@@ -30,7 +30,7 @@ impl Symbol {
 }
 
 /// The texts of hashed symbols.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Symbols {
     spans: FxHashMap<Symbol, (usize, usize)>,
     texts: String,
