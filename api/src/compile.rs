@@ -1,0 +1,74 @@
+//! From source text to a program.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use wai_program::Program;
+use wai_sema::{Compilation, Diagnostic, SourceFile, Sources};
+
+/// What diagnostics call source text that came from no file.
+const UNNAMED: &str = "rules.wai";
+/// Far past the front end's own limit, so that a device or a recording given by mistake is refused
+/// before it fills the memory.
+const MAX_READ_BYTES: u64 = 256 << 20;
+
+/// A program, with the sources that its locations point into.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub program: Arc<Program>,
+    /// The file that was asked for comes first.
+    pub files: Vec<SourceFile>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Why there is no program. It displays as its diagnostics, each with its source line.
+#[derive(Clone)]
+pub struct CompileError {
+    /// At least one is an error.
+    pub diagnostics: Vec<Diagnostic>,
+    pub files: Vec<SourceFile>,
+}
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.diagnostics.iter().try_for_each(|each| f.write_str(&each.render(&self.files, false)))
+    }
+}
+
+/// The same as `Display`, since this is what `?` in `main` prints.
+impl fmt::Debug for CompileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for CompileError {}
+
+/// Compiles rules that use nothing but the standard library. It reads no file.
+pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
+    let sources = |path: &str| match path {
+        UNNAMED => Ok(source.to_owned()),
+        _ => Err(io::ErrorKind::NotFound.into()),
+    };
+    Ok(build(UNNAMED, &sources, &[])?.program)
+}
+
+/// Compiles a file and those that it uses. Each override is a `const`'s name and an expression
+/// that replaces its value, such as `("MARGIN", "50 cm")`.
+pub fn load(path: impl AsRef<Path>, overrides: &[(String, String)]) -> Result<Loaded, CompileError> {
+    build(&path.as_ref().to_string_lossy(), &read, overrides)
+}
+
+fn read(path: &str) -> io::Result<String> {
+    io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))
+}
+
+fn build(root: &str, sources: &dyn Sources, overrides: &[(String, String)]) -> Result<Loaded, CompileError> {
+    let Compilation { program, diagnostics, files } = wai_sema::compile(root, sources, overrides);
+    match program {
+        Some(program) => Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics }),
+        None => Err(CompileError { diagnostics, files }),
+    }
+}
