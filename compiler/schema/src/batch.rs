@@ -62,6 +62,12 @@ impl Batch {
         self.symbols.clear();
     }
 
+    /// Drops the records from byte `len` on, where one starts.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -97,6 +103,27 @@ pub struct RecordWriter<'a> {
 }
 
 impl RecordWriter<'_> {
+    /// The record so far, for loops that write many fields of its fixed part.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.batch.bytes[self.start..]
+    }
+
+    /// The first element's frame and the length of an array, if it has been set.
+    pub fn array(&self, frame: Frame, offset: u32) -> Option<(Frame, u32)> {
+        let word = |offset: u32| {
+            let bytes = &self.batch.bytes[self.start + (frame.0 + offset) as usize..];
+            bytes.first_chunk().copied().map(u32::from_le_bytes)
+        };
+        let len = word(offset + encoding::ARRAY_LEN_OFFSET)?;
+        (len != encoding::UNKNOWN_LEN).then_some((Frame(word(offset)?), len))
+    }
+
+    #[inline]
+    pub fn set_time(&mut self, time: i64) {
+        self.put(Frame::RECORD, 0, time.to_le_bytes());
+    }
+
     #[inline]
     pub fn set_f64(&mut self, frame: Frame, offset: u32, value: f64) {
         self.put(frame, offset, value.to_le_bytes());
@@ -155,6 +182,11 @@ impl RecordWriter<'_> {
             self.reserve(frame, offset, array, bytes.len().checked_div(array.stride as usize)?)?;
         self.batch.bytes[self.start + first.0 as usize..][..bytes.len()].copy_from_slice(bytes);
         Some(())
+    }
+
+    /// Makes an array unknown again.
+    pub fn unset_array(&mut self, frame: Frame, offset: u32) {
+        self.put(frame, offset, (u64::from(encoding::UNKNOWN_LEN) << 32).to_le_bytes());
     }
 
     /// Sets a slot of any shape, or says why the value does not fit it.

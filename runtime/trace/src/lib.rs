@@ -1,1 +1,22 @@
 //! Streams recordings into batches of records.
+//!
+//! [`Trace`] reads JSON Lines, CSV, MCAP and rosbag2. [`JsonDecoder`] and [`CdrDecoder`] decode one
+//! message at a time, and [`json`] writes records as JSON.
+
+mod bag;
+mod cdr;
+mod coverage;
+mod csv;
+mod error;
+pub mod json;
+mod names;
+mod open;
+mod text;
+mod trace;
+mod unrecorded;
+
+pub use cdr::{CdrDecoder, Malformed};
+pub use error::{Place, Problem, TraceError};
+pub use json::{Decoded, JsonDecoder};
+pub use trace::{Note, Options, Trace};
+pub use unrecorded::Unrecorded;

@@ -1,0 +1,234 @@
+//! A first pass over an MCAP file: its channels, and where its messages lie.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+
+use super::mcap_records::{
+    Fields, MAGIC, MAX_BLOCK_BYTES, MessageHeader, PREFIX_BYTES, damaged, op, stamp, too_large,
+    unpack_chunk,
+};
+use super::part::Topic;
+use crate::error::Problem;
+
+/// Messages outside chunks are read in blocks of about this size.
+const RUN_BYTES: u64 = 256 << 10;
+/// The most that all schemas and channels may hold, counting a schema for each of its channels.
+const MAX_CATALOGUE_BYTES: usize = 256 << 20;
+
+/// A chunk, or a run of records that are in none.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub offset: u64,
+    len: u64,
+    pub first_time: i64,
+    pub last_time: i64,
+    is_chunk: bool,
+    pub is_cut: bool,
+    /// The [`channel_bit`] of each of its channels, or 0 if the file does not say.
+    pub channels: u128,
+}
+
+pub(crate) fn channel_bit(channel: u16) -> u128 {
+    1 << (channel % 128)
+}
+
+impl Block {
+    /// Leaves its records in `records`, and returns where they start.
+    pub fn read(
+        &self,
+        mut file: &File,
+        scratch: &mut Vec<u8>,
+        records: &mut Vec<u8>,
+    ) -> Result<usize, Problem> {
+        if self.len > MAX_BLOCK_BYTES {
+            return Err(too_large());
+        }
+        let bytes = if self.is_chunk { &mut *scratch } else { &mut *records };
+        bytes.resize(self.len as usize, 0);
+        file.seek(SeekFrom::Start(self.offset))?;
+        file.read_exact(bytes)?;
+        if self.is_chunk { unpack_chunk(scratch, records, self.is_cut) } else { Ok(0) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    pub blocks: Vec<Block>,
+    pub flaw: Option<Problem>,
+    schemas: BTreeMap<u16, (String, Option<String>)>,
+    channels: BTreeMap<u16, (u16, String, String)>,
+    /// Whether the summary lists the channels, so that no chunk has to be opened to find them.
+    has_summary: bool,
+}
+
+impl Index {
+    pub fn scan(file: &File) -> Result<Index, Problem> {
+        let mut index = Index::default();
+        let size = file.metadata()?.len();
+        if !index.walk(file, size)? {
+            let mut tail = Vec::new();
+            let mut file = file;
+            file.seek(SeekFrom::Start(size.saturating_sub(MAGIC.len() as u64)))?;
+            file.read_to_end(&mut tail)?;
+            index.flaw = Some(if tail == MAGIC && size > MAGIC.len() as u64 {
+                damaged("its records do not lead to its footer")
+            } else {
+                Problem::cut_short("the MCAP file has no footer")
+            });
+        }
+        let lacks_schema =
+            |&(schema, ..): &(u16, _, _)| schema != 0 && !index.schemas.contains_key(&schema);
+        if !index.has_summary || index.flaw.is_some() || index.channels.values().any(lacks_schema) {
+            index.open_chunks(file);
+        }
+        Ok(index)
+    }
+
+    /// Each channel's id and topic.
+    pub fn topics(&self) -> Result<Vec<(u16, Topic)>, Problem> {
+        let mut bytes = 0;
+        let topic = |(&id, (schema, name, encoding)): (&u16, &(u16, String, String))| {
+            let (type_name, definition) = self.schemas.get(schema).cloned().unwrap_or_default();
+            bytes += type_name.len() + definition.as_ref().map_or(0, String::len);
+            if bytes > MAX_CATALOGUE_BYTES {
+                return Err(Problem::new(format!(
+                    "the schemas take more than {} MiB",
+                    MAX_CATALOGUE_BYTES >> 20
+                )));
+            }
+            Ok((
+                id,
+                Topic { name: name.clone(), type_name, encoding: encoding.clone(), definition },
+            ))
+        };
+        self.channels.iter().map(topic).collect()
+    }
+
+    /// Visits the records outside chunks, and says whether they end in the footer.
+    fn walk(&mut self, file: &File, size: u64) -> Result<bool, Problem> {
+        let mut reader = BufReader::new(file);
+        let (mut offset, mut body, mut is_in_summary) = (MAGIC.len() as u64, Vec::new(), false);
+        reader.seek(SeekFrom::Start(offset))?;
+        while offset + PREFIX_BYTES <= size {
+            let mut prefix = [0; PREFIX_BYTES as usize];
+            reader.read_exact(&mut prefix)?;
+            let [opcode, stated @ ..] = prefix;
+            let start = offset + PREFIX_BYTES;
+            let len = u64::from_le_bytes(stated).min(size - start);
+            let is_cut = len < u64::from_le_bytes(stated);
+            let needed = match opcode {
+                0 => break,
+                op::CHUNK => 16,
+                _ if is_cut => break,
+                op::SCHEMA | op::CHANNEL if len > MAX_BLOCK_BYTES => return Err(too_large()),
+                op::SCHEMA | op::CHANNEL => len,
+                op::MESSAGE => MessageHeader::BYTES as u64,
+                op::MESSAGE_INDEX => 2,
+                op::FOOTER => return Ok(size - start - len >= MAGIC.len() as u64),
+                _ => 0,
+            };
+            body.resize(needed.min(len) as usize, 0);
+            reader.read_exact(&mut body)?;
+            reader.seek_relative((len - body.len() as u64) as i64)?;
+            let mut fields = Fields(&body);
+            match opcode {
+                op::CHUNK => {
+                    let mut time = || fields.number::<8>().map_or(0, stamp);
+                    let (first_time, last_time) = (time(), time());
+                    let block = Block {
+                        offset: start,
+                        len,
+                        first_time,
+                        last_time,
+                        is_chunk: true,
+                        is_cut,
+                        channels: 0,
+                    };
+                    self.blocks.push(block);
+                }
+                op::MESSAGE => match MessageHeader::parse(&body) {
+                    Some(header) => self.add_message(offset, start + len, &header),
+                    None => break,
+                },
+                op::MESSAGE_INDEX => {
+                    if let Some((block, channel)) = self.blocks.last_mut().zip(fields.number::<2>())
+                    {
+                        block.channels |= channel_bit(channel as u16);
+                    }
+                }
+                op::DATA_END => is_in_summary = true,
+                _ if self.define(opcode, &body).is_none() => break,
+                _ => self.has_summary |= is_in_summary && opcode == op::CHANNEL,
+            }
+            offset = start + len;
+        }
+        Ok(false)
+    }
+
+    fn add_message(&mut self, offset: u64, end: u64, header: &MessageHeader) {
+        let (time, channels) = (header.log_time, channel_bit(header.channel));
+        match self.blocks.last_mut() {
+            Some(run) if !run.is_chunk && end - run.offset <= RUN_BYTES => {
+                (run.len, run.channels) = (end - run.offset, run.channels | channels);
+                (run.first_time, run.last_time) =
+                    (run.first_time.min(time), run.last_time.max(time));
+            }
+            _ => self.blocks.push(Block {
+                offset,
+                len: end - offset,
+                first_time: time,
+                last_time: time,
+                is_chunk: false,
+                is_cut: false,
+                channels,
+            }),
+        }
+    }
+
+    /// Takes in a schema or a channel, and fails only on a malformed one.
+    fn define(&mut self, opcode: u8, body: &[u8]) -> Option<()> {
+        let mut fields = Fields(body);
+        if opcode == op::SCHEMA {
+            let (id, name, encoding) =
+                (fields.number::<2>()? as u16, fields.text()?, fields.text()?);
+            let definition =
+                Some(fields.text()?).filter(|text| encoding == "ros2msg" && !text.is_empty());
+            self.schemas.entry(id).or_insert((name, definition));
+        } else if opcode == op::CHANNEL {
+            let (id, schema) = (fields.number::<2>()? as u16, fields.number::<2>()? as u16);
+            self.channels.entry(id).or_insert((schema, fields.text()?, fields.text()?));
+        }
+        Some(())
+    }
+
+    /// Learns the channels and the true times from the chunks, and keeps those up to a bad one.
+    fn open_chunks(&mut self, file: &File) {
+        let (mut scratch, mut records) = (Vec::new(), Vec::new());
+        let mut blocks = std::mem::take(&mut self.blocks).into_iter();
+        while let Some(mut block) = blocks.next() {
+            if block.is_chunk {
+                let start = match block.read(file, &mut scratch, &mut records) {
+                    Ok(start) => start,
+                    // A crash explains a bad last chunk, but no other.
+                    Err(_) if blocks.len() == 0 && self.flaw.is_some() => return,
+                    Err(problem) => return self.flaw = Some(problem),
+                };
+                (block.first_time, block.last_time, block.channels) = (i64::MAX, 0, 0);
+                let mut fields = Fields(&records[start..]);
+                while let Some((opcode, body)) = fields.record() {
+                    if let Some(header) =
+                        MessageHeader::parse(body).filter(|_| opcode == op::MESSAGE)
+                    {
+                        block.first_time = block.first_time.min(header.log_time);
+                        block.last_time = block.last_time.max(header.log_time);
+                        block.channels |= channel_bit(header.channel);
+                    }
+                    // A message on a channel that fails here is reported when it is read.
+                    self.define(opcode, body);
+                }
+            }
+            self.blocks.push(block);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! MCAP and rosbag2 recordings.
+
+mod db3;
+mod folder;
+mod mcap;
+mod mcap_index;
+mod mcap_records;
+mod part;
+mod reader;
+mod routes;
+mod topics;
+
+pub(crate) use folder::list_folder;
+pub(crate) use part::{PartFile, is_storage};
+pub(crate) use reader::Bag;

@@ -1,0 +1,260 @@
+//! Running a plan over one message.
+
+use std::fmt;
+
+use wai_msg::Definitions;
+use wai_schema::{Batch, EventId, Frame, Kind, RecordWriter, Schema};
+
+use super::plan::{ArrayStep, Step, plan};
+use super::wire::{Number, Wire};
+use crate::error::Problem;
+use crate::unrecorded::Unrecorded;
+
+/// Why a message does not fit its layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Malformed {
+    Encapsulation,
+    TooShort,
+    TooLong,
+    Bool,
+    Text,
+    TooLarge,
+}
+
+/// Decodes the CDR messages of one event.
+pub struct CdrDecoder {
+    event: EventId,
+    steps: Vec<Step>,
+    unrecorded: Unrecorded,
+}
+
+impl CdrDecoder {
+    /// Plans to read messages laid out as `definitions` say, matching fields by name. Without
+    /// them, the event's own fields are the layout.
+    pub fn new(
+        schema: &Schema,
+        event: EventId,
+        definitions: Option<&Definitions>,
+    ) -> Result<CdrDecoder, Problem> {
+        let wire = match definitions {
+            Some(definitions) => Wire::defined(definitions.root(), definitions),
+            None => Wire::declared(&schema[event].fields),
+        };
+        let (steps, unrecorded) = plan(&schema[event], &wire)?;
+        Ok(CdrDecoder { event, steps, unrecorded })
+    }
+
+    /// Appends one record. If the message is malformed, all the record's fields are unknown.
+    ///
+    /// `message` starts with the four bytes of its encapsulation header.
+    pub fn decode(
+        &self,
+        schema: &Schema,
+        time: i64,
+        message: &[u8],
+        batch: &mut Batch,
+    ) -> Result<(), Malformed> {
+        let mut writer = batch.push(schema, self.event, time);
+        let decoded = match message {
+            [0, 0, _, _, body @ ..] => {
+                Cursor::<false> { body, at: 0 }.message(&self.steps, &mut writer)
+            }
+            [0, 1, _, _, body @ ..] => {
+                Cursor::<true> { body, at: 0 }.message(&self.steps, &mut writer)
+            }
+            _ => Err(Malformed::Encapsulation),
+        };
+        if decoded.is_ok() {
+            self.unrecorded.fill(&mut writer, Frame::RECORD);
+        } else {
+            writer.discard();
+            batch.push(schema, self.event, time);
+        }
+        decoded
+    }
+
+    /// The fields of an action that the definitions lack, and that hold neutral stand-ins.
+    pub fn unrecorded(&self) -> &Unrecorded {
+        &self.unrecorded
+    }
+}
+
+struct Cursor<'a, const IS_LITTLE_ENDIAN: bool> {
+    body: &'a [u8],
+    at: usize,
+}
+
+impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
+    fn message(mut self, steps: &[Step], writer: &mut RecordWriter) -> Result<(), Malformed> {
+        self.run(steps, writer, Frame::RECORD)?;
+        // Senders may pad a message to a multiple of four bytes.
+        if self.body.len() - self.at < 4 { Ok(()) } else { Err(Malformed::TooLong) }
+    }
+
+    fn run(
+        &mut self,
+        steps: &[Step],
+        writer: &mut RecordWriter,
+        frame: Frame,
+    ) -> Result<(), Malformed> {
+        for step in steps {
+            match step {
+                &Step::Skip { size, count } => _ = self.take(size, count)?,
+                &Step::F64 { offset } => {
+                    writer.set_f64(frame, offset, f64::from_bits(self.unsigned::<8>()?))
+                }
+                Step::Number { number, offset, kind } => {
+                    self.number(*number, writer, frame, *offset, kind)?
+                }
+                Step::Text { is_wide, target } => {
+                    self.text(*is_wide, target.as_ref(), writer, frame)?
+                }
+                Step::Array(array) => self.array(array, writer, frame)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// `count` numbers of `size` bytes. Only the first is aligned, so none of them take no padding.
+    #[inline(always)]
+    fn take(&mut self, size: usize, count: usize) -> Result<&'a [u8], Malformed> {
+        let start = if count == 0 { self.at } else { (self.at + size - 1) & !(size - 1) };
+        self.at = start.saturating_add(size.saturating_mul(count));
+        self.body.get(start..self.at).ok_or(Malformed::TooShort)
+    }
+
+    #[inline(always)]
+    fn unsigned<const SIZE: usize>(&mut self) -> Result<u64, Malformed> {
+        let mut bytes = [0; 8];
+        bytes[..SIZE].copy_from_slice(self.take(SIZE, 1)?);
+        if !IS_LITTLE_ENDIAN {
+            bytes[..SIZE].reverse();
+        }
+        Ok(u64::from_le_bytes(bytes))
+    }
+
+    fn number(
+        &mut self,
+        number: Number,
+        writer: &mut RecordWriter,
+        frame: Frame,
+        offset: u32,
+        kind: &Kind,
+    ) -> Result<(), Malformed> {
+        let bits = match number.size() {
+            1 => self.unsigned::<1>()?,
+            2 => self.unsigned::<2>()?,
+            4 => self.unsigned::<4>()?,
+            _ => self.unsigned::<8>()?,
+        };
+        let unused = 64 - 8 * number.size();
+        let (int, float) = match number {
+            Number::Bool if bits > 1 => return Err(Malformed::Bool),
+            Number::F32 => (None, f32::from_bits(bits as u32).into()),
+            Number::F64 => (None, f64::from_bits(bits)),
+            Number::Int { signed: true, .. } => {
+                let value = (bits << unused) as i64 >> unused;
+                (Some(value), value as f64)
+            }
+            _ => (i64::try_from(bits).ok(), bits as f64),
+        };
+        match (kind, int) {
+            (Kind::F64, _) => writer.set_f64(frame, offset, float),
+            (Kind::F32, _) => writer.set_f32(frame, offset, float as f32),
+            (Kind::Bool, Some(value @ (0 | 1))) => writer.set_bool(frame, offset, value == 1),
+            (Kind::Int { .. } | Kind::Enum(_), Some(value)) => writer.set_int(frame, offset, value),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn text(
+        &mut self,
+        is_wide: bool,
+        target: Option<&(u32, Kind)>,
+        writer: &mut RecordWriter,
+        frame: Frame,
+    ) -> Result<(), Malformed> {
+        let len = self.unsigned::<4>()? as usize;
+        let bytes = match self.take(if is_wide { 4 } else { 1 }, len)? {
+            bytes if is_wide || bytes.is_empty() => bytes,
+            bytes => bytes.strip_suffix(b"\0").ok_or(Malformed::Text)?,
+        };
+        let Some((offset, kind)) = target else { return Ok(()) };
+        let wide;
+        let text = if is_wide {
+            // Each UTF-16 unit is sent in four bytes.
+            let mut units = Self { body: bytes, at: 0 };
+            let units: Vec<u16> =
+                std::iter::from_fn(|| Some(units.unsigned::<4>().ok()? as u16)).collect();
+            wide = String::from_utf16(&units).or(Err(Malformed::Text))?;
+            &wide
+        } else {
+            str::from_utf8(bytes).or(Err(Malformed::Text))?
+        };
+        match kind {
+            Kind::Enum(variants) => {
+                if let Some(index) = variants.iter().position(|name| name == text) {
+                    writer.set_int(frame, *offset, index as i64);
+                }
+            }
+            _ => writer.set_text(frame, *offset, text),
+        }
+        Ok(())
+    }
+
+    fn array(
+        &mut self,
+        step: &ArrayStep,
+        writer: &mut RecordWriter,
+        frame: Frame,
+    ) -> Result<(), Malformed> {
+        let len = match step.fixed_len {
+            Some(len) => len as usize,
+            None => self.unsigned::<4>()? as usize,
+        };
+        if len.saturating_mul(step.least_element_size) > self.body.len() - self.at {
+            return Err(Malformed::TooShort);
+        }
+        let mut elements = None;
+        if let Some((offset, array)) = &step.target {
+            if step.is_packed && IS_LITTLE_ENDIAN {
+                let bytes = self.take(step.least_element_size, len)?;
+                writer.set_packed(frame, *offset, array, bytes).ok_or(Malformed::TooLarge)?;
+            } else {
+                let first =
+                    writer.set_array(frame, *offset, array, len).ok_or(Malformed::TooLarge)?;
+                elements = Some((first, array));
+            }
+        }
+        match step.element[..] {
+            _ if step.is_packed && IS_LITTLE_ENDIAN => {}
+            [Step::Skip { size, count }] => _ = self.take(size, count.saturating_mul(len))?,
+            _ => (0..len as u32).try_for_each(|index| {
+                let frame = elements.map_or(frame, |(first, array)| first.element(array, index));
+                self.run(&step.element, writer, frame)
+            })?,
+        }
+        if let Some((offset, array)) = &step.target
+            && array.fixed_len.is_some_and(|fixed| fixed as usize != len)
+        {
+            writer.unset_array(frame, *offset);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Malformed::Encapsulation => "it is not plain CDR",
+            Malformed::TooShort => "it is shorter than its type",
+            Malformed::TooLong => "it is longer than its type",
+            Malformed::Bool => "it has a bool that is neither 0 nor 1",
+            Malformed::Text => "it has a string that is not terminated or not Unicode",
+            Malformed::TooLarge => "it has an array past the size limit",
+        })
+    }
+}
+
+impl std::error::Error for Malformed {}

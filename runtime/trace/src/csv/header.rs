@@ -1,0 +1,95 @@
+//! Finding the header, below any title, and the delimiter with it.
+
+use wai_schema::Schema;
+
+use super::columns::Column;
+use super::split::Splitter;
+use crate::error::{Problem, TraceError, quoted};
+use crate::names::{fold, is_misspelling};
+use crate::text::{Input, TimeUnit};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const MAX_TITLE_LINES: u64 = 100;
+const MAX_COLUMNS: usize = 1 << 16;
+
+pub(crate) struct Header {
+    pub names: Vec<String>,
+    pub delimiter: u8,
+    pub line: u64,
+    pub time: usize,
+    pub unit: TimeUnit,
+    pub event: Option<usize>,
+}
+
+impl Header {
+    /// Consumes the input up to the first row of data.
+    ///
+    /// The header is the first line with a time column and a declared name. Failing that it is the
+    /// first with a time column, so that the error can say what that one lacks.
+    pub fn read(input: &mut Input, schema: &Schema) -> Result<Header, TraceError> {
+        let mut splitters = DELIMITERS.map(|delimiter| (delimiter, Splitter::new(delimiter)));
+        let (mut at, mut fallback) = (0, None);
+        let mut widest = (input.line, Vec::new());
+        for line in input.line..=input.line + MAX_TITLE_LINES {
+            if at == input.lines().len() && !input.extend()? {
+                break;
+            }
+            let rest = &input.lines()[at..];
+            let text = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)];
+            at += text.len();
+            for (delimiter, splitter) in &mut splitters {
+                if memchr::memchr_iter(*delimiter, text).count() >= MAX_COLUMNS {
+                    let cause = format!("there are more than {MAX_COLUMNS} columns");
+                    return Err(Problem::new(cause).on_line(input.name(), line));
+                }
+                let Some(row) = splitter.split(text).map(|_| splitter.row()) else { continue };
+                let name = |column| String::from_utf8_lossy(row.text(column)).into_owned();
+                let names: Vec<String> = (0..row.len()).map(name).collect();
+                let Some((time, unit)) = TimeUnit::find(&names) else {
+                    if names.len() > widest.1.len() {
+                        widest = (line, names);
+                    }
+                    continue;
+                };
+                let event = names.iter().position(|name| fold(name) == "event");
+                let header = Header { names, delimiter: *delimiter, line, time, unit, event };
+                if header.has_declared_name(schema) {
+                    return Ok(header.consume(input, at));
+                }
+                fallback.get_or_insert((header, at));
+            }
+        }
+        match fallback {
+            Some((header, end)) => Ok(header.consume(input, end)),
+            None => Err(no_time_column(&widest.1, input.lines()).on_line(input.name(), widest.0)),
+        }
+    }
+
+    fn consume(self, input: &mut Input, end: usize) -> Header {
+        input.consume(end, self.line + 1 - input.line);
+        self
+    }
+
+    fn has_declared_name(&self, schema: &Schema) -> bool {
+        let is_declared = |name: &String| {
+            let column = Column::new(name);
+            schema.events.iter().any(|event| column.find(event, true, true).is_some())
+        };
+        self.event.is_some() || self.names.iter().any(is_declared)
+    }
+}
+
+fn no_time_column(names: &[String], text: &[u8]) -> Problem {
+    if text.contains(&0) {
+        return Problem::new("this is not a trace")
+            .hint("traces are JSON Lines, CSV, MCAP or rosbag2");
+    }
+    if text.trim_ascii_start().starts_with(b"[") {
+        return Problem::new("this is a JSON array, not JSON Lines")
+            .hint("write one object on each line, as `jq -c '.[]'` does");
+    }
+    let is_near = |name: &&String| is_misspelling(name, "time") || fold(name).contains("time");
+    let near = names.iter().find(is_near).map(|name| format!(", only {}", quoted(name)));
+    Problem::new(format!("the header has no `time` column{}", near.unwrap_or_default()))
+        .hint(TimeUnit::HINT)
+}

@@ -1,0 +1,295 @@
+//! A CSV trace, row by row.
+
+use wai_schema::{Batch, EventId, Schema};
+
+use super::cells::Cells;
+use super::header::Header;
+use super::plan::{EventPlan, Layout, plan};
+use super::split::{Row, Splitter, split_plain};
+use crate::error::{Place, Problem, TraceError, quoted};
+use crate::text::{Clock, EventNames, Input, parse_bool};
+use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
+use crate::unrecorded::Unrecorded;
+
+pub(crate) struct CsvReader {
+    input: Input,
+    splitter: Splitter,
+    starts: Vec<usize>,
+    layout: Layout,
+    rows: Rows,
+    /// Whether the writer has been seen to leave off empty cells at a row's end.
+    has_short_rows: bool,
+}
+
+/// Turns rows into records.
+struct Rows {
+    schema: Schema,
+    header: Header,
+    plans: Vec<EventPlan>,
+    names: EventNames,
+    cells: Cells,
+    clock: Clock,
+}
+
+impl CsvReader {
+    pub fn open(mut input: Input, schema: &Schema) -> Result<CsvReader, TraceError> {
+        let header = Header::read(&mut input, schema)?;
+        let (layout, plans) =
+            plan(&header, schema).map_err(|problem| problem.on_line(input.name(), header.line))?;
+        let (splitter, cells) = (Splitter::new(header.delimiter), Cells::new(header.delimiter));
+        let starts = vec![0; header.names.len() + 1];
+        let names = EventNames::in_any_case(schema);
+        let rows =
+            Rows { schema: schema.clone(), header, plans, names, cells, clock: Clock::START };
+        Ok(CsvReader { input, splitter, starts, layout, rows, has_short_rows: false })
+    }
+
+    /// Stops before a row that has quotes, the wrong number of cells, or an error.
+    fn read_plain(&mut self, batch: &mut Batch, origins: &mut Origins) {
+        let (lines, mut at, mut line) = (self.input.lines(), 0, self.input.line);
+        let (delimiter, starts) = (self.rows.header.delimiter, &mut self.starts[..]);
+        while batch.bytes().len() < BATCH_BYTES {
+            let Some(end) = split_plain(lines, at, delimiter, starts) else { break };
+            let start = batch.bytes().len();
+            if self.rows.push(&self.layout, Row { bytes: lines, starts }, batch).is_err() {
+                batch.truncate(start);
+                break;
+            }
+            origins.push((start, line));
+            (at, line) = (end, line + 1);
+        }
+        self.input.consume(at, line - self.input.line);
+    }
+
+    /// Reads one row, unless it needs more input while the batch has records to deliver.
+    fn read_any(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
+        let len = loop {
+            match self.splitter.split(self.input.lines()) {
+                Some(len) => break len,
+                None if !batch.is_empty() => return Ok(false),
+                None if self.input.extend()? => {}
+                None => return Err(self.input.locate(self.open_quote())),
+            }
+        };
+        let start = batch.bytes().len();
+        if let Err(problem) = self.push_split(self.input.ends_abruptly_at(len), batch) {
+            batch.truncate(start);
+            return Err(self.input.locate(problem));
+        }
+        origins.push((start, self.input.line));
+        let lines = memchr::memchr_iter(b'\n', &self.input.lines()[..len]).count();
+        self.input.consume(len, lines as u64);
+        Ok(true)
+    }
+
+    fn open_quote(&self) -> Problem {
+        let line = memchr::memchr(b'\n', self.input.lines()).map_or(0, |at| at + 1);
+        if self.input.ends_abruptly_at(line) {
+            return Problem::cut_short("its last row stops inside quotes");
+        }
+        Problem::new("a quote is opened and never closed")
+    }
+
+    fn push_split(&mut self, is_unterminated: bool, batch: &mut Batch) -> Result<(), Problem> {
+        let (row, names) = (self.splitter.row(), &self.rows.header.names);
+        if self.rows.is_filler(row) {
+            return Ok(());
+        }
+        let (found, width) = (row.len(), names.len());
+        let cut_short = || Problem::cut_short("its last row stops midway");
+        let ragged = || Problem::new(format!("the row has {found} cells, and the header {width}"));
+        if !row.is_blank_from(width) {
+            return Err(ragged().hint("put quotes round a cell that holds the delimiter"));
+        }
+        let is_cut = is_unterminated && is_unfinished(row.text(found - 1));
+        let is_short = names.iter().skip(found).any(|name| !name.is_empty());
+        self.splitter.pad(width);
+        let row = self.splitter.row();
+        if is_short {
+            let has_enough = self.rows.cells_needed(&self.layout, row) <= found;
+            if is_unterminated && !(has_enough && self.has_short_rows) {
+                return Err(cut_short());
+            }
+            if !has_enough {
+                return Err(ragged().hint("leave a cell empty where its value is unknown"));
+            }
+            self.has_short_rows = true;
+        }
+        self.rows
+            .push(&self.layout, row, batch)
+            .map_err(|problem| if is_cut { cut_short() } else { *problem })
+    }
+}
+
+/// Whether a cell looks like the first part of a value.
+fn is_unfinished(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text).to_lowercase();
+    let begins = |word: &&str| word.starts_with(&text) && **word != text && !text.is_empty();
+    let is_number = |text: &str| text.parse::<f64>().is_ok();
+    text.contains('\0')
+        || ["true", "false", "nan", "inf", "-inf", "null"].iter().any(begins)
+        || !text.is_empty() && !is_number(&text) && is_number(&format!("{text}0"))
+        || text.starts_with('[') && !text.ends_with(']')
+}
+
+impl Rows {
+    #[inline(always)]
+    fn push(&mut self, layout: &Layout, row: Row, batch: &mut Batch) -> Result<(), Box<Problem>> {
+        let (start, end) = row.span(self.header.time);
+        let time = match self.header.unit.plain(row.bytes, start, end, self.cells.point) {
+            Some(time) => time,
+            None => match self.any_time(row)? {
+                Some(time) => time,
+                None => return Ok(()),
+            },
+        };
+        self.clock.advance(time)?;
+        match layout {
+            Layout::Sole(event) => self.push_event(*event, time, row, batch),
+            _ => self.push_chosen(layout, time, row, batch),
+        }
+    }
+
+    #[inline(never)]
+    fn push_chosen(
+        &mut self,
+        layout: &Layout,
+        time: i64,
+        row: Row,
+        batch: &mut Batch,
+    ) -> Result<(), Box<Problem>> {
+        let start = batch.bytes().len();
+        let named;
+        let events = match layout {
+            Layout::Sole(event) => std::slice::from_ref(event),
+            Layout::Wide(events) => events,
+            &Layout::Long { column, sole } => {
+                named = self.named_event(row, column, sole)?;
+                named.as_slice()
+            }
+        };
+        for &event in events {
+            let plan = &self.plans[event.0 as usize];
+            if matches!(layout, Layout::Wide(_)) && !is_in_wide_row(plan, row) {
+                continue;
+            }
+            if let Some(refusal) = &plan.refusal {
+                return Err(Box::new(refusal.clone()));
+            }
+            self.push_event(event, time, row, batch)?;
+        }
+        if batch.bytes().len() == start {
+            batch.push_clock(time);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_event(
+        &mut self,
+        event: EventId,
+        time: i64,
+        row: Row,
+        batch: &mut Batch,
+    ) -> Result<(), Box<Problem>> {
+        let plan = &mut self.plans[event.0 as usize];
+        plan.has_come = true;
+        self.cells.write(plan, row, &mut batch.push(&self.schema, event, time)).map_err(|bad| {
+            let (column, problem) = *bad;
+            let cause =
+                format!("in column {}, {}", quoted(&self.header.names[column]), problem.cause);
+            Box::new(Problem { cause, ..problem })
+        })
+    }
+
+    #[inline]
+    fn named_event(
+        &mut self,
+        row: Row,
+        column: usize,
+        sole: Option<EventId>,
+    ) -> Result<Option<EventId>, Box<Problem>> {
+        match row.text(column) {
+            [] if sole.is_some() => Ok(sole),
+            [] if (0..row.len()).all(|at| at == self.header.time || row.text(at).is_empty()) => {
+                Ok(None)
+            }
+            [] => Err(Box::new(Problem::new("the row has values but names no event"))),
+            name => Ok(self.names.find(name)),
+        }
+    }
+
+    /// `None` for a row that holds no data.
+    #[inline(never)]
+    fn any_time(&self, row: Row) -> Result<Option<i64>, Box<Problem>> {
+        let ((start, end), unit) = (row.trimmed_span(self.header.time), &self.header.unit);
+        if self.is_filler(row) {
+            return Ok(None);
+        }
+        let plain = unit.plain(row.bytes, start, end, b'.');
+        Ok(Some(plain.map_or_else(|| unit.parse(&row.bytes[start..end]), Ok)?))
+    }
+
+    /// An empty row, a comment, or the header again, as in files that were joined.
+    fn is_filler(&self, row: Row) -> bool {
+        let names = &self.header.names;
+        let is_name = |(column, name): (usize, &String)| {
+            let text = row.text(column);
+            text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == name.as_bytes()
+        };
+        // A first column of text may start with `#` and still be data.
+        let is_comment =
+            || row.text(0).starts_with(b"#") && (self.header.time == 0 || row.len() < names.len());
+        row.is_blank_from(0)
+            || is_comment()
+            || row.len() == names.len() && names.iter().enumerate().all(is_name)
+    }
+
+    /// A long row may stop after its own event's columns.
+    fn cells_needed(&mut self, layout: &Layout, row: Row) -> usize {
+        let &Layout::Long { column, sole } = layout else { return self.header.names.len() };
+        let event = self.named_event(row, column, sole).ok().flatten();
+        let last = event.and_then(|event| self.plans[event.0 as usize].columns.last().copied());
+        last.unwrap_or(0).max(column).max(self.header.time) + 1
+    }
+}
+
+#[inline]
+fn is_in_wide_row(plan: &EventPlan, row: Row) -> bool {
+    let is_marked =
+        |column| matches!(row.text(column), text @ [_, ..] if parse_bool(text) != Some(false));
+    plan.columns.iter().any(|&column| !row.text(column).is_empty())
+        || plan.marker.is_some_and(is_marked)
+}
+
+impl Reader for CsvReader {
+    fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
+        if self.input.lines().is_empty() && !self.input.extend()? {
+            return Ok(false);
+        }
+        loop {
+            self.read_plain(batch, origins);
+            let is_done = self.input.lines().is_empty() || batch.bytes().len() >= BATCH_BYTES;
+            if is_done || !self.read_any(batch, origins)? {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn unrecorded(&self, event: EventId) -> &Unrecorded {
+        &self.rows.plans[event.0 as usize].unrecorded
+    }
+
+    fn notes(&self, has_ended: bool) -> Vec<Note> {
+        let Rows { schema, plans, names, .. } = &self.rows;
+        if has_ended { names.notes(schema, |id| plans[id.0 as usize].has_come) } else { Vec::new() }
+    }
+
+    fn progress(&self) -> Option<(u64, u64)> {
+        self.input.progress()
+    }
+
+    fn place(&self, number: u64) -> Place {
+        Place::Line(number)
+    }
+}

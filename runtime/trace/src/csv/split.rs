@@ -1,0 +1,155 @@
+//! Cutting a row into cells.
+
+use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
+
+use crate::text::{WINDOW, cell_stops};
+
+/// How many cells of the usual width one window holds.
+const CELLS_PER_WINDOW: u32 = 3;
+
+/// Cell `i` runs from `starts[i]` up to the one byte that lies before `starts[i + 1]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Row<'a> {
+    pub bytes: &'a [u8],
+    pub starts: &'a [usize],
+}
+
+impl<'a> Row<'a> {
+    pub fn len(self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn span(self, column: usize) -> (usize, usize) {
+        let end = self.starts[column + 1] - 1;
+        (self.starts[column], end)
+    }
+
+    /// Without its padding, and without quotes that the padding hid.
+    #[inline]
+    pub fn trimmed_span(self, column: usize) -> (usize, usize) {
+        trim(self.bytes, self.span(column))
+    }
+
+    #[inline]
+    pub fn text(self, column: usize) -> &'a [u8] {
+        let (start, end) = self.trimmed_span(column);
+        &self.bytes[start..end]
+    }
+
+    pub fn is_blank_from(self, column: usize) -> bool {
+        (column..self.len()).all(|column| self.text(column).is_empty())
+    }
+}
+
+#[inline]
+pub(crate) fn trim(bytes: &[u8], (start, end): (usize, usize)) -> (usize, usize) {
+    let cell = &bytes[start..end];
+    let is_bare = |byte: &u8| (b'#'..=b'~').contains(byte) && *byte != b'\'';
+    if cell.first().is_none_or(is_bare) && cell.last().is_none_or(is_bare) {
+        return (start, end);
+    }
+    // Text is trimmed of the spaces of Unicode too, such as the one that does not break.
+    let (front, len) = match str::from_utf8(cell) {
+        Ok(text) => (text.len() - text.trim_start().len(), text.trim().len()),
+        Err(_) => (cell.len() - cell.trim_ascii_start().len(), cell.trim_ascii().len()),
+    };
+    let (start, end) = (start + front, start + front + len);
+    match bytes[start..end] {
+        [b'"', .., b'"'] if front > 0 => (start + 1, end - 1),
+        _ => (start, end),
+    }
+}
+
+/// Splits the line at `at` and returns its end, if it has no quote and just the cells to fill `starts`.
+#[inline(always)]
+pub(crate) fn split_plain(
+    lines: &[u8],
+    at: usize,
+    delimiter: u8,
+    starts: &mut [usize],
+) -> Option<usize> {
+    let (first, rest) = starts.split_first_mut()?;
+    *first = at;
+    let (mut next, mut window, mut stops, mut due) = (at, at, 0, 0);
+    let mut stop = delimiter;
+    for start in rest {
+        if stop != delimiter {
+            return None;
+        }
+        // Moving the window at fixed columns keeps this branch predictable.
+        if due == 0 || stops == 0 {
+            (window, due) = (next, CELLS_PER_WINDOW);
+            stops = cell_stops(lines, window, delimiter)?;
+            while stops == 0 {
+                window += WINDOW;
+                stops = cell_stops(lines, window, delimiter)?;
+            }
+        }
+        let end = window + stops.trailing_zeros() as usize;
+        (stops, due) = (stops & (stops - 1), due - 1);
+        (stop, next) = (*lines.get(end)?, end + 1);
+        *start = next;
+    }
+    match stop {
+        b'\n' => Some(next),
+        b'\r' if lines.get(next) == Some(&b'\n') => Some(next + 1),
+        _ => None,
+    }
+}
+
+/// Splits any row, undoing its quotes.
+pub(crate) struct Splitter {
+    reader: csv_core::Reader,
+    bytes: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Splitter {
+    pub fn new(delimiter: u8) -> Splitter {
+        let reader =
+            ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build();
+        Splitter { reader, bytes: Vec::new(), starts: Vec::new() }
+    }
+
+    /// Splits the first row and returns its length, or `None` if a quote is still open at the end.
+    pub fn split(&mut self, lines: &[u8]) -> Option<usize> {
+        self.reader.reset();
+        self.starts.clear();
+        self.starts.push(0);
+        if lines.starts_with(b"\n") {
+            return Some(1);
+        }
+        let (mut read, mut written) = (0, 0);
+        while read < lines.len() {
+            if self.bytes.len() < written + 2 * WINDOW {
+                self.bytes.resize(2 * written + 2 * WINDOW, 0);
+            }
+            let room = self.bytes.len() - WINDOW;
+            let (result, taken, given) =
+                self.reader.read_field(&lines[read..], &mut self.bytes[written..room]);
+            (read, written) = (read + taken, written + given);
+            if let ReadFieldResult::Field { record_end } = result {
+                self.bytes[written] = b'\n';
+                written += 1;
+                self.starts.push(written);
+                if record_end {
+                    return Some(read);
+                }
+            }
+        }
+        None
+    }
+
+    /// Adds empty cells until there are `len`.
+    pub fn pad(&mut self, len: usize) {
+        while let Some(&end) = self.starts.last().filter(|_| self.starts.len() <= len) {
+            self.starts.push(end + 1);
+            self.bytes.resize(self.bytes.len().max(end + 1), 0);
+        }
+    }
+
+    pub fn row(&self) -> Row<'_> {
+        Row { bytes: &self.bytes, starts: &self.starts }
+    }
+}

@@ -1,0 +1,72 @@
+//! Which event a line of text is.
+
+use rustc_hash::FxHashMap;
+use wai_schema::{EventId, Schema};
+
+use crate::error::quoted;
+use crate::names::{MAX_NAME_BYTES, MAX_STRANGERS, fold, is_misspelling, nearest};
+use crate::trace::Note;
+
+/// The event that a record with no `event` is, if the file leaves no choice.
+pub(crate) fn sole_event(schema: &Schema) -> Option<EventId> {
+    let only = |ids: Vec<EventId>| ids.first().copied().filter(|_| ids.len() == 1);
+    let inputs = schema.ids().filter(|&id| schema[id].is_action || !schema[id].is_emitted);
+    only(inputs.collect()).or_else(|| only(schema.ids().collect()))
+}
+
+pub(crate) struct EventNames {
+    /// Declared names, and others once they have been met.
+    known: FxHashMap<Box<[u8]>, Option<EventId>>,
+    /// Empty where letter case matters.
+    folded: FxHashMap<String, EventId>,
+    strangers: Vec<String>,
+}
+
+impl EventNames {
+    pub fn exact(schema: &Schema) -> EventNames {
+        let known = schema.ids().map(|id| (schema[id].name.as_bytes().into(), Some(id))).collect();
+        EventNames { known, folded: FxHashMap::default(), strangers: Vec::new() }
+    }
+
+    pub fn in_any_case(schema: &Schema) -> EventNames {
+        let folded = schema.ids().map(|id| (fold(&schema[id].name), id)).collect();
+        EventNames { folded, ..EventNames::exact(schema) }
+    }
+
+    #[inline]
+    pub fn find(&mut self, name: &[u8]) -> Option<EventId> {
+        self.known.get(name).copied().unwrap_or_else(|| self.meet(name))
+    }
+
+    #[cold]
+    fn meet(&mut self, name: &[u8]) -> Option<EventId> {
+        let text = String::from_utf8_lossy(name);
+        let event = self.folded.get(&fold(&text)).copied();
+        if self.known.len() < self.folded.len() + 4 * MAX_STRANGERS && name.len() <= MAX_NAME_BYTES
+        {
+            self.known.insert(name.into(), event);
+            if event.is_none() && self.strangers.len() < MAX_STRANGERS {
+                self.strangers.push(text.into_owned());
+            }
+        }
+        event
+    }
+
+    /// Tells of declared events that never came, and of skipped ones that look like slips.
+    pub fn notes(&self, schema: &Schema, has_come: impl Fn(EventId) -> bool) -> Vec<Note> {
+        let strangers = || self.strangers.iter().map(String::as_str);
+        let note = |id: EventId| {
+            let name = &schema[id].name;
+            if has_come(id) || schema[id].is_emitted {
+                let slip = quoted(strangers().find(|found| is_misspelling(found, name))?);
+                let message = format!("records of {slip} were skipped, since it is not declared");
+                return Some(Note { message, hint: Some(format!("did you mean `{name}`?")) });
+            }
+            let near = nearest(name, strangers());
+            let hint =
+                near.map(|near| format!("the nearest name in the trace is {}", quoted(near)));
+            Some(Note { message: format!("the trace has no record of `{name}`"), hint })
+        };
+        schema.ids().filter_map(note).collect()
+    }
+}

@@ -1,0 +1,180 @@
+//! Buffered text, handed out in whole lines.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::{memchr, memchr2, memrchr};
+
+use crate::error::{Problem, TraceError};
+
+const BUFFER_BYTES: usize = 128 << 10;
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// Counts the bytes taken from a file.
+#[derive(Clone)]
+pub(crate) struct Meter {
+    done: Rc<Cell<u64>>,
+    total: u64,
+}
+
+struct Metered<R>(R, Meter);
+
+impl Meter {
+    pub fn new(total: u64) -> Meter {
+        Meter { done: Rc::default(), total }
+    }
+
+    pub fn watch(&self, stream: impl Read + 'static) -> Box<dyn Read> {
+        Box::new(Metered(stream, self.clone()))
+    }
+}
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.done.update(|done| done + count as u64);
+        Ok(count)
+    }
+}
+
+pub(crate) struct Input {
+    stream: Box<dyn Read>,
+    name: PathBuf,
+    meter: Option<Meter>,
+    buffer: Vec<u8>,
+    start: usize,
+    lines_end: usize,
+    filled: usize,
+    /// Whether lines end in a lone carriage return, once the first line has shown it.
+    ends_in_return: Option<bool>,
+    has_ended: bool,
+    is_unterminated: bool,
+    /// The number of the first line of [`Input::lines`].
+    pub line: u64,
+}
+
+impl Input {
+    pub fn new(stream: Box<dyn Read>, name: &Path, meter: Option<Meter>) -> Input {
+        let decoded =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
+        Input {
+            stream: Box::new(decoded),
+            name: name.to_owned(),
+            meter,
+            buffer: vec![0; BUFFER_BYTES],
+            start: 0,
+            lines_end: 0,
+            filled: 0,
+            ends_in_return: None,
+            has_ended: false,
+            is_unterminated: false,
+            line: 1,
+        }
+    }
+
+    /// The whole lines that have been read and not consumed. Each ends in a line feed.
+    #[inline]
+    pub fn lines(&self) -> &[u8] {
+        &self.buffer[self.start..self.lines_end]
+    }
+
+    #[inline]
+    pub fn consume(&mut self, bytes: usize, lines: u64) {
+        self.start += bytes;
+        self.line += lines;
+    }
+
+    /// Whether the first `len` bytes of the lines reach the end of a text with no final line feed.
+    pub fn ends_abruptly_at(&self, len: usize) -> bool {
+        self.is_unterminated && self.start + len >= self.lines_end
+    }
+
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        self.meter.as_ref().map(|meter| (meter.done.get().min(meter.total), meter.total))
+    }
+
+    pub fn name(&self) -> &Path {
+        &self.name
+    }
+
+    /// Places a problem on the first line that is not consumed.
+    pub fn locate(&self, problem: Problem) -> TraceError {
+        problem.on_line(&self.name, self.line)
+    }
+
+    /// Consumes blank lines and returns the first visible byte.
+    pub fn skip_blank_lines(&mut self) -> Result<Option<u8>, TraceError> {
+        while !self.lines().is_empty() || self.extend()? {
+            let len = memchr(b'\n', self.lines()).map_or(0, |at| at + 1);
+            if let Some(&first) = self.lines()[..len].trim_ascii_start().first() {
+                return Ok(Some(first));
+            }
+            self.consume(len, 1);
+        }
+        Ok(None)
+    }
+
+    /// Adds at least one line, or returns `false` at the end.
+    pub fn extend(&mut self) -> Result<bool, TraceError> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.filled, 0);
+            (self.filled, self.lines_end) = (self.filled - self.start, self.lines_end - self.start);
+            self.start = 0;
+        }
+        while !self.has_ended {
+            let from = self.filled;
+            self.read().map_err(|problem| self.locate(problem))?;
+            let from = self.normalise_line_ends(from);
+            if let Some(last) = memrchr(b'\n', &self.buffer[from..self.filled]) {
+                self.lines_end = from + last + 1;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read(&mut self) -> Result<(), Problem> {
+        if self.filled >= MAX_LINE_BYTES {
+            let cause = format!("a record is longer than {} MiB", MAX_LINE_BYTES >> 20);
+            return Err(Problem::new(cause).hint("is a quote left open, or is this not text?"));
+        }
+        if self.filled == self.buffer.len() {
+            self.buffer.resize(self.filled * 2, 0);
+        }
+        match self.stream.read(&mut self.buffer[self.filled..]) {
+            Ok(0) => {
+                self.has_ended = true;
+                if self.filled > self.lines_end {
+                    self.is_unterminated = self.buffer[self.filled - 1] != b'\r';
+                    self.buffer[self.filled] = b'\n';
+                    self.filled += 1;
+                }
+            }
+            Ok(count) => self.filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
+    /// Turns the line ends of classic Mac OS into line feeds, and says where new ones may start.
+    fn normalise_line_ends(&mut self, mut from: usize) -> usize {
+        if self.ends_in_return.is_none() {
+            from = from.saturating_sub(1);
+            let text = &self.buffer[from..self.filled];
+            self.ends_in_return = memchr2(b'\n', b'\r', text).and_then(|at| match &text[at..] {
+                [b'\r'] => None,
+                [b'\r', next, ..] => Some(!matches!(next, b'\n' | b'\r')),
+                _ => Some(false),
+            });
+        }
+        if self.ends_in_return == Some(true) {
+            let returns = self.buffer[from..self.filled].iter_mut().filter(|byte| **byte == b'\r');
+            returns.for_each(|byte| *byte = b'\n');
+        }
+        from
+    }
+}

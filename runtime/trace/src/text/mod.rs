@@ -1,0 +1,15 @@
+//! What the JSON Lines and CSV readers share.
+
+mod events;
+mod input;
+mod number;
+mod scalar;
+mod stops;
+mod time;
+
+pub(crate) use events::{EventNames, sole_event};
+pub(crate) use input::{Input, Meter};
+pub(crate) use number::Decimal;
+pub(crate) use scalar::{is_unknown, parse_bool, plain_bool, set_array, set_scalar};
+pub(crate) use stops::{WINDOW, cell_stops, find_near};
+pub(crate) use time::{Clock, TimeUnit};

@@ -1,0 +1,118 @@
+//! A trace of any format, read batch by batch.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use wai_schema::{Batch, EventId, Schema};
+
+use crate::error::{Place, TraceError};
+use crate::open;
+use crate::unrecorded::Unrecorded;
+
+/// A batch ends once it is this large, so that the gate finds it in the cache.
+pub(crate) const BATCH_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Pairs of a declared topic and the topic to read in its place.
+    pub remaps: Vec<(String, String)>,
+    /// What relative topics lie under, such as `/robot1`.
+    pub namespace: Option<String>,
+}
+
+/// Something that the user should hear, though the trace can be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+/// One format.
+pub(crate) trait Reader {
+    /// Appends records, and says whether more may follow.
+    fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError>;
+    fn unrecorded(&self, event: EventId) -> &Unrecorded;
+    fn notes(&self, has_ended: bool) -> Vec<Note>;
+    fn progress(&self) -> Option<(u64, u64)>;
+    fn place(&self, number: u64) -> Place;
+}
+
+/// The byte offset at which each line's or message's records start in the batch, and its number.
+pub(crate) type Origins = Vec<(usize, u64)>;
+
+pub struct Trace {
+    reader: Box<dyn Reader>,
+    origins: Origins,
+    has_ended: bool,
+    /// Held back until the records before it have been delivered.
+    error: Option<TraceError>,
+}
+
+impl Trace {
+    /// Opens a file, a rosbag2 folder, or standard input for `-`. The content decides the format.
+    pub fn open(
+        path: impl AsRef<Path>,
+        schema: &Schema,
+        options: &Options,
+    ) -> Result<Trace, TraceError> {
+        match path.as_ref() {
+            path if path == "-" => {
+                Trace::from_reader(io::stdin(), "standard input", schema, options)
+            }
+            path => open::path(path, schema, options).map(Trace::new),
+        }
+    }
+
+    /// Reads a stream. Errors call it `name`.
+    pub fn from_reader(
+        stream: impl Read + 'static,
+        name: impl AsRef<Path>,
+        schema: &Schema,
+        options: &Options,
+    ) -> Result<Trace, TraceError> {
+        open::stream(Box::new(stream), name.as_ref(), None, schema, options).map(Trace::new)
+    }
+
+    fn new(reader: Box<dyn Reader>) -> Trace {
+        Trace { reader, origins: Vec::new(), has_ended: false, error: None }
+    }
+
+    /// Clears `batch` and refills it. Returns `false`, with the batch empty, at the end.
+    ///
+    /// The records before an error are delivered first. A pipe is waited on only while the batch
+    /// is empty.
+    pub fn fill(&mut self, batch: &mut Batch) -> Result<bool, TraceError> {
+        batch.clear();
+        self.origins.clear();
+        while batch.is_empty() && !self.has_ended {
+            let more = self.reader.read(batch, &mut self.origins);
+            self.has_ended = more != Ok(true);
+            self.error = more.err();
+        }
+        match &self.error {
+            Some(error) if batch.is_empty() => Err(error.clone()),
+            _ => Ok(!batch.is_empty()),
+        }
+    }
+
+    /// Bytes done and bytes in all, unless it is a stream.
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        self.reader.progress()
+    }
+
+    /// All the notes so far. Some are known only at the end.
+    pub fn notes(&self) -> Vec<Note> {
+        self.reader.notes(self.has_ended && self.error.as_ref().is_none_or(|e| e.is_cut_short))
+    }
+
+    /// Where the record at byte `offset` of the latest batch came from.
+    pub fn place(&self, offset: usize) -> Option<Place> {
+        let after = self.origins.partition_point(|&(start, _)| start <= offset);
+        Some(self.reader.place(self.origins[after.checked_sub(1)?].1))
+    }
+
+    /// The fields of an action that hold neutral stand-ins throughout the latest batch.
+    pub fn unrecorded(&self, action: EventId) -> &Unrecorded {
+        self.reader.unrecorded(action)
+    }
+}
