@@ -1,0 +1,143 @@
+//! Running the compiled gate, and its verdicts as lines.
+
+use std::sync::Arc;
+
+use wai_gate::{
+    Cause, Detail, FeedError, Gate, Judgement, Monitor, Outcome, Status, Verdict, What,
+};
+use wai_program::Program;
+use wai_schema::{Batch, EventId, RecordRef, Value};
+
+use crate::line::{Line, normalise, show, show_judgement};
+
+/// A line of a trace. Without an event it only tells the time.
+pub type Input = (i64, Option<(EventId, Vec<(String, Value)>)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feeding {
+    OneBatch,
+    EventByEvent,
+    /// As a live gate does, which wakes at each deadline that it is told of.
+    Live,
+}
+
+pub const DETAILS: [Detail; 4] = [Detail::Holds, Detail::Causes, Detail::Costs, Detail::Values];
+pub const FEEDINGS: [Feeding; 3] = [Feeding::OneBatch, Feeding::EventByEvent, Feeding::Live];
+
+pub struct Compiled {
+    monitor: Monitor,
+    pub detail: Detail,
+}
+
+impl Compiled {
+    pub fn new(program: &Arc<Program>, detail: Detail) -> Result<Compiled, String> {
+        let monitor =
+            Monitor::compile(program.clone(), detail).map_err(|error| error.to_string())?;
+        Ok(Compiled { monitor, detail })
+    }
+
+    pub fn run(&self, trace: &[Input], feeding: Feeding) -> Result<Vec<Line>, FeedError> {
+        let (mut gate, mut batch, mut lines) =
+            (self.monitor.start().unwrap(), Batch::new(), Vec::new());
+        let mut sink = |verdict: &Verdict<'_>| lines.push(self.line(verdict));
+        for (index, (time, event)) in trace.iter().enumerate() {
+            if feeding == Feeding::Live && index > 0 {
+                wait(&mut gate, *time, &mut sink)?;
+            }
+            match event {
+                Some((event, fields)) => {
+                    let schema = &self.monitor.program().schema;
+                    batch.push_values(schema, *event, *time, fields).map_err(FeedError::Misfit)?;
+                }
+                None => batch.push_clock(*time),
+            }
+            if feeding != Feeding::OneBatch || index + 1 == trace.len() {
+                gate.feed(&batch, &mut sink)?;
+                batch.clear();
+            }
+        }
+        gate.finish(&mut sink)?;
+        Ok(normalise(lines))
+    }
+
+    fn line(&self, verdict: &Verdict<'_>) -> Line {
+        let program = self.monitor.program();
+        let note = |text| Line::note(verdict.time, verdict.step, text);
+        let output = |text| Line::output(verdict.time, verdict.step, text);
+        match verdict.what {
+            What::Action(action) => {
+                let words = format!("{:?} {:?}", action.class(), action.outcome()).to_lowercase();
+                let line = output(self.judgement(&action, &words, action.released()));
+                let has_costs = self.detail >= Detail::Costs;
+                if has_costs {
+                    Line { amounts: [action.violation(), action.cost()], ..line }
+                } else {
+                    line
+                }
+            }
+            What::Revoke(revocation) => {
+                let word = match (revocation.cause(), revocation.outcome()) {
+                    (Cause::Silence, _) => "timed out",
+                    (Cause::Context, Outcome::Blocked) => "revoked",
+                    (Cause::Context, _) => "tightened",
+                };
+                output(self.judgement(&revocation, word, revocation.released()))
+            }
+            What::Check { check, status } => {
+                let word = match status {
+                    Status::Violated => "violated",
+                    Status::Unknown => "unknown",
+                    Status::Pending => "pending",
+                    Status::NeverChecked => "never checked",
+                };
+                note(format!("{} {word}", program[check].item.name))
+            }
+            What::Emit { event, record, is_certain, .. } => {
+                let doubt = if is_certain { "" } else { "maybe " };
+                output(format!(
+                    "{doubt}emit {} {}",
+                    program.schema[event].name,
+                    self.record(event, record)
+                ))
+            }
+            What::Halt(_) => note("halt".into()),
+            What::Resume(_) => note("resume".into()),
+            What::VarUnknown(var) => note(format!("var {} unknown", program[var].name)),
+            What::Capacity(item) => note(format!("{item} at capacity")),
+        }
+    }
+
+    fn judgement(
+        &self,
+        judgement: &Judgement<'_>,
+        words: &str,
+        released: Option<RecordRef<'_>>,
+    ) -> String {
+        let program = self.monitor.program();
+        let is_unknown = |check| {
+            self.detail >= Detail::Causes && judgement.unknown().iter().any(|id| id == check)
+        };
+        let failed = judgement
+            .failed()
+            .iter()
+            .map(|check| (program[check].item.name.as_str(), is_unknown(check)));
+        let released = released.map(|record| self.record(judgement.action, record));
+        show_judgement(&program.schema[judgement.action].name, words, failed, released)
+    }
+
+    fn record(&self, event: EventId, record: RecordRef<'_>) -> String {
+        show(&Value::Record(record.to_values(&self.monitor.program().schema[event])))
+    }
+}
+
+/// Lets the deadlines before `time` fire, one by one.
+fn wait(gate: &mut Gate, time: i64, mut sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+    while let Some(deadline) = gate.next_deadline().filter(|&deadline| deadline < time) {
+        gate.advance(deadline, &mut sink)?;
+        assert!(
+            gate.next_deadline().is_none_or(|next| next > deadline),
+            "a deadline does not pass"
+        );
+    }
+    Ok(())
+}

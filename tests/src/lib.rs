@@ -1,0 +1,10 @@
+//! Tests that hold the compiled gate to the language's definition.
+#![cfg(test)]
+
+mod agreement;
+mod compiled;
+mod examples;
+mod line;
+mod literal;
+mod model;
+mod random;

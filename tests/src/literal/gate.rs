@@ -1,0 +1,229 @@
+//! Proposals, fallbacks and standing actions.
+
+use super::Evaluator;
+use super::rewrite::is_inside;
+use super::value::{FALSE, TRUE};
+use super::world::World;
+use crate::line::{Line, show_judgement, show_record};
+use crate::model::{Cell, Expr, Op, Record, Role, Trigger, Triggers, Ty, Val, Verb};
+
+#[derive(Clone, Debug)]
+pub struct Standing {
+    proposal: Record,
+    released: Record,
+    /// Whether something that it depends on has changed since it was last judged.
+    is_disturbed: bool,
+}
+
+impl Evaluator<'_> {
+    pub fn propose(&mut self, action: usize, proposal: &Record) {
+        let items = &self.program.items;
+        self.world.proposed[action] = Some(self.world.time);
+        self.standing[action] = None;
+        self.take_step(&Triggers::from([Trigger::Proposal(action)]));
+
+        let world = self.world.with(action, proposal, true);
+        let readers = self.items(|rule| self.plan.steps[rule].contains(&Trigger::Event(action)));
+        self.halt_or_resume(&readers, &world);
+        let checks = self.items(|check| self.plan.gates[check].contains(&action));
+        checks.iter().for_each(|&check| self.was_judged[check] = true);
+        let failed = self.failures(&checks, &world);
+        let class = match failed.is_empty() {
+            _ if !is_valid(proposal) || self.has_hard(&failed) => "unpermissible",
+            false => "inefficient",
+            true => "efficient",
+        };
+        let mut amounts = [0.0; 2];
+        for &(check, _) in &failed {
+            let amount = self.view(check, &world).amount(&items[check].formula, true);
+            match items[check].role {
+                Role::Soft { weight } => amounts[1] += weight * amount,
+                _ => amounts[0] += amount,
+            }
+        }
+
+        let result = self.rewrite(&self.items(|_| true), action, proposal, &world);
+        let is_allowed = is_valid(&result)
+            && !self.is_held_up(&world)
+            && !self.has_hard(&self.failures(&checks, &self.world.with(action, &result, true)));
+        let (outcome, released) = match is_allowed {
+            true if result == *proposal => ("passed", Some(proposal.clone())),
+            true => ("modified", Some(result)),
+            false => ("blocked", self.fallback(action)),
+        };
+        if is_allowed && self.program.events[action].fallback.is_some() {
+            let (proposal, released) = (proposal.clone(), released.clone().unwrap());
+            self.standing[action] = Some(Standing { proposal, released, is_disturbed: false });
+        }
+        self.release(action, &format!("{class} {outcome}"), &failed, released, amounts);
+    }
+
+    pub fn judge_standing_actions(&mut self) {
+        for (action, declared) in self.program.events.iter().enumerate() {
+            let Some(standing) = &mut self.standing[action] else { continue };
+            let silence = self.world.time - self.world.proposed[action].unwrap();
+            if declared.stale.is_some_and(|bound| silence > 2 * bound) {
+                self.revoke(action, "timed out", &[]);
+            } else if std::mem::take(&mut standing.is_disturbed) {
+                let standing = standing.clone();
+                self.judge_again(action, standing);
+            }
+        }
+    }
+
+    fn judge_again(&mut self, action: usize, standing: Standing) {
+        let judges = self.judges(action);
+        let world = self.world.with(action, &standing.proposal, true);
+        let rewritten = self.rewrite(&judges, action, &standing.proposal, &world);
+        let mut is_allowed = is_valid(&rewritten) && !self.is_held_up(&world);
+        let mut result = Vec::new();
+        for (index, field) in self.program.events[action].fields.iter().enumerate() {
+            let (old, new) = (standing.released[index].scalar(), rewritten[index].scalar());
+            let value = match (old, new) {
+                (Val::Float(old), Val::Float(new)) if field.is_speed() => {
+                    Val::Float(new.clamp(old.min(0.0), old.max(0.0)))
+                }
+                _ => old,
+            };
+            is_allowed &= field.is_speed() || old == new;
+            is_allowed &= is_inside(value, &self.limits(&judges, (action, index), &world));
+            result.push(Cell::One(field.admit(value)));
+        }
+        let checks: Vec<_> =
+            judges.into_iter().filter(|&item| self.program.items[item].is_check()).collect();
+        let failed = self.failures(&checks, &self.world.with(action, &result, true));
+        if !is_allowed || !is_valid(&result) || !failed.is_empty() {
+            self.revoke(action, "revoked", &failed);
+        } else if result != standing.released {
+            self.standing[action] = Some(Standing { released: result.clone(), ..standing });
+            self.release(action, "tightened", &[], Some(result), [0.0; 2]);
+        }
+    }
+
+    fn revoke(&mut self, action: usize, word: &str, failed: &[(usize, Val)]) {
+        let fallback = self.fallback(action);
+        if self.standing[action].as_ref().map(|standing| &standing.released) != fallback.as_ref() {
+            self.standing[action] = None;
+            self.release(action, word, failed, fallback, [0.0; 2]);
+        }
+    }
+
+    fn release(
+        &mut self,
+        action: usize,
+        words: &str,
+        failed: &[(usize, Val)],
+        released: Option<Record>,
+        amounts: [f64; 2],
+    ) {
+        let declared = &self.program.events[action];
+        let name = |&(check, truth): &(usize, Val)| {
+            (self.program.items[check].name.as_str(), truth != FALSE)
+        };
+        let shown = released.as_ref().map(|record| show_record(declared, record));
+        let text = show_judgement(&declared.name, words, failed.iter().map(name), shown);
+        self.lines.push(Line { amounts, ..Line::output(self.world.time >> 1, self.step, text) });
+        if let Some(released) = released {
+            self.arrive(action, &released, true);
+        }
+    }
+
+    fn fallback(&self, action: usize) -> Option<Record> {
+        let (declared, view) = (&self.program.events[action], self.view(0, &self.world));
+        let fields = declared.fields.iter().zip(declared.fallback.as_ref()?);
+        Some(fields.map(|(field, expr)| Cell::One(field.admit(view.value(expr)))).collect())
+            .filter(is_valid)
+    }
+
+    /// The checks that do not hold, with their truth. An assumption counts only if it is false.
+    fn failures(&self, checks: &[usize], world: &World) -> Vec<(usize, Val)> {
+        let fails = |&(check, truth): &(usize, Val)| match self.program.items[check].role {
+            Role::Assumption => truth == FALSE,
+            _ => truth != TRUE,
+        };
+        checks.iter().map(|&check| (check, self.truth(check, world))).filter(fails).collect()
+    }
+
+    fn has_hard(&self, failed: &[(usize, Val)]) -> bool {
+        failed
+            .iter()
+            .any(|&(check, _)| !matches!(self.program.items[check].role, Role::Soft { .. }))
+    }
+
+    fn is_held_up(&self, world: &World) -> bool {
+        self.is_halted || !self.firings(&self.items(|_| true), Verb::Halt, world).is_empty()
+    }
+
+    /// The hard checks and the rewriting rules that apply to `action` while it stands.
+    fn judges(&self, action: usize) -> Vec<usize> {
+        let is_own_past = |node: &Expr| match node.op {
+            Op::Previous((event, _)) | Op::Dt(event) => event == action,
+            Op::Prev | Op::Rises | Op::Falls => node.has(&|op| op.names() == Some(action)),
+            op => op.is_past() && node.has(&|op| op == Op::Occurs(action)),
+        };
+        self.items(|index| {
+            let item = &self.program.items[index];
+            let applies = match item.role {
+                Role::Hard | Role::Assumption => self.plan.gates[index].contains(&action),
+                Role::Soft { .. } => false,
+                Role::Production { .. } => item.does(|verb| verb.rewrites() == Some(action)),
+            };
+            applies && !item.exprs().flat_map(Expr::nodes).any(is_own_past)
+        })
+    }
+
+    /// Marks each standing action for which `matters` holds of one of its judges or of a `halt`.
+    fn disturb_if(&mut self, matters: impl Fn(&Self, usize, usize) -> bool) {
+        for action in (0..self.standing.len())
+            .filter(|&action| self.standing[action].is_some())
+            .collect::<Vec<_>>()
+        {
+            let halts = self.items(|rule| self.program.items[rule].does(|verb| verb == Verb::Halt));
+            let mut items = self.judges(action).into_iter().chain(halts);
+            let is_disturbed = self.is_halted || items.any(|item| matters(self, action, item));
+            self.standing[action].as_mut().unwrap().is_disturbed |= is_disturbed;
+        }
+    }
+
+    pub fn disturb(&mut self, step: &Triggers, takers: &[usize]) {
+        self.disturb_if(|this, action, item| {
+            let declared = &this.program.items[item];
+            let is_named = |step: &Trigger| match *step {
+                Trigger::Event(event) | Trigger::Proposal(event) => {
+                    declared.has(|op| op.names() == Some(event) || op == Op::Age(event))
+                }
+                Trigger::Tick(_) => false,
+            };
+            let has_moved = takers.contains(&item) && declared.has(Op::is_past);
+            !step.contains(&Trigger::Event(action)) && (has_moved || step.iter().any(is_named))
+        });
+    }
+
+    pub fn disturb_by_var(&mut self, var: usize) {
+        self.disturb_if(|this, _, item| this.program.items[item].has(|op| op == Op::Var(var)));
+    }
+
+    pub fn disturb_by_time(&mut self, before: &World) {
+        self.disturb_if(|this, action, item| {
+            let standing = &this.standing[action].as_ref().unwrap().released;
+            let worlds = [before, &this.world].map(|world| world.with(action, standing, true));
+            let goes_stale = |event: usize| {
+                let is_stale = |world: &World| world.is_stale(event, &this.program.events[event]);
+                is_stale(before) != is_stale(&this.world)
+            };
+            this.program.items[item].exprs().flat_map(Expr::nodes).any(|node| {
+                let truth = |world| this.view(item, world).value(node).truth();
+                let moves = node.op.is_past() || node.args.iter().any(|arg| arg.ty == Ty::Time);
+                node.op.reads().is_some_and(goes_stale)
+                    || moves && truth(&worlds[0]) != truth(&worlds[1])
+            })
+        });
+    }
+}
+
+fn is_valid(record: &Record) -> bool {
+    record.iter().all(|cell| match cell.scalar() {
+        Val::Float(value) => value.is_finite(),
+        value => value.is_known(),
+    })
+}

@@ -1,0 +1,280 @@
+//! The literal evaluator: the definitions of `docs/language.md` and `docs/semantics.md`, applied
+//! to the whole trace with no thought for speed.
+//!
+//! It works out no deadline in advance but visits every nanosecond, so traces must be short.
+
+mod effects;
+mod expr;
+mod gate;
+mod past;
+mod rewrite;
+mod value;
+mod world;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use self::expr::View;
+use self::gate::Standing;
+use self::past::Sample;
+use self::value::{FALSE, TRUE};
+use self::world::World;
+use crate::line::Line;
+use crate::model::{
+    Expr, Op, Plan, Program, Record, Role, Stamped, Trigger, Triggers, Ty, Val, Verb,
+};
+
+pub fn evaluate(program: &Program, trace: &[Stamped]) -> Vec<Line> {
+    let (start, end) = (trace[0].time, trace[trace.len() - 1].time);
+    let mut evaluator = Evaluator::new(program, start);
+    let (mut rest, mut steps) = (trace.iter().peekable(), 0..);
+    evaluator.remember(None, Vec::new());
+    for time in start..=end {
+        evaluator.world.time = 2 * time;
+        while let Some(stamped) = rest.next_if(|stamped| stamped.time == time) {
+            if let Some((event, record)) = &stamped.event {
+                evaluator.step = steps.next();
+                evaluator.receive(*event, record, true);
+                evaluator.judge_standing_actions();
+            }
+        }
+        evaluator.step = None;
+        evaluator.tick(time - start);
+        evaluator.world.time += 1;
+        evaluator.pass();
+    }
+    for (check, item) in program.items.iter().enumerate() {
+        if item.is_check() && !evaluator.was_judged[check] {
+            evaluator.note(format!("{} never checked", item.name));
+        }
+    }
+    evaluator.lines
+}
+
+/// One entry of the log.
+struct Moment {
+    world: World,
+    /// The items whose past operators take a step here.
+    steppers: Vec<usize>,
+    /// The step that led here; none where only time has passed.
+    cause: Option<Triggers>,
+}
+
+pub struct Evaluator<'a> {
+    program: &'a Program,
+    plan: Plan,
+    world: World,
+    log: Vec<Moment>,
+    /// For each operand of a past operator, how much of the log was seen and what it gave.
+    samples: RefCell<HashMap<*const Expr, (usize, Vec<Sample>)>>,
+    is_halted: bool,
+    standing: Vec<Option<Standing>>,
+    was_judged: Vec<bool>,
+    step: Option<u64>,
+    lines: Vec<Line>,
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(program: &'a Program, start: i64) -> Evaluator<'a> {
+        let events = program.events.len();
+        let initial = program.vars.iter().map(|var| var.admit(var.initial.unwrap()));
+        Evaluator {
+            program,
+            plan: Plan::of(program),
+            world: World {
+                time: 2 * start,
+                occurring: None,
+                latest: vec![None; events],
+                proposed: vec![None; events],
+                vars: initial.collect(),
+            },
+            log: Vec::new(),
+            samples: RefCell::default(),
+            is_halted: false,
+            standing: vec![None; events],
+            was_judged: vec![false; program.items.len()],
+            step: None,
+            lines: Vec::new(),
+        }
+    }
+
+    /// `item`'s view of `world`, as if that were its next step.
+    fn view<'b>(&'b self, item: usize, world: &'b World) -> View<'b> {
+        View { evaluator: self, item, world, past: self.log.len(), loops: &[] }
+    }
+
+    fn truth(&self, item: usize, world: &World) -> Val {
+        self.view(item, world).value(&self.program.items[item].formula)
+    }
+
+    fn items(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.program.items.len()).filter(|&item| is_wanted(item)).collect()
+    }
+
+    fn note(&mut self, text: String) {
+        self.lines.push(Line::note(self.world.time >> 1, self.step, text));
+    }
+
+    fn remember(&mut self, cause: Option<&Triggers>, steppers: Vec<usize>) {
+        self.log.push(Moment { world: self.world.clone(), steppers, cause: cause.cloned() });
+    }
+
+    /// Handles an event or a proposal, from the trace or from a rule.
+    fn receive(&mut self, event: usize, record: &Record, is_certain: bool) {
+        let declared = &self.program.events[event];
+        let cells = declared.fields.iter().zip(record);
+        let record = cells.map(|(field, cell)| field.admit_cell(cell)).collect();
+        if declared.is_action {
+            self.propose(event, &record);
+        } else {
+            self.arrive(event, &record, is_certain);
+        }
+    }
+
+    fn arrive(&mut self, event: usize, record: &Record, is_certain: bool) {
+        self.world = self.world.with(event, record, is_certain);
+        self.take_step(&Triggers::from([Trigger::Event(event)]));
+    }
+
+    fn tick(&mut self, elapsed: i64) {
+        let schedules = self.program.items.iter().filter_map(|item| item.schedule);
+        let is_due =
+            |step: &Trigger| matches!(step, Trigger::Tick(period) if elapsed % period == 0);
+        let due: Triggers = schedules.filter(is_due).collect();
+        if elapsed > 0 && !due.is_empty() {
+            self.take_step(&due);
+            self.judge_standing_actions();
+        }
+    }
+
+    fn take_step(&mut self, step: &Triggers) {
+        let items = &self.program.items;
+        let judged = self.items(|item| !self.plan.steps[item].is_disjoint(step));
+        let (late, early): (Vec<_>, Vec<_>) = judged.into_iter().partition(|&item| {
+            let only_reports =
+                self.plan.gates[item].is_empty() || items[item].role == Role::Assumption;
+            items[item].is_check() && only_reports && self.plan.own[item].is_disjoint(step)
+        });
+        let (checks, rules): (Vec<_>, Vec<_>) =
+            early.iter().partition(|&&item| items[item].is_check());
+        checks.into_iter().for_each(|check| self.judge_at_step(check));
+        let (vars, emissions) = (self.written_vars(&rules), self.emissions(&rules));
+        if !self.is_release() {
+            self.halt_or_resume(&rules, &self.world.clone());
+        }
+        self.remember(Some(step), early);
+        self.store(vars);
+        late.iter().for_each(|&check| self.judge_at_step(check));
+        self.remember(Some(&Triggers::new()), late);
+        self.world.occurring = None;
+        let takers = self.items(|item| !self.plan.steps[item].is_disjoint(step));
+        self.remember(Some(step), Vec::new());
+        self.disturb(step, &takers);
+        self.emit(emissions);
+    }
+
+    fn is_release(&self) -> bool {
+        self.world.occurring.is_some_and(|event| self.program.events[event].is_action)
+    }
+
+    fn judge_at_step(&mut self, check: usize) {
+        let (item, occurring) = (&self.program.items[check], self.world.occurring);
+        let is_reported = if item.role == Role::Assumption {
+            !self.is_release()
+        } else if occurring.is_some_and(|event| self.plan.gates[check].contains(&event)) {
+            false
+        } else {
+            self.reports(check)
+                || occurring.is_some_and(|event| item.has(|op| op == Op::Occurs(event)))
+        };
+        if is_reported {
+            self.report(check, self.truth(check, &self.world));
+        }
+    }
+
+    /// Whether it neither reads the fields of an action that it gates nor lists one in `on`.
+    fn reports(&self, check: usize) -> bool {
+        let item = &self.program.items[check];
+        self.plan.gates[check].iter().all(|&action| {
+            !item.has(|op| op.reads() == Some(action))
+                && item.schedule != Some(Trigger::Event(action))
+        })
+    }
+
+    fn report(&mut self, check: usize, truth: Val) {
+        let item = &self.program.items[check];
+        self.was_judged[check] |= truth != Val::Waiting;
+        match truth {
+            FALSE => self.note(format!("{} violated", item.name)),
+            Val::Unknown if item.role != Role::Assumption => {
+                self.note(format!("{} unknown", item.name))
+            }
+            _ => {}
+        }
+    }
+
+    /// Fires the deadlines of the instant that has just ended.
+    fn pass(&mut self) {
+        let (items, before) = (&self.program.items, self.world.at(self.world.time - 2));
+        let changed = self.items(|item| {
+            let written =
+                items[item].effects.iter().filter(|one| matches!(one.verb, Verb::SetVar(_)));
+            let bools = written.map(|effect| &effect.args[0]).filter(|value| value.ty == Ty::Bool);
+            self.has_deadline(item, &before)
+                && bools.chain([&items[item].formula]).any(|expr| self.differs(item, expr, &before))
+        });
+        for &check in changed.iter().filter(|&&item| items[item].is_check()) {
+            let truth = self.truth(check, &self.world);
+            if self.reports(check) && truth != TRUE {
+                self.report(check, truth);
+            }
+        }
+        let rules = self.items(|rule| {
+            let is_with = |&other: &usize| self.plan.group[other] == self.plan.group[rule];
+            let follows_group = items[rule].schedule.is_none() && changed.iter().any(is_with);
+            !items[rule].is_check() && (follows_group || changed.contains(&rule))
+        });
+        self.disturb_by_time(&before);
+        let (vars, emissions) = (self.written_vars(&rules), self.emissions(&rules));
+        self.halt_or_resume(&rules, &self.world.clone());
+        self.remember(None, Vec::new());
+        if !rules.is_empty() {
+            self.store(vars);
+            for check in self.items(|item| items[item].is_check() && items[item].schedule.is_none())
+            {
+                let is_written = |var| {
+                    rules.iter().any(|&rule| items[rule].does(|verb| verb == Verb::SetVar(var)))
+                };
+                if self.reports(check)
+                    && items[check].has(|op| matches!(op, Op::Var(var) if is_written(var)))
+                {
+                    self.report(check, self.truth(check, &self.world));
+                }
+            }
+            self.remember(None, Vec::new());
+        }
+        self.emit(emissions);
+        self.judge_standing_actions();
+    }
+
+    fn has_deadline(&self, item: usize, before: &World) -> bool {
+        let declared = &self.program.items[item];
+        let goes_stale = |event: usize| {
+            let is_stale = |world: &World| world.is_stale(event, &self.program.events[event]);
+            is_stale(before) != is_stale(&self.world)
+        };
+        declared.exprs().flat_map(Expr::nodes).any(|node| match (node.op, declared.schedule) {
+            (_, Some(Trigger::Tick(_))) => false,
+            (Op::Held(_), _) => self.differs(item, node, before),
+            (_, Some(_)) => false,
+            (Op::Compare(_), _) if node.args[0].ty == Ty::Time => self.differs(item, node, before),
+            (op, _) => op.reads().is_some_and(goes_stale),
+        })
+    }
+
+    /// Whether the truth of `expr` is another than it was `before`.
+    fn differs(&self, item: usize, expr: &Expr, before: &World) -> bool {
+        let truth = |world| self.view(item, world).value(expr).truth();
+        truth(before) != truth(&self.world)
+    }
+}

@@ -1,0 +1,237 @@
+//! Programs as `.wai` source.
+
+use super::{
+    Bound, Effect, Event, Expr, FieldId, Item, Kind, MODES, Op, Place, Program, Role, Shape,
+    Trigger, Ty, Val, Verb,
+};
+
+impl Program {
+    pub fn source(&self) -> String {
+        let mut printer = Printer { program: self, lets: Vec::new(), loops: 0, filtered: None };
+        let mut lines = vec![format!("enum Mode {{ {} }}", MODES.join(", "))];
+        lines.extend(self.events.iter().map(|event| printer.event(event)));
+        lines.extend(self.vars.iter().map(|var| format!("var {}", declaration(var))));
+        lines.extend(self.items.iter().map(|item| printer.item(item)));
+        lines.extend(printer.lets);
+        lines.join("\n")
+    }
+}
+
+struct Printer<'a> {
+    program: &'a Program,
+    lets: Vec<String>,
+    loops: usize,
+    /// The event whose fields go without its name here.
+    filtered: Option<usize>,
+}
+
+impl<'a> Printer<'a> {
+    fn event(&mut self, event: &Event) -> String {
+        let keyword = if event.is_action { "action" } else { "event" };
+        let fields: Vec<_> = event.fields.iter().map(declaration).collect();
+        let mut text = format!("{keyword} {} {{ {} }}", event.name, fields.join(", "));
+        if let Some(stale) = event.stale {
+            text += &format!(" stale {stale} ns");
+        }
+        if let Some(fallback) = &event.fallback {
+            text += &format!(" fallback {}", self.record(event, fallback));
+        }
+        text
+    }
+
+    fn item(&mut self, item: &Item) -> String {
+        let schedule = match item.schedule {
+            Some(Trigger::Tick(period)) => format!(" every {period} ns"),
+            Some(Trigger::Event(event) | Trigger::Proposal(event)) => {
+                format!(" on {}", self.name(event))
+            }
+            None => String::new(),
+        };
+        let (name, formula) = (&item.name, self.expr(&item.formula));
+        match item.role {
+            Role::Hard => format!("hard rule {name}{schedule}: {formula}"),
+            Role::Soft { weight } => {
+                format!("soft rule {name} weight {weight}{schedule}: {formula}")
+            }
+            Role::Assumption => format!("assume {name}{schedule}: {formula}"),
+            Role::Production { priority } => {
+                let effects: Vec<_> = item.effects.iter().map(|one| self.effect(one)).collect();
+                let effects = effects.join(", ");
+                format!(
+                    "rule {name} priority {priority}{schedule}: if {formula} then {{ {effects} }}"
+                )
+            }
+        }
+    }
+
+    fn effect(&mut self, Effect { verb, args }: &Effect) -> String {
+        let program = self.program;
+        match *verb {
+            Verb::SetVar(var) => {
+                format!("set {} = {}", program.vars[var].name, self.expr(&args[0]))
+            }
+            Verb::SetField(field) => {
+                format!("set {} = {}", self.path(field), self.value(program.field(field), &args[0]))
+            }
+            Verb::Scale(action) => {
+                format!("scale {} by {}", self.name(action), self.expr(&args[0]))
+            }
+            Verb::Limit(field) => {
+                let [low, high] = [0, 1].map(|end| self.value(program.field(field), &args[end]));
+                format!("limit {} in {low}..{high}", self.path(field))
+            }
+            Verb::Emit(event) => {
+                format!("emit {} {}", self.name(event), self.record(&program.events[event], args))
+            }
+            Verb::Halt => "halt".into(),
+            Verb::Resume => "resume".into(),
+        }
+    }
+
+    fn record(&mut self, event: &Event, values: &[Expr]) -> String {
+        let fields = event.fields.iter().zip(values);
+        let fields =
+            fields.map(|(field, value)| format!("{}: {}", field.name, self.value(field, value)));
+        format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
+    }
+
+    fn value(&mut self, place: &Place, value: &Expr) -> String {
+        let text = self.expr(value);
+        if place.kind == Kind::Position { format!("({text} * 1 m)") } else { text }
+    }
+
+    fn expr(&mut self, expr: &Expr) -> String {
+        let args = self.operands(expr);
+        let infix = |word: &str| format!("({} {word} {})", args[0], args[1]);
+        let prefix = |word: &str| format!("({word} {})", args[0]);
+        let call = |name: &str| format!("{name}({})", args.join(", "));
+        let in_metres = |field, text: String| match self.program.field(field).kind {
+            Kind::Position => format!("({text} / 1 m)"),
+            _ => text,
+        };
+        match expr.op {
+            Op::Literal(value) if literal(expr.ty, value).starts_with('-') => {
+                format!("({})", literal(expr.ty, value))
+            }
+            Op::Literal(value) => literal(expr.ty, value),
+            Op::Nanoseconds(count) => format!("{count} ns"),
+            Op::Let => {
+                let name = format!("named{}", self.lets.len());
+                self.lets.push(format!("let {name} = {}", args[0]));
+                name
+            }
+            Op::Var(var) => self.program.vars[var].name.clone(),
+            Op::Field(field) => in_metres(field, self.path(field)),
+            Op::Previous(field) => in_metres(field, format!("previous({})", self.path(field))),
+            Op::Occurs(event) if args.is_empty() => self.name(event).into(),
+            Op::Occurs(event) => call(self.name(event)),
+            Op::Now => "now".into(),
+            Op::Age(event) => format!("age({})", self.name(event)),
+            Op::Dt(event) => format!("dt({})", self.name(event)),
+            Op::Not => prefix("not"),
+            Op::And => infix("and"),
+            Op::Or => infix("or"),
+            Op::Implies => infix("->"),
+            Op::If => format!("(if {} then {} else {})", args[0], args[1], args[2]),
+            Op::Known => call("known"),
+            Op::OrElse => infix("??"),
+            Op::Compare(word) | Op::Infix(word) => infix(word),
+            Op::Within => format!("({} in {}..{})", args[0], args[1], args[2]),
+            Op::Negate => prefix("-"),
+            Op::Call(name @ ("sin" | "cos")) => format!("{name}({} * 1 rad)", args[0]),
+            Op::Call("atan2") => format!("({} / 1 rad)", call("atan2")),
+            Op::Call(name) => call(name),
+            Op::Element(field) => format!("{}[{}]", self.path(field), args[0]),
+            Op::Len(field) => format!("len({})", self.path(field)),
+            Op::IndexOf(field) => format!("index_of({}, {})", self.path(field), args[0]),
+            Op::Reduce(name, field) => {
+                let filter =
+                    if args[0] == "true" { String::new() } else { format!(" if {}", args[0]) };
+                let (depth, array) = (self.loops, self.path(field));
+                format!("{name}({} for at{depth}, each{depth} in {array}{filter})", args[1])
+            }
+            Op::LoopIndex(depth) => format!("at{depth}"),
+            Op::LoopElement(depth) => format!("each{depth}"),
+            Op::Prev => prefix("prev"),
+            Op::Rises => call("rises"),
+            Op::Falls => call("falls"),
+            Op::Once(bound) => prefix(&bounded("once", bound)),
+            Op::Historically(bound) => prefix(&bounded("historically", bound)),
+            Op::Since(bound) => infix(&bounded("since", bound)),
+            Op::Held(duration) => format!("held({}, {duration} ns)", args[0]),
+        }
+    }
+
+    fn operands(&mut self, expr: &Expr) -> Vec<String> {
+        let outer = (self.loops, self.filtered);
+        match expr.op {
+            Op::Reduce(..) => self.loops += 1,
+            Op::Occurs(event) => self.filtered = Some(event),
+            Op::Let => (self.loops, self.filtered) = (0, None),
+            _ => {}
+        }
+        let args = expr.args.iter().map(|arg| self.expr(arg)).collect();
+        (self.loops, self.filtered) = outer;
+        args
+    }
+
+    fn name(&self, event: usize) -> &'a str {
+        &self.program.events[event].name
+    }
+
+    fn path(&self, field: FieldId) -> String {
+        let name = &self.program.field(field).name;
+        if self.filtered == Some(field.0) {
+            name.clone()
+        } else {
+            format!("{}.{name}", self.name(field.0))
+        }
+    }
+}
+
+fn bounded(word: &str, Bound { is_time, from, to }: Bound) -> String {
+    let end = |count: i64| if is_time { format!("{count} ns") } else { count.to_string() };
+    match (from, to) {
+        (0, None) => word.into(),
+        (0, Some(to)) => format!("{word}[:{}]", end(to)),
+        (_, to) => format!("{word}[{}:{}]", end(from), to.map(end).unwrap_or_default()),
+    }
+}
+
+fn literal(ty: Ty, value: Val) -> String {
+    match value {
+        Val::Bool(value) => value.to_string(),
+        Val::Int(value) => value.to_string(),
+        Val::Float(value) => format!("{value:?}"),
+        Val::Text(name) if ty == Ty::Mode => format!("Mode.{name}"),
+        Val::Text(text) => format!("{text:?}"),
+        Val::Unknown | Val::Waiting => panic!("no literal is unknown"),
+    }
+}
+
+fn declaration(place: &Place) -> String {
+    let scalar = match place.kind {
+        Kind::Bool => "bool",
+        Kind::Int => "int",
+        Kind::I8 => "i8",
+        Kind::F32 => "f32",
+        Kind::F64 => "f64",
+        Kind::Position => "f64<m>",
+        Kind::Mode => "Mode",
+        Kind::Text => "string",
+    };
+    let mut text = match place.shape {
+        Shape::Scalar => format!("{}: {scalar}", place.name),
+        Shape::Array(None) => format!("{}: [{scalar}]", place.name),
+        Shape::Array(Some(len)) => format!("{}: [{scalar}; {len}]", place.name),
+    };
+    let literal = |value| literal(place.kind.ty(), value);
+    if let Some((low, high)) = place.domain {
+        text += &format!(" in {}..{}", literal(low), literal(high));
+    }
+    if let Some(initial) = place.initial {
+        let unit = if place.kind == Kind::Position { " m" } else { "" };
+        text += &format!(" = {}{unit}", literal(initial));
+    }
+    text
+}
