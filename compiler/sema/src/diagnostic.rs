@@ -87,24 +87,28 @@ impl Diagnostic {
         /// A longer line is no help to look at.
         const MAX_SHOWN_BYTES: usize = 2000;
         let (file, bytes) = (&files[self.location.file as usize], &self.location.bytes);
-        let title = format!("{}[{}]", self.severity.name(), self.code);
+        let (kind, hue) = match self.severity {
+            Severity::Error => (ReportKind::Error, Color::Red),
+            Severity::Warning => (ReportKind::Warning, Color::Yellow),
+        };
+        let (title, (line, column)) = (format!("[{}] {kind}", self.code), self.line_column(files));
         let from = file.text[..bytes.start].rfind('\n').map_or(0, |at| at + 1);
         let to = file.text[bytes.end..].find('\n').map_or(file.text.len(), |at| bytes.end + at);
         if from == to || to - from > MAX_SHOWN_BYTES {
-            let (line, column) = self.line_column(files);
             let help = self.help.as_ref().map(|help| format!("  Help: {help}\n"));
             let (message, path, help) = (&self.message, &file.path, help.unwrap_or_default());
             return format!("{title}: {message}\n  at {path}:{line}:{column}\n{help}");
         }
-        let hue = if self.severity == Severity::Error { Color::Red } else { Color::Yellow };
-        let span = (file.path.as_str(), bytes.start - from..bytes.end - from);
-        let mut report = Report::build(ReportKind::Custom(&title, hue), span.clone())
+        // Blank lines keep the numbering without ariadne going through the whole file.
+        let source = Source::from("\n".repeat(line - 1) + &file.text[from..to]);
+        let span = (file.path.as_str(), bytes.start - from + line - 1..bytes.end - from + line - 1);
+        let mut report = Report::build(kind, span.clone())
+            .with_code(self.code)
             .with_config(Config::new().with_color(colour).with_index_type(IndexType::Byte))
             .with_message(&self.message)
             .with_label(Label::new(span).with_color(hue).with_message("here"));
         report.with_helps(&self.help);
-        let source = Source::from(&file.text[from..to])
-            .with_display_line_offset(self.line_column(files).0 - 1);
+
         let mut out = Vec::new();
         match report.finish().write((file.path.as_str(), source), &mut out) {
             Ok(()) => String::from_utf8_lossy(&out).into_owned(),

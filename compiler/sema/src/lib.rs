@@ -1,10 +1,28 @@
 //! From wai source text to the typed program.
+//!
+//! `load` follows `use` to find the modules. `check` works out each item in a salsa query of its
+//! own, which sees nothing of where the item stands. `link` gathers the results into a
+//! [`Program`] and runs the analyses that span items.
 
+mod arena;
+mod check;
+mod db;
 mod diagnostic;
+mod exact;
+mod fold;
+mod link;
+mod load;
+mod message;
+mod session;
+mod stdlib;
+mod types;
+mod value;
 
 use std::io;
 
 pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
+pub use session::{Description, Session};
+pub use stdlib::STD_MODULES;
 use wai_program::Program;
 pub use wai_syntax::Code;
 
@@ -31,8 +49,11 @@ pub struct Compilation {
 }
 
 /// Compiles the file at `root` and what it uses. Each override gives a `const` another value.
-pub fn compile(root: &str, _sources: &dyn Sources, _overrides: &[(String, String)]) -> Compilation {
-    let error = Diagnostic::error(Code::Unsupported, Default::default(), "no front end yet");
-    let files = vec![SourceFile { path: root.into(), text: String::new() }];
-    Compilation { program: None, diagnostics: vec![error], files }
+pub fn compile(root: &str, sources: &dyn Sources, overrides: &[(String, String)]) -> Compilation {
+    Session::default().compile(root, sources, overrides)
+}
+
+/// Runs `work` with room for the deepest item, moving to a new stack if need be.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(32 << 20, 128 << 20, work)
 }

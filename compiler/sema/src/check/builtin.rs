@@ -1,0 +1,173 @@
+//! The built-in functions.
+
+use wai_program::{Arithmetic, Expr, Math, Reduction, Ty};
+use wai_syntax::ast::ExprId;
+use wai_syntax::{Code, Dimension, Unit};
+
+use super::number::NO_UNIT;
+use super::{Checker, Res};
+use crate::value::{Num, Val};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Builtin {
+    Abs,
+    Clamp,
+    Int,
+    Float,
+    Math(Math),
+    Reduce(Reduction),
+    Known,
+    Len,
+    Age,
+    Dt,
+    Previous,
+    Held,
+    Rises,
+    Falls,
+}
+
+/// Each with its number of arguments; `min` and `max` also take more.
+const BUILTINS: [(&str, Builtin, usize); 28] = [
+    ("abs", Builtin::Abs, 1),
+    ("clamp", Builtin::Clamp, 3),
+    ("int", Builtin::Int, 1),
+    ("float", Builtin::Float, 1),
+    ("sqrt", Builtin::Math(Math::Sqrt), 1),
+    ("floor", Builtin::Math(Math::Floor), 1),
+    ("sin", Builtin::Math(Math::Sin), 1),
+    ("cos", Builtin::Math(Math::Cos), 1),
+    ("exp", Builtin::Math(Math::Exp), 1),
+    ("ln", Builtin::Math(Math::Ln), 1),
+    ("hypot", Builtin::Math(Math::Hypot), 2),
+    ("atan2", Builtin::Math(Math::Atan2), 2),
+    ("min", Builtin::Reduce(Reduction::Min), 1),
+    ("max", Builtin::Reduce(Reduction::Max), 1),
+    ("sum", Builtin::Reduce(Reduction::Sum), 1),
+    ("avg", Builtin::Reduce(Reduction::Average), 1),
+    ("count", Builtin::Reduce(Reduction::Count), 1),
+    ("all", Builtin::Reduce(Reduction::All), 1),
+    ("any", Builtin::Reduce(Reduction::Any), 1),
+    ("index_of", Builtin::Reduce(Reduction::IndexOf), 2),
+    ("known", Builtin::Known, 1),
+    ("len", Builtin::Len, 1),
+    ("age", Builtin::Age, 1),
+    ("dt", Builtin::Dt, 1),
+    ("previous", Builtin::Previous, 1),
+    ("held", Builtin::Held, 2),
+    ("rises", Builtin::Rises, 1),
+    ("falls", Builtin::Falls, 1),
+];
+
+pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
+    BUILTINS.iter().map(|entry| entry.0)
+}
+
+pub(super) fn named(name: &str) -> Option<Builtin> {
+    BUILTINS.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+impl Checker<'_> {
+    pub(super) fn builtin(
+        &mut self,
+        builtin: Builtin,
+        name: &str,
+        arguments: &[ExprId],
+    ) -> Res<Val> {
+        match (builtin, arguments.len()) {
+            (Builtin::Reduce(Reduction::Min), 2..) => {
+                return self.extreme(Arithmetic::Min, arguments);
+            }
+            (Builtin::Reduce(Reduction::Max), 2..) => {
+                return self.extreme(Arithmetic::Max, arguments);
+            }
+            _ => {}
+        }
+        let wanted = BUILTINS.iter().find(|entry| entry.1 == builtin).map_or(1, |entry| entry.2);
+        self.require_count(name, wanted, arguments.len())?;
+        let first = arguments[0];
+        let value = match builtin {
+            Builtin::Abs | Builtin::Clamp | Builtin::Int | Builtin::Float | Builtin::Math(_) => {
+                let numbers = self.each(arguments.iter().copied(), Self::number)?;
+                return self.numeric(builtin, numbers).map(Val::Num);
+            }
+            Builtin::Known => return self.with(first, Self::known),
+            Builtin::Reduce(op) => self.whole_array(op, arguments)?,
+            Builtin::Len => self.with(first, |checker, array| checker.len(&array))?,
+            Builtin::Age | Builtin::Dt => {
+                let event = self.with(first, Self::as_event)?.event;
+                self.seconds(if builtin == Builtin::Age {
+                    Expr::Age(event)
+                } else {
+                    Expr::Dt(event)
+                })?
+            }
+            Builtin::Previous => self.with(first, Self::previous)?,
+            Builtin::Held => Val::Bool(self.held(first, arguments[1])?),
+            Builtin::Rises | Builtin::Falls => {
+                Val::Bool(self.edge(first, builtin == Builtin::Rises)?)
+            }
+        };
+        self.watch(self.here, &value);
+        Ok(value)
+    }
+
+    fn known(&mut self, value: Val) -> Res<Val> {
+        let value = if value.is_array() { self.len(&value)? } else { value };
+        match value.id() {
+            Some(id) => self.add(Expr::Known(id), Ty::Bool).map(Val::Bool),
+            None if value == Val::Unknown => Ok(Val::Bool(self.truth_literal(false))),
+            None => self.fail_with_help(
+                Code::TypeMismatch,
+                "`known` takes a single value or an array, not a record",
+                "ask about one of its fields, or about `age(event)`",
+            ),
+        }
+    }
+
+    fn extreme(&mut self, op: Arithmetic, arguments: &[ExprId]) -> Res<Val> {
+        let mut numbers = self.each(arguments.iter().copied(), Self::number)?;
+        self.unify(&mut numbers)?;
+        let extreme = numbers[1..].iter().try_fold(numbers[0].clone(), |best, next| {
+            self.chosen(Expr::Arithmetic(op, best.id, next.id), &[best, next.clone()])
+        });
+        extreme.map(Val::Num)
+    }
+
+    fn numeric(&mut self, builtin: Builtin, mut numbers: Vec<Num>) -> Res<Num> {
+        self.unify(&mut numbers)?;
+        let first = numbers[0].clone();
+        match builtin {
+            Builtin::Math(Math::Floor) | Builtin::Int if first.is_int => Ok(first),
+            Builtin::Math(op) => self.math(op, numbers),
+            Builtin::Int => self.computed(Expr::ToInt(first.id), true, first.unit),
+            Builtin::Float => Ok(Num { is_whole: false, ..self.float(first)? }),
+            Builtin::Clamp => {
+                self.chosen(Expr::Clamp(first.id, numbers[1].id, numbers[2].id), &numbers)
+            }
+            _ => self.chosen(Expr::Abs(first.id), &numbers),
+        }
+    }
+
+    fn math(&mut self, op: Math, numbers: Vec<Num>) -> Res<Num> {
+        let (own, angle) = (numbers[0].unit.clone(), Unit::si(Dimension::ANGLE));
+        let (takes, gives) = match op {
+            // `floor` rounds in the unit that its operand has.
+            Math::Floor | Math::Hypot => (own.clone(), own),
+            Math::Atan2 => (own, angle),
+            Math::Sin | Math::Cos => (angle, NO_UNIT),
+            Math::Exp | Math::Ln => (NO_UNIT, NO_UNIT),
+            Math::Sqrt => match own.dimension.square_root() {
+                Some(root) => (Unit::si(own.dimension), Unit::si(root)),
+                None => {
+                    return self.fail(Code::UnitMismatch, format!("`{own}` has no square root"));
+                }
+            },
+        };
+        let operands = self.map(&numbers, |checker, number| {
+            let number = checker.in_unit(number.clone(), &takes)?;
+            Ok(checker.float(number)?.id)
+        })?;
+        let result = self.computed(Expr::Math(op, operands.into()), false, gives)?;
+        Ok(Num { is_whole: op == Math::Floor, ..result })
+    }
+}

@@ -1,0 +1,344 @@
+//! Types, and the items that name a value.
+
+use std::sync::Arc;
+
+use wai_program::{Constant, Expr, Facts, VarId};
+use wai_schema::{Domain, Kind, MAX_ARRAY_LEN};
+use wai_syntax::ast::{self, Binding, ClauseKind, ItemKind, Name, Namespace, TypeKind};
+use wai_syntax::{Code, Problem, Unit};
+
+use super::name::Resolved;
+use super::number::NO_UNIT;
+use super::{Checker, Failed, Frame, Leaf, Output, Res, Var};
+use crate::db::OrderedMap;
+use crate::fold;
+use crate::types::{BUILT_IN_TYPES, RecordType, ScalarType, Type};
+use crate::value::{Entry, Num, Val};
+
+/// The most scalars in one `var`.
+const MAX_VAR_SCALARS: usize = 4096;
+
+impl Checker<'_> {
+    pub(super) fn annotation(&mut self, ty: Option<&ast::Type>) -> Res<Option<Type>> {
+        ty.map(|ty| self.declared_type(ty)).transpose()
+    }
+
+    pub(super) fn annotated(&mut self, id: ast::ExprId, ty: Option<&Type>) -> Res<Val> {
+        self.with(id, |checker, value| match ty {
+            Some(ty) => checker.conform(value, ty),
+            None => Ok(value),
+        })
+    }
+
+    pub(super) fn declared_type(&mut self, ty: &ast::Type) -> Res<Type> {
+        let bare = self.at(ty.span, |checker| match &ty.kind {
+            TypeKind::Named(path, unit) => checker.named_type(path, unit.as_ref()),
+            TypeKind::Array(element, len) => {
+                let lengths = 0..=MAX_ARRAY_LEN.into();
+                let len = len.map(|len| checker.whole_number(len, "an array's length", lengths));
+                let element = checker.declared_type(element)?;
+                checker.extent_around([element.extent()].into_iter())?;
+                Ok(Type::Array(Arc::new(element), len.transpose()?.map(|len| len as u32)))
+            }
+            TypeKind::Record(fields) => {
+                checker.record_type(fields).map(|it| Type::Record(it.into()))
+            }
+        })?;
+        let Some((low, high)) = ty.domain else { return Ok(bare) };
+        self.at(self.span(low).to(self.span(high)), |checker| {
+            checker.refine(&bare, "a domain", &mut |checker, ty| checker.restrict(ty, low, high))
+        })
+    }
+
+    /// Changes the scalar that a type is, or that its arrays hold.
+    fn refine(
+        &mut self,
+        ty: &Type,
+        what: &str,
+        change: &mut dyn FnMut(&mut Self, &mut ScalarType) -> Res<()>,
+    ) -> Res<Type> {
+        match ty {
+            Type::Scalar(ty) => {
+                let mut ty = ScalarType::clone(ty);
+                change(self, &mut ty)?;
+                Ok(Type::Scalar(Arc::new(ty)))
+            }
+            Type::Array(element, len) => {
+                Ok(Type::Array(Arc::new(self.refine(element, what, change)?), *len))
+            }
+            Type::Record(_) => {
+                self.fail(Code::TypeMismatch, format!("a record cannot have {what}"))
+            }
+        }
+    }
+
+    fn named_type(&mut self, path: &[Name], unit: Option<&Name>) -> Res<Type> {
+        let built_in =
+            BUILT_IN_TYPES.iter().find(|entry| path.len() == 1 && entry.0 == path[0].text);
+        let Some((_, kind)) = built_in else {
+            return match self.resolve_item(Namespace::Type, path)? {
+                Resolved::Type(_, ty) if unit.is_none() => Ok(ty),
+                _ => self.fail(Code::TypeMismatch, "expected a type"),
+            };
+        };
+        let unit = unit.map(|unit| {
+            Unit::parse(&unit.text.replace(' ', "")).ok_or_else(|| {
+                let message = format!("`{}` is not a unit", unit.text);
+                let problem = Problem::new(Code::UnknownUnit, unit.span, message)
+                    .help("units are written like `m`, `ms`, `deg` and `m/s^2`");
+                self.report(problem.suggest(&unit.text, Unit::examples()))
+            })
+        });
+        Ok(Type::Scalar(Arc::new(ScalarType::new(kind.clone(), unit.unwrap_or(Ok(NO_UNIT))?))))
+    }
+
+    fn restrict(&mut self, ty: &mut ScalarType, low: ast::ExprId, high: ast::ExprId) -> Res<()> {
+        if !ty.is_number() {
+            return self.fail(Code::TypeMismatch, format!("`{ty}` cannot have a domain"));
+        }
+        let ends = self.each([low, high], |checker, end| {
+            checker.with(end, |checker, value| {
+                // A bare number is in the field's unit.
+                let mut number = checker.as_number(value)?;
+                if *number.written_unit() == NO_UNIT {
+                    number = Num { unit: ty.unit.clone(), literal: None, ..number };
+                }
+                let id = checker.store(Val::Num(number), ty)?;
+                checker.require_constant(id, "the end of a domain")
+            })
+        })?;
+        let real = |end| match ty.scalar.kind {
+            Kind::F32 => f64::from(fold::to_f64(end) as f32),
+            _ => fold::to_f64(end),
+        };
+        ty.scalar.domain = match (ends[0], ends[1], ty.scalar.domain) {
+            (Constant::Int(low), Constant::Int(high), _) => {
+                let (least, most) = ty.scalar.int_range();
+                let (low, high) = (low.max(least), high.min(most));
+                (low <= high).then_some(Domain::Int(low, high))
+            }
+            (low @ Constant::Float(_), high @ Constant::Float(_), outer) => {
+                let (low, high) = match outer {
+                    Some(Domain::Float(least, most)) => {
+                        (real(low).max(least), real(high).min(most))
+                    }
+                    _ => (real(low), real(high)),
+                };
+                (low <= high).then_some(Domain::Float(low, high))
+            }
+            _ => None,
+        };
+        match ty.scalar.domain {
+            Some(_) => Ok(()),
+            None => self.fail(Code::BadValue, "no value lies in this domain"),
+        }
+    }
+
+    pub(super) fn record_type(&mut self, fields: &[ast::Field]) -> Res<RecordType> {
+        let distinct = self.refuse_repeats(fields.iter().map(|field| &field.name));
+        let fields = self.each(fields, |checker, field| {
+            Ok((field.name.text.clone(), (checker.field_type(field)?, field.name.span)))
+        })?;
+        distinct?;
+        let extent = self.extent_around(fields.iter().map(|(_, (ty, _))| ty.extent()))?;
+        let (def, fields) = (self.def.clone(), fields.into_iter().collect());
+        Ok(RecordType { def, name: None, ros_type: None, fields, extent })
+    }
+
+    fn field_type(&mut self, field: &ast::Field) -> Res<Type> {
+        let mut ty = self.declared_type(&field.ty)?;
+        if let Some(word) = &field.allow {
+            ty = self.at(word.span, |checker| {
+                checker.refine(&ty, "`allow nan`", &mut |checker, ty| {
+                    ty.scalar.may_be_nonfinite = true;
+                    match word.text == "nan" && ty.scalar.kind.is_float() {
+                        true => Ok(()),
+                        false => {
+                            checker.fail(Code::BadClause, "`allow` is for `allow nan`, on a float")
+                        }
+                    }
+                })
+            })?;
+        }
+        let Some(default) = field.default else { return Ok(ty) };
+        self.with(default, |checker, value| {
+            let Type::Scalar(scalar) = &ty else {
+                return checker.fail(Code::TypeMismatch, "only a single value can have a default");
+            };
+            let value = checker.conform(value, &ty)?;
+            let mut scalar = ScalarType::clone(scalar);
+            scalar.scalar.default = Some(checker.constant_value(value, &ty, "a default")?);
+            Ok(Type::Scalar(Arc::new(scalar)))
+        })
+    }
+
+    pub(super) fn type_item(&mut self, ty: &ast::Type) -> Res<Output> {
+        let item = self.frame.item;
+        if BUILT_IN_TYPES.iter().any(|entry| entry.0 == item.name.text) {
+            return self.fail(Code::Duplicate, format!("`{}` is a built-in type", item.name.text));
+        }
+        let TypeKind::Record(fields) = &ty.kind else {
+            return self.declared_type(ty).map(Output::Type);
+        };
+        let ros_type = item.clauses.iter().find_map(|clause| match &clause.kind {
+            ClauseKind::From(name) => Some(wai_msg::full_name(&name.text)),
+            _ => None,
+        });
+        let record = RecordType {
+            name: Some(item.name.text.clone()),
+            ros_type,
+            ..self.record_type(fields)?
+        };
+        Ok(Output::Type(Type::Record(Arc::new(record))))
+    }
+
+    pub(super) fn enum_item(&mut self, variants: &[Name]) -> Res<Output> {
+        self.refuse_repeats(variants.iter())?;
+        if variants.is_empty() {
+            return self.fail(Code::BadValue, "an enum needs a variant");
+        }
+        let kind = Kind::Enum(variants.iter().map(|variant| variant.text.to_string()).collect());
+        let ty = ScalarType { enum_name: self.def.name.clone(), ..ScalarType::plain(kind) };
+        Ok(Output::Type(Type::Scalar(Arc::new(ty))))
+    }
+
+    pub(super) fn let_item(&mut self, binding: &Binding) -> Res<Output> {
+        self.clauses("a `let`", &[]);
+        let ty = self.annotation(binding.ty.as_ref())?;
+        self.annotated(binding.value, ty.as_ref()).map(Output::Value)
+    }
+
+    pub(super) fn const_item(&mut self, binding: &Binding) -> Res<Output> {
+        self.clauses("a `const`", &[]);
+        let ty = self.annotation(binding.ty.as_ref())?;
+        let own = self.annotated(binding.value, ty.as_ref())?;
+        self.at(self.span(binding.value), |checker| checker.require_constants(&own))?;
+
+        let (db, def) = (self.db, self.def.clone());
+        let overrides = def.module.overrides(db);
+        let setting = overrides.settings.iter().rfind(|item| item.name.text == def.name);
+        let (item, source) = setting.map_or((self.frame.item, "with"), |item| (&**item, "--set"));
+        let anchor =
+            Some((self.here, format!("in the value that `{source}` gives `{}`", def.name)));
+        self.inside(Frame { module: def.module, item, locals: Vec::new(), anchor }, |checker| {
+            let with = overrides.with.as_ref().map(|with| &with.checked(db).output);
+            let value = match (setting.map(|item| &item.kind), with) {
+                (Some(ItemKind::Const(setting)), _) => checker.expr(setting.value)?,
+                (_, Some(Output::Value(Val::Record(entries, _))))
+                    if entries.contains_key(&def.name) =>
+                {
+                    entries[&def.name].value.clone()
+                }
+                _ => return Ok(Output::Value(own)),
+            };
+            checker.require_constants(&value)?;
+            match &ty {
+                Some(ty) => checker.conform(value, ty),
+                None => checker.replacement(&own, value),
+            }
+            .map(Output::Value)
+        })
+    }
+
+    /// Checks that `value` can stand in for `own`.
+    fn replacement(&mut self, own: &Val, value: Val) -> Res<Val> {
+        match (own, value) {
+            (Val::Num(own), Val::Num(new)) if own.fits_any_unit => Ok(Val::Num(new)),
+            (Val::Num(own), Val::Num(new)) => {
+                self.require_dimension(&new, own.written_unit())?;
+                Ok(Val::Num(if own.is_int { new } else { self.float(new)? }))
+            }
+            (own, value) => {
+                self.align(&mut [own.clone(), value.clone()])?;
+                Ok(value)
+            }
+        }
+    }
+
+    fn require_constants(&mut self, value: &Val) -> Res<()> {
+        let mut facts = Facts::default();
+        self.absorb(value, &mut facts);
+        if facts.depth <= 1 && facts == (Facts { depth: facts.depth, ..Facts::default() }) {
+            return Ok(());
+        }
+        let help = "a value that changes as the gate runs is a `let`";
+        self.fail_with_help(Code::NotConstant, "this is not a constant", help)
+    }
+
+    pub(super) fn use_item(&mut self) -> Res<Output> {
+        let mut with = Val::Unknown;
+        for clause in self.clauses("a `use`", &["with", "under"]) {
+            if let ClauseKind::With(id) = *clause {
+                with = self.with(id, |c, value| c.require_constants(&value).map(|()| value))?;
+            }
+        }
+        Ok(Output::Value(with))
+    }
+
+    pub(super) fn var_item(&mut self, binding: &Binding) -> Res<Output> {
+        let mut capacity = None;
+        for clause in self.clauses("a `var`", &["for each", "capacity"]) {
+            match clause {
+                ClauseKind::ForEach(names) => self.declare_keys(names),
+                ClauseKind::Capacity(id) => capacity = self.capacity(*id),
+                _ => {}
+            }
+        }
+        let (keys, ty) = (std::mem::take(&mut self.keys), self.annotation(binding.ty.as_ref())?);
+        self.with(binding.value, |checker, initial| {
+            let inferred = initial.scalar_type().map(|ty| Type::Scalar(Arc::new(ty)));
+            let Some(ty) = ty.or(inferred) else {
+                return checker.fail(Code::TypeMismatch, "this `var` needs a type");
+            };
+            let (initial, mut leaves) = (checker.conform(initial, &ty)?, Vec::new());
+            let value = checker.scalarise(initial, &ty, String::new(), &mut leaves)?;
+            Ok(Output::Var(Var { value, leaves, keys, capacity }))
+        })
+    }
+
+    /// Makes a `var` of each scalar in `ty`.
+    fn scalarise(
+        &mut self,
+        initial: Val,
+        ty: &Type,
+        suffix: String,
+        leaves: &mut Vec<Leaf>,
+    ) -> Res<Val> {
+        match ty {
+            _ if leaves.len() == MAX_VAR_SCALARS => {
+                self.fail(Code::Limit, format!("a `var` has at most {MAX_VAR_SCALARS} values"))
+            }
+            Type::Scalar(scalar) => {
+                let initial = self.constant_value(initial, ty, "the first value of a `var`")?;
+                let key = (self.def.clone(), leaves.len());
+                let id = VarId(self.db.arena().borrow_mut().vars.insert_full(key).0 as u32);
+                leaves.push(Leaf { suffix, ty: scalar.clone(), initial });
+                Ok(Val::of(self.add(Expr::Var(id), scalar.ty())?, scalar))
+            }
+            Type::Record(record) => {
+                let mut entries = OrderedMap::default();
+                for given in self.given(&initial, record)? {
+                    let (initial, suffix) =
+                        (given.value.ok_or(Failed)?, format!("{suffix}.{}", given.name));
+                    let value = self.scalarise(initial, given.ty, suffix, leaves)?;
+                    entries.insert(given.name.clone(), Entry::new(value));
+                }
+                self.record(entries)
+            }
+            Type::Array(element, Some(len)) => {
+                let items = self.elements(&initial, *len as usize)?.into_iter().enumerate();
+                let items = items
+                    .map(|(at, item)| {
+                        self.scalarise(item, element, format!("{suffix}[{at}]"), leaves)
+                    })
+                    .collect::<Res<_>>()?;
+                self.list(items)
+            }
+            Type::Array(element, None) => self.fail_with_help(
+                Code::TypeMismatch,
+                "an array in a `var` needs a fixed length",
+                format!("write its type like `[{element}; 4]`"),
+            ),
+        }
+    }
+}

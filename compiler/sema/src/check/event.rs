@@ -1,0 +1,152 @@
+//! Events and actions.
+
+use std::sync::Arc;
+
+use wai_program::{Constant, Data, Facts};
+use wai_schema::{EventId, Kind, Scalar};
+use wai_syntax::ast::{self, ClauseKind, ExprKind, Name, Namespace};
+use wai_syntax::{Code, Problem};
+
+use super::convert::admits;
+use super::{Behaviour, Checker, Failed, Output, Res};
+use crate::db::{Def, Part};
+use crate::fold;
+use crate::types::Type;
+use crate::value::Place;
+
+impl Checker<'_> {
+    pub(super) fn event(&mut self, is_action: bool, ty: Option<&ast::Type>) -> Res<Output> {
+        let ty = match self.annotation(ty)? {
+            None => Type::Record(Arc::new(self.record_type(&[])?)),
+            Some(ty @ Type::Record(_)) => ty,
+            Some(other) => {
+                let message = format!("an event is a record, and `{other}` is not");
+                let help = format!("give it a field: `{{ value: {other} }}`");
+                return self.fail_with_help(Code::TypeMismatch, message, help);
+            }
+        };
+        let id = self.db.arena().borrow_mut().events.insert_full(self.def.clone()).0;
+        let place = Place { event: EventId(id as u32), path: Vec::new(), ty };
+        Ok(Output::Event { place, is_action })
+    }
+
+    pub(super) fn behaviour(&mut self, is_action: bool) -> Res<Output> {
+        let event = Def { part: Part::Item(Namespace::Value), ..self.def.clone() };
+        let Output::Event { place: Place { ty, .. }, .. } = &event.checked(self.db).output else {
+            return Err(Failed);
+        };
+        let clauses = match is_action {
+            true => self
+                .clauses("an action", &["from", "to", "stale", "fallback", "repair", "capacity"]),
+            false => self.clauses("an event", &["from", "to", "stale", "capacity"]),
+        };
+        let mut behaviour = Behaviour::default();
+        self.each(clauses, |checker, clause| {
+            match clause {
+                ClauseKind::From(topic) => behaviour.from = Some(checker.topic(topic)?),
+                ClauseKind::To(topic) => behaviour.to = Some(checker.topic(topic)?),
+                ClauseKind::Stale(id) => behaviour.stale = Some(checker.stale(*id, ty, is_action)?),
+                ClauseKind::Fallback(id) => behaviour.fallback = Some(checker.fallback(*id, ty)?),
+                ClauseKind::Capacity(id) => behaviour.capacity = checker.capacity(*id),
+                ClauseKind::Repair(how) => {
+                    let message = format!("`repair {}` is not supported", how.text);
+                    return Err(checker.report(Problem::new(Code::Unsupported, how.span, message)));
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(Output::Behaviour(behaviour))
+    }
+
+    fn topic(&mut self, name: &Name) -> Res<smol_str::SmolStr> {
+        if name.text.is_empty() {
+            return Err(self.report(Problem::new(
+                Code::BadValue,
+                name.span,
+                "a topic needs a name",
+            )));
+        }
+        Ok(name.text.clone())
+    }
+
+    fn stale(&mut self, id: ast::ExprId, ty: &Type, is_action: bool) -> Res<i64> {
+        // An action's defaults also fill what `emit` and `fallback` leave out.
+        if let Some(field) = ty.find(&|scalar| scalar.default.is_some() && !is_action) {
+            let message = format!("the default of `{field}` never applies");
+            let help =
+                "with `stale`, an event that has not come is stale, so its fields are unknown";
+            self.report(Problem::new(Code::UnusedDefault, self.span(id), message).help(help));
+        }
+        self.duration(id)
+    }
+
+    fn fallback(&mut self, id: ast::ExprId, ty: &Type) -> Res<Data> {
+        let is_zero = matches!(&self.frame.item[id].kind, ExprKind::Name(name) if name == "zero");
+        let data = match is_zero {
+            true => self.at(self.span(id), |checker| checker.zero(ty)),
+            false => self.with(id, |checker, value| checker.data(value, ty)),
+        }?;
+        self.at(self.span(id), |checker| {
+            let mut facts = Facts::default();
+            data.for_each_expr(&mut |id| facts.absorb(&checker.facts(id)));
+            if facts.has_past || facts.has_future {
+                let help = "keep what it needs in a `var`";
+                let message = "a fallback cannot have a temporal operator";
+                return checker.fail_with_help(Code::BadTemporal, message, help);
+            }
+            checker.require_releasable(&data, ty, "")
+        })?;
+        Ok(data)
+    }
+
+    fn zero(&mut self, ty: &Type) -> Res<Data> {
+        if let Some(field) = ty.find(&|scalar| scalar.is_position) {
+            return self.fail_with_help(
+                Code::BadFallback,
+                format!("`zero` is no stop: `{field}` is a position, so it would move there"),
+                "write the fields out; a fallback may read state, to hold the present position",
+            );
+        }
+        self.filled("", ty, &|checker, _, ty| {
+            Ok(checker.value_literal(&Scalar::new(ty.scalar.kind.clone()).neutral(), ty))
+        })
+    }
+
+    /// Refuses a constant that the gate could never release.
+    fn require_releasable(&mut self, data: &Data, ty: &Type, name: &str) -> Res<()> {
+        match (data, ty) {
+            (Data::Scalar(id), Type::Scalar(ty)) => {
+                let Some(constant) = self.constant(*id) else { return Ok(()) };
+                let overflows =
+                    ty.scalar.kind == Kind::F32 && (fold::to_f64(constant) as f32).is_infinite();
+                let why = match constant {
+                    Constant::Unknown if ty.scalar.may_be_nonfinite => return Ok(()),
+                    Constant::Unknown => "unknown",
+                    _ if !admits(&ty.scalar, constant) => "outside its domain",
+                    _ if ty.scalar.may_be_nonfinite => return Ok(()),
+                    _ if overflows || !self.is_finite(*id) => "infinite",
+                    _ => return Ok(()),
+                };
+                let (name, help) = (name.trim_start_matches('.'), "it could never be released");
+                self.fail_with_help(
+                    Code::BadFallback,
+                    format!("the fallback's `{name}` is {why}"),
+                    help,
+                )
+            }
+            (Data::Record(parts), Type::Record(record)) => {
+                parts.iter().zip(&record.fields).try_for_each(|(part, (field, (ty, _)))| {
+                    self.require_releasable(part, ty, &format!("{name}.{field}"))
+                })
+            }
+            (Data::List(parts), Type::Array(element, _)) => {
+                parts.iter().try_for_each(|part| self.require_releasable(part, element, name))
+            }
+            (Data::Array { element: part, .. }, Type::Array(element, _)) => {
+                self.require_releasable(part, element, name)
+            }
+            _ => Ok(()),
+        }
+    }
+}

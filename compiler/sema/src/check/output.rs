@@ -1,0 +1,127 @@
+//! What checking an item gives. Expressions, events and `var`s are numbered as in the arena, and
+//! spans count from the item's start.
+
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+use wai_program::{Data, Effect, ExprId, Severity, Watch};
+use wai_schema::{EventId, Value};
+use wai_syntax::ast::Path;
+use wai_syntax::{Problem, Span};
+
+use crate::db::Def;
+use crate::types::{ScalarType, Type};
+use crate::value::{Place, Val};
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Checked {
+    pub output: Output,
+    pub problems: Vec<Problem>,
+    pub notes: Vec<Note>,
+}
+
+/// What an editor shows for a span.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Note {
+    pub span: Span,
+    pub meaning: Meaning,
+    /// The item that defines it, and where in that item unless it is the item's name.
+    pub definition: Option<(Def, Option<Span>)>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Meaning {
+    Value(Val),
+    Type(Type),
+    Function,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) enum Output {
+    #[default]
+    Failed,
+    /// A `const`, a `let`, or the `with` of a `use`.
+    Value(Val),
+    Function {
+        parameters: Vec<Option<Type>>,
+        result: Option<Type>,
+    },
+    Type(Type),
+    Var(Var),
+    Event {
+        place: Place,
+        is_action: bool,
+    },
+    Behaviour(Behaviour),
+    Rule(Rule),
+    Test(Vec<TestLine>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Var {
+    pub value: Val,
+    pub leaves: Vec<Leaf>,
+    pub keys: Vec<Key>,
+    pub capacity: Option<u32>,
+}
+
+/// One scalar of a `var`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Leaf {
+    /// Such as `.x` or `[2]`.
+    pub suffix: String,
+    pub ty: Arc<ScalarType>,
+    pub initial: Value,
+}
+
+/// A name in `for each`, with the type that it was given if the item uses it as a value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Key {
+    pub name: SmolStr,
+    pub span: Span,
+    pub ty: Option<Arc<ScalarType>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Behaviour {
+    pub from: Option<SmolStr>,
+    pub to: Option<SmolStr>,
+    pub stale: Option<i64>,
+    pub fallback: Option<Data>,
+    pub capacity: Option<u32>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Rule {
+    pub on: Vec<EventId>,
+    pub every: Option<i64>,
+    pub keys: Vec<Key>,
+    pub capacity: Option<u32>,
+    pub watches: Vec<Watch>,
+    pub body: Body,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Body {
+    Check(Severity, ExprId),
+    Claim(ExprId),
+    Production { priority: i64, effects: Vec<(ExprId, Effect)> },
+}
+
+pub(crate) type Fields = Vec<(String, Value)>;
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct TestLine {
+    pub span: Span,
+    pub time: i64,
+    pub event: Option<(EventId, Fields)>,
+    pub expectations: Vec<(Span, Expectation)>,
+}
+
+/// Checks are looked up when linking, as a test may name any that the program has.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Expectation {
+    Plain(wai_program::Expectation),
+    /// The expectation with no check in it yet, and the checks' names.
+    Naming(wai_program::Expectation, Vec<Path>),
+}

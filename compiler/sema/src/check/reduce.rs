@@ -1,0 +1,150 @@
+//! Reductions over arrays and ranges.
+
+use wai_program::{Arithmetic, Comparison, Constant, Expr, ExprId, Reduction, Ty};
+use wai_schema::MAX_ARRAY_LEN;
+use wai_syntax::Code;
+use wai_syntax::ast::{self, Collection};
+
+use super::builtin::Builtin;
+use super::number::NO_UNIT;
+use super::{Checker, Failed, Local, Res};
+use crate::value::{Num, Val};
+
+/// What a reduction walks over.
+enum Source {
+    Array(Val),
+    Range { first: ExprId, len: ExprId },
+}
+
+impl Checker<'_> {
+    /// Opens an index, and hands `work` its number and its value.
+    pub(super) fn with_index<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, u32, ExprId) -> Res<T>,
+    ) -> Res<T> {
+        let index = self.open_indices;
+        if index == u32::BITS {
+            return self.fail(Code::Limit, format!("reductions nest at most {index} deep"));
+        }
+        let value = self.add(Expr::Index(index), Ty::Int)?;
+        self.open_indices += 1;
+        let result = work(self, index, value);
+        self.open_indices -= 1;
+        result
+    }
+
+    pub(super) fn comprehension(&mut self, reduce: &ast::Reduce) -> Res<Val> {
+        let op = match self.builtin_named(reduce.function) {
+            Some(Builtin::Reduce(op)) if op != Reduction::IndexOf => op,
+            _ => {
+                let message =
+                    "only `min`, `max`, `sum`, `avg`, `count`, `all` and `any` take a `for`";
+                return self.at(self.span(reduce.function), |c| c.fail(Code::Arguments, message));
+            }
+        };
+        let source = match reduce.source {
+            Collection::Array(array) => Source::Array(self.array(array)?),
+            Collection::Range(low, high) => self.range(low, high)?,
+        };
+        self.reduce(op, &source, |checker, at, element| {
+            let outer = checker.frame.locals.len();
+            let index =
+                reduce.index.iter().map(|name| (name, Val::Num(Num::new(at, true, NO_UNIT))));
+            for (name, value) in index.chain([(&reduce.element, element)]) {
+                checker.frame.locals.push(Local::Named(name.text.clone(), Ok(value)));
+            }
+            let filter = reduce.filter.map(|filter| checker.condition(filter)).transpose();
+            let body = checker.expr(reduce.body);
+            checker.frame.locals.truncate(outer);
+            Ok((filter?, body?))
+        })
+    }
+
+    /// `min(xs)` and the like, and `index_of(xs, x)`.
+    pub(super) fn whole_array(&mut self, op: Reduction, arguments: &[ast::ExprId]) -> Res<Val> {
+        let array = self.array(arguments[0]);
+        let Some(&wanted) = arguments.get(1) else {
+            return self.reduce(op, &Source::Array(array?), |_, _, element| Ok((None, element)));
+        };
+        let wanted = self.expr(wanted)?;
+        Ok(Val::Num(Num::new(self.search(op, &array?, wanted)?, true, NO_UNIT)))
+    }
+
+    /// Reduces whether each element equals `wanted`.
+    pub(super) fn search(&mut self, op: Reduction, array: &Val, wanted: Val) -> Res<ExprId> {
+        let found = self.reduce(op, &Source::Array(array.clone()), |checker, _, element| {
+            Ok((None, Val::Bool(checker.compare(Comparison::Equal, element, wanted)?)))
+        });
+        found?.id().ok_or(Failed)
+    }
+
+    fn range(&mut self, low: ast::ExprId, high: ast::ExprId) -> Res<Source> {
+        let (first, last) = (self.with(low, Self::as_int), self.with(high, Self::as_int));
+        let (first, last) = (first?, last?);
+        let mut len = self.add(Expr::Arithmetic(Arithmetic::Subtract, last, first), Ty::Int)?;
+        for (op, operand) in [(Arithmetic::Add, 1), (Arithmetic::Max, 0)] {
+            len = self.add(Expr::Arithmetic(op, len, self.int_literal(operand)), Ty::Int)?;
+        }
+        // No input may keep the gate in a loop for long.
+        let most = self.int_literal(MAX_ARRAY_LEN.into());
+        let is_short = self.compare_ints(Comparison::LessEqual, len, most)?;
+        if self.constant(is_short) == Some(Constant::Bool(false)) {
+            return self.fail(Code::Limit, format!("a range has at most {MAX_ARRAY_LEN} numbers"));
+        }
+        Ok(Source::Range { first, len: self.only_if(is_short, len)? })
+    }
+
+    /// `visit` takes the index and the element, and gives the filter and the body.
+    fn reduce(
+        &mut self,
+        op: Reduction,
+        source: &Source,
+        visit: impl FnOnce(&mut Self, ExprId, Val) -> Res<(Option<ExprId>, Val)>,
+    ) -> Res<Val> {
+        self.with_index(|checker, index, at| {
+            let (len, value, element) = match *source {
+                Source::Array(ref array) => {
+                    let (len, value) = (checker.len(array)?, checker.element(array, at)?);
+                    (checker.as_int(len)?, value.clone(), value.id())
+                }
+                Source::Range { first, len } => {
+                    let sum = Expr::Arithmetic(Arithmetic::Add, first, at);
+                    let is_zero = checker.constant(first) == Some(Constant::Int(0));
+                    let id = if is_zero { at } else { checker.add(sum, Ty::Int)? };
+                    (len, Val::Num(Num::new(id, true, NO_UNIT)), None)
+                }
+            };
+            let (filter, body) = visit(checker, at, value)?;
+            let filter = filter.unwrap_or_else(|| checker.truth_literal(true));
+            checker.fold(op, body, |body| Expr::Reduce { op, index, len, element, filter, body })
+        })
+    }
+
+    fn fold(&mut self, op: Reduction, body: Val, reduce: impl Fn(ExprId) -> Expr) -> Res<Val> {
+        let number = match op {
+            Reduction::All | Reduction::Any => {
+                let body = self.as_truth(body)?;
+                return self.add(reduce(body), Ty::Bool).map(Val::Bool);
+            }
+            Reduction::Count | Reduction::IndexOf => {
+                let counts = match (&body, body.id()) {
+                    (Val::Bool(id), _) => *id,
+                    // Any other value counts once it is known.
+                    (_, Some(_)) => self.compare(Comparison::Equal, body.clone(), body)?,
+                    (_, None) => self.truth_literal(true),
+                };
+                self.computed(reduce(counts), true, NO_UNIT)?
+            }
+            Reduction::Min | Reduction::Max => {
+                let body = self.as_number(body)?;
+                self.chosen(reduce(body.id), &[body])?
+            }
+            Reduction::Sum | Reduction::Average => {
+                let body = self.as_number(body)?;
+                let body = if op == Reduction::Average { self.float(body)? } else { body };
+                self.computed(reduce(body.id), body.is_int, body.unit)?
+            }
+        };
+        Ok(Val::Num(number))
+    }
+}

@@ -1,0 +1,229 @@
+//! The salsa database: files and modules go in, checked items come out.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use smol_str::SmolStr;
+use wai_syntax::ast::{Item, ItemKind, Namespace};
+use wai_syntax::{Code, Problem};
+
+use crate::arena::Arena;
+use crate::check::{Checked, Output, check_item};
+
+pub(crate) type OrderedMap<K, V> = IndexMap<K, V, FxBuildHasher>;
+
+#[salsa::db]
+pub(crate) trait Db: salsa::Database {
+    /// Interns expressions for all queries, so that using a `let` copies nothing.
+    fn arena(&self) -> &RefCell<Arena>;
+}
+
+#[salsa::db]
+#[derive(Default)]
+pub(crate) struct Database {
+    storage: salsa::Storage<Self>,
+    arena: RefCell<Arena>,
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+#[salsa::db]
+impl Db for Database {
+    fn arena(&self) -> &RefCell<Arena> {
+        &self.arena
+    }
+}
+
+#[salsa::input(debug)]
+pub(crate) struct File {
+    #[returns(deref)]
+    pub text: String,
+}
+
+/// One instance of a file.
+#[salsa::input(debug)]
+pub(crate) struct Module {
+    #[returns(copy)]
+    pub file: File,
+    pub imports: Imports,
+    pub overrides: Overrides,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Imports {
+    pub names: OrderedMap<SmolStr, Import>,
+    /// `None` for a `use a.*` that failed, which might have brought any name.
+    pub globs: Vec<Option<Module>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Import {
+    Module(Module),
+    Item(Module, SmolStr),
+    Failed,
+}
+
+/// Other values for a module's constants.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Overrides {
+    /// The `use` that has a `with`.
+    pub with: Option<Def>,
+    /// Each `--set`, as a `const` item.
+    pub settings: Vec<Arc<Item>>,
+}
+
+/// What one query checks.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Def {
+    pub module: Module,
+    pub part: Part,
+    pub name: SmolStr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Item(Namespace),
+    /// An event's clauses. They are apart from its type because a fallback may read its action.
+    Behaviour,
+    /// A `use`, which is named by its text.
+    Use,
+}
+
+impl Def {
+    pub fn checked<'db>(&self, db: &'db dyn Db) -> &'db Checked {
+        crate::with_stack(|| check(db, self.module, self.part, self.name.clone()))
+    }
+
+    pub fn item<'db>(&self, db: &'db dyn Db) -> Option<&'db Item> {
+        item(db, self.module.file(db), self.item_part(), self.name.clone()).as_deref()
+    }
+
+    /// Where its item starts in its file. No query may depend on that.
+    pub fn offset(&self, db: &dyn Db) -> Option<usize> {
+        let outline = outline(db, self.module.file(db));
+        Some(outline.items[*outline.index.get(&(self.item_part(), self.name.clone()))?].0)
+    }
+
+    fn item_part(&self) -> Part {
+        if self.part == Part::Behaviour { Part::Item(Namespace::Value) } else { self.part }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Outline {
+    pub items: Vec<(usize, Arc<Item>)>,
+    /// The first item of each name.
+    pub index: OrderedMap<(Part, SmolStr), usize>,
+}
+
+pub(crate) fn key_of(item: &Item) -> Option<(Part, SmolStr)> {
+    match item.kind {
+        ItemKind::Use { .. } => Some((Part::Use, SmolStr::new(&item.text))),
+        _ => Some((Part::Item(item.kind.namespace()?), item.name.text.clone())),
+    }
+}
+
+#[salsa::tracked(no_eq)]
+pub(crate) fn outline(db: &dyn Db, file: File) -> Outline {
+    let items = wai_syntax::parse(file.text(db)).items;
+    let mut index = OrderedMap::with_capacity_and_hasher(items.len(), FxBuildHasher);
+    for (at, (_, item)) in items.iter().enumerate() {
+        if let Some(key) = key_of(item) {
+            index.entry(key).or_insert(at);
+        }
+    }
+    Outline { items, index }
+}
+
+/// Stops an edit elsewhere in the file from reaching what depends on this item.
+#[salsa::tracked]
+fn item(db: &dyn Db, file: File, part: Part, name: SmolStr) -> Option<Arc<Item>> {
+    let outline = outline(db, file);
+    outline.index.get(&(part, name)).map(|&at| outline.items[at].1.clone())
+}
+
+#[salsa::tracked(cycle_result = defined_by_itself)]
+fn check(db: &dyn Db, module: Module, part: Part, name: SmolStr) -> Checked {
+    check_item(db, Def { module, part, name })
+}
+
+fn defined_by_itself(
+    _db: &dyn Db,
+    _id: salsa::Id,
+    _module: Module,
+    _part: Part,
+    name: SmolStr,
+) -> Checked {
+    let message = format!("`{name}` is defined in terms of itself");
+    let problem = Problem::new(Code::Cycle, Default::default(), message)
+        .help("definitions are inlined, so none may recur; a `var` can keep an earlier value");
+    Checked { output: Output::Failed, problems: vec![problem], notes: Vec::new() }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Def(Def),
+    Module(Module),
+    /// Two `use a.*` bring the name.
+    Ambiguous,
+    /// It comes from a `use` that has an error.
+    Failed,
+}
+
+/// What `name` means in `module`.
+#[salsa::tracked]
+pub(crate) fn lookup(
+    db: &dyn Db,
+    module: Module,
+    namespace: Namespace,
+    name: SmolStr,
+) -> Option<Target> {
+    let part = Part::Item(namespace);
+    if outline(db, module.file(db)).index.contains_key(&(part, name.clone())) {
+        return Some(Target::Def(Def { module, part, name }));
+    }
+    let imports = module.imports(db);
+    let named = imports.names.get(&name).and_then(|import| match import {
+        Import::Module(module) => Some(Target::Module(*module)),
+        Import::Item(home, name) => lookup(db, *home, namespace, name.clone()).clone(),
+        Import::Failed => Some(Target::Failed),
+    });
+    named.or_else(|| {
+        let globs = imports.globs.iter().flatten();
+        let found = globs.filter_map(|&home| lookup(db, home, namespace, name.clone()).clone());
+        found.reduce(|first, second| if first == second { first } else { Target::Ambiguous })
+    })
+}
+
+/// The names of a namespace that `module` can use, to suggest.
+#[salsa::tracked]
+pub(crate) fn visible_names(db: &dyn Db, module: Module, namespace: Namespace) -> Vec<SmolStr> {
+    let own = outline(db, module.file(db)).index.keys();
+    let mut names: Vec<_> =
+        own.filter(|key| key.0 == Part::Item(namespace)).map(|key| key.1.clone()).collect();
+    let imports = module.imports(db);
+    let is_visible = |name: &&SmolStr| lookup(db, module, namespace, (*name).clone()).is_some();
+    names.extend(imports.names.keys().filter(is_visible).cloned());
+    for &home in imports.globs.iter().flatten() {
+        names.extend_from_slice(visible_names(db, home, namespace));
+    }
+    names.sort();
+    names.dedup();
+    names
+}
+
+#[cfg(test)]
+impl Database {
+    /// One that logs each query that it runs.
+    pub fn logging(log: Arc<std::sync::Mutex<Vec<salsa::DatabaseKeyIndex>>>) -> Database {
+        let storage = salsa::Storage::new(Some(Box::new(move |event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                log.lock().unwrap().push(database_key);
+            }
+        })));
+        Database { storage, arena: RefCell::default() }
+    }
+}

@@ -1,0 +1,116 @@
+//! Copies what the program needs out of the arena, renumbering events and `var`s.
+
+use wai_program::{Constant, Data, Effect, Expr, ExprId, Exprs, Path, PathStep, VarId};
+use wai_schema::{EventId, Symbols};
+
+use crate::arena::{Arena, map_operands};
+use crate::db::Def;
+
+pub(super) struct Copier<'a> {
+    arena: &'a Arena,
+    pub exprs: Exprs,
+    symbols: Symbols,
+    copies: Vec<Option<ExprId>>,
+    events: Vec<EventId>,
+    vars: Vec<VarId>,
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(arena: &'a Arena) -> Copier<'a> {
+        Copier {
+            arena,
+            exprs: Exprs::default(),
+            symbols: Symbols::default(),
+            copies: vec![None; arena.exprs.len()],
+            events: vec![EventId(0); arena.events.len()],
+            vars: vec![VarId(0); arena.vars.len()],
+        }
+    }
+
+    pub fn take(&mut self) -> (Exprs, Symbols) {
+        (std::mem::take(&mut self.exprs), std::mem::take(&mut self.symbols))
+    }
+
+    pub fn number_event(&mut self, event: EventId, number: usize) {
+        self.events[event.0 as usize] = EventId(number as u32);
+    }
+
+    pub fn number_var(&mut self, def: &Def, leaf: usize, number: usize) {
+        if let Some(var) = self.arena.vars.get_index_of(&(def.clone(), leaf)) {
+            self.vars[var] = VarId(number as u32);
+        }
+    }
+
+    pub fn event(&self, event: EventId) -> EventId {
+        self.events[event.0 as usize]
+    }
+
+    pub fn event_of(&self, def: &Def) -> Option<EventId> {
+        self.arena.events.get_index_of(def).map(|event| self.events[event])
+    }
+
+    pub fn copied(&self, id: ExprId) -> Option<ExprId> {
+        self.copies[id.0 as usize]
+    }
+
+    pub fn expr(&mut self, id: ExprId) -> ExprId {
+        if let Some(copy) = self.copied(id) {
+            return copy;
+        }
+        let mut expr = self.arena.exprs[id].clone();
+        map_operands(&mut expr, |operand| self.expr(operand));
+        match &mut expr {
+            Expr::Field(event, _) | Expr::Len(event, _) | Expr::Previous(event, _) => {
+                *event = self.event(*event);
+            }
+            Expr::Occurs(event) | Expr::Age(event) | Expr::Dt(event) => *event = self.event(*event),
+            Expr::Var(var) => *var = self.vars[var.0 as usize],
+            Expr::Const(Constant::Text(symbol)) => {
+                self.symbols.intern(&self.arena.symbols.text(*symbol).unwrap_or_default());
+            }
+            _ => {}
+        }
+        *self.copies[id.0 as usize].insert(self.exprs.add(expr, self.arena.exprs.ty(id)))
+    }
+
+    pub fn data(&mut self, data: &Data) -> Data {
+        match data {
+            Data::Scalar(id) => Data::Scalar(self.expr(*id)),
+            Data::Record(parts) => Data::Record(parts.iter().map(|part| self.data(part)).collect()),
+            Data::List(parts) => Data::List(parts.iter().map(|part| self.data(part)).collect()),
+            Data::Array { index, len, element } => Data::Array {
+                index: *index,
+                len: self.expr(*len),
+                element: self.data(element).into(),
+            },
+        }
+    }
+
+    pub fn effect(&mut self, effect: &Effect) -> Effect {
+        match *effect {
+            Effect::SetVar(var, value) => {
+                Effect::SetVar(self.vars[var.0 as usize], self.expr(value))
+            }
+            Effect::SetField(action, ref path, value) => {
+                Effect::SetField(self.event(action), self.path(path), self.expr(value))
+            }
+            Effect::Scale(action, factor) => Effect::Scale(self.event(action), self.expr(factor)),
+            Effect::Limit { action, ref path, low, high } => Effect::Limit {
+                action: self.event(action),
+                path: self.path(path),
+                low: self.expr(low),
+                high: self.expr(high),
+            },
+            Effect::Emit(event, ref data) => Effect::Emit(self.event(event), self.data(data)),
+            Effect::Halt | Effect::Resume => effect.clone(),
+        }
+    }
+
+    fn path(&mut self, path: &Path) -> Path {
+        let step = |step: &PathStep| match *step {
+            PathStep::Element(index) => PathStep::Element(self.expr(index)),
+            member => member,
+        };
+        path.iter().map(step).collect()
+    }
+}

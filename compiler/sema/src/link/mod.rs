@@ -1,0 +1,308 @@
+//! Gathers the checked items of all modules into one program, and runs the analyses across them.
+
+mod chain;
+mod class;
+mod copy;
+mod motion;
+mod schema;
+mod slicing;
+mod steps;
+mod test_block;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wai_program::{Check, CheckId, Class, Formula, Item, Location, Program, Rule, Severity, Steps};
+use wai_schema::EventId;
+use wai_syntax::ast::{self, ItemKind, Namespace};
+use wai_syntax::{Code, Problem, Span};
+
+use self::copy::Copier;
+use crate::check::{self, Body, Output};
+use crate::db::{Db, Def, Part, key_of, outline};
+use crate::diagnostic::{self, Diagnostic};
+use crate::load::{Graph, Instance};
+use crate::types::Type;
+
+/// An item of one instance, with what checking it gave.
+#[derive(Clone)]
+struct Source<'a> {
+    instance: &'a Instance,
+    offset: usize,
+    item: &'a ast::Item,
+    def: Def,
+    output: &'a Output,
+}
+
+impl Source<'_> {
+    fn name(&self) -> String {
+        [&self.instance.prefix, self.item.name.text.as_str()].concat()
+    }
+
+    fn at(&self, span: Span) -> Location {
+        Location { file: self.instance.file, bytes: span.bytes(self.offset) }
+    }
+
+    fn location(&self) -> Location {
+        self.at(Span::new(0, self.item.text.len() as u32))
+    }
+
+    /// An error at the item's name.
+    fn error(&self, code: Code, message: String, help: impl Into<String>) -> Diagnostic {
+        let help = Some(help.into());
+        Diagnostic { help, ..Diagnostic::error(code, self.at(self.item.name.span), message) }
+    }
+}
+
+/// Which list of the program an item is in, and where.
+#[derive(Clone, Copy)]
+enum Home {
+    Check(usize),
+    Claim(usize),
+    Rule(usize),
+}
+
+/// A check, a claim or a production rule, as the analyses see it.
+struct Judged<'a> {
+    source: &'a Source<'a>,
+    checked: &'a check::Rule,
+    home: Home,
+    /// What all of its expressions depend on.
+    facts: wai_program::Facts,
+    on: Vec<EventId>,
+}
+
+struct Linker<'a> {
+    db: &'a dyn Db,
+    program: Program,
+    /// For each event, its item and its type.
+    events: Vec<(&'a Source<'a>, &'a Type)>,
+    /// For each scalar `var`, the item that declares it.
+    vars: Vec<(&'a Source<'a>, &'a check::Var)>,
+    judged: Vec<Judged<'a>>,
+    checks: FxHashMap<&'a Def, CheckId>,
+    diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+/// The program is whole unless an error is among the diagnostics.
+pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>) -> Program {
+    let sources = gather(db, graph, diagnostics);
+    let has_errors =
+        |all: &[Diagnostic]| all.iter().any(|it| it.severity == diagnostic::Severity::Error);
+    let failed = sources.iter().find(|source| *source.output == Output::Failed);
+    if let Some(source) = failed.filter(|_| !has_errors(diagnostics)) {
+        // Never a program that lacks an item, whatever went wrong.
+        let message = format!("`{}` could not be compiled", source.name());
+        diagnostics.push(source.error(
+            Code::Unsupported,
+            message,
+            "something that it uses has an error",
+        ));
+    }
+    let is_whole = !has_errors(diagnostics);
+
+    let (program, events, vars, judged, checks) = Default::default();
+    let mut linker = Linker { db, program, events, vars, judged, checks, diagnostics };
+    let arena = db.arena().borrow();
+    let mut copier = Copier::new(&arena);
+    sources.iter().for_each(|source| linker.declare(source, &mut copier));
+    sources.iter().for_each(|source| linker.define(source, &mut copier));
+    (linker.program.exprs, linker.program.symbols) = copier.take();
+
+    linker.find_steps(is_whole);
+    linker.slice(is_whole);
+    linker.refuse_emit_cycles();
+    linker.refuse_crossing_back();
+    class::classify(&mut linker.program);
+    linker.lay_out();
+    sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));
+    linker.program
+}
+
+/// Checks every item outside the standard library, and reports what each has to say.
+fn gather<'a>(
+    db: &'a dyn Db,
+    graph: &'a Graph,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Source<'a>> {
+    let (mut sources, mut names) = (Vec::new(), FxHashSet::default());
+    for instance in graph.instances.values() {
+        let (module, file) = (instance.module, instance.module.file(db));
+        let outline = outline(db, file);
+        for (at, (offset, item)) in outline.items.iter().enumerate() {
+            let mut report = |problem: &Problem| {
+                // A cycle is found where nothing is known of the item.
+                let is_unplaced = problem.code == Code::Cycle && problem.span == Span::default();
+                let span = if is_unplaced { item.name.span } else { problem.span };
+                let problem = Problem { span, ..problem.clone() };
+                diagnostics.push(Diagnostic::place(problem, instance.file, file.text(db), *offset));
+            };
+            item.problems.iter().for_each(&mut report);
+            let Some(key) = key_of(item).filter(|_| !instance.is_std) else { continue };
+            let duplicate = |place: &str| {
+                let message = format!("`{}` is defined twice{place}", item.name.text);
+                Problem::new(Code::Duplicate, item.name.span, message)
+            };
+            let is_event = matches!(item.kind, ItemKind::Event { .. });
+            let is_global = is_event
+                || matches!(item.kind, ItemKind::Var(_))
+                || key.0 == Part::Item(Namespace::Check);
+            if key.0 == Part::Use && item.clauses.is_empty() {
+                continue;
+            } else if outline.index[&key] != at {
+                report(&duplicate(""));
+                continue;
+            } else if is_global
+                && graph.instances.len() > 1
+                && !names.insert((&instance.prefix, key.clone()))
+            {
+                let help = "rename one, or give its module a name of its own: `use m as n with {}`";
+                report(&duplicate(" among the modules").help(help));
+            }
+            for part in [key.0].into_iter().chain(is_event.then_some(Part::Behaviour)) {
+                let def = Def { module, part, name: key.1.clone() };
+                let checked = def.checked(db);
+                checked.problems.iter().for_each(&mut report);
+                sources.push(Source {
+                    instance,
+                    offset: *offset,
+                    item,
+                    def,
+                    output: &checked.output,
+                });
+            }
+        }
+    }
+    sources
+}
+
+impl<'a> Linker<'a> {
+    /// Numbers the events and the `var`s.
+    fn declare(&mut self, source: &'a Source<'a>, copier: &mut Copier) {
+        match source.output {
+            Output::Event { place, is_action } => {
+                copier.number_event(place.event, self.events.len());
+                self.events.push((source, &place.ty));
+                self.program.schema.events.push(schema::event(
+                    source.name(),
+                    *is_action,
+                    &place.ty,
+                ));
+                self.program.behaviours.push(Default::default());
+            }
+            Output::Var(var) => {
+                for (at, leaf) in var.leaves.iter().enumerate() {
+                    copier.number_var(&source.def, at, self.vars.len());
+                    self.vars.push((source, var));
+                    self.program.vars.push(wai_program::Var {
+                        name: source.name() + &leaf.suffix,
+                        location: source.location(),
+                        scalar: leaf.ty.scalar.clone(),
+                        initial: leaf.initial.clone(),
+                        slicing: None,
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn define(&mut self, source: &'a Source<'a>, copier: &mut Copier) {
+        match source.output {
+            Output::Behaviour(behaviour) => {
+                let def = Def { part: Part::Item(Namespace::Value), ..source.def.clone() };
+                let Some(EventId(at)) = copier.event_of(&def) else { return };
+                let topic = |topic: &smol_str::SmolStr| match topic.starts_with('/') {
+                    true => topic.to_string(),
+                    false => format!("{}{topic}", source.instance.namespace),
+                };
+                let event = &mut self.program.schema.events[at as usize];
+                (event.from, event.to) =
+                    (behaviour.from.as_ref().map(topic), behaviour.to.as_ref().map(topic));
+                self.program.behaviours[at as usize] = wai_program::Behaviour {
+                    location: source.location(),
+                    stale: behaviour.stale,
+                    fallback: behaviour.fallback.as_ref().map(|data| copier.data(data)),
+                    capacity: behaviour.capacity,
+                };
+            }
+            Output::Rule(rule) => self.add_rule(source, rule, copier),
+            _ => {}
+        }
+    }
+
+    fn add_rule(&mut self, source: &'a Source<'a>, checked: &'a check::Rule, copier: &mut Copier) {
+        let program = &mut self.program;
+        let item = Item {
+            name: source.name(),
+            doc: source.item.doc.clone(),
+            location: source.location(),
+            steps: Steps {
+                is_explicit: !checked.on.is_empty() || checked.every.is_some(),
+                ..Steps::default()
+            },
+            capacity: checked.capacity,
+            ..Item::default()
+        };
+        let mut facts = wai_program::Facts::default();
+        let mut check = |item, severity, formula| {
+            let formula = copier.expr(formula);
+            facts.absorb(copier.exprs.facts(formula));
+            let formula = Formula::Expr(formula);
+            Check { item, severity, class: Class::Sat, gates: Default::default(), formula }
+        };
+        let home = match &checked.body {
+            &Body::Check(severity, formula) => {
+                self.checks.insert(&source.def, CheckId(program.checks.len() as u32));
+                program.checks.push(check(item, severity, formula));
+                Home::Check(program.checks.len() - 1)
+            }
+            &Body::Claim(formula) => {
+                program.claims.push(check(item, Severity::Hard, formula));
+                Home::Claim(program.claims.len() - 1)
+            }
+            Body::Production { priority, effects } => {
+                let effects = effects
+                    .iter()
+                    .map(|(when, effect)| (copier.expr(*when), copier.effect(effect)));
+                let rule = Rule { item, priority: *priority, effects: effects.collect() };
+                rule.for_each_expr(|id| facts.absorb(copier.exprs.facts(id)));
+                program.rules.push(rule);
+                Home::Rule(program.rules.len() - 1)
+            }
+        };
+        // What was worked out and then left unused, such as the target of `set`, is not shown.
+        let watches = checked.watches.iter().filter_map(|watch| {
+            let expr = copier.copied(watch.expr)?;
+            let own = copier.exprs.facts(expr);
+            let is_read = own.names.iter().all(|event| facts.names.contains(event))
+                && own.vars.iter().all(|var| facts.vars.contains(var));
+            is_read.then(|| wai_program::Watch { expr, ..watch.clone() })
+        });
+        home.item(program).watches = watches.collect();
+        let on = checked.on.iter().map(|&event| copier.event(event)).collect();
+        self.judged.push(Judged { source, checked, home, facts, on });
+    }
+}
+
+impl Home {
+    fn item(self, program: &mut Program) -> &mut Item {
+        match self {
+            Home::Check(at) => &mut program.checks[at].item,
+            Home::Claim(at) => &mut program.claims[at].item,
+            Home::Rule(at) => &mut program.rules[at].item,
+        }
+    }
+
+    fn effects(self, program: &Program) -> impl Iterator<Item = &wai_program::Effect> {
+        let effects = if let Home::Rule(at) = self { &program.rules[at].effects[..] } else { &[] };
+        effects.iter().map(|effect| &effect.1)
+    }
+}
+
+/// The action that an effect changes.
+fn rewritten(effect: &wai_program::Effect) -> Option<EventId> {
+    use wai_program::Effect::{Limit, Scale, SetField};
+    match *effect {
+        SetField(action, ..) | Scale(action, _) | Limit { action, .. } => Some(action),
+        _ => None,
+    }
+}

@@ -1,0 +1,78 @@
+//! The schema: which fields are needed, and where they lie.
+
+use wai_program::{Effect, Expr, ExprId, PathStep};
+use wai_schema::{Array, Event, Shape, Slot, Usage};
+
+use super::Linker;
+use crate::types::Type;
+
+pub(super) fn event(name: String, is_action: bool, ty: &Type) -> Event {
+    let ros_type = if let Type::Record(record) = ty { record.ros_type.clone() } else { None };
+    let fields = if let Shape::Record(fields) = shape(ty) { fields } else { Vec::new() };
+    Event { name, is_action, ros_type, fields, ..Event::default() }
+}
+
+fn shape(ty: &Type) -> Shape {
+    let slot = |name: &str, ty| Slot::new(name, shape(ty), Usage::Skipped);
+    match ty {
+        Type::Scalar(ty) => Shape::Scalar(ty.scalar.clone()),
+        Type::Record(record) => {
+            Shape::Record(record.fields.iter().map(|(name, (ty, _))| slot(name, ty)).collect())
+        }
+        Type::Array(element, fixed_len) => Shape::Array(Box::new(Array {
+            element: slot("", element),
+            fixed_len: *fixed_len,
+            stride: 0,
+        })),
+    }
+}
+
+fn inner(slot: &mut Slot) -> &mut [Slot] {
+    match &mut slot.shape {
+        Shape::Scalar(_) => &mut [],
+        Shape::Record(fields) => fields,
+        Shape::Array(array) => std::slice::from_mut(&mut array.element),
+    }
+}
+
+fn raise(slots: &mut [Slot], usage: Usage) {
+    for slot in slots {
+        slot.usage = slot.usage.max(usage);
+        raise(inner(slot), usage);
+    }
+}
+
+/// Marks each slot along the path as read, and returns what lies within the last.
+fn read<'a>(event: &'a mut Event, path: &[PathStep]) -> &'a mut [Slot] {
+    path.iter().fold(&mut event.fields[..], |slots, step| {
+        let slot = &mut slots[if let PathStep::Member(at) = *step { at as usize } else { 0 }];
+        slot.usage = Usage::Read;
+        inner(slot)
+    })
+}
+
+impl Linker<'_> {
+    pub(super) fn lay_out(&mut self) {
+        let (exprs, events) = (&self.program.exprs, &mut self.program.schema.events);
+        for id in (0..exprs.len() as u32).map(ExprId) {
+            if let Expr::Field(event, path) | Expr::Len(event, path) = &exprs[id] {
+                read(&mut events[event.0 as usize], path);
+            }
+        }
+        for (_, effect) in self.program.rules.iter().flat_map(|rule| &rule.effects) {
+            match effect {
+                Effect::SetField(action, path, _) | Effect::Limit { action, path, .. } => {
+                    raise(read(&mut events[action.0 as usize], path), Usage::Read);
+                }
+                Effect::Emit(event, _) => events[event.0 as usize].is_emitted = true,
+                _ => {}
+            }
+        }
+        for event in events {
+            if event.is_action || event.is_emitted {
+                raise(&mut event.fields, Usage::Carried);
+            }
+            event.lay_out();
+        }
+    }
+}
