@@ -57,7 +57,10 @@ pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
 
 /// Compiles a file and those that it uses. Each override is a `const`'s name and an expression
 /// that replaces its value, such as `("MARGIN", "50 cm")`.
-pub fn load(path: impl AsRef<Path>, overrides: &[(String, String)]) -> Result<Loaded, CompileError> {
+pub fn load(
+    path: impl AsRef<Path>,
+    overrides: &[(String, String)],
+) -> Result<Loaded, CompileError> {
     build(&path.as_ref().to_string_lossy(), &read, overrides)
 }
 
@@ -65,7 +68,11 @@ fn read(path: &str) -> io::Result<String> {
     io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))
 }
 
-fn build(root: &str, sources: &dyn Sources, overrides: &[(String, String)]) -> Result<Loaded, CompileError> {
+fn build(
+    root: &str,
+    sources: &dyn Sources,
+    overrides: &[(String, String)],
+) -> Result<Loaded, CompileError> {
     let Compilation { program, diagnostics, files } = wai_sema::compile(root, sources, overrides);
     match program {
         Some(program) => Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics }),

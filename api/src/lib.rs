@@ -1,10 +1,33 @@
-//! Compile wai rules, feed them events and read the verdicts.
+#![doc = include_str!("../../docs/rust-api.md")]
 
+mod arrivals;
 mod compile;
+mod duration;
+mod episode;
+mod finding;
+mod folder;
+pub mod json;
+mod masks;
+mod names;
+mod report;
+pub mod show;
+mod tally;
+mod testing;
 
+pub use arrivals::{Absence, step_events};
 pub use compile::{CompileError, Loaded, compile, load};
+pub use duration::parse_duration;
+pub use episode::{Episode, Topic, Witness};
+pub use finding::{FailOn, Finding, Policy};
+pub use folder::{BatchFolder, Folder};
+pub use names::Named;
+pub use report::{Decision, Fields, Happened, Report};
+pub use tally::{CheckCounts, Counts, Summary, Tally};
+pub use testing::{TestFailure, run_test};
 pub use wai_gate::*;
 pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};
-pub use wai_schema::{self as schema, Batch, Datum, EventId, Frame, RecordRef, RecordWriter, Schema, Seconds, Value};
+pub use wai_schema::{
+    self as schema, Batch, Datum, EventId, Frame, RecordRef, RecordWriter, Schema, Seconds, Value,
+};
 pub use wai_sema::{Diagnostic, SourceFile};
 pub use wai_trace as trace;

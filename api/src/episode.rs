@@ -1,0 +1,114 @@
+//! A run of like verdicts, and the evidence from its first.
+
+use std::rc::Rc;
+
+use wai_gate::{Status, Verdict};
+use wai_program::{CheckId, Effect, IdSet, Item, Program, RuleId, Watch};
+use wai_schema::{EventId, Value};
+
+use crate::arrivals::{Absence, Arrivals, step_events};
+use crate::report::{Happened, Report};
+
+/// What an episode is about. Each topic has its own limit on episodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Check(CheckId, Status),
+    /// Proposals that were blocked though no hard check failed on them.
+    Blocked(EventId),
+    Modified(EventId),
+    Revoked(EventId),
+    Tightened(EventId),
+    Emitted(EventId),
+    MaybeEmitted(EventId),
+    Halt,
+    Resume,
+    VarUnknown,
+    Capacity,
+}
+
+/// An item that had a part in a verdict, with what it read.
+#[derive(Clone, Debug)]
+pub struct Witness<'p> {
+    pub item: &'p Item,
+    /// For a check.
+    pub status: Option<Status>,
+    /// Needs [`crate::Detail::Values`].
+    pub values: Vec<(&'p Watch, Value)>,
+    /// The events that it lacked.
+    pub absent: Vec<(EventId, Absence)>,
+}
+
+/// Verdicts on one topic with no step between them at which all was well.
+#[derive(Clone, Debug)]
+pub struct Episode<'p> {
+    pub topic: Topic,
+    pub first: Rc<Report>,
+    pub witnesses: Vec<Witness<'p>>,
+    pub count: u64,
+    pub last_time: i64,
+    pub last_step: Option<u64>,
+    /// Whether more verdicts may still join it.
+    pub is_open: bool,
+    /// Whether it was handed out before, while it was open and shorter.
+    pub is_sequel: bool,
+}
+
+impl<'p> Episode<'p> {
+    pub(crate) fn new(
+        program: &'p Program,
+        arrivals: &Arrivals,
+        topic: Topic,
+        first: Rc<Report>,
+        verdict: &Verdict<'_>,
+    ) -> Episode<'p> {
+        let witness = |item: &'p Item, status: Option<Status>| {
+            let value = |watch: &'p Watch| Some((watch, verdict.parts.value(watch)?));
+            let values: Vec<_> = item.watches.iter().filter_map(value).collect();
+            let unknown = values.iter().filter(|(_, value)| *value == Value::Unknown);
+            let lacked: IdSet<EventId> = match status {
+                Some(Status::NeverChecked) => step_events(&item.steps).collect(),
+                _ => unknown
+                    .flat_map(|(watch, _)| program.exprs.facts(watch.expr).reads.iter().copied())
+                    .collect(),
+            };
+            let absence =
+                |&event: &EventId| Some((event, arrivals.absence(program, event, verdict)?));
+            Witness { item, status, values, absent: lacked.iter().filter_map(absence).collect() }
+        };
+        let check = |(id, status): (CheckId, Status)| witness(&program[id].item, Some(status));
+        let rule = |&id: &RuleId| witness(&program[id].item, None);
+        let witnesses = match (topic, &first.what) {
+            (Topic::Check(id, status), _) => vec![check((id, status))],
+            (_, Happened::Action { decision, .. }) => {
+                let failed = decision
+                    .failed_after_rewriting
+                    .iter()
+                    .map(|&id| witness(&program[id].item, None));
+                decision.fired.iter().map(rule).chain(failed).collect()
+            }
+            (_, Happened::Revoke { decision, .. }) => {
+                decision.failed().map(check).chain(decision.fired.iter().map(rule)).collect()
+            }
+            (_, Happened::Emit { rule: id, .. } | Happened::Halt(id) | Happened::Resume(id)) => {
+                vec![rule(id)]
+            }
+            (_, Happened::VarUnknown(var)) => {
+                let sets_it = |(_, effect): &(_, Effect)| matches!(effect, Effect::SetVar(set, _) if set == var);
+                let writers = program.rules.iter().filter(|rule| rule.effects.iter().any(sets_it));
+                writers.map(|rule| witness(&rule.item, None)).collect()
+            }
+            (_, Happened::Check { .. } | Happened::Capacity(_)) => Vec::new(),
+        };
+        let (last_time, last_step) = (verdict.time, verdict.step);
+        Episode {
+            topic,
+            first,
+            witnesses,
+            count: 1,
+            last_time,
+            last_step,
+            is_open: true,
+            is_sequel: false,
+        }
+    }
+}

@@ -1,0 +1,381 @@
+//! Folding verdicts into episodes, in memory that does not grow with the trace.
+
+use std::iter::Peekable;
+use std::rc::Rc;
+
+use wai_gate::{ActionVerdict, Outcome, Status, Verdict, What};
+use wai_program::{CheckId, Program, Severity, Steps};
+use wai_schema::{Batch, EventId};
+
+use crate::arrivals::{Arrivals, Stamp};
+use crate::episode::{Episode, Topic};
+use crate::masks::{Legend, bits};
+use crate::report::{Happened, Report};
+use crate::tally::{STATUSES, Summary};
+
+const EVENT_TOPICS: [fn(EventId) -> Topic; 6] = [
+    Topic::Blocked,
+    Topic::Modified,
+    Topic::Revoked,
+    Topic::Tightened,
+    Topic::Emitted,
+    Topic::MaybeEmitted,
+];
+const LONE_TOPICS: [Topic; 4] = [Topic::Halt, Topic::Resume, Topic::VarUnknown, Topic::Capacity];
+
+/// Every topic, in the order of [`Folder::index`].
+fn topics(program: &Program) -> impl Iterator<Item = Topic> + use<> {
+    let of_check = |id| STATUSES.map(|status| Topic::Check(CheckId(id), status));
+    let of_events = program.schema.ids().flat_map(|event| EVENT_TOPICS.map(|topic| topic(event)));
+    (0..program.checks.len() as u32).flat_map(of_check).chain(of_events).chain(LONE_TOPICS)
+}
+
+/// The episodes of one topic.
+#[derive(Clone, Copy, Debug, Default)]
+struct Thread {
+    episodes: u64,
+    /// The verdicts in those episodes.
+    shown: u64,
+    /// All its verdicts, unless the tally or [`Interest`] counts them.
+    seen: u64,
+    /// The index of its open episode in [`Folder::queue`].
+    open: Option<usize>,
+}
+
+/// The occasions on which an episode must recur to go on.
+#[derive(Clone, Copy, Debug)]
+enum Pace<'p> {
+    Proposals(EventId),
+    Steps(&'p Steps),
+    Once,
+}
+
+#[derive(Debug)]
+struct Entry<'p> {
+    episode: Episode<'p>,
+    pace: Pace<'p>,
+    /// How many of those occasions had come at its latest verdict.
+    position: u64,
+    /// Its count when it was last handed out.
+    told: u64,
+}
+
+/// Which verdicts on an action's proposals can still begin or extend an episode.
+#[derive(Debug, Default)]
+struct Interest {
+    legend: Legend,
+    /// For each 64 checks: the hard ones, those wanted if violated, and those wanted if unknown.
+    words: Vec<[u64; 3]>,
+    has_enough_modified: bool,
+    proposals: u64,
+    modified: u64,
+}
+
+/// Folds the verdicts of one gate into episodes.
+#[derive(Debug)]
+pub struct Folder<'p> {
+    program: &'p Program,
+    limit: u64,
+    arrivals: Arrivals,
+    threads: Vec<Thread>,
+    /// One for each event.
+    actions: Vec<Interest>,
+    /// In the order in which they began.
+    queue: Vec<Entry<'p>>,
+    ready: usize,
+}
+
+impl<'p> Folder<'p> {
+    /// Keeps the first `limit` episodes of each topic.
+    pub fn new(program: &'p Program, limit: u64) -> Folder<'p> {
+        Folder {
+            program,
+            limit,
+            arrivals: Arrivals::new(program),
+            threads: topics(program).map(|_| Thread::default()).collect(),
+            actions: program.schema.ids().map(|_| Interest::default()).collect(),
+            queue: Vec::new(),
+            ready: 0,
+        }
+    }
+
+    /// Call this for every batch that the gate is fed, and give the result that batch's verdicts.
+    /// Those of `advance` and `finish` go with an empty batch.
+    pub fn follow<'a>(
+        &'a mut self,
+        batch: &'a Batch,
+    ) -> BatchFolder<'a, 'p, impl Iterator<Item = Stamp>> {
+        let records = batch.records(&self.program.schema);
+        let mut stamps =
+            records.map(|(time, record)| (time, record.map(|(event, _)| event))).peekable();
+        self.arrivals.start = self.arrivals.start.or(stamps.peek().map(|(time, _)| *time));
+        BatchFolder { folder: self, stamps }
+    }
+
+    /// The trace's first stamp, or 0 before it.
+    pub fn start(&self) -> i64 {
+        self.arrivals.start.unwrap_or(0)
+    }
+
+    /// How many episodes have begun since the last [`Folder::take`].
+    pub fn ready(&self) -> usize {
+        self.ready
+    }
+
+    /// Hands out the episodes that have begun since the last call, open ones too, and as sequels
+    /// those that were open then and have since ended with more verdicts.
+    pub fn take(&mut self, is_last: bool, mut visit: impl FnMut(&Episode<'p>)) {
+        self.ready = 0;
+        for mut entry in std::mem::take(&mut self.queue) {
+            let topic = entry.episode.topic;
+            // A tick at the latest stamp has yet to fire.
+            let position = self.position(entry.pace, self.arrivals.now.saturating_sub(1));
+            let slack = u64::from(entry.episode.first.opened.is_some());
+            if entry.episode.is_open {
+                entry.episode.is_open =
+                    !is_last && position.is_some_and(|now| now <= entry.position + slack);
+                self.thread(topic).open = entry.episode.is_open.then_some(self.queue.len());
+            }
+            let episode = &mut entry.episode;
+            if !episode.is_sequel || (!episode.is_open && episode.count > entry.told) {
+                visit(episode);
+                (episode.is_sequel, entry.told) = (true, episode.count);
+            }
+            if episode.is_open {
+                self.queue.push(entry);
+            }
+        }
+    }
+
+    /// How many verdicts of each topic lay past the limit. `summary` must be of the same verdicts,
+    /// apart from those in its warm-up.
+    pub fn left_out(&self, summary: &Summary) -> impl Iterator<Item = (Topic, u64)> {
+        topics(self.program).zip(&self.threads).filter_map(move |(topic, thread)| {
+            let seen = match topic {
+                Topic::Check(CheckId(id), status) => {
+                    let [all, early] = [&summary.counts, &summary.warmup]
+                        .map(|counts| counts.checks[id as usize].status(status));
+                    all - early
+                }
+                Topic::Modified(action) => self.actions[action.0 as usize].modified,
+                _ => thread.seen,
+            };
+            (seen > thread.shown).then(|| (topic, seen - thread.shown))
+        })
+    }
+
+    #[inline]
+    fn index(&self, topic: Topic) -> usize {
+        let events = self.program.checks.len() * STATUSES.len();
+        let of_event = |event: EventId, nth| events + event.0 as usize * EVENT_TOPICS.len() + nth;
+        let lone = self.threads.len() - LONE_TOPICS.len();
+        match topic {
+            Topic::Check(check, status) => check.0 as usize * STATUSES.len() + status as usize,
+            Topic::Blocked(event) => of_event(event, 0),
+            Topic::Modified(event) => of_event(event, 1),
+            Topic::Revoked(event) => of_event(event, 2),
+            Topic::Tightened(event) => of_event(event, 3),
+            Topic::Emitted(event) => of_event(event, 4),
+            Topic::MaybeEmitted(event) => of_event(event, 5),
+            Topic::Halt => lone,
+            Topic::Resume => lone + 1,
+            Topic::VarUnknown => lone + 2,
+            Topic::Capacity => lone + 3,
+        }
+    }
+
+    #[inline]
+    fn thread(&mut self, topic: Topic) -> &mut Thread {
+        let index = self.index(topic);
+        &mut self.threads[index]
+    }
+
+    #[inline]
+    fn wants(&self, topic: Topic) -> bool {
+        let thread = &self.threads[self.index(topic)];
+        thread.episodes < self.limit || thread.open.is_some()
+    }
+
+    fn position(&self, pace: Pace<'_>, time: i64) -> Option<u64> {
+        match pace {
+            Pace::Proposals(action) => Some(self.actions[action.0 as usize].proposals),
+            Pace::Steps(steps) => Some(self.arrivals.count(steps, time)),
+            Pace::Once => None,
+        }
+    }
+
+    /// Extends the topic's open episode or begins another, and returns whether it wants more.
+    /// `copy` lets the topics of one verdict share their report.
+    fn add(&mut self, topic: Topic, verdict: &Verdict<'_>, copy: &mut Option<Rc<Report>>) -> bool {
+        let pace = match verdict.what {
+            What::Action(action) => Pace::Proposals(action.action),
+            What::Check { check, .. } => Pace::Steps(&self.program[check].item.steps),
+            What::Emit { rule, .. } => Pace::Steps(&self.program[rule].item.steps),
+            _ => Pace::Once,
+        };
+        let (position, index) = (self.position(pace, verdict.time), self.index(topic));
+        let thread = &mut self.threads[index];
+        if let Some(entry) = thread.open.map(|at| &mut self.queue[at]) {
+            // A deadline is no step, so a step before it is one at which all was well.
+            let is_step = match pace {
+                Pace::Steps(steps) if verdict.step.is_none() => {
+                    self.arrivals.is_tick(steps, verdict.time) || verdict.parts.opened().is_some()
+                }
+                _ => true,
+            };
+            let follows = position.filter(|&now| now <= entry.position + u64::from(is_step));
+            if let Some(position) = follows.filter(|_| is_like(&entry.episode.first, verdict)) {
+                entry.position = position;
+                (entry.episode.last_time, entry.episode.last_step) = (verdict.time, verdict.step);
+                entry.episode.count += 1;
+                thread.shown += 1;
+                return true;
+            }
+            (entry.episode.is_open, thread.open) = (false, None);
+        }
+        if thread.episodes >= self.limit {
+            return false;
+        }
+        thread.episodes += 1;
+        thread.shown += 1;
+        thread.open = Some(self.queue.len());
+        let first = copy.get_or_insert_with(|| Rc::new(Report::new(self.program, verdict))).clone();
+        let episode = Episode::new(self.program, &self.arrivals, topic, first, verdict);
+        self.queue.push(Entry { episode, pace, position: position.unwrap_or(0), told: 0 });
+        self.ready += 1;
+        true
+    }
+
+    #[cold]
+    fn learn_checks(&mut self, action: &ActionVerdict<'_>) {
+        let legend = Legend::new(action.checks);
+        let is_hard = |id: CheckId| !matches!(self.program[id].severity, Severity::Soft { .. });
+        let words =
+            (0..legend.words()).map(|index| [legend.word(index, is_hard), !0, !0]).collect();
+        let interest = &mut self.actions[action.action.0 as usize];
+        (interest.legend, interest.words) = (legend, words);
+    }
+
+    fn add_proposal(
+        &mut self,
+        verdict: &Verdict<'_>,
+        action: &ActionVerdict<'_>,
+        is_unexplained: bool,
+    ) {
+        let (id, mut copy) = (action.action.0 as usize, None);
+        let failed =
+            [(1, Status::Violated, action.violated()), (2, Status::Unknown, action.unknown())];
+        for index in 0..self.actions[id].words.len() {
+            for (which, status, checks) in failed {
+                for bit in bits(checks.word(index) & self.actions[id].words[index][which]) {
+                    let topic = Topic::Check(action.checks[index * 64 + bit], status);
+                    if !self.add(topic, verdict, &mut copy) {
+                        self.actions[id].words[index][which] &= !(1 << bit);
+                    }
+                }
+            }
+        }
+        if is_unexplained {
+            self.thread(Topic::Blocked(action.action)).seen += 1;
+            self.add(Topic::Blocked(action.action), verdict, &mut copy);
+        } else if action.outcome() == Outcome::Modified {
+            self.actions[id].has_enough_modified =
+                !self.add(Topic::Modified(action.action), verdict, &mut copy);
+        }
+    }
+}
+
+fn is_like(first: &Report, verdict: &Verdict<'_>) -> bool {
+    let is_same_kind = match (&first.what, &verdict.what) {
+        (Happened::Action { decision, .. }, What::Action(action)) => {
+            (decision.action, decision.outcome, decision.is_halted)
+                == (action.action, action.outcome(), action.is_halted())
+        }
+        (Happened::Emit { rule: first, .. }, What::Emit { rule, .. }) => first == rule,
+        (Happened::Check { .. }, What::Check { .. }) => true,
+        _ => false,
+    };
+    let known = first.keys.iter().flatten().map(|(_, value)| value.clone());
+    is_same_kind && known.eq(verdict.parts.keys().flatten().map(|(_, value)| value))
+}
+
+/// Folds the verdicts on one batch.
+pub struct BatchFolder<'a, 'p, I: Iterator<Item = Stamp>> {
+    pub folder: &'a mut Folder<'p>,
+    stamps: Peekable<I>,
+}
+
+impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
+    #[inline]
+    pub fn record(&mut self, verdict: &Verdict<'_>) {
+        self.skip(verdict);
+        let topic = match &verdict.what {
+            What::Action(action) => return self.record_proposal(verdict, action),
+            What::Revoke(revoke) if revoke.outcome() == Outcome::Blocked => {
+                Topic::Revoked(revoke.action)
+            }
+            What::Revoke(revoke) => Topic::Tightened(revoke.action),
+            What::Check { check, status } => Topic::Check(*check, *status),
+            What::Emit { event, is_certain: true, .. } => Topic::Emitted(*event),
+            What::Emit { event, .. } => Topic::MaybeEmitted(*event),
+            What::Halt(_) => Topic::Halt,
+            What::Resume(_) => Topic::Resume,
+            What::VarUnknown(_) => Topic::VarUnknown,
+            What::Capacity(_) => Topic::Capacity,
+        };
+        self.folder.thread(topic).seen += 1;
+        if self.folder.wants(topic) {
+            self.folder.arrivals.catch_up(&mut self.stamps, verdict);
+            self.folder.add(topic, verdict, &mut None);
+        }
+    }
+
+    /// For a verdict that is to be in no episode, such as one in the warm-up.
+    #[inline]
+    pub fn skip(&mut self, verdict: &Verdict<'_>) {
+        let Folder { program, arrivals, .. } = self.folder;
+        match &verdict.what {
+            What::Emit { event, .. } => arrivals.add(*event, verdict.time),
+            What::Action(action)
+                if program.schema[action.action].is_emitted && action.is_emitted() =>
+            {
+                arrivals.add(action.action, verdict.time)
+            }
+            _ => {}
+        }
+    }
+
+    /// Once the limits are reached this takes no branch that depends on which checks fail.
+    #[inline]
+    fn record_proposal(&mut self, verdict: &Verdict<'_>, action: &ActionVerdict<'_>) {
+        let id = action.action.0 as usize;
+        if !self.folder.actions[id].legend.fits(action.checks) {
+            self.folder.learn_checks(action);
+        }
+        let interest = &mut self.folder.actions[id];
+        let (violated, unknown) = (action.violated(), action.unknown());
+        let (mut hard_failed, mut wanted) = (0, 0);
+        for (index, [hard, if_violated, if_unknown]) in interest.words.iter().enumerate() {
+            let (violated, unknown) = (violated.word(index), unknown.word(index));
+            hard_failed |= (violated | unknown) & hard;
+            wanted |= violated & if_violated | unknown & if_unknown;
+        }
+        let is_modified = action.outcome() == Outcome::Modified;
+        let is_unexplained = (action.outcome() == Outcome::Blocked) & (hard_failed == 0);
+        interest.proposals += 1;
+        interest.modified += u64::from(is_modified);
+        // The opaque sum keeps the compiler from testing each part with a branch of its own.
+        let reasons =
+            u64::from(is_unexplained) + u64::from(is_modified & !interest.has_enough_modified);
+        if std::hint::black_box(wanted | reasons) != 0 {
+            self.folder.arrivals.catch_up(&mut self.stamps, verdict);
+            self.folder.add_proposal(verdict, action, is_unexplained);
+        }
+    }
+}
+
+impl<I: Iterator<Item = Stamp>> Drop for BatchFolder<'_, '_, I> {
+    fn drop(&mut self) {
+        self.stamps.by_ref().for_each(|stamp| self.folder.arrivals.read(stamp));
+    }
+}

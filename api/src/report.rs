@@ -1,0 +1,117 @@
+//! Verdicts that outlive the call that gave them.
+
+use wai_gate::{ActionClass, Cause, Judgement, Outcome, Parts, Status, Verdict, What};
+use wai_program::{CheckId, Program, RuleId, VarId};
+use wai_schema::{EventId, RecordRef, Value};
+
+/// A record's stored fields by name.
+pub type Fields = Vec<(String, Value)>;
+
+/// An owned copy of a [`Verdict`]. Making one allocates.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub time: i64,
+    pub step: Option<u64>,
+    pub what: Happened,
+    /// The keys of each slice that it is about.
+    pub keys: Vec<Fields>,
+    /// The time and the step at which the obligation was opened.
+    pub opened: Option<(i64, Option<u64>)>,
+}
+
+/// The owned twin of [`What`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Happened {
+    Action { decision: Decision, class: ActionClass, proposed: Fields, is_emitted: bool },
+    Revoke { decision: Decision, cause: Cause },
+    Check { check: CheckId, status: Status },
+    Emit { event: EventId, rule: RuleId, fields: Fields, is_certain: bool },
+    Halt(RuleId),
+    Resume(RuleId),
+    VarUnknown(VarId),
+    Capacity(String),
+}
+
+/// What the gate made of a proposal or a standing action, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub action: EventId,
+    pub outcome: Outcome,
+    pub violated: Vec<CheckId>,
+    pub unknown: Vec<CheckId>,
+    pub failed_after_rewriting: Vec<CheckId>,
+    pub invalid_fields: Vec<String>,
+    /// The rules that rewrote it or held it by a `halt`, or may have.
+    pub fired: Vec<RuleId>,
+    pub is_halted: bool,
+    pub released: Option<Fields>,
+}
+
+impl Decision {
+    fn new(
+        program: &Program,
+        judged: &Judgement<'_>,
+        parts: Parts<'_>,
+        released: Option<RecordRef<'_>>,
+    ) -> Decision {
+        let action = &program.schema[judged.action];
+        let rewritten = parts.failed_after_rewriting().into_iter();
+        Decision {
+            action: judged.action,
+            outcome: judged.outcome(),
+            violated: judged.violated().iter().collect(),
+            unknown: judged.unknown().iter().collect(),
+            failed_after_rewriting: rewritten.flat_map(|checks| checks.iter()).collect(),
+            invalid_fields: parts.invalid_fields(action),
+            fired: parts.fired().collect(),
+            is_halted: judged.is_halted(),
+            released: released.map(|record| record.to_values(action)),
+        }
+    }
+
+    /// The checks that do not hold of it, before any rewriting.
+    pub fn failed(&self) -> impl Iterator<Item = (CheckId, Status)> {
+        let violated = self.violated.iter().map(|&check| (check, Status::Violated));
+        violated.chain(self.unknown.iter().map(|&check| (check, Status::Unknown)))
+    }
+}
+
+impl Report {
+    pub fn new(program: &Program, verdict: &Verdict<'_>) -> Report {
+        let parts = verdict.parts;
+        let what = match verdict.what {
+            What::Action(action) => Happened::Action {
+                decision: Decision::new(program, &action, parts, action.released()),
+                class: action.class(),
+                proposed: action.proposed().to_values(&program.schema[action.action]),
+                is_emitted: action.is_emitted(),
+            },
+            What::Revoke(revoke) => Happened::Revoke {
+                decision: Decision::new(program, &revoke, parts, revoke.released()),
+                cause: revoke.cause(),
+            },
+            What::Check { check, status } => Happened::Check { check, status },
+            What::Emit { event, rule, record, is_certain } => {
+                let fields = record.to_values(&program.schema[event]);
+                Happened::Emit { event, rule, fields, is_certain }
+            }
+            What::Halt(rule) => Happened::Halt(rule),
+            What::Resume(rule) => Happened::Resume(rule),
+            What::VarUnknown(var) => Happened::VarUnknown(var),
+            What::Capacity(item) => Happened::Capacity(item.to_owned()),
+        };
+        let owned = |key: Vec<(&str, Value)>| {
+            key.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+        };
+        let keys = parts.keys().map(owned).collect();
+        Report { time: verdict.time, step: verdict.step, what, keys, opened: parts.opened() }
+    }
+
+    /// For a proposal or a standing action.
+    pub fn decision(&self) -> Option<&Decision> {
+        match &self.what {
+            Happened::Action { decision, .. } | Happened::Revoke { decision, .. } => Some(decision),
+            _ => None,
+        }
+    }
+}

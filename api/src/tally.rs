@@ -1,0 +1,224 @@
+//! Counting verdicts.
+
+use wai_gate::{ActionClass, ActionVerdict, Outcome, Status, Verdict, What};
+use wai_program::{CheckId, Program, Severity};
+
+use crate::finding::{Finding, Policy};
+use crate::masks::{Backlog, Legend};
+
+/// How often one check did not hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CheckCounts {
+    statuses: [u64; 4],
+    /// Standing actions that it revoked, which count under no status.
+    pub revoked: u64,
+}
+
+impl CheckCounts {
+    pub fn status(&self, status: Status) -> u64 {
+        self.statuses[status as usize]
+    }
+}
+
+/// What the gate did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// By class, then by outcome.
+    proposals: [[u64; 3]; 3],
+    pub revoked: u64,
+    pub tightened: u64,
+    pub halts: u64,
+    pub vars_unknown: u64,
+    pub uncertain_emits: u64,
+    pub at_capacity: u64,
+    /// One for each of the program's checks.
+    pub checks: Vec<CheckCounts>,
+}
+
+impl Counts {
+    /// The proposals of this class.
+    pub fn class(&self, class: ActionClass) -> u64 {
+        self.proposals[class as usize].iter().sum()
+    }
+
+    /// The proposals with this outcome.
+    pub fn outcome(&self, outcome: Outcome) -> u64 {
+        self.proposals.iter().map(|outcomes| outcomes[outcome as usize]).sum()
+    }
+
+    /// The sum over all checks.
+    pub fn status(&self, status: Status) -> u64 {
+        self.checks.iter().map(|check| check.status(status)).sum()
+    }
+
+    #[inline]
+    fn add(&mut self, check: CheckId, status: Status) {
+        self.checks[check.0 as usize].statuses[status as usize] += 1;
+    }
+
+    fn findings(&self, program: &Program, kind: Finding) -> u64 {
+        match kind {
+            Finding::Blocked => self.outcome(Outcome::Blocked),
+            Finding::Revoked => self.revoked,
+            Finding::Modified => self.outcome(Outcome::Modified) + self.tightened,
+            Finding::Halt => self.halts,
+            Finding::VarUnknown => self.vars_unknown,
+            Finding::UncertainEmit => self.uncertain_emits,
+            Finding::Capacity => self.at_capacity,
+            _ => (program.checks.iter().zip(&self.checks))
+                .flat_map(|(check, counts)| STATUSES.map(|status| (check, counts, status)))
+                .filter(|(check, _, status)| finding(check.severity, *status) == kind)
+                .map(|(_, counts, status)| counts.status(status))
+                .sum(),
+        }
+    }
+}
+
+pub(crate) const STATUSES: [Status; 4] =
+    [Status::Violated, Status::Unknown, Status::Pending, Status::NeverChecked];
+
+fn finding(severity: Severity, status: Status) -> Finding {
+    match (severity, status) {
+        (_, Status::Pending) => Finding::Pending,
+        (Severity::Soft { .. }, _) => Finding::Soft,
+        (_, Status::NeverChecked) => Finding::NeverChecked,
+        (Severity::Assumption, _) => Finding::Assumption,
+        (Severity::Hard, Status::Violated) => Finding::Violated,
+        (Severity::Hard, Status::Unknown) => Finding::Unknown,
+    }
+}
+
+/// The result of a run so far.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// Over the whole run, whatever the policy.
+    pub counts: Counts,
+    /// The part of `counts` that fell in the warm-up.
+    pub warmup: Counts,
+    /// How many there were of each kind that the policy fails on. The run passes if this is empty.
+    pub findings: Vec<(Finding, u64)>,
+    /// Those that would be findings but for the warm-up.
+    pub excused: Vec<(Finding, u64)>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct ActionBacklog {
+    legend: Legend,
+    violated: Backlog,
+    unknown: Backlog,
+}
+
+impl ActionBacklog {
+    #[inline(never)]
+    fn drain(&mut self, counts: &mut Counts) {
+        self.violated.drain(&self.legend, |check| counts.add(check, Status::Violated));
+        self.unknown.drain(&self.legend, |check| counts.add(check, Status::Unknown));
+    }
+}
+
+/// Counts the verdicts of one gate. Below [`crate::Detail::Causes`], a gating check that is unknown
+/// counts as violated.
+#[derive(Clone, Debug)]
+pub struct Tally<'p> {
+    program: &'p Program,
+    policy: Policy,
+    counts: Counts,
+    /// One for each event.
+    backlogs: Vec<ActionBacklog>,
+    warmup_end: Option<i64>,
+    /// The counts at the end of the warm-up, once it is over.
+    warmup: Option<Counts>,
+}
+
+impl<'p> Tally<'p> {
+    pub fn new(program: &'p Program, policy: Policy) -> Tally<'p> {
+        let checks = vec![CheckCounts::default(); program.checks.len()];
+        let counts = Counts { checks, ..Counts::default() };
+        Tally {
+            program,
+            policy,
+            backlogs: vec![ActionBacklog::default(); program.schema.events.len()],
+            warmup_end: None,
+            warmup: (policy.warmup <= 0).then(|| counts.clone()),
+            counts,
+        }
+    }
+
+    /// Gives the first stamp, from which the warm-up runs. Without it, the first verdict's is used.
+    pub fn start(&mut self, time: i64) -> i64 {
+        *self.warmup_end.get_or_insert(time.saturating_add(self.policy.warmup))
+    }
+
+    /// Whether the last verdict fell in the warm-up.
+    #[inline]
+    pub fn is_warming_up(&self) -> bool {
+        self.warmup.is_none()
+    }
+
+    #[inline]
+    pub fn record(&mut self, verdict: &Verdict<'_>) {
+        if self.is_warming_up() {
+            let is_final = matches!(
+                verdict.what,
+                What::Check { status: Status::Pending | Status::NeverChecked, .. }
+            );
+            self.warm_up(verdict.time, is_final);
+        }
+        let counts = &mut self.counts;
+        match &verdict.what {
+            What::Action(action) => self.record_proposal(action),
+            What::Revoke(revoke) if revoke.outcome() == Outcome::Blocked => {
+                counts.revoked += 1;
+                revoke.failed().iter().for_each(|id| counts.checks[id.0 as usize].revoked += 1);
+            }
+            What::Revoke(_) => counts.tightened += 1,
+            What::Check { check, status } => counts.add(*check, *status),
+            What::Emit { is_certain, .. } => counts.uncertain_emits += u64::from(!is_certain),
+            What::Halt(_) => counts.halts += 1,
+            What::Resume(_) => {}
+            What::VarUnknown(_) => counts.vars_unknown += 1,
+            What::Capacity(_) => counts.at_capacity += 1,
+        }
+    }
+
+    pub fn summary(&mut self) -> Summary {
+        let counts = self.counts();
+        let warmup = self.warmup.clone().unwrap_or_else(|| counts.clone());
+        let (mut findings, mut excused) = (Vec::new(), Vec::new());
+        for &kind in Finding::ALL.iter().filter(|&&kind| self.policy.fail_on.contains(kind)) {
+            let [all, early] = [&counts, &warmup].map(|each| each.findings(self.program, kind));
+            findings.extend((all > early).then_some((kind, all - early)));
+            excused.extend((early > 0).then_some((kind, early)));
+        }
+        Summary { counts, warmup, findings, excused }
+    }
+
+    #[inline]
+    fn record_proposal(&mut self, action: &ActionVerdict<'_>) {
+        self.counts.proposals[action.class() as usize][action.outcome() as usize] += 1;
+        let backlog = &mut self.backlogs[action.action.0 as usize];
+        if !backlog.legend.fits(action.checks) {
+            backlog.drain(&mut self.counts);
+            backlog.legend = Legend::new(action.checks);
+        }
+        let (violated, unknown) = (action.violated(), action.unknown());
+        for index in 0..backlog.legend.words() {
+            if backlog.violated.push(&violated, index) | backlog.unknown.push(&unknown, index) {
+                backlog.drain(&mut self.counts);
+            }
+        }
+    }
+
+    /// What is reported at the end is about the whole trace, so no warm-up excuses it.
+    #[cold]
+    fn warm_up(&mut self, time: i64, is_final: bool) {
+        if is_final || time >= self.start(time) {
+            self.warmup = Some(self.counts());
+        }
+    }
+
+    fn counts(&mut self) -> Counts {
+        self.backlogs.iter_mut().for_each(|backlog| backlog.drain(&mut self.counts));
+        self.counts.clone()
+    }
+}
