@@ -1,1 +1,50 @@
-fn main() {}
+//! The `wai` command: arguments and rendering only.
+
+mod commands;
+mod output;
+mod progress;
+mod rules;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{check, run, test};
+use crate::output::{Format, Output};
+
+/// Typed rules that keep a robot's controller within bounds.
+#[derive(Parser)]
+#[command(
+    name = "wai",
+    version,
+    after_help = "Exit status: 0 nothing found, 1 findings or a failed test, 2 unusable input."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Text for people, or one JSON object a line
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check a rule file, and show each check's class and the memory bound
+    Check(check::Arguments),
+    /// Replay a recording through the compiled gate
+    Run(run::Arguments),
+    /// Run a rule file's `test` blocks
+    Test(test::Arguments),
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let mut out = Output::new(arguments.format);
+    let result = match arguments.command {
+        Command::Check(arguments) => check::execute(&arguments, &mut out),
+        Command::Run(arguments) => run::execute(&arguments, &mut out),
+        Command::Test(arguments) => test::execute(&arguments, &mut out),
+    };
+    ExitCode::from(out.finish(result) as u8)
+}

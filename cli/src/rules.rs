@@ -1,0 +1,30 @@
+//! The arguments that name a rule file, which every command takes.
+
+use std::path::PathBuf;
+
+use wai::Loaded;
+
+use crate::output::{Failure, Output};
+
+#[derive(clap::Args)]
+pub struct RuleFile {
+    /// A .wai file
+    file: PathBuf,
+    /// Give a `const` another value, such as MARGIN=50cm
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    overrides: Vec<(String, String)>,
+}
+
+impl RuleFile {
+    /// Compiles it and shows its warnings.
+    pub fn load(&self, out: &mut Output) -> Result<Loaded, Failure> {
+        let loaded = wai::load(&self.file, &self.overrides).map_err(Failure::Compile)?;
+        out.diagnostics(&loaded.warnings, &loaded.files);
+        Ok(loaded)
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}

@@ -1,0 +1,243 @@
+//! Telling what happened, one episode at a time.
+
+use std::collections::HashSet;
+
+use wai::program::{Item, Severity};
+use wai::schema::NANOS_PER_SECOND;
+use wai::{
+    Absence, Cause, Decision, Episode, Fields, Happened, Loaded, Named, Outcome, Program, Seconds,
+    Status, Topic, Witness, show,
+};
+
+use super::{Palette, Sources, counted, printable};
+use crate::output::Output;
+
+pub struct Narrator<'p> {
+    program: &'p Program,
+    sources: Sources<'p>,
+    /// The items whose source has been shown.
+    quoted: HashSet<&'p str>,
+    /// The trace's first stamp.
+    pub start: i64,
+}
+
+impl<'p> Narrator<'p> {
+    pub fn new(loaded: &'p Loaded) -> Narrator<'p> {
+        let sources = Sources::new(&loaded.files);
+        Narrator { program: &loaded.program, sources, quoted: HashSet::new(), start: 0 }
+    }
+
+    pub fn tell(&mut self, out: &mut Output, episode: &Episode<'p>) {
+        out.line(self.headline(out.palette, episode));
+        if !episode.is_sequel {
+            for key in &episode.first.keys {
+                detail(out, "for", &show::key(key));
+            }
+            if let Some((time, step)) = episode.first.opened {
+                detail(out, "opened", &self.moment(time, step));
+            }
+            let is_alone = matches!(episode.topic, Topic::Check(..));
+            episode.witnesses.iter().for_each(|witness| self.witness(out, witness, is_alone));
+            self.consequences(out, episode);
+        }
+        out.line("");
+    }
+
+    /// Says how many verdicts of each topic were not shown.
+    pub fn tell_rest(&self, out: &mut Output, rest: impl Iterator<Item = (Topic, u64)>) {
+        let mut rest = rest.peekable();
+        if rest.peek().is_some() {
+            out.line("not shown without --all:");
+            for (topic, count) in rest {
+                out.line(format!(
+                    "  {} {}",
+                    title(self.program, topic),
+                    counted(count, "more time")
+                ));
+            }
+            out.line("");
+        }
+    }
+
+    fn headline(&self, palette: Palette, episode: &Episode<'_>) -> String {
+        let first = &episode.first;
+        let title = match &first.what {
+            Happened::VarUnknown(_) | Happened::Capacity(_) => {
+                show::happened(self.program, &first.what)
+            }
+            _ => title(self.program, episode.topic),
+        };
+        let title = match episode.topic {
+            Topic::Check(_, Status::Pending) => palette.doubtful(&title),
+            Topic::Check(check, _)
+                if matches!(self.program[check].severity, Severity::Soft { .. }) =>
+            {
+                palette.doubtful(&title)
+            }
+            Topic::Modified(_) | Topic::Tightened(_) => palette.doubtful(&title),
+            Topic::Emitted(_) | Topic::Resume => palette.strong(&title),
+            _ => palette.bad(&title),
+        };
+        let from = self.moment(first.time, first.step);
+        let to = self.moment(episode.last_time, episode.last_step);
+        let so_far = if episode.is_open { " so far" } else { "" };
+        match (episode.topic, episode.count) {
+            (Topic::Check(_, Status::NeverChecked), _) => title,
+            (Topic::Check(_, Status::Pending), 1) => format!("{title} at the end"),
+            (Topic::Check(_, Status::Pending), count) => {
+                format!("{title} {count} times at the end")
+            }
+            (_, 1) => format!("{title} at {from}"),
+            (_, count) => format!("{title} {count} times{so_far}, from {from} to {to}"),
+        }
+    }
+
+    /// `1.5 s (step 7)`, with the time into the trace as well where stamps are long.
+    fn moment(&self, time: i64, step: Option<u64>) -> String {
+        const LONG_STAMP: u64 = 1000 * NANOS_PER_SECOND as u64;
+        let elapsed = (time - self.start) as f64 / NANOS_PER_SECOND as f64;
+        let elapsed = (self.start.unsigned_abs() >= LONG_STAMP).then(|| format!("+{elapsed:.3} s"));
+        let notes: Vec<_> =
+            elapsed.into_iter().chain(step.map(|step| format!("step {step}"))).collect();
+        match notes.as_slice() {
+            [] => format!("{} s", Seconds(time)),
+            _ => format!("{} s ({})", Seconds(time), notes.join(", ")),
+        }
+    }
+
+    fn witness(&mut self, out: &mut Output, witness: &Witness<'p>, is_alone: bool) {
+        let Witness { item, status, values, absent } = witness;
+        let place = self.sources.place(&item.location);
+        match status {
+            _ if is_alone => detail(out, "rule", &place),
+            Some(status) => {
+                detail(out, "rule", &format!("{} {}, {place}", item.name, status.name()))
+            }
+            None => detail(out, "rule", &format!("{}, {place}", item.name)),
+        }
+        self.quote(out, item);
+        for (index, (watch, value)) in values.iter().enumerate() {
+            let label = watch.label.split_whitespace().collect::<Vec<_>>().join(" ");
+            let text = format!("{} = {}", printable(&label), show::quantity(value, &watch.scalar));
+            detail(out, if index == 0 { "values" } else { "" }, &text);
+        }
+        for (event, absence) in absent {
+            let name = &self.program.schema[*event].name;
+            let text = match *absence {
+                Absence::NeverCame => format!("no {name} has come"),
+                Absence::Stale { age, bound } => {
+                    let (age, bound) = (Seconds(age), Seconds(bound));
+                    format!(
+                        "{name} is stale: the last came {age} s before, and {bound} s is allowed"
+                    )
+                }
+            };
+            detail(out, "because", &text);
+        }
+    }
+
+    fn quote(&mut self, out: &mut Output, item: &'p Item) {
+        if self.quoted.insert(&item.name) {
+            let doc = item.doc.lines().map(|line| format!("/// {}", printable(line)));
+            for line in doc.chain(self.sources.lines(&item.location)) {
+                detail(out, "", &format!("{} {line}", out.palette.faint("|")));
+            }
+        }
+    }
+
+    fn consequences(&self, out: &mut Output, episode: &Episode<'_>) {
+        match &episode.first.what {
+            Happened::Action { decision, proposed, is_emitted, .. } => {
+                let label = if *is_emitted { "emitted" } else { "proposed" };
+                detail(out, label, &self.record(decision, proposed));
+                self.decision(out, decision, decision.outcome.name());
+            }
+            Happened::Revoke { decision, cause } => {
+                if *cause == Cause::Silence {
+                    let stale = self.program.behaviour(decision.action).stale.unwrap_or(0);
+                    detail(
+                        out,
+                        "because",
+                        &format!("nothing was proposed for {} s", Seconds(stale)),
+                    );
+                }
+                let is_revoked = decision.outcome == Outcome::Blocked;
+                self.decision(out, decision, if is_revoked { "revoked" } else { "tightened" });
+            }
+            Happened::Emit { event, fields, is_certain: true, .. } if !fields.is_empty() => {
+                detail(out, "emitted", &show::record(&self.program.schema[*event], fields));
+            }
+            Happened::Emit { is_certain: false, .. } => {
+                detail(out, "because", "the rule's condition is unknown");
+            }
+            Happened::Capacity(_) => {
+                detail(
+                    out,
+                    "so",
+                    "its checks are unknown where they need more room; raise its `capacity`",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn decision(&self, out: &mut Output, decision: &Decision, outcome: &str) {
+        if !decision.invalid_fields.is_empty() {
+            let fields = decision.invalid_fields.join(", ");
+            detail(
+                out,
+                "invalid",
+                &format!("{fields}: missing, NaN, infinite or outside its domain"),
+            );
+        }
+        if decision.is_halted {
+            detail(out, "because", "a `halt` is in force, or its condition is unknown");
+        }
+        let name = |&check: &wai::CheckId| self.program[check].item.name.as_str();
+        if decision.outcome == Outcome::Blocked && !decision.failed_after_rewriting.is_empty() {
+            let names: Vec<_> = decision.failed_after_rewriting.iter().map(name).collect();
+            detail(
+                out,
+                "because",
+                &format!("once rewritten it does not meet {}", names.join(", ")),
+            );
+        }
+        match (&decision.released, decision.outcome) {
+            (Some(_), Outcome::Passed) => detail(out, outcome, "released as it is"),
+            (Some(fields), _) => {
+                detail(out, outcome, &format!("released {}", self.record(decision, fields)))
+            }
+            (None, _) if self.program.behaviour(decision.action).fallback.is_some() => detail(
+                out,
+                outcome,
+                "released nothing, as the fallback is itself unknown or invalid",
+            ),
+            (None, _) => detail(out, outcome, "released nothing"),
+        }
+    }
+
+    fn record(&self, decision: &Decision, fields: &Fields) -> String {
+        show::record(&self.program.schema[decision.action], fields)
+    }
+}
+
+fn detail(out: &mut Output, label: &str, text: &str) {
+    out.line(format!("  {} {text}", out.palette.faint(&format!("{label:9}"))));
+}
+
+fn title(program: &Program, topic: Topic) -> String {
+    let of_event = |event, what| format!("{} {what}", program.schema[event].name);
+    match topic {
+        Topic::Check(check, status) => format!("{} {}", program[check].item.name, status.name()),
+        Topic::Blocked(action) => of_event(action, "blocked"),
+        Topic::Modified(action) => of_event(action, "modified"),
+        Topic::Revoked(action) => of_event(action, "revoked"),
+        Topic::Tightened(action) => of_event(action, "tightened"),
+        Topic::Emitted(event) => of_event(event, "emitted"),
+        Topic::MaybeEmitted(event) => of_event(event, "may have been emitted"),
+        Topic::Halt => "halted".to_owned(),
+        Topic::Resume => "resumed".to_owned(),
+        Topic::VarUnknown => "a var turned unknown".to_owned(),
+        Topic::Capacity => "capacity was reached".to_owned(),
+    }
+}

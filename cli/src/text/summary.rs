@@ -1,0 +1,74 @@
+//! The table that closes a run.
+
+use wai::{ActionClass, CheckCounts, Finding, Named, Outcome, Program, Status, Summary};
+
+use super::{Table, counted};
+use crate::output::Output;
+
+/// With more checks than this, the table leaves out those that always held.
+const MAX_FULL_TABLE: usize = 40;
+
+pub fn summary(
+    out: &mut Output,
+    program: &Program,
+    summary: &Summary,
+    events: u64,
+    is_complete: bool,
+) {
+    let counts = &summary.counts;
+    let mut table = Table::new(&["check", "kind", "violated", "unknown", "revoked", ""]);
+    let mut left_out = 0;
+    for (check, counts) in program.checks.iter().zip(&counts.checks) {
+        if program.checks.len() > MAX_FULL_TABLE && *counts == CheckCounts::default() {
+            left_out += 1;
+            continue;
+        }
+        let note = match (counts.status(Status::NeverChecked), counts.status(Status::Pending)) {
+            (0, 0) => String::new(),
+            (0, pending) => format!("{pending} pending"),
+            _ => Status::NeverChecked.name().to_owned(),
+        };
+        table.push(vec![
+            check.item.name.clone(),
+            check.severity.name().to_owned(),
+            counts.status(Status::Violated).to_string(),
+            counts.status(Status::Unknown).to_string(),
+            counts.revoked.to_string(),
+            note,
+        ]);
+    }
+    table.print(out);
+    if left_out > 0 {
+        out.line(format!("{} always held", counted(left_out, "check")));
+    }
+
+    let classes = [ActionClass::Efficient, ActionClass::Inefficient, ActionClass::Unpermissible]
+        .map(|class| (class.name(), counts.class(class)));
+    let outcomes = [Outcome::Passed, Outcome::Modified, Outcome::Blocked]
+        .map(|outcome| (outcome.name(), counts.outcome(outcome)));
+    out.line(counted(events, "event"));
+    if program.schema.events.iter().any(|event| event.is_action) {
+        let proposals = classes.iter().map(|(_, count)| count).sum();
+        out.line(format!("{}: {}", counted(proposals, "action"), list(classes)));
+        let standing = [("tightened", counts.tightened), ("revoked", counts.revoked)];
+        out.line(format!("the gate: {}", list(outcomes.into_iter().chain(standing))));
+    }
+    if !summary.excused.is_empty() {
+        out.line(format!("in the warm-up, not counted: {}", findings(&summary.excused)));
+    }
+    let extent = if is_complete { "" } else { " up to where the trace is cut short" };
+    out.line(match summary.findings.as_slice() {
+        [] if is_complete => out.palette.good("no findings"),
+        [] => out.palette.doubtful(&format!("no findings{extent}")),
+        some => format!("{}: {}", out.palette.bad(&format!("findings{extent}")), findings(some)),
+    });
+}
+
+fn findings(findings: &[(Finding, u64)]) -> String {
+    list(findings.iter().map(|&(kind, count)| (kind.name(), count))).replace('_', " ")
+}
+
+fn list(counts: impl IntoIterator<Item = (&'static str, u64)>) -> String {
+    let parts = counts.into_iter().map(|(name, count)| format!("{count} {name}"));
+    parts.collect::<Vec<_>>().join(", ")
+}

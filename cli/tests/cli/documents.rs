@@ -1,0 +1,60 @@
+//! The examples, and the rules in the manuals.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Folder, repository};
+
+#[path = "../../../examples/turtlebot/drive.rs"]
+#[expect(dead_code, reason = "it has a `main`")]
+mod drive;
+
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let within = |path: PathBuf| if path.is_dir() { files(&path, extension) } else { vec![path] };
+    paths
+        .flat_map(within)
+        .filter(|path| path.extension().is_some_and(|it| it == extension))
+        .collect()
+}
+
+#[test]
+fn every_example_has_tests_and_passes_them() {
+    let examples = files(&repository().join("examples"), "wai");
+    assert!(examples.len() > 5);
+    for path in examples {
+        let ran =
+            Folder::new("", "").wai(&["test", path.to_str().unwrap(), "--format", "json"]).exits(0);
+        assert!(!ran.of_kind("test").is_empty(), "{path:?}");
+        assert!(ran.of_kind("diagnostic").is_empty(), "{ran:?}");
+    }
+}
+
+/// A block that starts with a line such as `// robot.wai` is there for later ones to use.
+#[test]
+fn every_block_in_the_manuals_compiles_and_passes_its_tests() {
+    let mut pages = files(&repository().join("docs"), "md");
+    pages.push(repository().join("README.md"));
+    let mut blocks = 0;
+    for page in pages {
+        let (text, folder) = (fs::read_to_string(&page).unwrap(), Folder::new("", ""));
+        for block in text.split("```wai\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+            let name = block.lines().next().and_then(|line| line.strip_prefix("// "));
+            let name = name.filter(|name| name.ends_with(".wai")).unwrap_or("rules.wai");
+            folder.write(name, block);
+            let ran = folder.wai(&["test", name]);
+            assert_eq!(ran.code, 0, "{page:?}\n{block}\n{}{}", ran.stdout, ran.stderr);
+            blocks += 1;
+        }
+    }
+    assert!(blocks > 10);
+}
+
+#[test]
+fn the_bundled_drive_shows_each_of_its_faults() {
+    let rules = fs::read_to_string(repository().join("examples/turtlebot/rules.wai")).unwrap();
+    let mut trace = Vec::new();
+    drive::write_trace(&mut trace).unwrap();
+    let ran = Folder::new(&rules, &String::from_utf8(trace).unwrap()).run(&[]).exits(1);
+    insta::assert_snapshot!(ran.stdout);
+}

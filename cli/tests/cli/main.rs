@@ -1,0 +1,10 @@
+//! The `wai` binary as a user runs it.
+#![cfg(test)]
+
+mod bad_input;
+mod documents;
+mod json;
+mod recordings;
+mod streams;
+mod support;
+mod text;
