@@ -19,10 +19,14 @@ impl Batch {
     }
 
     /// Appends a record whose fields are all unknown, and returns the means to fill them in.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, schema: &Schema, event: EventId, time: i64) -> RecordWriter<'_> {
         let (start, declared) = (self.bytes.len(), &schema[event]);
-        self.bytes.extend_from_slice(&declared.blank);
+        // The shortest records are common, and a copy of a known size needs no call.
+        match <&[u8; HEADER_BYTES as usize]>::try_from(&declared.blank[..]) {
+            Ok(blank) => self.bytes.extend_from_slice(blank),
+            Err(_) => self.bytes.extend_from_slice(&declared.blank),
+        }
         let mut writer = RecordWriter { batch: self, start };
         writer.put(Frame::RECORD, 0, time.to_le_bytes());
         writer.put(Frame::RECORD, KIND_OFFSET, event.0.to_le_bytes());

@@ -46,7 +46,9 @@ fn distance(found: &str, declared: &str) -> Option<(usize, usize)> {
         (found, declared) = (a.1, b.1);
     }
     let record = declared.split_once('.').filter(|_| !found.contains('.')).map(|parts| parts.0);
-    let measure = |declared: &str| (osa_distance(found, declared), found.len().max(declared.len()));
+    let measure = |declared: &str| {
+        (osa_distance(found, declared), found.chars().count().max(declared.chars().count()))
+    };
     std::iter::once(declared).chain(record).map(measure).min()
 }
 

@@ -90,8 +90,9 @@ impl Db3 {
             }
         };
         // The first of these lets SQLite read a file that is shorter than its header says.
+        // Each page is read once, so a cache that fits the processor's is the fastest.
         connection.execute_batch(
-            "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
+            "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cache_size = -256",
         )?;
         let (ids, topics): (Vec<i64>, Vec<Topic>) = read_topics(&connection)?.into_iter().unzip();
         let indices: FxHashMap<i64, usize> =

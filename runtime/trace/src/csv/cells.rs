@@ -6,7 +6,7 @@ use super::plan::{EventPlan, Source};
 use super::split::{Row, trim};
 use crate::error::{Problem, quoted};
 use crate::json::{Tape, set_from_json};
-use crate::text::{Decimal, is_unknown, plain_bool, set_array, set_scalar};
+use crate::text::{Decimal, is_unknown, parse_pair, plain_bool, set_array, set_scalar};
 
 /// A column, and what is wrong with its cell.
 pub(crate) type BadCell = Box<(usize, Problem)>;
@@ -33,18 +33,19 @@ impl Cells {
         row: Row,
         writer: &mut RecordWriter,
     ) -> Result<(), BadCell> {
-        let (mut record, point) = (writer.bytes_mut(), self.point);
-        for &(column, offset) in &plan.floats {
-            let (start, end) = row.span(column);
-            if let Some(value) =
-                Decimal::parse(row.bytes, start, end, point).and_then(Decimal::to_f64)
-            {
-                record[offset as usize..offset as usize + 8].copy_from_slice(&value.to_le_bytes());
-            } else {
-                self.scalar_cell(row, column, writer, Frame::RECORD, offset, &Kind::F64)?;
-                record = writer.bytes_mut();
+        let mut floats = &plan.floats[..];
+        while !floats.is_empty() {
+            floats = write_pairs(floats, row, self.point, writer.bytes_mut());
+            for &(column, offset) in floats.split_off(..floats.len().min(2)).unwrap_or_default() {
+                match any_float(row, column, self.point) {
+                    Some(value) => writer.set_f64(Frame::RECORD, offset, value),
+                    None => {
+                        self.scalar_cell(row, column, writer, Frame::RECORD, offset, &Kind::F64)?
+                    }
+                }
             }
         }
+        let mut record = writer.bytes_mut();
         for &(column, offset) in &plan.bools {
             let (start, end) = row.span(column);
             match plain_bool(row.bytes, start) {
@@ -251,6 +252,37 @@ impl Cells {
         self.spans = spans;
         Ok(())
     }
+}
+
+/// Writes floats two at a time for as long as they are short decimals, and returns the rest.
+#[inline(never)]
+fn write_pairs<'a>(
+    mut floats: &'a [(usize, u32)],
+    row: Row,
+    point: u8,
+    record: &mut [u8],
+) -> &'a [(usize, u32)] {
+    while let [a, b, rest @ ..] = floats
+        && let Some(values) = parse_pair(row.bytes, [row.span(a.0), row.span(b.0)], point)
+    {
+        for (offset, value) in [a.1 as usize, b.1 as usize].into_iter().zip(values) {
+            record[offset..offset + 8].copy_from_slice(&value.to_le_bytes());
+        }
+        floats = rest;
+    }
+    floats
+}
+
+/// A number with no padding and the file's own decimal mark.
+#[inline(always)]
+fn any_float(row: Row, column: usize, point: u8) -> Option<f64> {
+    const LONGEST_EXACT: usize = 16;
+    let (start, end) = row.span(column);
+    let short = (end - start <= LONGEST_EXACT)
+        .then(|| Decimal::parse(row.bytes, start, end, point)?.to_f64());
+    short.flatten().or_else(|| {
+        str::from_utf8(&row.bytes[start..end]).ok().filter(|_| point == b'.')?.parse().ok()
+    })
 }
 
 impl Source {

@@ -75,7 +75,9 @@ impl Header {
             let column = Column::new(name);
             schema.events.iter().any(|event| column.find(event, true, true).is_some())
         };
-        self.event.is_some() || self.names.iter().any(is_declared)
+        let is_time_enough =
+            || self.names.len() == 1 && schema.events.iter().all(|event| event.fields.is_empty());
+        self.event.is_some() || is_time_enough() || self.names.iter().any(is_declared)
     }
 }
 
@@ -87,6 +89,10 @@ fn no_time_column(names: &[String], text: &[u8]) -> Problem {
     if text.trim_ascii_start().starts_with(b"[") {
         return Problem::new("this is a JSON array, not JSON Lines")
             .hint("write one object on each line, as `jq -c '.[]'` does");
+    }
+    if names.first().is_some_and(|name| name.starts_with('{')) {
+        return Problem::new("text comes before this first JSON record")
+            .hint("JSON Lines has no titles or comments");
     }
     let is_near = |name: &&String| is_misspelling(name, "time") || fold(name).contains("time");
     let near = names.iter().find(is_near).map(|name| format!(", only {}", quoted(name)));

@@ -5,7 +5,7 @@ use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 use crate::text::{WINDOW, cell_stops};
 
 /// How many cells of the usual width one window holds.
-const CELLS_PER_WINDOW: u32 = 3;
+const CELLS_PER_WINDOW: usize = 3;
 
 /// Cell `i` runs from `starts[i]` up to the one byte that lies before `starts[i + 1]`.
 #[derive(Clone, Copy)]
@@ -71,31 +71,37 @@ pub(crate) fn split_plain(
 ) -> Option<usize> {
     let (first, rest) = starts.split_first_mut()?;
     *first = at;
-    let (mut next, mut window, mut stops, mut due) = (at, at, 0, 0);
-    let mut stop = delimiter;
-    for start in rest {
-        if stop != delimiter {
-            return None;
-        }
-        // Moving the window at fixed columns keeps this branch predictable.
-        if due == 0 || stops == 0 {
-            (window, due) = (next, CELLS_PER_WINDOW);
-            stops = cell_stops(lines, window, delimiter)?;
-            while stops == 0 {
-                window += WINDOW;
-                stops = cell_stops(lines, window, delimiter)?;
+    let (mut next, mut stop) = (at, delimiter);
+    // Moving the window at fixed columns keeps the branches predictable.
+    for group in rest.chunks_mut(CELLS_PER_WINDOW) {
+        let mut base = next;
+        let mut window = bytes_at(lines, base)?;
+        let mut stops = cell_stops(window, delimiter);
+        for start in group {
+            if stop != delimiter {
+                return None;
             }
+            while stops == 0 {
+                base += WINDOW;
+                window = bytes_at(lines, base)?;
+                stops = cell_stops(window, delimiter);
+            }
+            let end = stops.trailing_zeros() as usize;
+            (stop, next) = (window[end], base + end + 1);
+            stops &= stops - 1;
+            *start = next;
         }
-        let end = window + stops.trailing_zeros() as usize;
-        (stops, due) = (stops & (stops - 1), due - 1);
-        (stop, next) = (*lines.get(end)?, end + 1);
-        *start = next;
     }
     match stop {
         b'\n' => Some(next),
         b'\r' if lines.get(next) == Some(&b'\n') => Some(next + 1),
         _ => None,
     }
+}
+
+#[inline(always)]
+fn bytes_at(lines: &[u8], at: usize) -> Option<&[u8; WINDOW]> {
+    lines.get(at..)?.first_chunk()
 }
 
 /// Splits any row, undoing its quotes.

@@ -7,6 +7,8 @@ use crate::error::quoted;
 use crate::names::{MAX_NAME_BYTES, MAX_STRANGERS, fold, is_misspelling, nearest};
 use crate::trace::Note;
 
+const MAX_LISTED: usize = 8;
+
 /// The event that a record with no `event` is, if the file leaves no choice.
 pub(crate) fn sole_event(schema: &Schema) -> Option<EventId> {
     let only = |ids: Vec<EventId>| ids.first().copied().filter(|_| ids.len() == 1);
@@ -52,7 +54,7 @@ impl EventNames {
         event
     }
 
-    /// Tells of declared events that never came, and of skipped ones that look like slips.
+    /// Tells of declared events that never came, and of those that were skipped.
     pub fn notes(&self, schema: &Schema, has_come: impl Fn(EventId) -> bool) -> Vec<Note> {
         let strangers = || self.strangers.iter().map(String::as_str);
         let note = |id: EventId| {
@@ -67,6 +69,14 @@ impl EventNames {
                 near.map(|near| format!("the nearest name in the trace is {}", quoted(near)));
             Some(Note { message: format!("the trace has no record of `{name}`"), hint })
         };
-        schema.ids().filter_map(note).collect()
+        let skipped = (!self.strangers.is_empty()).then(|| {
+            let names: Vec<String> = strangers().take(MAX_LISTED).map(quoted).collect();
+            let more = if self.strangers.len() > MAX_LISTED { " and more" } else { "" };
+            Note {
+                message: format!("skipped as undeclared: {}{more}", names.join(", ")),
+                hint: None,
+            }
+        });
+        schema.ids().filter_map(note).chain(skipped).collect()
     }
 }

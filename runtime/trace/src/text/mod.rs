@@ -3,6 +3,7 @@
 mod events;
 mod input;
 mod number;
+mod pair;
 mod scalar;
 mod stops;
 mod time;
@@ -10,6 +11,7 @@ mod time;
 pub(crate) use events::{EventNames, sole_event};
 pub(crate) use input::{Input, Meter};
 pub(crate) use number::Decimal;
+pub(crate) use pair::parse_pair;
 pub(crate) use scalar::{is_unknown, parse_bool, plain_bool, set_array, set_scalar};
 pub(crate) use stops::{WINDOW, cell_stops, find_near};
 pub(crate) use time::{Clock, TimeUnit};

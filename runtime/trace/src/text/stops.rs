@@ -5,16 +5,15 @@ use wide::u8x16;
 /// How many bytes [`cell_stops`] looks at.
 pub(crate) const WINDOW: usize = 32;
 
-/// A bit for each byte from `at` on that is the delimiter, a quote or a line end.
+/// A bit for each byte that is the delimiter, a quote or a line end.
 #[inline(always)]
-pub(crate) fn cell_stops(bytes: &[u8], at: usize, delimiter: u8) -> Option<u32> {
-    let window = bytes.get(at..at + WINDOW)?;
-    let stops = |half: &[u8; 16]| {
-        let half = u8x16::from_array(*half);
+pub(crate) fn cell_stops(window: &[u8; WINDOW], delimiter: u8) -> u32 {
+    let [low, high]: [u8x16; 2] = wide::bytemuck::cast(*window);
+    let stops = |half: u8x16| {
         let is = |byte| half.simd_eq(u8x16::splat(byte));
         (is(delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
     };
-    Some(stops(window.first_chunk()?) | stops(window.last_chunk()?) << 16)
+    stops(low) | stops(high) << 16
 }
 
 /// Where `byte` first is in the 32 bytes from `at` on.

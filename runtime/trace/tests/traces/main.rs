@@ -1,0 +1,11 @@
+//! Traces of every format, read through the public API.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod bags;
+mod csv;
+mod damage;
+mod declare;
+mod fixtures;
+mod json;
+mod recordings;
+mod replay;
