@@ -1,13 +1,13 @@
 //! The salsa database: files and modules go in, checked items come out.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smol_str::SmolStr;
 use wai_syntax::ast::{Item, ItemKind, Namespace};
-use wai_syntax::{Code, Problem};
+use wai_syntax::{Code, MAX_DEPTH, Problem, Span};
 
 use crate::arena::Arena;
 use crate::check::{Checked, Output, check_item};
@@ -18,6 +18,9 @@ pub(crate) type OrderedMap<K, V> = IndexMap<K, V, FxBuildHasher>;
 pub(crate) trait Db: salsa::Database {
     /// Interns expressions for all queries, so that using a `let` copies nothing.
     fn arena(&self) -> &RefCell<Arena>;
+
+    /// How many items are being checked, each for the sake of the one before.
+    fn open_checks(&self) -> &Cell<u32>;
 }
 
 #[salsa::db]
@@ -25,6 +28,7 @@ pub(crate) trait Db: salsa::Database {
 pub(crate) struct Database {
     storage: salsa::Storage<Self>,
     arena: RefCell<Arena>,
+    open_checks: Cell<u32>,
 }
 
 #[salsa::db]
@@ -34,6 +38,10 @@ impl salsa::Database for Database {}
 impl Db for Database {
     fn arena(&self) -> &RefCell<Arena> {
         &self.arena
+    }
+
+    fn open_checks(&self) -> &Cell<u32> {
+        &self.open_checks
     }
 }
 
@@ -147,7 +155,20 @@ fn item(db: &dyn Db, file: File, part: Part, name: SmolStr) -> Option<Arc<Item>>
 
 #[salsa::tracked(cycle_result = defined_by_itself)]
 fn check(db: &dyn Db, module: Module, part: Part, name: SmolStr) -> Checked {
-    check_item(db, Def { module, part, name })
+    let outer = db.open_checks().get();
+    if outer > MAX_DEPTH {
+        // This depends on where checking started, so it is not to be kept.
+        db.report_untracked_read();
+        return refusal(Problem::new(
+            Code::Limit,
+            Span::default(),
+            format!("definitions rest on each other more than {MAX_DEPTH} deep"),
+        ));
+    }
+    db.open_checks().set(outer + 1);
+    let checked = check_item(db, Def { module, part, name });
+    db.open_checks().set(outer);
+    checked
 }
 
 fn defined_by_itself(
@@ -158,8 +179,12 @@ fn defined_by_itself(
     name: SmolStr,
 ) -> Checked {
     let message = format!("`{name}` is defined in terms of itself");
-    let problem = Problem::new(Code::Cycle, Default::default(), message)
+    let problem = Problem::new(Code::Cycle, Span::default(), message)
         .help("definitions are inlined, so none may recur; a `var` can keep an earlier value");
+    refusal(problem)
+}
+
+fn refusal(problem: Problem) -> Checked {
     Checked { output: Output::Failed, problems: vec![problem], notes: Vec::new() }
 }
 
@@ -224,6 +249,6 @@ impl Database {
                 log.lock().unwrap().push(database_key);
             }
         })));
-        Database { storage, arena: RefCell::default() }
+        Database { storage, ..Database::default() }
     }
 }

@@ -30,7 +30,7 @@ impl Eq for ScalarType {}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RecordType {
-    /// The item that declares it, and its name unless it is written inline.
+    /// The item that declares it, and its name or its event's.
     pub def: Def,
     pub name: Option<SmolStr>,
     pub ros_type: Option<String>,

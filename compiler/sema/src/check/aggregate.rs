@@ -149,12 +149,14 @@ impl Checker<'_> {
                     }
                     _ => None,
                 };
+                let is_float = |item: &Val| matches!(item, Val::Num(number) if !number.is_int);
                 match fixed {
-                    Some(item) if !matches!(item, Val::Num(number) if number.is_int) => {
-                        Ok(item.clone())
-                    }
                     // Among floats, an integer is a float.
-                    _ => self.lift(Lift::Pick(index), items.to_vec()),
+                    Some(Val::Num(number)) if items.iter().any(is_float) => {
+                        self.float(number.clone()).map(Val::Num)
+                    }
+                    Some(item) => Ok(item.clone()),
+                    None => self.lift(Lift::Pick(index), items.to_vec()),
                 }
             }
             Val::Place(place @ Place { ty: Type::Array(element, _), .. }) => {

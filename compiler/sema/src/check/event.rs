@@ -11,13 +11,17 @@ use super::convert::admits;
 use super::{Behaviour, Checker, Failed, Output, Res};
 use crate::db::{Def, Part};
 use crate::fold;
-use crate::types::Type;
+use crate::types::{RecordType, Type};
 use crate::value::Place;
 
 impl Checker<'_> {
     pub(super) fn event(&mut self, is_action: bool, ty: Option<&ast::Type>) -> Res<Output> {
         let ty = match self.annotation(ty)? {
             None => Type::Record(Arc::new(self.record_type(&[])?)),
+            Some(Type::Record(record)) if record.name.is_none() => {
+                let name = Some(self.def.name.clone());
+                Type::Record(Arc::new(RecordType { name, ..Arc::unwrap_or_clone(record) }))
+            }
             Some(ty @ Type::Record(_)) => ty,
             Some(other) => {
                 let message = format!("an event is a record, and `{other}` is not");

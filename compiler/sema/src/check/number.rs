@@ -348,11 +348,14 @@ impl Checker<'_> {
 
     /// The unit of `left * right^power`. A plain factor leaves the other side's unit as it is.
     fn product_unit(&mut self, [left, right]: &mut [Num; 2], power: i8) -> Res<Unit> {
-        if is_plain(&right.unit) {
+        if is_plain(right.written_unit()) {
             return Ok(left.unit.clone());
         }
-        if is_plain(&left.unit) && power == 1 {
+        if is_plain(left.written_unit()) && power == 1 {
             return Ok(right.unit.clone());
+        }
+        if power == -1 && left.unit.dimension == right.unit.dimension && right.is_from_constants() {
+            *right = self.in_unit(right.clone(), &left.unit)?;
         }
         let Some(dimension) = left.unit.dimension.times(right.unit.dimension, power) else {
             return self.fail(Code::Limit, "the power of a unit is at most 127");

@@ -129,8 +129,8 @@ fn gather<'a>(
         let outline = outline(db, file);
         for (at, (offset, item)) in outline.items.iter().enumerate() {
             let mut report = |problem: &Problem| {
-                // A cycle is found where nothing is known of the item.
-                let is_unplaced = problem.code == Code::Cycle && problem.span == Span::default();
+                // A cycle or a long chain is found where nothing is known of the item.
+                let is_unplaced = problem.span == Span::default();
                 let span = if is_unplaced { item.name.span } else { problem.span };
                 let problem = Problem { span, ..problem.clone() };
                 diagnostics.push(Diagnostic::place(problem, instance.file, file.text(db), *offset));

@@ -8,6 +8,8 @@ use crate::types::Type;
 
 pub(super) fn event(name: String, is_action: bool, ty: &Type) -> Event {
     let ros_type = if let Type::Record(record) = ty { record.ros_type.clone() } else { None };
+    // A `.msg` file of no known package is matched by its fields, like a type written here.
+    let ros_type = ros_type.filter(|name| name.contains('/'));
     let fields = if let Shape::Record(fields) = shape(ty) { fields } else { Vec::new() };
     Event { name, is_action, ros_type, fields, ..Event::default() }
 }

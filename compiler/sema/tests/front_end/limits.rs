@@ -20,7 +20,8 @@ fn input_past_a_limit_is_one_error() {
         deep("if a.p then ", " else a.p"),
         deep("", ".p"),
         format!("hard rule r: a.x{} > 0", " + a.x".repeat(5000)),
-        lines(5000, |at| format!("let v{} = v{at} + 1", at - 1)) + "let v5000 = a.x",
+        lines(5000, |at| format!("let v{at} = v{} + 1", at - 1)) + "let v0 = a.x",
+        lines(1500, |at| format!("let v{} = v{at}", at - 1)) + "let v1500 = a.x",
         lines(40, |at| format!("fn f{at}(x) = f{0}(x) + f{0}(x + 1)", at - 1))
             + "fn f0(x) = x hard rule r: f40(a.x) > 0",
         lines(40, |at| format!("type T{at} {{ l: T{0}, r: T{0} }}", at - 1)) + "type T0 { x: int }",

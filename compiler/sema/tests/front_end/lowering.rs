@@ -32,6 +32,8 @@ fn constants_convert_exactly() {
         ("a.deg <= -31 deg", "LessEqual(a.deg, -31.0)"),
         ("a.deg <= 0.25 rev", "LessEqual(a.deg, 90.0)"),
         ("a.cm < a.m", "Less(Divide(a.cm, 100.0), a.m)"),
+        ("a.cm / 0.07 m > a.pct / 1 %", "Greater(Divide(a.cm, 7.0), Divide(a.pct, 1.0))"),
+        ("a.n < [1, 2.5][0] / 2", "Less(ToFloat(a.n), 0.5)"),
         ("a.ms < 0.5 s", "Less(a.ms, 500)"),
         ("a.ms < 1500 us", "Less(ToFloat(a.ms), 1.5)"),
         (

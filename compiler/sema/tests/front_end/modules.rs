@@ -67,7 +67,8 @@ fn a_message_file_gives_a_type_and_its_constants() {
     }
     let files =
         [("main.wai", "use Bump event b: Bump"), ("Bump.msg", bump), ("Contact.msg", contact.1)];
-    assert_eq!(sound(compile_files(&files, &[])).schema.events[0].fields.len(), 3);
+    let event = &sound(compile_files(&files, &[])).schema.events[0];
+    assert_eq!((event.fields.len(), &event.ros_type), (3, &None));
 }
 
 #[test]
