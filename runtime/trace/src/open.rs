@@ -31,7 +31,8 @@ pub(crate) fn path(path: &Path, schema: &Schema, options: &Options) -> Opened {
     let failed = |error: io::Error| Problem::from(error).in_file(path);
     let metadata = path.metadata().map_err(failed)?;
     if metadata.is_dir() {
-        return Ok(Box::new(Bag::open(bag::list_folder(path)?, schema, options)?));
+        let (files, note) = bag::list_folder(path)?;
+        return Ok(Box::new(Bag::open(files, note, schema, options)?));
     }
     let file = File::open(path).map_err(failed)?;
     if !metadata.is_file() {
@@ -56,7 +57,7 @@ pub(crate) fn stream(
             Some(_) => PartFile::on_disk(name),
             None => PartFile::piped(name, content.stream),
         };
-        return Ok(Box::new(Bag::open(vec![part], schema, options)?));
+        return Ok(Box::new(Bag::open(vec![part], None, schema, options)?));
     }
     if let Some((_, what, hint)) = FOREIGN.iter().find(|known| content.head.starts_with(known.0)) {
         return Err(failed(Problem::new(format!("this is {what}, not a trace")).hint(*hint)));

@@ -83,8 +83,8 @@ impl Trace {
     /// is empty.
     pub fn fill(&mut self, batch: &mut Batch) -> Result<bool, TraceError> {
         batch.clear();
-        self.origins.clear();
         while batch.is_empty() && !self.has_ended {
+            self.origins.clear();
             let more = self.reader.read(batch, &mut self.origins);
             self.has_ended = more != Ok(true);
             self.error = more.err();

@@ -65,7 +65,7 @@ impl Unrecorded {
         self.gaps.iter().find(|gap| gap.slot.offset == slot.offset).map(|gap| &gap.extent)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill(&self, writer: &mut RecordWriter, frame: Frame) {
         for gap in &self.gaps {
             gap.fill(writer, frame);
@@ -99,6 +99,7 @@ impl Unrecorded {
 }
 
 impl Gap {
+    #[inline(never)]
     fn fill(&self, writer: &mut RecordWriter, frame: Frame) {
         match (&self.extent, &self.slot.shape) {
             // A stand-in that is too large for the record leaves the field unknown, which blocks.

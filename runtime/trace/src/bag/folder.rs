@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use yaml_rust2::parser::{Event, Parser};
 
 use super::part::PartFile;
-use crate::error::{Problem, TraceError};
+use crate::error::{Problem, TraceError, quoted};
+use crate::trace::Note;
 
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// The files in their order. A recorder that crashed leaves no `metadata.yaml`, or an old one, so
 /// that only says which files must be there.
-pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PartFile>, TraceError> {
+pub(crate) fn list_folder(folder: &Path) -> Result<(Vec<PartFile>, Option<Note>), TraceError> {
     let failed = |error: io::Error| Problem::from(error).in_file(folder);
     let mut names = Vec::new();
     for entry in fs::read_dir(folder).map_err(failed)? {
@@ -34,7 +35,7 @@ pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PartFile>, TraceError> {
     } else if names.len() < listed.len() || names.is_empty() {
         let cause = match listed.first() {
             Some(name) => {
-                format!("`metadata.yaml` lists {}, which is missing", crate::error::quoted(name))
+                format!("`metadata.yaml` lists {}, which is missing", quoted(name))
             }
             None => "the folder holds no `.mcap` or `.db3` file".to_owned(),
         };
@@ -49,7 +50,13 @@ pub(crate) fn list_folder(folder: &Path) -> Result<Vec<PartFile>, TraceError> {
     // Where a file is there both plain and compressed, the compressed one may be half written.
     names.sort_by(|a, b| (split_number(a), a).cmp(&(split_number(b), b)));
     names.dedup_by(|later, earlier| unpacked(later) == unpacked(earlier));
-    Ok(names.iter().map(|name| PartFile::on_disk(&folder.join(name))).collect())
+    // An MCAP file shows for itself whether it is whole, but a database need not.
+    let is_database = names.iter().any(|name| unpacked(name).ends_with(".db3"));
+    let note = (listed.is_empty() && is_database).then(|| Note {
+        message: "the folder has no readable `metadata.yaml`".to_owned(),
+        hint: Some("if its recorder crashed, the last messages may be missing".to_owned()),
+    });
+    Ok((names.iter().map(|name| PartFile::on_disk(&folder.join(name))).collect(), note))
 }
 
 fn unpacked(name: &str) -> &str {

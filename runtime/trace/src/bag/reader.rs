@@ -37,6 +37,7 @@ pub(crate) struct Bag {
     done_bytes: u64,
     total_bytes: u64,
     inflated: Vec<u8>,
+    folder_note: Option<Note>,
     /// Reported once all that can be read has been.
     flaw: Option<TraceError>,
 }
@@ -44,6 +45,7 @@ pub(crate) struct Bag {
 impl Bag {
     pub fn open(
         mut files: Vec<PartFile>,
+        folder_note: Option<Note>,
         schema: &Schema,
         options: &Options,
     ) -> Result<Bag, TraceError> {
@@ -61,6 +63,7 @@ impl Bag {
             messages: 0,
             done_bytes: 0,
             inflated: Vec::new(),
+            folder_note,
             flaw: None,
         };
         bag.open_next()?;
@@ -243,9 +246,9 @@ impl Reader for Bag {
         let is_silent = |id| {
             has_ended && !self.routes.iter().any(|route| route.event == id && route.has_come())
         };
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.folder_note.clone());
         if self.unopened.is_empty() {
-            notes = self.subscriptions.notes(&self.schema, is_silent);
+            notes.extend(self.subscriptions.notes(&self.schema, is_silent));
         }
         notes.extend(self.routes.iter().flat_map(|route| route.notes(&self.schema)));
         notes

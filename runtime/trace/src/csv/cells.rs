@@ -12,8 +12,10 @@ use crate::text::{Decimal, is_unknown, parse_pair, plain_bool, set_array, set_sc
 pub(crate) type BadCell = Box<(usize, Problem)>;
 
 pub(crate) struct Cells {
-    /// The file's decimal mark, or 0 until a number has shown it.
-    pub point: u8,
+    /// The file's decimal mark, once a number has shown it.
+    pub point: Option<u8>,
+    /// The number that showed it, if that could also have had a mark for thousands.
+    doubtful: Option<String>,
     delimiter: u8,
     tape: Tape,
     number: Vec<u8>,
@@ -22,8 +24,15 @@ pub(crate) struct Cells {
 
 impl Cells {
     pub fn new(delimiter: u8) -> Cells {
-        let point = if delimiter == b',' { b'.' } else { 0 };
-        Cells { point, delimiter, tape: Tape::default(), number: Vec::new(), spans: Vec::new() }
+        let point = (delimiter == b',').then_some(b'.');
+        Cells {
+            point,
+            doubtful: None,
+            delimiter,
+            tape: Tape::default(),
+            number: Vec::new(),
+            spans: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -35,9 +44,11 @@ impl Cells {
     ) -> Result<(), BadCell> {
         let mut floats = &plan.floats[..];
         while !floats.is_empty() {
-            floats = write_pairs(floats, row, self.point, writer.bytes_mut());
+            if let Some(point) = self.point.filter(|_| floats.len() > 1) {
+                floats = write_pairs(floats, row, point, writer.bytes_mut());
+            }
             for &(column, offset) in floats.split_off(..floats.len().min(2)).unwrap_or_default() {
-                match any_float(row, column, self.point) {
+                match self.point.and_then(|point| any_float(row, column, point)) {
                     Some(value) => writer.set_f64(Frame::RECORD, offset, value),
                     None => {
                         self.scalar_cell(row, column, writer, Frame::RECORD, offset, &Kind::F64)?
@@ -154,22 +165,20 @@ impl Cells {
         }
         let Some(at) = memchr::memchr2(b'.', b',', &self.number) else { return Ok(()) };
         let mark = std::mem::replace(&mut self.number[at], b'.');
-        if self.point == 0 {
-            self.point = mark;
-        }
         let whole = self.number[..at].strip_prefix(b"-").unwrap_or(&self.number[..at]);
         let may_be_grouped = matches!(whole, [b'1'..=b'9', rest @ ..] if rest.len() < 3)
             && self.number.len() - at == 4
             && self.number[at + 1..].iter().all(u8::is_ascii_digit);
-        if mark != self.point && may_be_grouped {
-            let (text, mark) = (quoted(text), char::from(mark));
+        let doubtful = may_be_grouped.then(|| quoted(text));
+        if self.point.is_none() {
+            (self.point, self.doubtful) = (Some(mark), doubtful);
+        } else if self.point != Some(mark)
+            && let Some(number) = doubtful.as_ref().or(self.doubtful.as_ref())
+        {
             return Err(Problem::new(format!(
-                "the `{mark}` in {text} may mark decimals or thousands"
+                "the mark in {number} may be for decimals or thousands"
             ))
-            .hint(format!(
-                "write decimals with `{}`, and no mark for thousands",
-                char::from(self.point)
-            )));
+            .hint("use one decimal mark throughout, and none for thousands"));
         }
         Ok(())
     }
@@ -280,9 +289,9 @@ fn any_float(row: Row, column: usize, point: u8) -> Option<f64> {
     let (start, end) = row.span(column);
     let short = (end - start <= LONGEST_EXACT)
         .then(|| Decimal::parse(row.bytes, start, end, point)?.to_f64());
-    short.flatten().or_else(|| {
-        str::from_utf8(&row.bytes[start..end]).ok().filter(|_| point == b'.')?.parse().ok()
-    })
+    short
+        .flatten()
+        .or_else(|| fast_float2::parse(&row.bytes[start..end]).ok().filter(|_| point == b'.'))
 }
 
 impl Source {

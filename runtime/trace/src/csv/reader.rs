@@ -45,6 +45,7 @@ impl CsvReader {
     }
 
     /// Stops before a row that has quotes, the wrong number of cells, or an error.
+    #[inline(never)]
     fn read_plain(&mut self, batch: &mut Batch, origins: &mut Origins) {
         let (lines, mut at, mut line) = (self.input.lines(), 0, self.input.line);
         let (delimiter, starts) = (self.rows.header.delimiter, &mut self.starts[..]);
@@ -136,13 +137,14 @@ impl Rows {
     #[inline(always)]
     fn push(&mut self, layout: &Layout, row: Row, batch: &mut Batch) -> Result<(), Box<Problem>> {
         let (start, end) = row.span(self.header.time);
-        let time = match self.header.unit.plain(row.bytes, start, end, self.cells.point) {
-            Some(time) => time,
-            None => match self.any_time(row)? {
+        let time =
+            match self.header.unit.plain(row.bytes, start, end, self.cells.point.unwrap_or(b'.')) {
                 Some(time) => time,
-                None => return Ok(()),
-            },
-        };
+                None => match self.any_time(row)? {
+                    Some(time) => time,
+                    None => return Ok(()),
+                },
+            };
         self.clock.advance(time)?;
         match layout {
             Layout::Sole(event) => self.push_event(*event, time, row, batch),

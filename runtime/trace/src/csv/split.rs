@@ -21,6 +21,8 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub fn span(self, column: usize) -> (usize, usize) {
+        // Narrowed so that the sum cannot wrap, which saves a second bounds check.
+        let column = column as u32 as usize;
         let end = self.starts[column + 1] - 1;
         (self.starts[column], end)
     }

@@ -49,11 +49,13 @@ impl EventFields {
         self.records += 1;
         let mut walk = Walk::new(json, tape, writer, self.records, &self.strangers);
         walk.envelope = envelope;
-        walk.object(0, &event.fields, &mut self.coverage, Frame::RECORD)?;
+        let walked = walk.object(0, &event.fields, &mut self.coverage, Frame::RECORD);
         let Walk { bindings, has_news, new_strangers, .. } = walk;
+        // Even a refused record has news, and a stand-in must never overwrite a recorded field.
         if has_news {
             self.unrecorded = Unrecorded::new(event, &self.coverage);
         }
+        walked?;
         self.coverage.refuse_misspellings(event, "", &new_strangers)?;
         let room = MAX_STRANGERS.saturating_sub(self.strangers.len());
         self.strangers.extend(new_strangers.into_iter().take(room));

@@ -27,6 +27,7 @@ impl JsonReader {
     }
 
     /// Stops before a line that is unlike those before it, or whose time runs backwards.
+    #[inline(never)]
     fn read_familiar(&mut self, batch: &mut Batch, origins: &mut Origins) {
         let (lines, mut at, mut line) = (self.input.lines(), 0, self.input.line);
         let mut clock = self.clock;

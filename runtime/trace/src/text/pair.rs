@@ -40,13 +40,13 @@ struct Tail {
 impl Tail {
     #[inline(always)]
     fn load(bytes: &[u8], (start, end): (usize, usize)) -> Option<Tail> {
-        let window: &[u8; 9] = bytes.get(..end)?.last_chunk()?;
-        let is_negative = *bytes.get(start)? == b'-';
-        let len = end.wrapping_sub(start + usize::from(is_negative));
+        let window: &[u8; 16] = bytes.get(end.checked_sub(16)?..)?.first_chunk()?;
+        let len = Some(end.wrapping_sub(start)).filter(|len| (1..16).contains(len))?;
+        let is_negative = window[16 - len] == b'-';
         Some(Tail {
             last: u64::from_le_bytes(*window.last_chunk()?),
-            earlier: u64::from_le_bytes(*window.first_chunk()?),
-            covered: *COVERED.get(len)?,
+            earlier: u64::from_le_bytes(*window[7..].first_chunk()?),
+            covered: COVERED[(len - usize::from(is_negative)) % 16],
             sign: u64::from(is_negative) << 63,
         })
     }
@@ -77,7 +77,7 @@ pub(crate) fn parse_pair(bytes: &[u8], spans: [(usize, usize); 2], point: u8) ->
 
     let [low, high, ..] = cast::<_, u8x16>(points).to_bitmask().to_le_bytes();
     let divisors = f64x2::from_array([DIVISORS[usize::from(low)], DIVISORS[usize::from(high)]]);
-    let values = (whole / divisors) | cast::<_, f64x2>(both(|tail| tail.sign));
+    let values = (whole | cast::<_, f64x2>(both(|tail| tail.sign))) / divisors;
     (strays == 0 && divisors.is_nan().to_bitmask() == 0).then_some(values.to_array())
 }
 
@@ -89,7 +89,7 @@ mod tests {
     fn pairs_agree_with_the_standard_library() {
         let (mut random, mut accepted) = (fastrand::Rng::with_seed(2), 0);
         for _ in 0..100_000 {
-            let mut line = b"1.2.3.4.5".to_vec();
+            let mut line = b"1.2.3.4.5.6.7.8.".to_vec();
             let spans = [(); 2].map(|()| {
                 let start = line.len();
                 line.extend((0..random.usize(..10)).map(|_| random.u8(b'0'..=b'9')));

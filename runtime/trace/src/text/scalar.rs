@@ -21,17 +21,20 @@ pub(crate) fn parse_bool(text: &[u8]) -> Option<bool> {
 /// no branch on which it is.
 #[inline(always)]
 pub(crate) fn plain_bool(bytes: &[u8], at: usize) -> Option<(u8, usize)> {
-    let word = u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?);
+    const WORDS: &[([u8; 8], u64); 2] =
+        &[(*b"false\0\0\0", 0xff_ffff_ffff), (*b"true\0\0\0\0", 0xffff_ffff)];
+    let word = u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?);
     let stored =
         |is_true: bool| encoding::FALSE - u8::from(is_true) * (encoding::FALSE - encoding::TRUE);
     if word as u8 | 1 == b'1' {
         return Some((stored(word & 1 == 1), 1));
     }
-    let lower = word | 0x20_2020_2020;
-    let is_true = lower as u32 == u32::from_le_bytes(*b"true");
-    let is_false = lower << 24 == u64::from_le_bytes(*b"\0\0\0false");
-    (u8::from(is_true) + u8::from(is_false) == 1)
-        .then_some((stored(is_true), 5 - usize::from(is_true)))
+    // `t` has this bit and `f` has not, so it picks the one word that can match.
+    let is_true = word & 0x10 != 0;
+    let (expected, mask) = WORDS[usize::from(is_true)];
+    let len = 5 - usize::from(is_true);
+    ((word | 0x20_2020_2020) & mask == u64::from_le_bytes(expected))
+        .then_some((stored(is_true), len))
 }
 
 /// Gives an array its elements. Leaves it unknown, with `None`, if it must have another length.

@@ -54,6 +54,7 @@ fn a_split_folder_is_merged_and_a_missing_file_is_a_cut() {
         metadata += &format!("    - run/run_{index}.db3\n");
     }
     assert_eq!(file(DECLARED, folder.path()).whole(), expected(seconds()));
+    assert!(file(DECLARED, folder.path()).notes.contains("no readable `metadata.yaml`"));
     fs::write(folder.path().join("metadata.yaml"), metadata).unwrap();
     fs::remove_file(folder.path().join("run_11.db3")).unwrap();
     let replay = file(DECLARED, folder.path());

@@ -120,6 +120,7 @@ fn faults_are_named_with_their_line() {
         text(ROBOT, LONG.replacen(from, to, 1)).assert_refused(Some(line), words);
     }
     text(ROBOT, "time,odmo.speed,cmd.v\n").assert_refused(Some(1), &["did you mean `odom.speed`"]);
+    text("event e { v f64 }", "time;v\n0;1.234\n1;0,5\n").assert_refused(Some(3), &["`1.234`"]);
     text(ROBOT, "time,v\n").assert_refused(Some(1), &["which event"]);
     text(ROBOT, "\n \n").assert_refused(None, &["empty"]);
 }

@@ -80,6 +80,15 @@ fn elements_get_stand_ins_too() {
 }
 
 #[test]
+fn a_refused_line_does_not_leave_its_fields_neutral() {
+    let schema = declare("action cmd { ?w f64 }");
+    let (mut decoder, mut batch) = (JsonDecoder::new(&schema), Batch::new());
+    decoder.decode(br#"{"w":"fast"}"#, Some(0), &mut batch).unwrap_err();
+    decoder.decode(br#"{"w":9}"#, Some(0), &mut batch).unwrap();
+    assert_eq!(batch.bytes()[16..], 9f64.to_le_bytes());
+}
+
+#[test]
 fn faults_are_named_with_their_line() {
     let deep = "[".repeat(1000);
     for (from, to, line, words) in [
