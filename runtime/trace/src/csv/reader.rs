@@ -5,7 +5,7 @@ use wai_schema::{Batch, EventId, Schema};
 use super::cells::Cells;
 use super::header::Header;
 use super::plan::{EventPlan, Layout, plan};
-use super::split::{Row, Splitter, split_plain};
+use super::split::{Row, Splitter, Stops};
 use crate::error::{Place, Problem, TraceError, quoted};
 use crate::text::{Clock, EventNames, Input, parse_bool};
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
@@ -14,6 +14,7 @@ use crate::unrecorded::Unrecorded;
 pub(crate) struct CsvReader {
     input: Input,
     splitter: Splitter,
+    stops: Stops,
     starts: Vec<usize>,
     layout: Layout,
     rows: Rows,
@@ -41,7 +42,15 @@ impl CsvReader {
         let names = EventNames::in_any_case(schema);
         let rows =
             Rows { schema: schema.clone(), header, plans, names, cells, clock: Clock::START };
-        Ok(CsvReader { input, splitter, starts, layout, rows, has_short_rows: false })
+        let mut stops = Stops::default();
+        stops.mark(input.lines(), rows.header.delimiter);
+        Ok(CsvReader { input, splitter, stops, starts, layout, rows, has_short_rows: false })
+    }
+
+    fn extend(&mut self) -> Result<bool, TraceError> {
+        let has_more = self.input.extend()?;
+        self.stops.mark(self.input.lines(), self.rows.header.delimiter);
+        Ok(has_more)
     }
 
     /// Stops before a row that has quotes, the wrong number of cells, or an error.
@@ -50,7 +59,7 @@ impl CsvReader {
         let (lines, mut at, mut line) = (self.input.lines(), 0, self.input.line);
         let (delimiter, starts) = (self.rows.header.delimiter, &mut self.starts[..]);
         while batch.bytes().len() < BATCH_BYTES {
-            let Some(end) = split_plain(lines, at, delimiter, starts) else { break };
+            let Some(end) = self.stops.split_plain(lines, at, delimiter, starts) else { break };
             let start = batch.bytes().len();
             if self.rows.push(&self.layout, Row { bytes: lines, starts }, batch).is_err() {
                 batch.truncate(start);
@@ -68,7 +77,7 @@ impl CsvReader {
             match self.splitter.split(self.input.lines()) {
                 Some(len) => break len,
                 None if !batch.is_empty() => return Ok(false),
-                None if self.input.extend()? => {}
+                None if self.extend()? => {}
                 None => return Err(self.input.locate(self.open_quote())),
             }
         };
@@ -266,7 +275,7 @@ fn is_in_wide_row(plan: &EventPlan, row: Row) -> bool {
 
 impl Reader for CsvReader {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        if self.input.lines().is_empty() && !self.input.extend()? {
+        if self.input.lines().is_empty() && !self.extend()? {
             return Ok(false);
         }
         loop {

@@ -2,10 +2,12 @@
 
 use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 
-use crate::text::{WINDOW, cell_stops};
+use crate::text::mark_stops;
 
-/// How many cells of the usual width one window holds.
-const CELLS_PER_WINDOW: usize = 3;
+/// How many cells of the usual width one word of stops covers.
+const CELLS_PER_WORD: usize = 5;
+/// Room after the last cell, since numbers are loaded in whole words.
+const SLACK: usize = 32;
 
 /// Cell `i` runs from `starts[i]` up to the one byte that lies before `starts[i + 1]`.
 #[derive(Clone, Copy)]
@@ -63,47 +65,63 @@ pub(crate) fn trim(bytes: &[u8], (start, end): (usize, usize)) -> (usize, usize)
     }
 }
 
-/// Splits the line at `at` and returns its end, if it has no quote and just the cells to fill `starts`.
-#[inline(always)]
-pub(crate) fn split_plain(
-    lines: &[u8],
-    at: usize,
-    delimiter: u8,
-    starts: &mut [usize],
-) -> Option<usize> {
-    let (first, rest) = starts.split_first_mut()?;
-    *first = at;
-    let (mut next, mut stop) = (at, delimiter);
-    // Moving the window at fixed columns keeps the branches predictable.
-    for group in rest.chunks_mut(CELLS_PER_WINDOW) {
-        let mut base = next;
-        let mut window = bytes_at(lines, base)?;
-        let mut stops = cell_stops(window, delimiter);
-        for start in group {
-            if stop != delimiter {
-                return None;
-            }
-            while stops == 0 {
-                base += WINDOW;
-                window = bytes_at(lines, base)?;
-                stops = cell_stops(window, delimiter);
-            }
-            let end = stops.trailing_zeros() as usize;
-            (stop, next) = (window[end], base + end + 1);
-            stops &= stops - 1;
-            *start = next;
-        }
-    }
-    match stop {
-        b'\n' => Some(next),
-        b'\r' if lines.get(next) == Some(&b'\n') => Some(next + 1),
-        _ => None,
-    }
+/// Where the cells of the buffered lines end, marked ahead so that no row waits on a search.
+#[derive(Default)]
+pub(crate) struct Stops {
+    bits: Vec<u8>,
+    marked: usize,
 }
 
-#[inline(always)]
-fn bytes_at(lines: &[u8], at: usize) -> Option<&[u8; WINDOW]> {
-    lines.get(at..)?.first_chunk()
+impl Stops {
+    pub fn mark(&mut self, lines: &[u8], delimiter: u8) {
+        mark_stops(lines, delimiter, &mut self.bits);
+        self.marked = lines.len();
+    }
+
+    /// Splits the line at `at` and returns its end, if it has no quote and just the cells to fill
+    /// `starts`. `lines` is what is left of those that were marked.
+    #[inline(always)]
+    pub fn split_plain(
+        &self,
+        lines: &[u8],
+        at: usize,
+        delimiter: u8,
+        starts: &mut [usize],
+    ) -> Option<usize> {
+        let consumed = self.marked - lines.len();
+        let word_at = |at: usize| {
+            let bit = consumed + at;
+            Some(
+                u64::from_le_bytes(*self.bits.get(bit / 8..bit / 8 + 8)?.first_chunk()?)
+                    >> (bit % 8),
+            )
+        };
+        let (first, rest) = starts.split_first_mut()?;
+        *first = at;
+        let (mut next, mut stop) = (at, delimiter);
+        // Loading a word at fixed columns keeps the branches predictable.
+        for group in rest.chunks_mut(CELLS_PER_WORD) {
+            let (mut base, mut stops) = (next, word_at(next)?);
+            for start in group {
+                if stop != delimiter {
+                    return None;
+                }
+                while stops == 0 {
+                    base += 64 - (consumed + base) % 8;
+                    stops = word_at(base)?;
+                }
+                let end = base + stops.trailing_zeros() as usize;
+                (stop, next) = (*lines.get(end)?, end + 1);
+                stops &= stops - 1;
+                *start = next;
+            }
+        }
+        match stop {
+            b'\n' => Some(next),
+            b'\r' if lines.get(next) == Some(&b'\n') => Some(next + 1),
+            _ => None,
+        }
+    }
 }
 
 /// Splits any row, undoing its quotes.
@@ -130,10 +148,10 @@ impl Splitter {
         }
         let (mut read, mut written) = (0, 0);
         while read < lines.len() {
-            if self.bytes.len() < written + 2 * WINDOW {
-                self.bytes.resize(2 * written + 2 * WINDOW, 0);
+            if self.bytes.len() < written + 2 * SLACK {
+                self.bytes.resize(2 * written + 2 * SLACK, 0);
             }
-            let room = self.bytes.len() - WINDOW;
+            let room = self.bytes.len() - SLACK;
             let (result, taken, given) =
                 self.reader.read_field(&lines[read..], &mut self.bytes[written..room]);
             (read, written) = (read + taken, written + given);

@@ -13,5 +13,5 @@ pub(crate) use input::{Input, Meter};
 pub(crate) use number::Decimal;
 pub(crate) use pair::parse_pair;
 pub(crate) use scalar::{is_unknown, parse_bool, plain_bool, set_array, set_scalar};
-pub(crate) use stops::{WINDOW, cell_stops, find_near};
+pub(crate) use stops::{find_near, mark_stops};
 pub(crate) use time::{Clock, TimeUnit};

@@ -2,18 +2,22 @@
 
 use wide::u8x16;
 
-/// How many bytes [`cell_stops`] looks at.
-pub(crate) const WINDOW: usize = 32;
-
-/// A bit for each byte that is the delimiter, a quote or a line end.
-#[inline(always)]
-pub(crate) fn cell_stops(window: &[u8; WINDOW], delimiter: u8) -> u32 {
-    let [low, high]: [u8x16; 2] = wide::bytemuck::cast(*window);
-    let stops = |half: u8x16| {
-        let is = |byte| half.simd_eq(u8x16::splat(byte));
-        (is(delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask()
+/// Sets a bit for each byte of `text` that is the delimiter, a quote or a line end.
+pub(crate) fn mark_stops(text: &[u8], delimiter: u8, bits: &mut Vec<u8>) {
+    let stops = |block: &[u8; 16]| {
+        let is = |byte| u8x16::from_array(*block).simd_eq(u8x16::splat(byte));
+        ((is(delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask() as u16).to_le_bytes()
     };
-    stops(low) | stops(high) << 16
+    let (blocks, rest) = text.as_chunks();
+    bits.resize(2 * blocks.len(), 0);
+    for (bits, block) in bits.as_chunks_mut().0.iter_mut().zip(blocks) {
+        *bits = stops(block);
+    }
+    let mut last = [0; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    bits.extend(stops(&last));
+    // So that a whole word can be loaded at any stop.
+    bits.extend([0; 8]);
 }
 
 /// Where `byte` first is in the 32 bytes from `at` on.
