@@ -1,0 +1,9 @@
+//! The block through which generated code hands its reports to the host.
+//!
+//! It starts with three pointers: where the next report goes; a limit; and a function to call,
+//! with the block, when a verdict ends past the limit. That function takes the reports and moves
+//! the cursor back. The buffer has [`wai_ir::Module::verdict_bytes`] of room beyond the limit.
+
+pub const CURSOR: i32 = 0;
+pub const LIMIT: i32 = 8;
+pub const DRAIN: i32 = 16;

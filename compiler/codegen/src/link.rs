@@ -1,0 +1,75 @@
+//! Declares and defines a module's functions in a Cranelift module.
+
+use cranelift_codegen::ir::{AbiParam, Signature, Type, types};
+use cranelift_frontend::FunctionBuilderContext;
+use cranelift_module::{FuncId, Linkage};
+use wai_ir::{Entry, Layout, Libm, Module, Ty};
+
+use crate::Error;
+use crate::translate::translate;
+
+pub(crate) const POINTER: Type = types::I64;
+
+pub(crate) fn machine_type(ty: Ty) -> Type {
+    match ty {
+        Ty::Bool => types::I8,
+        Ty::Int => types::I64,
+        Ty::Float => types::F64,
+    }
+}
+
+/// What the code of one function refers to.
+pub(crate) struct Links<'a> {
+    pub module: &'a Module,
+    pub layout: &'a Layout,
+    /// `None` for a function that nothing calls.
+    pub functions: Vec<Option<FuncId>>,
+    pub libm: Vec<FuncId>,
+}
+
+pub(crate) fn signature(
+    target: &dyn cranelift_module::Module,
+    params: impl IntoIterator<Item = Type>,
+    result: Option<Type>,
+) -> Signature {
+    let mut signature = target.make_signature();
+    signature.params.extend(params.into_iter().map(AbiParam::new));
+    signature.returns.extend(result.map(AbiParam::new));
+    signature
+}
+
+/// Compiles every function, and returns those of [`Entry::ALL`].
+pub(crate) fn define(
+    target: &mut dyn cranelift_module::Module,
+    module: &Module,
+    layout: &Layout,
+) -> Result<Vec<FuncId>, Error> {
+    let mut links = Links { module, layout, functions: Vec::new(), libm: Vec::new() };
+    for function in Libm::ALL {
+        let signature = signature(target, vec![types::F64; function.arity()], Some(types::F64));
+        links.libm.push(target.declare_function(function.name(), Linkage::Import, &signature)?);
+    }
+    let signatures = module.functions.iter().map(|function| {
+        let params =
+            [POINTER; 3].into_iter().chain(function.params.iter().copied().map(machine_type));
+        signature(target, params, function.result.map(machine_type))
+    });
+    let signatures: Vec<_> = signatures.collect();
+    for (function, signature) in module.functions.iter().zip(&signatures) {
+        let is_called = !function.body.is_empty();
+        links
+            .functions
+            .push(is_called.then(|| target.declare_anonymous_function(signature)).transpose()?);
+    }
+
+    let (mut context, mut scratch) = (target.make_context(), FunctionBuilderContext::new());
+    for ((function, signature), id) in module.functions.iter().zip(signatures).zip(&links.functions)
+    {
+        let Some(id) = *id else { continue };
+        context.func.signature = signature;
+        translate(target, &links, function, &mut context.func, &mut scratch);
+        target.define_function(id, &mut context)?;
+        target.clear_context(&mut context);
+    }
+    Ok(links.functions[..Entry::ALL.len()].iter().flatten().copied().collect())
+}

@@ -1,0 +1,140 @@
+//! The functions that a host calls.
+
+use wai_ir::report::Fault;
+use wai_ir::{Address, Binary, Entry, FunctionId, Memory, Place, Port, Stmt, Value, Width};
+use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, TIME_OFFSET};
+
+use crate::Lowering;
+use crate::expr::Arrival;
+use crate::step::Trigger;
+use crate::time::NEVER;
+
+/// The record that the loop over a batch has reached.
+#[derive(Clone, Copy)]
+struct Cursor {
+    position: Place,
+    record: Address,
+    /// Bytes from the record to the end of the batch.
+    room: Value,
+    catch_up: FunctionId,
+}
+
+impl Lowering<'_> {
+    pub fn define_functions(&mut self) {
+        self.define_emitted();
+        self.define_actions();
+        let catch_up = self.define_catch_up();
+        self.function(Entry::Feed.function(), |this, params| this.feed(params[0], catch_up));
+        self.function(Entry::Advance.function(), |this, _| {
+            let args = [this.get(Port::Time.cell()), this.b.int(1)];
+            let fault = this.b.call(catch_up, &args);
+            this.b.push(Stmt::Return(fault));
+        });
+        self.function(Entry::Finish.function(), |this, _| this.finish(catch_up));
+    }
+
+    fn feed(&mut self, bytes: Value, catch_up: FunctionId) {
+        let zero = self.b.int(0);
+        let position = self.b.local(zero);
+        self.repeat(|this| {
+            let record = Address { memory: Memory::Input, base: this.b.read(position), offset: 0 };
+            let cursor =
+                Cursor { position, record, room: this.b.subtract(bytes, record.base), catch_up };
+            let is_over = this.b.with(Binary::Less, cursor.room, HEADER_BYTES.into());
+            this.stop_if(is_over);
+            let kind = this.b.load(record.plus(KIND_OFFSET), Width::U32);
+            let mut cases: Vec<_> = this
+                .program
+                .schema
+                .ids()
+                .map(|event| this.block(|this| this.handle(cursor, event)))
+                .collect();
+            cases.push(this.block(|this| {
+                let (is_foreign, size) = (
+                    this.b.with(Binary::NotEqual, kind, CLOCK_KIND.into()),
+                    this.b.int(HEADER_BYTES.into()),
+                );
+                this.refuse_record(cursor, is_foreign);
+                this.reach_time(cursor);
+                this.update(position, Binary::Add, size);
+            }));
+            this.b.push(Stmt::Switch(kind, cases));
+        });
+        self.leave(0);
+    }
+
+    fn handle(&mut self, cursor: Cursor, event: EventId) {
+        let declared = &self.program.schema[event];
+        let fixed = self.b.int(declared.blank.len() as i64);
+        let size = if declared.has_tail {
+            self.b.load(cursor.record.plus(SIZE_OFFSET), Width::U32)
+        } else {
+            fixed
+        };
+        if declared.blank.len() > HEADER_BYTES as usize {
+            let fits = self.is_between(fixed, size, cursor.room);
+            let is_cut = self.b.not(fits);
+            self.refuse_record(cursor, is_cut);
+        }
+        self.reach_time(cursor);
+        let index = self.get(Port::Events.cell());
+        self.set(self.step, index);
+        self.increment(self.place(Port::Events.cell()));
+
+        let arrival =
+            Arrival::new(event, self.load_record(event, cursor.record, size), Value::TRUE);
+        if declared.is_action {
+            self.propose(&arrival, Some(cursor.record.base));
+        } else {
+            self.step(&Trigger::Event(arrival));
+        }
+        self.settle_if_needed();
+        let next = self.b.add(cursor.record.base, size);
+        self.b.write(cursor.position, next);
+    }
+
+    /// Moves the clock to the record's time. Anything out of the ordinary is left to `catch_up`.
+    fn reach_time(&mut self, cursor: Cursor) {
+        let time = self.b.load(cursor.record.plus(TIME_OFFSET), Width::I64);
+        let [now, wake] = [Port::Clock, Port::Wake].map(|port| {
+            let clock = self.get(port.cell());
+            let rounded_up = self.b.with(Binary::Add, clock, 1);
+            self.b.with(Binary::ShiftRightSigned, rounded_up, 1)
+        });
+        let (is_behind, is_due) = (self.b.less(time, now), self.b.less_equal(wake, time));
+        let doubled = self.b.add(time, time);
+        let (needs_care, clock) = (self.b.or(is_behind, is_due), self.b.local(doubled));
+        self.rarely(needs_care, |this| {
+            let zero = this.b.int(0);
+            let fault = this.b.call(cursor.catch_up, &[time, zero]).unwrap_or(zero);
+            let has_failed = this.b.not_equal(fault, zero);
+            this.when(has_failed, |this| {
+                this.set(Port::Position.cell(), cursor.record.base);
+                this.b.push(Stmt::Return(Some(fault)));
+            });
+            let reached = this.clock();
+            this.b.write(clock, reached);
+        });
+        let clock = self.b.read(clock);
+        self.set(Port::Clock.cell(), clock);
+    }
+
+    fn refuse_record(&mut self, cursor: Cursor, condition: Value) {
+        self.rarely(condition, |this| {
+            this.set(Port::Position.cell(), cursor.record.base);
+            this.leave(Fault::MalformedRecord as i64);
+        });
+    }
+
+    fn finish(&mut self, catch_up: FunctionId) {
+        let clock = self.clock();
+        let has_started = self.b.with(Binary::NotEqual, clock, NEVER);
+        let fire_last = |this: &mut Self| {
+            let args = [this.b.with(Binary::ShiftRightSigned, clock, 1), this.b.int(1)];
+            this.b.call(catch_up, &args);
+        };
+        self.either(has_started, fire_last, |this| this.set_int(Port::Clock.cell(), 0));
+        self.report_never_checked();
+        self.leave(0);
+    }
+}

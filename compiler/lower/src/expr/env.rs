@@ -1,0 +1,137 @@
+//! The situation in which expressions are worked out.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use wai_ir::{Binary, Scope, Value};
+use wai_program::ExprId;
+use wai_schema::EventId;
+
+use super::logic::Val;
+use crate::record::Record;
+use crate::step::Trigger;
+use crate::temporal::Timeline;
+use crate::{Lowering, Unit};
+
+/// A record that counts as its event's latest, though it has not been remembered.
+#[derive(Clone, Debug)]
+pub(crate) struct Arrival {
+    pub event: EventId,
+    pub record: Rc<Record>,
+    /// False if the event only may have been emitted.
+    pub is_certain: Value,
+}
+
+impl Arrival {
+    pub fn new(event: EventId, record: Record, is_certain: Value) -> Arrival {
+        Arrival { event, record: Rc::new(record), is_certain }
+    }
+}
+
+/// Working something out changes no state, so an `Env` is a step only once it is committed. What
+/// it has worked out stays as it was; use a new one after the state has changed.
+#[derive(Clone, Debug)]
+pub(crate) struct Env {
+    pub clock: Value,
+    /// The clock as temporal operators see it.
+    pub instant: Value,
+    pub arrival: Option<Arrival>,
+    pub unit: Unit,
+    /// Whose steps the past operators count.
+    pub timeline: Timeline,
+    /// Inside `previous`, how many records back the fields are read.
+    pub(super) back: usize,
+    /// Each bound index with its number, and the length that it is known to be below.
+    pub(super) indices: Vec<(u32, Value, Value)>,
+    /// Tells one binding of `back` and `indices` from another.
+    pub(super) frame: u32,
+    pub(super) frames: u32,
+    pub(super) memo: FxHashMap<(ExprId, Timeline, u32), (Val, Scope)>,
+}
+
+impl Env {
+    pub fn at(clock: Value, unit: Unit) -> Env {
+        Env {
+            clock,
+            instant: clock,
+            arrival: None,
+            unit,
+            timeline: Timeline::default(),
+            back: 0,
+            indices: Vec::new(),
+            frame: 0,
+            frames: 0,
+            memo: FxHashMap::default(),
+        }
+    }
+
+    /// The same situation, with nothing worked out yet.
+    pub fn afresh(&self, unit: Unit) -> Env {
+        Env { instant: self.instant, arrival: self.arrival.clone(), ..Env::at(self.clock, unit) }
+    }
+
+    pub fn arrival_of(&self, event: EventId) -> Option<&Arrival> {
+        self.arrival.as_ref().filter(|arrival| arrival.event == event)
+    }
+
+    pub fn back(&self) -> usize {
+        self.back
+    }
+
+    /// Whether `index` is a bound index that runs below `len`.
+    pub fn runs_below(&self, index: Value, len: Value) -> bool {
+        self.indices.iter().any(|&(_, value, limit)| (value, limit) == (index, len))
+    }
+
+    pub fn with_index<T>(
+        &mut self,
+        number: u32,
+        index: Value,
+        len: Value,
+        body: impl FnOnce(&mut Env) -> T,
+    ) -> T {
+        self.indices.push((number, index, len));
+        let result = self.in_new_frame(body);
+        self.indices.pop();
+        result
+    }
+
+    pub(super) fn one_further_back<T>(&mut self, body: impl FnOnce(&mut Env) -> T) -> T {
+        self.back += 1;
+        let result = self.in_new_frame(body);
+        self.back -= 1;
+        result
+    }
+
+    fn in_new_frame<T>(&mut self, body: impl FnOnce(&mut Env) -> T) -> T {
+        self.frames += 1;
+        let outer = std::mem::replace(&mut self.frame, self.frames);
+        let result = body(self);
+        self.frame = outer;
+        result
+    }
+}
+
+impl Lowering<'_> {
+    /// The present, as a step with no event would see it.
+    pub fn at_rest(&mut self, unit: Unit) -> Env {
+        Env::at(self.clock(), unit)
+    }
+
+    /// A real step lies at a whole nanosecond, even when a deadline caused it.
+    pub fn at_step(&mut self, trigger: &Trigger) -> Env {
+        let mut env = self.at_rest(None);
+        if !matches!(trigger, Trigger::Deadline(_)) {
+            env.instant = self.whole(env.clock);
+        }
+        if let Trigger::Event(arrival) = trigger {
+            env.arrival = Some(arrival.clone());
+        }
+        env
+    }
+
+    /// The clock at which the events of the same instant came.
+    pub fn whole(&mut self, clock: Value) -> Value {
+        self.b.with(Binary::And, clock, !1)
+    }
+}

@@ -1,0 +1,11 @@
+//! Expressions, with unknown carried beside each value.
+
+mod amount;
+mod env;
+mod eval;
+mod logic;
+mod number;
+mod reduce;
+
+pub(crate) use env::{Arrival, Env};
+pub(crate) use logic::{Truth, Val};

@@ -1,0 +1,109 @@
+//! The gate proper: what happens to a proposed or a standing action.
+
+mod judge;
+mod propose;
+mod rewrite;
+mod standing;
+
+use std::rc::Rc;
+
+use wai_ir::report::Part;
+use wai_ir::{CellId, FunctionId, Value};
+use wai_program::{CheckId, Effect};
+use wai_schema::EventId;
+
+use self::standing::Standing;
+use crate::Lowering;
+use crate::expr::Arrival;
+use crate::record::{Record, Store};
+use crate::state::Home;
+use crate::step::Trigger;
+use crate::time::NEVER;
+
+pub(crate) type Action = Rc<ActionState>;
+
+#[derive(Debug)]
+pub(crate) struct ActionState {
+    /// The clock of the last proposal.
+    pub proposed_at: CellId,
+    /// Those that gate it.
+    checks: Vec<CheckId>,
+    is_rewritten: bool,
+    /// What is about to be released.
+    outgoing: Store,
+    /// The step of a release, which takes its record from `outgoing`.
+    release: FunctionId,
+    /// If it has a fallback.
+    standing: Option<Standing>,
+}
+
+/// The action that an effect rewrites.
+fn rewritten_action(effect: &Effect) -> Option<EventId> {
+    match *effect {
+        Effect::SetField(action, ..) | Effect::Scale(action, _) | Effect::Limit { action, .. } => {
+            Some(action)
+        }
+        _ => None,
+    }
+}
+
+impl Lowering<'_> {
+    fn action_ids(&self) -> Vec<EventId> {
+        self.program.schema.ids().filter(|&event| self.program.schema[event].is_action).collect()
+    }
+
+    pub fn allocate_actions(&mut self) {
+        for action in self.action_ids() {
+            let (program, home) =
+                (self.program, Home::new(&self.program.schema[action].name, None));
+            let mut effects = program.rules.iter().flat_map(|rule| &rule.effects);
+            let state = ActionState {
+                proposed_at: self.int_cell(&home, "proposed_at", NEVER),
+                checks: self
+                    .check_ids()
+                    .filter(|&id| program[id].gates.contains(&action))
+                    .collect(),
+                is_rewritten: effects.any(|(_, effect)| rewritten_action(effect) == Some(action)),
+                outgoing: self.store_for(&home, "outgoing", action),
+                release: self.b.declare(format!("release_{}", home.owner), &[], None),
+                standing: program
+                    .behaviour(action)
+                    .fallback
+                    .is_some()
+                    .then(|| self.allocate_standing(&home, action)),
+            };
+            self.actions.insert(action, Rc::new(state));
+        }
+    }
+
+    pub fn define_actions(&mut self) {
+        for action in self.action_ids() {
+            let state = self.actions[&action].clone();
+            self.function(state.release, |this, _| {
+                let record = this.stored(&state.outgoing);
+                this.step(&Trigger::Event(Arrival::new(action, record, Value::TRUE)));
+            });
+            self.define_rejudge(action);
+        }
+        self.function(self.settle, |this, _| this.settle());
+    }
+
+    /// The fallback as it is now, and whether it can go out.
+    fn fallback(&mut self, action: EventId) -> Option<(Record, Value)> {
+        let data = self.program.behaviour(action).fallback.as_ref()?;
+        let mut env = self.at_rest(None);
+        let record = self.build(&mut env, action, data);
+        let is_valid = self.validity(action, &record).0;
+        Some((record, is_valid))
+    }
+
+    fn report_outgoing(&mut self, state: &ActionState, condition: Value) {
+        self.when(condition, |this| this.report_record(Part::Released, &state.outgoing));
+    }
+
+    fn release(&mut self, state: &ActionState, condition: Value) {
+        self.when(condition, |this| {
+            this.b.call(state.release, &[]);
+        });
+    }
+}

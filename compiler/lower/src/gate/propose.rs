@@ -1,0 +1,226 @@
+//! Classifies, measures, rewrites and releases a proposal.
+
+use wai_ir::report::{ActionClass, Detail, Outcome, Part, Site, offset};
+use wai_ir::{Value, Width};
+use wai_program::{CheckId, Effect};
+use wai_schema::EventId;
+
+use super::judge::Judgement;
+use super::{ActionState, rewritten_action};
+use crate::Lowering;
+use crate::expr::{Arrival, Env};
+use crate::record::Record;
+use crate::step::{Firing, Trigger};
+
+/// A proposal after rewriting.
+struct Candidate {
+    record: Record,
+    is_modified: Value,
+    is_permitted: Value,
+    /// The hard checks, and if it is modified a mask of those that do not hold.
+    failed: (Vec<CheckId>, Vec<Value>),
+}
+
+impl<'p> Lowering<'p> {
+    /// `position` is where it lies in the batch, unless it was emitted.
+    pub fn propose(&mut self, proposal: &Arrival, position: Option<Value>) {
+        let (action, state) = (proposal.event, self.actions[&proposal.event].clone());
+        let clock = self.clock();
+        let now = self.whole(clock);
+        self.set(state.proposed_at, now);
+        self.step(&Trigger::Proposal(action));
+
+        let trigger = Trigger::Event(proposal.clone());
+        let mut env = self.at_step(&trigger);
+        let halting = self.firings(&mut env, |this, rule, effect| match effect {
+            Effect::Halt | Effect::Resume => this.is_step(&this.program[rule].item.steps, &trigger),
+            _ => Value::FALSE,
+        });
+        self.apply_halts(&mut env, &halting);
+        let (halts, rewrites) = self.interventions(&mut env, action, false);
+        let is_halted = self.is_halted(&halts);
+
+        let judgement = self.judge(&mut env, state.checks.clone());
+        let mut judged = None;
+        state.checks.iter().for_each(|&id| self.mark_judged(id, &mut judged, Value::TRUE));
+        let (is_valid, valid_leaves) = self.validity(action, &proposal.record);
+        let is_permitted = self.b.all([judgement.is_permitted, is_valid, proposal.is_certain]);
+        let mut fields = self.measure(&mut env, &judgement);
+        let candidate = self.candidate(&mut env, &state, proposal, &rewrites, is_permitted);
+        let goes = self.b.and_not(candidate.is_permitted, is_halted);
+        let is_released = self.prepare_release(&state, proposal, &candidate.record, goes);
+
+        if position.is_none() {
+            self.report_record(Part::Emitted, &self.emitted[&action].0.clone());
+        }
+        let passes = self.b.and_not(goes, candidate.is_modified);
+        if state.is_rewritten || state.standing.is_some() {
+            let is_replaced = self.b.and_not(is_released, passes);
+            self.report_outgoing(&state, is_replaced);
+        }
+        if self.detail >= Detail::Causes {
+            self.report_causes(is_valid, valid_leaves, &candidate);
+        }
+        let is_plain = self.b.and_not(passes, judgement.any_fails);
+        let needs_reasons = self.b.not(is_plain);
+        self.when(needs_reasons, |this| {
+            this.report_reasons(&mut env, &judgement, halts.iter().chain(&rewrites))
+        });
+
+        use {ActionClass::*, Outcome::*};
+        let class = self.grade(
+            is_permitted,
+            judgement.any_fails,
+            [Efficient, Inefficient, Unpermissible].map(|it| it as i64),
+        );
+        let outcome = self.grade(
+            goes,
+            candidate.is_modified,
+            [Passed, Modified, Blocked].map(|it| it as i64),
+        );
+        fields.extend([(offset::STATUS, Width::U8, class), (offset::OUTCOME, Width::U8, outcome)]);
+        fields.push((offset::IS_HALTED, Width::Bool, is_halted));
+        fields.extend(position.map(|position| (offset::PROPOSAL, Width::U32, position)));
+        self.report_judgement(
+            Site::Action { action, checks: state.checks.clone() },
+            &judgement,
+            fields,
+        );
+        self.release(&state, is_released);
+    }
+
+    /// The `halt`s and the effects that rewrite the action, as `env` sees them.
+    pub(super) fn interventions(
+        &mut self,
+        env: &mut Env,
+        action: EventId,
+        is_standing: bool,
+    ) -> (Vec<Firing<'p>>, Vec<Firing<'p>>) {
+        let firings = self.firings(env, |this, rule, effect| {
+            let is_left_out =
+                is_standing && this.plan.rule_facts[rule.0 as usize].recalls.contains(&action);
+            this.b.bool(
+                !is_left_out
+                    && (*effect == Effect::Halt || rewritten_action(effect) == Some(action)),
+            )
+        });
+        firings.into_iter().partition(|firing| *firing.effect == Effect::Halt)
+    }
+
+    fn candidate(
+        &mut self,
+        env: &mut Env,
+        state: &ActionState,
+        proposal: &Arrival,
+        rewrites: &[Firing<'p>],
+        is_permitted: Value,
+    ) -> Candidate {
+        let action = proposal.event;
+        if !state.is_rewritten {
+            let record = (*proposal.record).clone();
+            return Candidate {
+                record,
+                is_modified: Value::FALSE,
+                is_permitted,
+                failed: Default::default(),
+            };
+        }
+        let rewrites = self.rewrites(env, rewrites);
+        let (record, is_sound) = self.rewrite(action, &rewrites, &proposal.record);
+        let is_same = self.are_same_records(action, &record, &proposal.record);
+        let (is_modified, verdict, zero) =
+            (self.b.not(is_same), self.b.local(is_permitted), self.b.int(0));
+        let hard: Vec<_> = state.checks.iter().copied().filter(|&id| self.is_hard(id)).collect();
+        let words: Vec<_> = hard.chunks(64).map(|_| self.b.local(zero)).collect();
+        self.when(is_modified, |this| {
+            let mut env = env.afresh(None);
+            env.arrival = Some(Arrival::new(action, record.clone(), proposal.is_certain));
+            let (judgement, is_valid) =
+                (this.judge(&mut env, hard.clone()), this.validity(action, &record).0);
+            let is_permitted = this.b.all([judgement.is_permitted, is_valid, proposal.is_certain]);
+            this.b.write(verdict, is_permitted);
+            words
+                .iter()
+                .zip(judgement.failed)
+                .for_each(|(&word, failed)| this.b.write(word, failed));
+        });
+        let (verdict, words) =
+            (self.b.read(verdict), words.into_iter().map(|word| self.b.read(word)).collect());
+        Candidate {
+            record,
+            is_modified,
+            is_permitted: self.b.and(verdict, is_sound),
+            failed: (hard, words),
+        }
+    }
+
+    /// Puts the result or the fallback in `outgoing`, and says whether anything goes out.
+    fn prepare_release(
+        &mut self,
+        state: &ActionState,
+        proposal: &Arrival,
+        result: &Record,
+        goes: Value,
+    ) -> Value {
+        let is_released = self.b.local(goes);
+        let pass = |this: &mut Self| {
+            this.store(&state.outgoing, result);
+            state.standing.iter().for_each(|standing| this.stand(standing, proposal));
+        };
+        self.either(goes, pass, |this| {
+            let (Some(standing), Some((fallback, is_valid))) =
+                (&state.standing, this.fallback(proposal.event))
+            else {
+                return;
+            };
+            this.store(&state.outgoing, &fallback);
+            this.b.write(is_released, is_valid);
+            this.fall_back(standing, is_valid);
+        });
+        self.b.read(is_released)
+    }
+
+    fn report_causes(&mut self, is_valid: Value, valid_leaves: Vec<Value>, candidate: &Candidate) {
+        let is_invalid = self.b.not(is_valid);
+        self.rarely(is_invalid, |this| {
+            let flags: Vec<_> =
+                valid_leaves.into_iter().map(|is_valid| this.b.not(is_valid)).collect();
+            this.report_flags(Part::Invalid, flags);
+        });
+        let (checks, words) = &candidate.failed;
+        let is_refused = self.b.and_not(candidate.is_modified, candidate.is_permitted);
+        self.when(is_refused, |this| {
+            let fields = (0..).step_by(8).zip(words).map(|(at, &word)| (at, Width::I64, word));
+            this.report_part(Part::Rewritten(checks.clone()), fields.collect(), None);
+        });
+    }
+
+    /// The values that the checks and the rules read, and which rules may have fired.
+    pub(super) fn report_reasons<'f>(
+        &mut self,
+        env: &mut Env,
+        judgement: &Judgement,
+        firings: impl Iterator<Item = &'f Firing<'f>>,
+    ) {
+        if self.detail < Detail::Values {
+            return;
+        }
+        let (program, mut fired) = (self.program, std::collections::BTreeMap::new());
+        for firing in firings {
+            let may = fired.entry(firing.rule).or_insert(Value::FALSE);
+            *may = self.b.implies(firing.fires.no, *may);
+        }
+        let checks = judgement.checks.iter().map(|&id| &program[id].item);
+        self.report_watches(env, checks.chain(fired.keys().map(|&rule| &program[rule].item)));
+        if !fired.is_empty() {
+            self.report_flags(Part::Fired(fired.keys().copied().collect()), fired.into_values());
+        }
+    }
+
+    /// The last of the grades unless it `passes`, and then the second if it `is_flawed`.
+    fn grade(&mut self, passes: Value, is_flawed: Value, grades: [i64; 3]) -> Value {
+        let [best, flawed, worst] = grades.map(|grade| self.b.int(grade));
+        let passing = self.b.select(is_flawed, flawed, best);
+        self.b.select(passes, passing, worst)
+    }
+}

@@ -1,0 +1,192 @@
+//! `set`, `scale` and `limit` on an action.
+
+use wai_ir::{Binary, Ty, Value};
+use wai_program::{Arithmetic, Effect, Expr, PathStep};
+use wai_schema::{EventId, Scalar};
+
+use crate::Lowering;
+use crate::expr::{Env, Truth, Val};
+use crate::record::{Position, Record, Spot};
+use crate::state::Home;
+use crate::step::{Firing, Writer};
+
+/// What the rewriting rules ask for.
+#[derive(Default)]
+pub(super) struct Rewrites<'p> {
+    sets: Vec<(&'p [PathStep], Writer)>,
+    ratio: Option<Val>,
+    limits: Vec<(&'p [PathStep], Limit)>,
+}
+
+#[derive(Clone, Copy)]
+struct Limit {
+    fires: Truth,
+    ends: [Val; 2],
+}
+
+/// Whether a smaller magnitude is slower.
+pub(super) fn is_rate(scalar: &Scalar) -> bool {
+    scalar.kind.is_float() && !scalar.is_position
+}
+
+impl<'p> Lowering<'p> {
+    pub(super) fn rewrites(&mut self, env: &mut Env, firings: &[Firing<'p>]) -> Rewrites<'p> {
+        let (mut rewrites, mut factors) = (Rewrites::default(), Vec::new());
+        for firing in firings {
+            let (env, fires) = (self.within(env, firing), firing.fires);
+            match *firing.effect {
+                Effect::SetField(_, ref path, value) => {
+                    let priority = self.program[firing.rule].priority;
+                    rewrites
+                        .sets
+                        .push((path, Writer { priority, fires, val: self.eval(env, value) }));
+                }
+                Effect::Scale(_, factor) => factors.push((fires, self.eval(env, factor))),
+                Effect::Limit { ref path, low, high, .. } => {
+                    rewrites.limits.push((
+                        path,
+                        Limit { fires, ends: [low, high].map(|end| self.eval(env, end)) },
+                    ));
+                }
+                _ => {}
+            }
+        }
+        rewrites.ratio = (!factors.is_empty()).then(|| self.ratio(&factors));
+        rewrites
+    }
+
+    fn ratio(&mut self, factors: &[(Truth, Val)]) -> Val {
+        let (zero, one) = (self.b.float(0.0), self.b.float(1.0));
+        let ratio = factors.iter().fold(one, |ratio, (fires, factor)| {
+            let factor = self.b.select(fires.yes, factor.value, one);
+            self.b.min(ratio, factor)
+        });
+        let is_known = factors.iter().fold(Value::TRUE, |all, (fires, factor)| {
+            let is_harmless = self.is_between(zero, ratio, factor.value);
+            let is_harmless = self.b.and(is_harmless, factor.flag);
+            let is_fine = self.b.or(fires.no, is_harmless);
+            self.b.and(all, is_fine)
+        });
+        Val::new(ratio, is_known)
+    }
+
+    /// A copy whose arrays can be changed. They are good until this code runs again.
+    pub(super) fn editable(&mut self, action: EventId, record: &Record) -> Record {
+        let declared = &self.program.schema[action];
+        if !declared.has_tail {
+            return record.clone();
+        }
+        let buffer = self.buffer_for(&Home::new(&declared.name, None), "rewritten", action);
+        Record { leaves: record.leaves.clone(), tail: self.copy_tail(action, buffer, record.tail) }
+    }
+
+    /// The rewritten record, and whether every field that was rewritten is known.
+    pub(super) fn rewrite(
+        &mut self,
+        action: EventId,
+        rewrites: &Rewrites<'_>,
+        proposal: &Record,
+    ) -> (Record, Value) {
+        let mut records = [self.editable(action, proposal)];
+        let each =
+            self.walk(action, &mut records, &mut |this, spot| this.rewrite_scalar(rewrites, spot));
+        let [record] = records;
+        (record, self.b.all(each))
+    }
+
+    fn rewrite_scalar(&mut self, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {
+        let (scalar, proposed) = (spot.scalar, spot.vals[0]);
+        let mut val = self.confine(scalar, proposed);
+        let writers = rewrites.sets.iter().filter_map(|&(path, writer)| {
+            Some(Writer {
+                fires: self.fires_at(writer.fires, path, spot)?,
+                val: self.narrow(scalar, writer.val),
+                ..writer
+            })
+        });
+        let writers: Vec<_> = writers.collect();
+        let is_not_set = self.b.all(writers.iter().map(|writer| writer.fires.no));
+        val = self.race(writers, val);
+
+        let mut is_untouched = is_not_set;
+        if let Some(ratio) = rewrites.ratio.filter(|_| is_rate(scalar)) {
+            let [zero, one] = [0.0, 1.0].map(|constant| Val::number(self.b.float(constant)));
+            let (scaled, is_zero) =
+                (self.arithmetic(Arithmetic::Multiply, val, ratio), self.are_equal(val, zero));
+            let (scaled, is_whole) = (self.narrow(scalar, scaled), self.are_equal(ratio, one));
+            (val, is_untouched) =
+                (self.choose(is_zero, val, scaled), self.b.and(is_untouched, is_whole));
+        }
+        let limits = self.limits_at(rewrites, spot);
+        for Limit { fires, ends } in &limits {
+            let clamped = self.clamp(val, ends[0], ends[1]);
+            let is_inside = self.is_between(ends[0].value, val.value, ends[1].value);
+            let moves = self.b.and_not(fires.yes, is_inside);
+            (val, is_untouched) =
+                (self.choose(moves, clamped, val), self.b.and(is_untouched, fires.no));
+        }
+        // Clamping in turn ends inside every range exactly if they overlap.
+        let is_within = self.is_within(&limits, val);
+        val = self.only_if(val, is_within);
+        if is_untouched == Value::TRUE {
+            return Value::TRUE;
+        }
+
+        if scalar.may_be_nonfinite && self.b.ty(val.value) == Ty::Float {
+            let is_number = self.is_known(proposed);
+            let stays_nan = self.b.and_not(is_not_set, is_number);
+            is_untouched = self.b.or(is_untouched, stays_nan);
+        }
+        spot.replacement = Some(self.choose(is_untouched, proposed, val));
+        let is_known = self.is_known(val);
+        self.b.or(is_untouched, is_known)
+    }
+
+    /// Whether the value lies in every range that may apply at the spot.
+    pub(super) fn is_within_limits(
+        &mut self,
+        rewrites: &Rewrites<'_>,
+        spot: &Spot<'_>,
+        val: Val,
+    ) -> Value {
+        let limits = self.limits_at(rewrites, spot);
+        self.is_within(&limits, val)
+    }
+
+    fn is_within(&mut self, limits: &[Limit], val: Val) -> Value {
+        limits.iter().fold(Value::TRUE, |all, &Limit { fires, ends: [low, high] }| {
+            let is_between = self.is_between(low.value, val.value, high.value);
+            let is_inside = self.b.all([is_between, low.flag, high.flag]);
+            let is_fine = self.b.or(fires.no, is_inside);
+            self.b.and(all, is_fine)
+        })
+    }
+
+    fn limits_at(&mut self, rewrites: &Rewrites<'_>, spot: &Spot<'_>) -> Vec<Limit> {
+        let limits = rewrites.limits.iter().filter_map(|&(path, Limit { fires, ends })| {
+            Some(Limit {
+                fires: self.fires_at(fires, path, spot)?,
+                ends: ends.map(|end| self.narrow(spot.scalar, end)),
+            })
+        });
+        limits.collect()
+    }
+
+    /// Whether an effect on `path` fires at the spot; `None` if it is about another field.
+    fn fires_at(&mut self, fires: Truth, path: &[PathStep], spot: &Spot<'_>) -> Option<Truth> {
+        path.iter().zip(spot.path).try_fold(fires, |fires, pair| match pair {
+            (PathStep::Member(wanted), Position::Member(actual)) => {
+                (wanted == actual).then_some(fires)
+            }
+            (PathStep::Element(wanted), &Position::Element(actual)) => {
+                let Expr::Const(wai_program::Constant::Int(wanted)) = self.exprs[*wanted] else {
+                    return Some(self.both(fires, Truth::new(Value::FALSE, Value::FALSE)));
+                };
+                let is_it = self.b.with(Binary::Equal, actual, wanted);
+                let is_it = self.certain(is_it);
+                Some(self.both(fires, is_it))
+            }
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! An action that stays in force is judged again when its context changes.
+
+use wai_ir::report::{Cause, Outcome, Site, offset};
+use wai_ir::{Binary, CellId, FunctionId, State, Stmt, Ty, Value, Width};
+use wai_program::{CheckId, Effect, ExprId, Formula, Item};
+use wai_schema::EventId;
+
+use super::rewrite::{Rewrites, is_rate};
+use super::rewritten_action;
+use crate::Lowering;
+use crate::expr::{Arrival, Val};
+use crate::record::{Record, Spot, Store};
+use crate::state::Home;
+use crate::step::{Change, Trigger, formula_roots};
+
+/// Tightening can change `var`s, and so call for more. After this many rounds the gate revokes.
+const MAX_ROUNDS: i64 = 8;
+
+#[derive(Debug)]
+pub(super) struct Standing {
+    /// Whether something other than the fallback is in force.
+    is_active: CellId,
+    is_unsettled: CellId,
+    /// The proposal that it came from.
+    proposal: Store,
+    /// The timer of `stale`.
+    silence: Option<CellId>,
+    /// Takes whether to revoke whatever the checks say.
+    rejudge: FunctionId,
+}
+
+impl<'p> Lowering<'p> {
+    pub(super) fn allocate_standing(&mut self, home: &Home, action: EventId) -> Standing {
+        Standing {
+            is_active: self.bool_cell(home, "active", false),
+            is_unsettled: self.bool_cell(home, "unsettled", false),
+            proposal: self.store_for(home, "proposal", action),
+            silence: self.program.behaviour(action).stale.map(|_| self.timer(home, "silence")),
+            rejudge: self.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
+        }
+    }
+
+    pub(super) fn stand(&mut self, standing: &Standing, proposal: &Arrival) {
+        self.set(standing.is_active, Value::TRUE);
+        self.store(&standing.proposal, &proposal.record);
+        if let (Some(timer), Some(stale)) =
+            (standing.silence, self.program.behaviour(proposal.event).stale)
+        {
+            let proposed_at = self.get(self.actions[&proposal.event].proposed_at);
+            self.arm_after(timer, proposed_at, stale);
+        }
+    }
+
+    /// If the fallback could not go out, the motors still have the old action, so it still stands.
+    pub(super) fn fall_back(&mut self, standing: &Standing, went_out: Value) {
+        let stays = self.b.not(went_out);
+        self.update(self.place(standing.is_active), Binary::And, stays);
+    }
+
+    fn standing_checks(&self, action: EventId) -> Vec<CheckId> {
+        let checks = self.actions[&action].checks.iter().copied().filter(|&id| {
+            let facts = &self.plan.check_facts[id.0 as usize];
+            let is_invariant =
+                matches!(self.program[id].formula, Formula::Expr(_)) && !facts.has_future;
+            self.is_hard(id) && is_invariant && !facts.recalls.contains(&action)
+        });
+        checks.collect()
+    }
+
+    /// The items that bear on a standing action, with their expressions.
+    pub fn standing_items(&self, action: EventId) -> Vec<(&'p Item, Vec<ExprId>)> {
+        let program = self.program;
+        let checks = self
+            .standing_checks(action)
+            .into_iter()
+            .map(|id| (&program[id].item, formula_roots(&program[id])));
+        let rules = program.rules.iter().zip(&self.plan.rule_facts).filter(|(rule, facts)| {
+            let intervenes =
+                |effect| effect == &Effect::Halt || rewritten_action(effect) == Some(action);
+            !facts.recalls.contains(&action)
+                && rule.effects.iter().any(|(_, effect)| intervenes(effect))
+        });
+        let rules = rules.map(|(rule, _)| {
+            let mut roots = Vec::new();
+            rule.for_each_expr(|expr| roots.push(expr));
+            (&rule.item, roots)
+        });
+        checks.chain(rules).collect()
+    }
+
+    fn each_standing(&mut self, mut body: impl FnMut(&mut Self, EventId, &Standing)) {
+        for action in self.action_ids() {
+            if let Some(standing) = &self.actions[&action].clone().standing {
+                body(self, action, standing);
+            }
+        }
+    }
+
+    fn unsettle(&mut self, standing: &Standing, condition: Value) {
+        self.raise(standing.is_unsettled, condition);
+        self.raise(self.unsettled, condition);
+    }
+
+    pub fn unsettle_actions(&mut self, change: &Change<'_>) {
+        self.each_standing(|this, action, standing| {
+            // Its own release was judged just now, and deadlines have their timers.
+            let only_vars = change.trigger.event() == Some(action)
+                || matches!(change.trigger, Trigger::Deadline(_));
+            let is_touched = this.standing_items(action).into_iter().any(|(item, roots)| {
+                roots.into_iter().map(|root| this.exprs.facts(root)).any(|facts| match only_vars {
+                    true => facts.vars.iter().any(|var| change.vars.contains(var)),
+                    false => this.touches(change, facts, this.plan.timeline(item)),
+                })
+            });
+            this.unsettle(standing, this.b.bool(is_touched));
+        });
+    }
+
+    pub fn unsettle_at_deadline(&mut self) {
+        self.each_standing(|this, action, standing| {
+            let timers: Vec<_> =
+                this.timers.of_actions[&action].iter().copied().chain(standing.silence).collect();
+            let is_due = this.is_due(&timers);
+            this.unsettle(standing, is_due);
+        });
+    }
+
+    pub fn settle_if_needed(&mut self) {
+        let is_needed = self.get(self.unsettled);
+        self.when(is_needed, |this| {
+            this.b.call(this.settle, &[]);
+        });
+    }
+
+    pub(super) fn settle(&mut self) {
+        let zero = self.b.int(0);
+        let rounds = self.b.local(zero);
+        self.if_live(State::Cell(self.doubt), |this| {
+            let doubt = this.get(this.doubt);
+            this.each_standing(|this, _, standing| this.raise(standing.is_unsettled, doubt));
+        });
+        self.repeat(|this| {
+            let (is_needed, round) = (this.get(this.unsettled), this.b.read(rounds));
+            this.stop_unless(is_needed);
+            this.set(this.unsettled, Value::FALSE);
+            let has_time = this.b.with(Binary::Less, round, MAX_ROUNDS);
+            let gives_up = this.b.not(has_time);
+            this.each_standing(|this, _, standing| {
+                let (is_unsettled, is_active) =
+                    (this.get(standing.is_unsettled), this.get(standing.is_active));
+                let is_due = this.b.and(is_unsettled, is_active);
+                this.set(standing.is_unsettled, Value::FALSE);
+                this.when(is_due, |this| {
+                    this.b.call(standing.rejudge, &[gives_up]);
+                });
+            });
+            this.increment(rounds);
+        });
+        self.set(self.doubt, Value::FALSE);
+    }
+
+    pub(super) fn define_rejudge(&mut self, action: EventId) {
+        let state = self.actions[&action].clone();
+        let Some(standing) = &state.standing else { return };
+        self.function(standing.rejudge, |this, params| {
+            let current = this.stored(&this.history(action, None)[0].store);
+            let (mut env, proposal) = (this.at_rest(None), this.stored(&standing.proposal));
+            env.arrival = Some(Arrival::new(
+                action,
+                if state.is_rewritten { proposal.clone() } else { current.clone() },
+                Value::TRUE,
+            ));
+            let (halts, firings) = this.interventions(&mut env, action, true);
+            let (mut result, mut is_sound, mut is_same) =
+                (current.clone(), Value::TRUE, Value::TRUE);
+            if state.is_rewritten {
+                let rewrites = this.rewrites(&mut env, &firings);
+                (result, is_sound) = this.tighten(action, &rewrites, &current, proposal);
+                is_same = this.are_same_records(action, &result, &current);
+                env = env.afresh(None);
+                env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
+            }
+            let judgement = this.judge(&mut env, this.standing_checks(action));
+            let (is_halted, is_silent) = (this.is_halted(&halts), this.is_silent(standing));
+            let is_forced = this.b.any([params[0], is_halted, is_silent]);
+            let is_permitted = this.b.and(judgement.is_permitted, is_sound);
+            let stays = this.b.and_not(is_permitted, is_forced);
+            let is_unchanged = this.b.and(stays, is_same);
+            this.when(is_unchanged, |this| this.b.push(Stmt::Return(None)));
+
+            let is_released = this.b.local(Value::TRUE);
+            this.either(
+                stays,
+                |this| this.store(&state.outgoing, &result),
+                |this| {
+                    let Some((fallback, is_valid)) = this.fallback(action) else { return };
+                    let is_in_force = this.are_same_records(action, &fallback, &current);
+                    this.when(is_in_force, |this| this.b.push(Stmt::Return(None)));
+                    this.store(&state.outgoing, &fallback);
+                    this.b.write(is_released, is_valid);
+                    this.fall_back(standing, is_valid);
+                },
+            );
+            let is_released = this.b.read(is_released);
+            this.report_outgoing(&state, is_released);
+            this.report_reasons(&mut env, &judgement, halts.iter().chain(&firings));
+            let [modified, blocked] =
+                [Outcome::Modified, Outcome::Blocked].map(|outcome| this.b.int(outcome as i64));
+            let [silence, context] =
+                [Cause::Silence, Cause::Context].map(|cause| this.b.int(cause as i64));
+            let fields = vec![
+                (offset::STATUS, Width::U8, this.b.select(is_silent, silence, context)),
+                (offset::OUTCOME, Width::U8, this.b.select(stays, modified, blocked)),
+                (offset::IS_HALTED, Width::Bool, is_halted),
+            ];
+            this.report_judgement(
+                Site::Revoke { action, checks: judgement.checks.clone() },
+                &judgement,
+                fields,
+            );
+            this.release(&state, is_released);
+        });
+    }
+
+    fn is_silent(&mut self, standing: &Standing) -> Value {
+        let Some(timer) = standing.silence else { return Value::FALSE };
+        let (key, clock) = (self.get(timer), self.clock());
+        self.b.less_equal(key, clock)
+    }
+
+    /// The standing action, slowed as far as the rules now ask, and whether that satisfies them.
+    fn tighten(
+        &mut self,
+        action: EventId,
+        rewrites: &Rewrites<'_>,
+        current: &Record,
+        proposal: Record,
+    ) -> (Record, Value) {
+        let (rewritten, is_sound) = self.rewrite(action, rewrites, &proposal);
+        let mut records = [self.editable(action, current), rewritten, proposal];
+        let each =
+            self.walk(action, &mut records, &mut |this, spot| this.tighten_scalar(rewrites, spot));
+        let [result, ..] = records;
+        let is_valid = self.validity(action, &result).0;
+        (result, self.b.all(each.into_iter().chain([is_sound, is_valid])))
+    }
+
+    fn tighten_scalar(&mut self, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {
+        let [current, wanted, proposed] = [0, 1, 2].map(|record| spot.vals[record]);
+        let is_same = self.are_same(current, wanted);
+        let (result, can_follow) = if is_rate(spot.scalar) {
+            let zero = self.b.float(0.0);
+            let [low, high] =
+                [self.b.min(zero, current.value), self.b.max(zero, current.value)].map(Val::number);
+            let slowed = self.clamp(wanted, low, high);
+            let result = self.choose(is_same, current, slowed);
+            spot.replacement = Some(result);
+            (result, self.is_known(slowed))
+        } else {
+            (current, self.are_same(wanted, proposed))
+        };
+        let is_within = self.is_within_limits(rewrites, spot, result);
+        let follows = self.b.and(can_follow, is_within);
+        self.b.or(is_same, follows)
+    }
+}

@@ -1,0 +1,149 @@
+//! Lowers a typed program into the IR. The meaning of every operator is written here, once.
+//!
+//! The lowering is naive on purpose: it stores every field and works out every detail of a verdict,
+//! and the IR's builder drops what nothing reads. Times are *clocks*: twice the nanoseconds, plus
+//! one in the deadline pass that follows the events of an instant.
+
+mod control;
+mod entry;
+mod expr;
+mod gate;
+mod record;
+mod report;
+mod state;
+mod step;
+mod temporal;
+mod time;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use wai_ir::report::Detail;
+use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, Ty, Value};
+use wai_program::{ExprId, Exprs, Program, SlicingId};
+use wai_schema::EventId;
+
+use crate::gate::Action;
+use crate::record::{History, Store};
+use crate::state::Home;
+use crate::step::Plan;
+use crate::temporal::Monitors;
+use crate::time::Timers;
+
+/// A program that is well typed, but that cannot be monitored.
+#[derive(Debug)]
+pub struct Error(pub String);
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Room for the deepest expression that the front end lets through, in a debug build too.
+const STACK_BYTES: usize = 64 << 20;
+
+pub fn lower(program: &Program, detail: Detail) -> Result<Module, Error> {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || {
+        let mut lowering = Lowering::new(program, detail);
+        lowering.allocate();
+        lowering.define_functions();
+        lowering.error.map_or_else(|| Ok(lowering.b.finish()), Err)
+    })
+}
+
+/// Items and state that exist once (`None`), or once for each slice.
+pub(crate) type Unit = Option<SlicingId>;
+
+pub(crate) struct Lowering<'p> {
+    program: &'p Program,
+    exprs: &'p Exprs,
+    detail: Detail,
+    b: Builder,
+    error: Option<Error>,
+    plan: Plan,
+
+    /// Owns the state that belongs to no event and no item.
+    home: Home,
+    /// The index of the event that is being handled, or -1.
+    step: CellId,
+    halted: CellId,
+    /// Whether a `halt` may have fired since standing actions were last judged.
+    doubt: CellId,
+    /// Whether any standing action has to be judged again.
+    unsettled: CellId,
+    settle: FunctionId,
+    vars: Vec<[CellId; 2]>,
+    histories: FxHashMap<(EventId, Unit), History>,
+    /// Where an emitted record waits, and the function that handles it.
+    emitted: FxHashMap<EventId, (Store, FunctionId)>,
+    actions: FxHashMap<EventId, Action>,
+    monitors: Monitors,
+    timers: Timers,
+    /// For each check, cells of which one is true once it has been judged.
+    judged: Vec<Vec<CellId>>,
+    /// The row of the slice that is being worked on.
+    row: Option<Value>,
+}
+
+impl<'p> Lowering<'p> {
+    fn new(program: &'p Program, detail: Detail) -> Lowering<'p> {
+        let mut b = Builder::default();
+        let owner = Arc::from("gate");
+        for (port, name) in
+            Port::ALL.into_iter().zip(["clock", "wake", "events", "time", "position"])
+        {
+            let initial = if matches!(port, Port::Clock | Port::Wake) { time::NEVER } else { 0 };
+            b.cell(&owner, name, None, Ty::Int, initial as u64);
+        }
+        for entry in Entry::ALL {
+            b.declare(format!("{entry:?}").to_lowercase(), &[Ty::Int], Some(Ty::Int));
+        }
+        Lowering {
+            program,
+            exprs: &program.exprs,
+            detail,
+            error: None,
+            plan: Plan::of(program),
+            step: b.cell(&owner, "step", None, Ty::Int, u64::MAX),
+            halted: b.cell(&owner, "halted", None, Ty::Bool, 0),
+            doubt: b.cell(&owner, "doubt", None, Ty::Bool, 0),
+            unsettled: b.cell(&owner, "unsettled", None, Ty::Bool, 0),
+            settle: b.declare("settle".into(), &[], None),
+            home: Home::new(&owner, None),
+            b,
+            vars: Vec::new(),
+            histories: FxHashMap::default(),
+            emitted: FxHashMap::default(),
+            actions: FxHashMap::default(),
+            monitors: Monitors::default(),
+            timers: Timers::default(),
+            judged: vec![Vec::new(); program.checks.len()],
+            row: None,
+        }
+    }
+
+    /// Lays out all state before any code, since one step writes what another reads.
+    fn allocate(&mut self) {
+        self.allocate_vars();
+        self.allocate_histories();
+        self.allocate_emitted();
+        self.allocate_monitors();
+        self.allocate_actions();
+        self.allocate_timers();
+    }
+
+    fn refuse(&mut self, message: String) {
+        self.error.get_or_insert(Error(message));
+    }
+
+    fn ty(&self, expr: ExprId) -> Ty {
+        match self.exprs.ty(expr) {
+            wai_program::Ty::Bool => Ty::Bool,
+            wai_program::Ty::Int | wai_program::Ty::Text => Ty::Int,
+            wai_program::Ty::Float => Ty::Float,
+        }
+    }
+}

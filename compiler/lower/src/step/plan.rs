@@ -1,0 +1,156 @@
+//! What the lowering needs to know of all items before it starts.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use wai_program::{
+    Check, Effect, ExprId, Facts, Formula, IdSet, Item, Program, RuleId, Severity, Steps,
+};
+use wai_schema::EventId;
+
+use super::{Phase, Trigger};
+use crate::Unit;
+use crate::state::Home;
+use crate::temporal::Timeline;
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    /// Every expression that is worked out for its own sake.
+    pub roots: BTreeMap<Unit, Vec<ExprId>>,
+    pub check_facts: Vec<Facts>,
+    pub rule_facts: Vec<Facts>,
+    /// So that the order of the source cannot show.
+    pub rules_by_name: Rc<[RuleId]>,
+    /// For each rule, one rule that stands for its group.
+    pub groups: Vec<usize>,
+    /// The first is for items without past operators.
+    pub timelines: Vec<TimelinePlan>,
+    timeline_of: FxHashMap<String, Timeline>,
+}
+
+/// Items that count the same steps, and so share their past operators.
+#[derive(Debug)]
+pub(crate) struct TimelinePlan {
+    pub steps: Steps,
+    pub home: Home,
+    pub early_events: Option<IdSet<EventId>>,
+    pub roots: Vec<ExprId>,
+}
+
+/// The expressions of a check's formula.
+pub(crate) fn formula_roots(check: &Check) -> Vec<ExprId> {
+    match check.formula {
+        Formula::Expr(expr) => vec![expr],
+    }
+}
+
+/// For a check that sees new values of `var`s at the steps of their writers, the other steps.
+pub(crate) fn early_events<'f>(check: &Check, facts: &'f Facts) -> Option<&'f IdSet<EventId>> {
+    let reports = check.gates.is_empty() || check.severity == Severity::Assumption;
+    (reports && !check.item.steps.is_explicit && !facts.vars.is_empty()).then_some(&facts.names)
+}
+
+pub(crate) fn phase(early_events: Option<&IdSet<EventId>>, trigger: &Trigger) -> Phase {
+    match early_events {
+        Some(events) if trigger.event().is_none_or(|event| !events.contains(&event)) => Phase::Late,
+        _ => Phase::Early,
+    }
+}
+
+impl Plan {
+    pub fn of(program: &Program) -> Plan {
+        let mut plan = Plan { groups: groups(program), ..Plan::default() };
+        let home = Home::new("gate", None);
+        plan.timelines.push(TimelinePlan {
+            steps: Steps::default(),
+            home,
+            early_events: None,
+            roots: Vec::new(),
+        });
+        let mut shared = FxHashMap::default();
+        let mut add =
+            |plan: &mut Plan, item: &Item, mut roots: Vec<ExprId>, check: Option<&Check>| {
+                let mut facts = Facts::default();
+                roots.iter().for_each(|&root| facts.absorb(program.exprs.facts(root)));
+                roots.extend(item.watches.iter().map(|watch| watch.expr));
+                if roots.iter().any(|&root| program.exprs.facts(root).has_past) {
+                    let early_events = check.and_then(|check| early_events(check, &facts)).cloned();
+                    let key =
+                        (item.steps.clone(), item.slicing, early_events.clone(), item.capacity);
+                    let timeline = *shared.entry(key).or_insert_with(|| {
+                        let home =
+                            Home { capacity: item.capacity, ..Home::new(&item.name, item.slicing) };
+                        plan.timelines.push(TimelinePlan {
+                            steps: item.steps.clone(),
+                            home,
+                            early_events,
+                            roots: Vec::new(),
+                        });
+                        Timeline(plan.timelines.len() - 1)
+                    });
+                    plan.timelines[timeline.0].roots.extend(&roots);
+                    plan.timeline_of.insert(item.name.clone(), timeline);
+                }
+                plan.roots.entry(item.slicing).or_default().extend(roots);
+                facts
+            };
+        for check in &program.checks {
+            let facts = add(&mut plan, &check.item, formula_roots(check), Some(check));
+            plan.check_facts.push(facts);
+        }
+        for rule in &program.rules {
+            let mut roots = Vec::new();
+            rule.for_each_expr(|expr| roots.push(expr));
+            let facts = add(&mut plan, &rule.item, roots, None);
+            plan.rule_facts.push(facts);
+        }
+        for fallback in
+            program.behaviours.iter().filter_map(|behaviour| behaviour.fallback.as_ref())
+        {
+            fallback.for_each_expr(&mut |expr| plan.roots.entry(None).or_default().push(expr));
+        }
+        let mut rules: Vec<_> = (0..program.rules.len() as u32).map(RuleId).collect();
+        rules.sort_by_key(|&rule| &program[rule].item.name);
+        plan.rules_by_name = rules.into();
+        plan
+    }
+
+    pub fn timeline(&self, item: &Item) -> Timeline {
+        self.timeline_of.get(&item.name).copied().unwrap_or_default()
+    }
+}
+
+impl std::ops::Index<Timeline> for Plan {
+    type Output = TimelinePlan;
+
+    fn index(&self, timeline: Timeline) -> &TimelinePlan {
+        &self.timelines[timeline.0]
+    }
+}
+
+/// Joins the writers of each `var`, and the rules that halt or resume.
+fn groups(program: &Program) -> Vec<usize> {
+    fn root(parents: &mut [usize], mut rule: usize) -> usize {
+        while parents[rule] != rule {
+            parents[rule] = parents[parents[rule]];
+            rule = parents[rule];
+        }
+        rule
+    }
+    let (mut parents, mut first_writers) =
+        ((0..program.rules.len()).collect::<Vec<_>>(), FxHashMap::default());
+    for (index, rule) in program.rules.iter().enumerate() {
+        for (_, effect) in &rule.effects {
+            let place = match effect {
+                Effect::SetVar(var, _) => Some(var),
+                Effect::Halt | Effect::Resume => None,
+                _ => continue,
+            };
+            let [a, b] = [*first_writers.entry(place).or_insert(index), index]
+                .map(|rule| root(&mut parents, rule));
+            parents[b] = a;
+        }
+    }
+    (0..parents.len()).map(|rule| root(&mut parents, rule)).collect()
+}

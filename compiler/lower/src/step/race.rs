@@ -1,0 +1,40 @@
+//! What a place holds when several rules may write it.
+
+use std::cmp::Reverse;
+
+use wai_ir::Value;
+
+use crate::Lowering;
+use crate::expr::{Truth, Val};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Writer {
+    pub priority: i64,
+    pub fires: Truth,
+    pub val: Val,
+}
+
+impl Lowering<'_> {
+    /// The value that all candidates share. They are the writers that may fire, down to the
+    /// highest priority at which one certainly does, and `old` if none does.
+    pub fn race(&mut self, mut writers: Vec<Writer>, old: Val) -> Val {
+        writers.sort_by_key(|writer| Reverse(writer.priority));
+        let (mut result, mut has_candidate, mut is_open) = (old, Value::FALSE, Value::TRUE);
+        let mut admit = |this: &mut Self, is_candidate: Value, val: Val| {
+            let common = this.common(result, val);
+            let merged = this.choose(has_candidate, common, val);
+            result = this.choose(is_candidate, merged, result);
+            has_candidate = this.b.or(has_candidate, is_candidate);
+        };
+        for level in writers.chunk_by(|a, b| a.priority == b.priority) {
+            for writer in level {
+                let is_candidate = self.b.and_not(is_open, writer.fires.no);
+                admit(self, is_candidate, writer.val);
+            }
+            let is_decided = self.b.any(level.iter().map(|writer| writer.fires.yes));
+            is_open = self.b.and_not(is_open, is_decided);
+        }
+        admit(self, is_open, old);
+        result
+    }
+}

@@ -1,0 +1,85 @@
+//! `held`, which watches its operand between steps too.
+
+use wai_ir::{Binary, CellId, Value};
+use wai_program::{Expr, ExprId};
+use wai_schema::MAX_TIME;
+
+use super::{Memory, Timeline};
+use crate::Lowering;
+use crate::expr::{Env, Truth};
+use crate::step::Change;
+
+/// Later than any clock, with room to add a duration.
+pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
+
+/// A `held` that a step may affect, and its operand at that step.
+pub(crate) struct Hold {
+    timeline: Timeline,
+    operand: ExprId,
+    starts: [CellId; 2],
+    at_step: Truth,
+}
+
+impl Lowering<'_> {
+    pub(super) fn held(
+        &mut self,
+        env: &Env,
+        starts: [CellId; 2],
+        operand: Truth,
+        duration: i64,
+    ) -> Truth {
+        let [yes, may] = self.maturities(starts, duration).map(|at| {
+            let is_mature = self.b.less_equal(at, env.clock);
+            self.b.or(is_mature, self.b.bool(duration == 0))
+        });
+        let is_too_young = self.b.not(may);
+        self.both(operand, Truth::new(yes, is_too_young))
+    }
+
+    pub(super) fn maturities(&mut self, starts: [CellId; 2], duration: i64) -> [Value; 2] {
+        starts.map(|start| {
+            let start = self.get(start);
+            self.b.with(Binary::Add, start, 2 * duration)
+        })
+    }
+
+    pub fn holds(&mut self, env: &mut Env, change: &Change<'_>) -> Vec<Hold> {
+        let mut holds = Vec::new();
+        for ((timeline, expr), monitor) in self.monitors.all.clone() {
+            let (Memory::Held(starts), Expr::Held(operand, _)) =
+                (&monitor.memory, &self.exprs[expr])
+            else {
+                continue;
+            };
+            if self.plan[timeline].home.unit == env.unit
+                && self.touches(change, self.exprs.facts(expr), timeline)
+            {
+                env.timeline = timeline;
+                holds.push(Hold {
+                    timeline,
+                    operand: *operand,
+                    starts: *starts,
+                    at_step: self.truth(env, *operand),
+                });
+            }
+        }
+        holds
+    }
+
+    /// After the step has been committed, starts, keeps or ends each run of truth.
+    pub fn restart_holds(&mut self, rest: &mut Env, holds: Vec<Hold>) {
+        for Hold { timeline, operand, starts, at_step } in holds {
+            rest.timeline = timeline;
+            let (at_rest, now, never) =
+                (self.truth(rest, operand), self.whole(rest.clock), self.b.int(NOT_HELD));
+            let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
+            for (cell, (is_unbroken, goes_on)) in starts.into_iter().zip(lanes) {
+                let old = self.get(cell);
+                let earliest = self.b.min(old, now);
+                let start = self.b.select(is_unbroken, earliest, now);
+                let start = self.b.select(goes_on, start, never);
+                self.set(cell, start);
+            }
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Compiling a program and running it.
+
+use std::sync::Arc;
+
+use wai_codegen::{Code, Instance};
+use wai_ir::report::{Detail, Fault, MAX_TICKS_IN_A_GAP};
+use wai_ir::{Entry, Port};
+use wai_program::Program;
+use wai_schema::{Batch, EventId, MAX_TIME, Seconds, Symbol, Symbols, Value};
+
+use crate::parts::Context;
+use crate::verdict::{self, Verdict};
+
+/// Texts of strings are kept until they take this much, or twice what was last found to be in use.
+const MIN_SYMBOL_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error(transparent)]
+    Lower(#[from] wai_lower::Error),
+    #[error(transparent)]
+    Code(#[from] wai_codegen::Error),
+}
+
+/// Why a batch was not fed to its end. The records before `offset`, a count of bytes into the
+/// batch, were handled, and the gate can go on.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum FeedError {
+    #[error("time runs backwards, from {} s to {} s", Seconds(*.now), Seconds(*.time))]
+    TimeRanBackwards { offset: usize, now: i64, time: i64 },
+    #[error("the time {} s is further from zero than {} s", Seconds(*.time), Seconds(MAX_TIME))]
+    TimeOutOfRange { offset: usize, time: i64 },
+    #[error(
+        "time jumps from {} s to {} s, which is more than {MAX_TICKS_IN_A_GAP} ticks of an `every`",
+        Seconds(*.now), Seconds(*.time)
+    )]
+    TooManyTicks { offset: usize, now: i64, time: i64 },
+    #[error("a record was not written for this program's events")]
+    MalformedRecord { offset: usize },
+    #[error("the string {0:?} cannot be told from another that has the same hash")]
+    SymbolCollision(String),
+    #[error("{0}")]
+    Misfit(String),
+}
+
+impl FeedError {
+    /// Where in the batch the record at fault starts.
+    pub fn offset(&self) -> Option<usize> {
+        match *self {
+            FeedError::TimeRanBackwards { offset, .. }
+            | FeedError::TimeOutOfRange { offset, .. }
+            | FeedError::TooManyTicks { offset, .. }
+            | FeedError::MalformedRecord { offset } => Some(offset),
+            FeedError::SymbolCollision(_) | FeedError::Misfit(_) => None,
+        }
+    }
+}
+
+/// A program compiled to machine code. Clones share the code, across threads too.
+#[derive(Clone, Debug)]
+pub struct Monitor {
+    program: Arc<Program>,
+    code: Arc<Code>,
+}
+
+impl Monitor {
+    pub fn compile(program: Arc<Program>, detail: Detail) -> Result<Monitor, BuildError> {
+        let code = Arc::new(Code::compile(&wai_lower::lower(&program, detail)?)?);
+        Ok(Monitor { program, code })
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program
+    }
+
+    /// A gate that has seen no event.
+    pub fn start(&self) -> Result<Gate, BuildError> {
+        Ok(Gate {
+            instance: Instance::new(self.code.clone())?,
+            monitor: self.clone(),
+            symbols: self.program.symbols.clone(),
+            symbol_limit: MIN_SYMBOL_BYTES,
+            scratch: Batch::new(),
+        })
+    }
+}
+
+/// The state of one run. Each method hands the verdicts to `sink` in order before it returns.
+#[derive(Debug)]
+pub struct Gate {
+    monitor: Monitor,
+    instance: Instance,
+    symbols: Symbols,
+    symbol_limit: usize,
+    scratch: Batch,
+}
+
+impl Gate {
+    pub fn program(&self) -> &Arc<Program> {
+        &self.monitor.program
+    }
+
+    /// Handles a batch of records, which may hold just one.
+    #[inline]
+    pub fn feed(&mut self, batch: &Batch, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+        if batch.symbols().bytes() > 0 {
+            self.learn(batch.symbols())?;
+        }
+        self.run(Entry::Feed, batch.bytes(), sink)
+    }
+
+    /// Handles one event given as owned values.
+    pub fn feed_values(
+        &mut self,
+        event: EventId,
+        time: i64,
+        fields: &[(String, Value)],
+        sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        let mut batch = std::mem::take(&mut self.scratch);
+        batch.clear();
+        let pushed = batch.push_values(&self.monitor.program.schema, event, time, fields);
+        let fed = pushed.map_err(FeedError::Misfit).and_then(|()| self.feed(&batch, sink));
+        self.scratch = batch;
+        fed
+    }
+
+    /// Fires ticks and deadlines up to and including `time`.
+    pub fn advance(&mut self, time: i64, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+        self.instance.set_time(time);
+        self.run(Entry::Advance, &[], sink)
+    }
+
+    /// Ends the trace at its last stamp: fires what is due, then reports what is pending and what
+    /// was never checked.
+    pub fn finish(&mut self, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+        self.run(Entry::Finish, &[], sink)
+    }
+
+    /// No tick or deadline lies before this time, so a live gate may sleep until then.
+    pub fn next_deadline(&self) -> Option<i64> {
+        Some(self.instance.read(Port::Wake) >> 1)
+            .filter(|time| (-MAX_TIME..=MAX_TIME).contains(time))
+    }
+
+    /// How many declared events were fed.
+    pub fn events(&self) -> u64 {
+        self.instance.read(Port::Events) as u64
+    }
+
+    #[inline]
+    fn run(
+        &mut self,
+        entry: Entry,
+        input: &[u8],
+        mut sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        let Monitor { program, code } = &self.monitor;
+        let context = Context { program, sites: code.sites(), symbols: &self.symbols, input };
+        let fault = self
+            .instance
+            .run(entry, input, &mut |reports| verdict::decode(&context, reports, &mut sink));
+        if fault == 0 { Ok(()) } else { Err(self.explain(fault)) }
+    }
+
+    #[cold]
+    fn explain(&self, fault: i64) -> FeedError {
+        let offset = self.instance.read(Port::Position) as usize;
+        let (now, time) = (self.instance.read(Port::Clock) >> 1, self.instance.read(Port::Time));
+        match fault {
+            _ if fault == Fault::TimeRanBackwards as i64 => {
+                FeedError::TimeRanBackwards { offset, now, time }
+            }
+            _ if fault == Fault::TimeOutOfRange as i64 => {
+                FeedError::TimeOutOfRange { offset, time }
+            }
+            _ if fault == Fault::TooManyTicks as i64 => {
+                FeedError::TooManyTicks { offset, now, time }
+            }
+            _ => FeedError::MalformedRecord { offset },
+        }
+    }
+
+    /// Takes in new texts. So that ever-new strings do not pile up, those whose symbol appears
+    /// nowhere in the state are forgotten from time to time.
+    fn learn(&mut self, texts: &Symbols) -> Result<(), FeedError> {
+        if self.symbols.bytes() > self.symbol_limit {
+            let mut kept = self.monitor.program.symbols.clone();
+            let words = self
+                .instance
+                .state()
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| Symbol(u64::from_le_bytes(*word)));
+            for text in words
+                .filter(|symbol| symbol.is_hashed())
+                .filter_map(|symbol| self.symbols.text(symbol))
+            {
+                kept.intern(&text);
+            }
+            self.symbol_limit =
+                MIN_SYMBOL_BYTES.max(2 * kept.bytes()).max(self.instance.state().len() / 16);
+            self.symbols = kept;
+        }
+        self.symbols.merge(texts).map_err(|text| FeedError::SymbolCollision(text.to_owned()))
+    }
+}

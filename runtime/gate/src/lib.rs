@@ -1,0 +1,14 @@
+//! The gate: feeds events to compiled rules and gives verdicts.
+//!
+//! Compile a program once into a [`Monitor`], and make a [`Gate`] for each stream of events.
+
+mod action;
+mod gate;
+mod parts;
+mod verdict;
+
+pub use action::{ActionVerdict, Checks, Judgement, Revocation};
+pub use gate::{BuildError, FeedError, Gate, Monitor};
+pub use parts::Parts;
+pub use verdict::{Verdict, What};
+pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};

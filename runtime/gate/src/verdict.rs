@@ -1,0 +1,84 @@
+//! What the gate says.
+
+use wai_ir::report::{Site, Status, offset};
+use wai_program::{CheckId, RuleId, VarId};
+use wai_schema::{EventId, RecordRef};
+
+use crate::action::{ActionVerdict, Judgement, Revocation};
+use crate::parts::{Context, Parts, read};
+
+/// One thing that happened. It borrows the gate's buffers, so reading it allocates nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict<'a> {
+    /// In nanoseconds.
+    pub time: i64,
+    /// Counts the declared events that were fed, from 0. `None` at a tick or a deadline.
+    pub step: Option<u64>,
+    pub what: What<'a>,
+    /// Further details, decoded on demand.
+    pub parts: Parts<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum What<'a> {
+    Action(ActionVerdict<'a>),
+    Revoke(Revocation<'a>),
+    Check {
+        check: CheckId,
+        status: Status,
+    },
+    /// An event was emitted, or with an unknown condition may have been. An emitted action is an
+    /// [`What::Action`] instead.
+    Emit {
+        event: EventId,
+        rule: RuleId,
+        record: RecordRef<'a>,
+        is_certain: bool,
+    },
+    Halt(RuleId),
+    Resume(RuleId),
+    /// A `var` that was known turned unknown.
+    VarUnknown(VarId),
+    /// The state of the named item is full, so its checks are unknown where that matters.
+    Capacity(&'a str),
+}
+
+/// Hands each verdict in `reports` to `sink`.
+#[inline]
+pub(crate) fn decode(context: &Context<'_>, reports: &[u8], sink: &mut impl FnMut(&Verdict<'_>)) {
+    let (mut parts_start, mut at) = (0, 0);
+    while at < reports.len() {
+        let report = &reports[at..];
+        let site = &context.sites[u32::from_le_bytes(read(report, offset::SITE)) as usize];
+        let parts = Parts { context, bytes: &reports[parts_start..at] };
+        at += u32::from_le_bytes(read(report, offset::SIZE)) as usize;
+        let status = || {
+            use Status::*;
+            [Violated, Unknown, Pending, NeverChecked][usize::from(report[offset::STATUS as usize])]
+        };
+        let what = match site {
+            Site::Part(_) => continue,
+            Site::Action { action, checks } => {
+                What::Action(ActionVerdict(Judgement { action: *action, checks, report, parts }))
+            }
+            Site::Revoke { action, checks } => {
+                What::Revoke(Revocation(Judgement { action: *action, checks, report, parts }))
+            }
+            Site::Check(check) => What::Check { check: *check, status: status() },
+            Site::Emit(event, rule) => What::Emit {
+                event: *event,
+                rule: *rule,
+                record: parts.emitted().unwrap_or(RecordRef::new(&[], context.symbols)),
+                is_certain: status() != Status::Unknown,
+            },
+            Site::Halt(rule) => What::Halt(*rule),
+            Site::Resume(rule) => What::Resume(*rule),
+            Site::VarUnknown(var) => What::VarUnknown(*var),
+            Site::Capacity(item) => What::Capacity(item),
+        };
+        parts_start = at;
+        let time = i64::from_le_bytes(read(report, offset::TIME));
+        let step = u64::try_from(i64::from_le_bytes(read(report, offset::STEP))).ok();
+        sink(&Verdict { time, step, what, parts });
+    }
+}
