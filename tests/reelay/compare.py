@@ -71,14 +71,18 @@ def random_bound(rng: random.Random) -> str:
 def random_text(rng: random.Random, depth: int) -> str:
     if depth == 0:
         return f"{{{rng.choice(ATOMS)}}}"
-    word = rng.choice(["not", "pre", "once", "historically", "since", "since", "and", "or", "->"])
+    word = rng.choice(
+        ["not", "pre", "once", "historically", "since", "since", "and", "or", "->"]
+    )
     bound = random_bound(rng) if word in ("once", "historically", "since") else ""
     is_infix = word in ("since", "and", "or", "->")
     left = random_text(rng, rng.randrange(depth)) + " " if is_infix else ""
     return f"({left}{word}{bound} {random_text(rng, depth - 1)})"
 
 
-def wai_violations(wai: str, formulas: list[Formula], trace: list[Step]) -> dict[str, set[int]]:
+def wai_violations(
+    wai: str, formulas: list[Formula], trace: list[Step]
+) -> dict[str, set[int]]:
     fields = ", ".join(f"{atom}: bool" for atom in ATOMS)
     source = [f"event e {{ {fields} }}"]
     source += [f"hard property {formula.name}: {formula.wai()}" for formula in formulas]
@@ -102,13 +106,17 @@ def wai_violations(wai: str, formulas: list[Formula], trace: list[Step]) -> dict
 
 def reelay_violations(formula: Formula, trace: list[Step]) -> set[int]:
     monitor = reelay.discrete_timed_monitor(pattern=formula.text, condense=False)
-    return {index for index, step in enumerate(trace) if not monitor.update(step)["value"]}
+    return {
+        index for index, step in enumerate(trace) if not monitor.update(step)["value"]
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wai", help="the path of the wai binary")
-    parser.add_argument("--formulas", type=int, default=150, help="how many random formulas")
+    parser.add_argument(
+        "--formulas", type=int, default=150, help="how many random formulas"
+    )
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
@@ -121,12 +129,16 @@ def main() -> None:
     violated: set[Formula] = set()
     for densities in DENSITIES:
         chances = dict(zip(ATOMS, densities, strict=True))
-        trace = [{atom: rng.random() < chances[atom] for atom in ATOMS} for _ in range(STEPS)]
+        trace = [
+            {atom: rng.random() < chances[atom] for atom in ATOMS} for _ in range(STEPS)
+        ]
         found = wai_violations(arguments.wai, formulas, trace)
         for formula in formulas:
             expected = reelay_violations(formula, trace)
             if differing := expected ^ found[formula.name]:
-                sys.exit(f"{formula.wai()} differs at step {min(differing)}, densities {densities}")
+                sys.exit(
+                    f"{formula.wai()} differs at step {min(differing)}, densities {densities}"
+                )
             if expected:
                 violated.add(formula)
     if untested := [formula.name for formula in properties if formula not in violated]:

@@ -110,6 +110,28 @@ fn slowing_down_in_reverse_is_braking() {
 }
 
 #[test]
+fn the_librarys_acceleration_limit_knows_braking_in_reverse() {
+    let allowed = |from: f64, to: f64| {
+        truths(
+            "use std.patterns.acceleration_limit\nevent e { v: f64<m/s> }",
+            "acceleration_limit(e.v, e, 0.1 m/s^2, 1 m/s^2)",
+            &format!("0 e v = {from}\n1 e v = {to}"),
+        )
+    };
+    assert_eq!(allowed(-0.5, 0.0), "TT");
+    assert_eq!(allowed(0.0, -0.5), "TF");
+}
+
+#[test]
+fn debounce_and_hysteresis_hold_the_stop_through_a_flicker() {
+    let declared = "use std.patterns.{debounce, hysteresis}\nevent e { d: f64<m> }";
+    let script =
+        "0 e d = 5\n2 e d = 5\n3 e d = 0.2\n3.1 e d = 0.4\n3.2 e d = 0.2\n3.3 e d = 5\n5 e d = 5";
+    assert_eq!(truths(declared, "debounce(e.d < 35 cm, 1 s)", script), "TFTTTTF");
+    assert_eq!(truths(declared, "hysteresis(e.d, 35 cm, 50 cm)", script), "FFTTTFF");
+}
+
+#[test]
 fn a_speed_cap_keeps_the_curvature() {
     play(
         "action cmd { v: f64<m/s>, w: f64<rad/s> }

@@ -1,7 +1,7 @@
 //! The literal evaluator: the definitions of `docs/language.md` and `docs/semantics.md`, applied
 //! to the whole trace with no thought for speed.
 //!
-//! It works out no deadline in advance but visits every nanosecond, so traces must be short.
+//! It works out no deadline in advance but visits every instant at which one could lie.
 
 mod effects;
 mod expr;
@@ -29,7 +29,7 @@ pub fn evaluate(program: &Program, trace: &[Stamped]) -> Vec<Line> {
     let mut evaluator = Evaluator::new(program, start);
     let (mut rest, mut steps) = (trace.iter().peekable(), 0..);
     evaluator.remember(None, Vec::new());
-    for time in start..=end {
+    for time in (start..=end).step_by(program.grain as usize) {
         evaluator.world.time = 2 * time;
         while let Some(stamped) = rest.next_if(|stamped| stamped.time == time) {
             if let Some((event, record)) = &stamped.event {

@@ -267,6 +267,8 @@ pub struct Program {
     pub events: Vec<Event>,
     pub vars: Vec<Place>,
     pub items: Vec<Item>,
+    /// Every duration in it, and every gap in its traces, is a multiple of this.
+    pub grain: i64,
 }
 
 impl Program {

@@ -170,7 +170,16 @@ impl<'a> Printer<'a> {
             Op::Let => (self.loops, self.filtered) = (0, None),
             _ => {}
         }
-        let args = expr.args.iter().map(|arg| self.expr(arg)).collect();
+        // Where any type will do, an event's bare name is its record.
+        let takes_any =
+            matches!(expr.op, Op::Let | Op::Known | Op::OrElse | Op::If | Op::Compare(_));
+        let operand = |arg: &Expr| match arg.op {
+            Op::Occurs(_) if takes_any && arg.args.is_empty() => {
+                format!("(not not {})", self.expr(arg))
+            }
+            _ => self.expr(arg),
+        };
+        let args = expr.args.iter().map(operand).collect();
         (self.loops, self.filtered) = outer;
         args
     }

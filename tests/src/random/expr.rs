@@ -183,7 +183,8 @@ impl Generator<'_> {
             true => self.pick(&[0, 1, 30, 62, 63, 64, 65, 100, 128]),
             false => self.rng.i64(0..=if is_time { 12 } else { 5 }),
         };
-        let (a, b) = (end(), end());
+        let ends = [end(), end()];
+        let [a, b] = ends.map(|end| if is_time { end * self.program.grain } else { end });
         let from = if self.one_in(3) { 0 } else { a.min(b) };
         Bound { is_time, from, to: (!self.one_in(4)).then_some(a.max(b)) }
     }

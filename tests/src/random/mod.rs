@@ -90,7 +90,7 @@ impl<'a> Generator<'a> {
     }
 
     fn duration(&mut self) -> i64 {
-        self.rng.i64(1..=12)
+        self.rng.i64(1..=12) * self.program.grain
     }
 
     /// Drawn from so few that values often meet.

@@ -3,7 +3,7 @@
 use super::expr::Scope;
 use super::{Feature, Generator};
 use crate::model::{
-    Effect, Event, Expr, Item, Kind, Op, Place, Plan, Program, Role, Shape, Trigger, Ty, Val, Verb,
+    Effect, Event, Expr, Item, Kind, Op, Place, Plan, Role, Shape, Trigger, Ty, Val, Verb,
 };
 
 impl Generator<'_> {
@@ -38,8 +38,14 @@ impl Generator<'_> {
         allowed.map(|(_, kind)| kind).chain([Kind::Bool]).collect()
     }
 
+    fn unitless_kind(&mut self) -> Kind {
+        Some(self.pick(&self.kinds())).filter(|&kind| kind != Kind::Position).unwrap_or(Kind::Bool)
+    }
+
     fn declare(&mut self) {
-        self.program = Program::default();
+        // `every` refuses a period of nanoseconds.
+        let grains = [1, 1, 1_000, 100_000_000];
+        self.program.grain = self.pick(&grains[if self.has(Feature::Schedules) { 2 } else { 0 }..]);
         // The first event has every kind, so that there is something to read of each type.
         self.event("odom", false, self.kinds());
         let others = [
@@ -57,15 +63,15 @@ impl Generator<'_> {
         if self.has(Feature::Arrays) {
             for index in 0..self.rng.usize(1..=2) {
                 let shape = Shape::Array(self.one_in(5).then(|| self.rng.usize(1..=9)));
-                let kind = self.pick(&self.kinds());
+                let kind = self.unitless_kind();
                 let array =
                     Place { shape, initial: None, ..self.place(format!("xs{index}"), kind) };
                 self.program.events[0].fields.push(Place { domain: None, ..array });
             }
         }
         for index in 0..if self.has(Feature::Vars) { self.rng.usize(1..=3) } else { 0 } {
-            let kind = Some(self.pick(&self.kinds())).filter(|&kind| kind != Kind::Position);
-            let var = self.place(format!("state{index}"), kind.unwrap_or(Kind::Bool));
+            let kind = self.unitless_kind();
+            let var = self.place(format!("state{index}"), kind);
             self.program.vars.push(var.clone());
             self.program.vars[index].initial = Some(self.fitting(&var));
         }
@@ -123,7 +129,7 @@ impl Generator<'_> {
 
     fn schedule(&mut self) -> Option<Trigger> {
         self.sometimes(Feature::Schedules, 2).then(|| match self.one_in(2) {
-            true => Trigger::Tick(self.duration() + 1),
+            true => Trigger::Tick(self.duration() + self.program.grain),
             false => Trigger::Event(self.rng.usize(..self.program.events.len())),
         })
     }

@@ -14,12 +14,13 @@ impl Generator<'_> {
         let oddness = self.pick(if is_wide { &[20, 200, 5000] } else { &[4, 12, 100] });
         let inertia = self.pick(if is_wide { &[1, 20, 70] } else { &[1, 1, 4] });
         let longest_gap = self.pick(&[1, 3, 8]);
-        let mut time = self.pick(&[0, 0, 7, -20, 1_700_000_000_123_456_789]);
+        let grain = self.program.grain;
+        let mut time = self.pick(&[0, 0, 7 * grain, -20 * grain, 1_700_000_000_123_456_789]);
         let events = self.program.events.clone();
         let mut latest: Vec<Option<Record>> = vec![None; events.len()];
         let line = |_| {
-            time +=
-                if self.one_in(20) { self.rng.i64(0..=30) } else { self.rng.i64(0..=longest_gap) };
+            let longest_gap = if self.one_in(20) { 30 } else { longest_gap };
+            time += self.rng.i64(0..=longest_gap) * grain;
             let event = self.rng.usize(..events.len());
             let field = |(index, place)| match &latest[event] {
                 Some(record) if !self.one_in(inertia) => Cell::clone(&record[index]),
