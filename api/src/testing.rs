@@ -9,8 +9,8 @@ use crate::report::{Decision, Happened, Report};
 /// Why a test failed.
 #[derive(Debug, PartialEq)]
 pub enum TestFailure {
-    /// The expectation at `location` is not true of what happened since the line before.
-    Unmet { location: Location, happened: Vec<Report> },
+    /// These expectations of one line are not true of what happened since the line before.
+    Unmet { expectations: Vec<Location>, happened: Vec<Report> },
     /// The gate refused the line at `location`, which ends the test.
     Refused { location: Location, error: FeedError },
 }
@@ -35,10 +35,10 @@ pub fn run_test(monitor: &Monitor, test: &Test) -> Result<Vec<TestFailure>, Buil
         });
         let scene = Scene { program, happened: &happened, is_halted: was_halted };
         let unmet = line.expectations.iter().filter(|(_, expectation)| !scene.meets(expectation));
-        failures.extend(unmet.map(|(location, _)| TestFailure::Unmet {
-            location: location.clone(),
-            happened: happened.clone(),
-        }));
+        let expectations: Vec<_> = unmet.map(|(location, _)| location.clone()).collect();
+        if !expectations.is_empty() {
+            failures.push(TestFailure::Unmet { expectations, happened });
+        }
     }
     Ok(failures)
 }

@@ -15,7 +15,7 @@ const TICKS_PER_SCAN: u32 = 2;
 // The faults, in ticks.
 const TOO_FAST: Range<u32> = 20..26;
 const LIDAR_SILENT: Range<u32> = 151..164;
-const NOT_A_NUMBER: u32 = 200;
+const NOT_A_NUMBER: u32 = 170;
 const CONTROLLER_SILENT: Range<u32> = 280..TICKS;
 
 struct Robot {

@@ -54,18 +54,20 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 }
 
 /// The source that was expected, and what happened instead.
-type Explanation<'a> = (&'a Location, Vec<String>);
+type Explanation<'a> = (&'a [Location], Vec<String>);
 
 fn explain<'a>(loaded: &Loaded, failure: &'a TestFailure) -> Explanation<'a> {
     match failure {
-        TestFailure::Refused { location, error } => (location, vec![error.to_string()]),
-        TestFailure::Unmet { location, happened } => {
+        TestFailure::Refused { location, error } => {
+            (std::slice::from_ref(location), vec![error.to_string()])
+        }
+        TestFailure::Unmet { expectations, happened } => {
             let line = |report: &wai::Report| {
                 format!("{} s: {}", Seconds(report.time), show::report(&loaded.program, report))
             };
             let rest = happened.len().saturating_sub(MAX_HAPPENED);
             let rest = (rest > 0).then(|| format!("and {rest} more"));
-            (location, happened.iter().take(MAX_HAPPENED).map(line).chain(rest).collect())
+            (expectations, happened.iter().take(MAX_HAPPENED).map(line).chain(rest).collect())
         }
     }
 }
@@ -74,9 +76,11 @@ fn print_text(out: &mut Output, sources: &Sources<'_>, test: &Test, failures: &[
     let status =
         if failures.is_empty() { out.palette.good("ok    ") } else { out.palette.bad("FAILED") };
     out.line(format!("{status}  {}", printable(&test.name)));
-    for (location, happened) in failures {
-        let expected = sources.lines(location).collect::<Vec<_>>().join(" ");
-        out.line(format!("  {}: expected {expected}", sources.place(location)));
+    for (locations, happened) in failures {
+        for location in *locations {
+            let expected = sources.lines(location).collect::<Vec<_>>().join(" ");
+            out.line(format!("  {}: expected {expected}", sources.place(location)));
+        }
         if happened.is_empty() {
             out.line("    but nothing happened");
         }
@@ -85,7 +89,8 @@ fn print_text(out: &mut Output, sources: &Sources<'_>, test: &Test, failures: &[
 }
 
 fn print_json(out: &mut Output, loaded: &Loaded, test: &Test, failures: &[Explanation<'_>]) {
-    for (location, happened) in failures {
+    let each = failures.iter().flat_map(|(all, happened)| all.iter().map(move |it| (it, happened)));
+    for (location, happened) in each {
         let mut line = Object::line(&mut out.buffer, "failure");
         line.put("test", test.name.as_str());
         json::place(&mut line, location, &loaded.files);

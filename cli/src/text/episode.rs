@@ -127,9 +127,7 @@ impl<'p> Narrator<'p> {
                 Absence::NeverCame => format!("no {name} has come"),
                 Absence::Stale { age, bound } => {
                     let (age, bound) = (Seconds(age), Seconds(bound));
-                    format!(
-                        "{name} is stale: the last came {age} s before, and {bound} s is allowed"
-                    )
+                    format!("{name} goes stale after {bound} s, and the last came {age} s earlier")
                 }
             };
             detail(out, "because", &text);
