@@ -47,10 +47,9 @@ impl CsvReader {
         Ok(CsvReader { input, splitter, stops, starts, layout, rows, has_short_rows: false })
     }
 
-    fn extend(&mut self) -> Result<bool, TraceError> {
-        let has_more = self.input.extend()?;
+    /// Needed whenever the input has grown.
+    fn mark_stops(&mut self) {
         self.stops.mark(self.input.lines(), self.rows.header.delimiter);
-        Ok(has_more)
     }
 
     /// Stops before a row that has quotes, the wrong number of cells, or an error.
@@ -73,13 +72,10 @@ impl CsvReader {
 
     /// Reads one row, unless it needs more input while the batch has records to deliver.
     fn read_any(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        let len = loop {
-            match self.splitter.split(self.input.lines()) {
-                Some(len) => break len,
-                None if !batch.is_empty() => return Ok(false),
-                None if self.extend()? => {}
-                None => return Err(self.input.locate(self.open_quote())),
-            }
+        let len = match self.splitter.split(self.input.lines()) {
+            Some(len) => len,
+            None if !batch.is_empty() => return Ok(false),
+            None => self.close_quote()?,
         };
         let start = batch.bytes().len();
         if let Err(problem) = self.push_split(self.input.ends_abruptly_at(len), batch) {
@@ -90,6 +86,17 @@ impl CsvReader {
         let lines = memchr::memchr_iter(b'\n', &self.input.lines()[..len]).count();
         self.input.consume(len, lines as u64);
         Ok(true)
+    }
+
+    /// Reads on to the end of a row that has a line break within quotes.
+    fn close_quote(&mut self) -> Result<usize, TraceError> {
+        while self.input.extend()? {
+            if let Some(len) = self.splitter.resume(self.input.lines()) {
+                self.mark_stops();
+                return Ok(len);
+            }
+        }
+        Err(self.input.locate(self.open_quote()))
     }
 
     fn open_quote(&self) -> Problem {
@@ -275,8 +282,11 @@ fn is_in_wide_row(plan: &EventPlan, row: Row) -> bool {
 
 impl Reader for CsvReader {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        if self.input.lines().is_empty() && !self.extend()? {
-            return Ok(false);
+        if self.input.lines().is_empty() {
+            if !self.input.extend()? {
+                return Ok(false);
+            }
+            self.mark_stops();
         }
         loop {
             self.read_plain(batch, origins);

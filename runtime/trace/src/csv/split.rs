@@ -129,13 +129,15 @@ pub(crate) struct Splitter {
     reader: csv_core::Reader,
     bytes: Vec<u8>,
     starts: Vec<usize>,
+    /// The bytes read and written of a row whose quote is still open.
+    open_at: (usize, usize),
 }
 
 impl Splitter {
     pub fn new(delimiter: u8) -> Splitter {
         let reader =
             ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build();
-        Splitter { reader, bytes: Vec::new(), starts: Vec::new() }
+        Splitter { reader, bytes: Vec::new(), starts: Vec::new(), open_at: (0, 0) }
     }
 
     /// Splits the first row and returns its length, or `None` if a quote is still open at the end.
@@ -143,10 +145,16 @@ impl Splitter {
         self.reader.reset();
         self.starts.clear();
         self.starts.push(0);
+        self.open_at = (0, 0);
         if lines.starts_with(b"\n") {
             return Some(1);
         }
-        let (mut read, mut written) = (0, 0);
+        self.resume(lines)
+    }
+
+    /// Goes on with an open row, once `lines` has grown.
+    pub fn resume(&mut self, lines: &[u8]) -> Option<usize> {
+        let (mut read, mut written) = self.open_at;
         while read < lines.len() {
             if self.bytes.len() < written + 2 * SLACK {
                 self.bytes.resize(2 * written + 2 * SLACK, 0);
@@ -164,6 +172,7 @@ impl Splitter {
                 }
             }
         }
+        self.open_at = (read, written);
         None
     }
 

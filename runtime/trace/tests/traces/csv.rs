@@ -126,6 +126,14 @@ fn faults_are_named_with_their_line() {
 }
 
 #[test]
+fn a_quoted_cell_may_span_lines() {
+    let file = "time,s\n0,\"a,\n\n\"\"b\"\" c\"\n1,d\nx,e\n";
+    let replay = text("event e { s string }", file);
+    assert_eq!(replay.records, [r#"0.0 e {"s":"a,\n\n\"b\" c"}"#, r#"1.0 e {"s":"d"}"#]);
+    replay.assert_refused(Some(6), &["`x` is not a time"]);
+}
+
+#[test]
 fn half_a_last_row_is_a_cut() {
     for tail in ["0.4", "0.4,cm", "0.4,cmd,,,,,0.2", "0.4,cmd,,,,,1,-", "0.4,\"cm", "\0\0\0"] {
         let replay = text(ROBOT, format!("{LONG}{tail}"));
