@@ -1,0 +1,62 @@
+//! Times wai's compiled gate through its public API.
+//!
+//! - `engine check RULES` prints why the rules do not compile, if they do not.
+//! - `engine batch|each|start actions|violations|rows RULES TABLE` feeds the table as one batch,
+//!   fills and feeds one record at a time, or times the compiler together with the batch.
+
+mod records;
+mod sinks;
+
+use bench_common::{Result, Table, measure};
+use wai::{Batch, Detail, Monitor};
+
+use records::Records;
+use sinks::{Actions, Rows, Sink, Violations};
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["check", rules] => {
+            if let Err(error) = compile(&std::fs::read_to_string(rules)?) {
+                println!("{error}");
+            }
+            Ok(())
+        }
+        [feed, "actions", rules, table] => run::<Actions>(feed, rules, table),
+        [feed, "violations", rules, table] => run::<Violations>(feed, rules, table),
+        [feed, "rows", rules, table] => run::<Rows>(feed, rules, table),
+        _ => Err(format!("cannot make sense of the arguments {arguments:?}").into()),
+    }
+}
+
+fn compile(source: &str) -> Result<Monitor> {
+    Ok(Monitor::compile(wai::compile(source)?, Detail::Holds)?)
+}
+
+fn run<S: Sink>(feed: &str, rules: &str, table: &str) -> Result<()> {
+    let source = std::fs::read_to_string(rules)?;
+    let monitor = compile(&source)?;
+    let schema = &monitor.program().schema;
+    let records = Records::new(schema, &Table::load(table)?)?;
+    let whole = records.batch();
+    let start = || Ok(monitor.start()?);
+    let feed_whole = |gate: &mut wai::Gate| {
+        let mut sink = S::new(schema)?;
+        gate.feed(&whole, |verdict| sink.take(verdict))?;
+        Ok(sink.tally())
+    };
+    match feed {
+        "batch" => measure(start, feed_whole),
+        "start" => measure(|| Ok(None), |kept| feed_whole(kept.insert(compile(&source)?.start()?))),
+        "each" => measure(start, |gate| {
+            let (mut sink, mut batch) = (S::new(schema)?, Batch::new());
+            for row in records.rows() {
+                batch.clear();
+                records.push(row, &mut batch);
+                gate.feed(&batch, |verdict| sink.take(verdict))?;
+            }
+            Ok(sink.tally())
+        }),
+        _ => Err(format!("there is no way to feed named `{feed}`").into()),
+    }
+}

@@ -1,0 +1,84 @@
+//! What each workload reads from the verdicts.
+
+use std::fmt::Display;
+
+use bench_common::{Result, Tally};
+use wai::schema::Slot;
+use wai::{ActionClass, Datum, Schema, Status, Verdict, What};
+
+pub trait Sink: Sized {
+    type Sum: Display;
+
+    fn new(schema: &Schema) -> Result<Self>;
+    fn take(&mut self, verdict: &Verdict<'_>);
+    fn tally(self) -> Tally<Self::Sum>;
+}
+
+/// Each action's class, and which of the first 64 checks it fails.
+pub struct Actions(Tally<u64>);
+
+impl Sink for Actions {
+    type Sum = u64;
+
+    fn new(_: &Schema) -> Result<Self> {
+        Ok(Actions(Tally::default()))
+    }
+
+    #[inline]
+    fn take(&mut self, verdict: &Verdict<'_>) {
+        if let What::Action(action) = &verdict.what {
+            self.0.action(action.class() == ActionClass::Unpermissible, action.failed().word(0));
+        }
+    }
+
+    fn tally(self) -> Tally<u64> {
+        self.0
+    }
+}
+
+/// The steps at which a check is violated.
+pub struct Violations(Tally<u64>);
+
+impl Sink for Violations {
+    type Sum = u64;
+
+    fn new(_: &Schema) -> Result<Self> {
+        Ok(Violations(Tally::default()))
+    }
+
+    #[inline]
+    fn take(&mut self, verdict: &Verdict<'_>) {
+        if let (What::Check { status, .. }, Some(step)) = (&verdict.what, verdict.step) {
+            self.0.step(step, *status == Status::Violated);
+        }
+    }
+
+    fn tally(self) -> Tally<u64> {
+        self.0
+    }
+}
+
+/// The field `v` of each row of the query `result`.
+pub struct Rows(Tally<f64>, Slot);
+
+impl Sink for Rows {
+    type Sum = f64;
+
+    fn new(schema: &Schema) -> Result<Self> {
+        let slot = schema.find("result").and_then(|rows| schema[rows].field("v"));
+        Ok(Rows(Tally::default(), slot.ok_or("there is no query `result` with a `v`")?.clone()))
+    }
+
+    #[inline]
+    fn take(&mut self, verdict: &Verdict<'_>) {
+        if let What::Emit { record, .. } = verdict.what
+            && let Datum::F64(value) = record.get(&self.1)
+        {
+            self.0.row(value);
+        }
+    }
+
+    fn tally(self) -> Tally<f64> {
+        self.0
+    }
+}
