@@ -100,8 +100,8 @@ impl Compiled {
                     self.record(event, record)
                 ))
             }
-            What::Halt(_) => note("halt".into()),
-            What::Resume(_) => note("resume".into()),
+            What::Halt(rule) => note(format!("halt by {}", program[rule].item.name)),
+            What::Resume(rule) => note(format!("resume by {}", program[rule].item.name)),
             What::VarUnknown(var) => note(format!("var {} unknown", program[var].name)),
             What::Capacity(item) => note(format!("{item} at capacity")),
         }

@@ -132,7 +132,7 @@ fn arithmetic(op: Arithmetic, a: Constant, b: Constant) -> Constant {
                 Arithmetic::Multiply => a * b,
                 Arithmetic::Divide if b == 0.0 => f64::NAN,
                 Arithmetic::Divide => a / b,
-                Arithmetic::Remainder => libm::fmod(a, b),
+                Arithmetic::Remainder => a % b,
                 Arithmetic::Min => std::cmp::min_by(a, b, f64::total_cmp),
                 Arithmetic::Max => std::cmp::max_by(a, b, f64::total_cmp),
             })
@@ -146,11 +146,11 @@ fn math(op: Math, a: f64, b: f64) -> Constant {
         _ if a.is_nan() || b.is_nan() => f64::NAN,
         Math::Sqrt => a.sqrt(),
         Math::Floor => a.floor(),
-        Math::Sin => libm::sin(a),
-        Math::Cos => libm::cos(a),
-        Math::Exp => libm::exp(a),
-        Math::Ln => libm::log(a),
-        Math::Hypot => libm::hypot(a, b),
-        Math::Atan2 => libm::atan2(a, b),
+        Math::Sin => a.sin(),
+        Math::Cos => a.cos(),
+        Math::Exp => a.exp(),
+        Math::Ln => a.ln(),
+        Math::Hypot => a.hypot(b),
+        Math::Atan2 => a.atan2(b),
     })
 }

@@ -1,7 +1,6 @@
 //! What the gate does with a proposal, and with an action that stands.
 
 use wai_program::Class;
-use wai_sema::Code;
 
 use super::{play, refusal, verdicts};
 
@@ -154,7 +153,7 @@ fn a_fallback_may_hold_the_present_position() {
 
 #[test]
 fn zero_is_no_fallback_for_a_position() {
-    assert_eq!(refusal("action goal { angle: f64<rad> } fallback zero"), Code::BadFallback);
+    assert_eq!(refusal("action goal { angle: f64<rad> } fallback zero"), "bad-fallback");
 }
 
 #[test]

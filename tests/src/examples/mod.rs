@@ -84,7 +84,7 @@ fn judge(declarations: &str, values: &str, table: &str) {
 
 /// The code of the error that `source` gets.
 #[track_caller]
-fn refusal(source: &str) -> wai_sema::Code {
+fn refusal(source: &str) -> &'static str {
     wai::compile(source).unwrap_err().diagnostics[0].code
 }
 

@@ -1,7 +1,5 @@
 //! Production rules and their effects.
 
-use wai_sema::Code;
-
 use super::{play, refusal};
 
 const CMD: &str = "action cmd { v: f64<m/s>, w: f64<rad/s> } fallback zero";
@@ -21,7 +19,7 @@ fn in_any_order(declarations: &str, rules: &str, script: &str) {
 
 #[test]
 fn hard_is_never_implied() {
-    assert_eq!(refusal(&format!("{CMD}\nrule slow: cmd.v < 1 m/s")), Code::MissingSeverity);
+    assert_eq!(refusal(&format!("{CMD}\nrule slow: cmd.v < 1 m/s")), "missing-severity");
 }
 
 #[test]
@@ -134,7 +132,7 @@ fn emitted_events_chain_forward_at_the_same_time() {
 fn an_instant_cycle_is_refused() {
     let source =
         "event a { }\nevent b { }\nrule there: if a then emit b\nrule back: if b then emit a";
-    assert_eq!(refusal(source), Code::EmitCycle);
+    assert_eq!(refusal(source), "emit-cycle");
 }
 
 #[test]
@@ -164,14 +162,14 @@ fn halt_revokes_and_blocks_until_resumed_and_wins_a_tie() {
         "0 cmd v = 1, w = 0
          > 0 cmd efficient passed {v: 1, w: 0}
          1 odom speed = 4
-         > 1 halt
+         > 1 halt by panic
          > 1 cmd revoked {v: 0, w: 0}
          2 reset
          3 odom speed = 0
          4 cmd v = 1, w = 0
          > 4 cmd efficient blocked {v: 0, w: 0}
          5 reset
-         > 5 resume
+         > 5 resume by calm
          6 cmd v = 1, w = 0
          > 6 cmd efficient passed {v: 1, w: 0}",
     );

@@ -3,8 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use wai_sema::Code;
-
 use super::{judge, play, play_program, refusal};
 
 #[test]
@@ -33,9 +31,9 @@ fn dimensions_are_checked() {
     let with = |formula| {
         refusal(&format!("event e {{ v: f64<m/s>, w: f64<rad/s> }}\nhard rule it: {formula}"))
     };
-    assert_eq!(with("e.v < 1 m"), Code::UnitMismatch);
-    assert_eq!(with("e.w < 1 Hz"), Code::UnitMismatch);
-    assert_eq!(with("e.v < 1"), Code::MissingUnit);
+    assert_eq!(with("e.v < 1 m"), "unit-mismatch");
+    assert_eq!(with("e.w < 1 Hz"), "unit-mismatch");
+    assert_eq!(with("e.v < 1"), "missing-unit");
     judge(
         "event e { v: f64<m/s>, f: f64<N>, a: f64<rad> }",
         "v = 2, f = 2.5, a = 1.5707963267948966",
@@ -192,7 +190,7 @@ fn names_may_be_used_before_they_are_declared() {
 #[test]
 fn a_function_may_not_call_itself() {
     let source = "event e { x: f64 }\nfn f(x: f64) -> bool = f(x)\nhard rule it: f(e.x)";
-    assert_eq!(refusal(source), Code::Cycle);
+    assert_eq!(refusal(source), "cycle");
 }
 
 #[test]

@@ -49,7 +49,8 @@ impl Evaluator<'_> {
             let mut writes = self.firings(rules, Verb::SetVar(var), &self.world);
             writes
                 .retain(|write| write.condition != Val::Waiting && write.values[0] != Val::Waiting);
-            written(place, self.world.vars[var], &writes)
+            let (old, new) = (self.world.vars[var], written(place, self.world.vars[var], &writes));
+            if self.world.is_certain() { new } else { common(&[new, old]) }
         };
         self.program.vars.iter().enumerate().map(value).collect()
     }
@@ -69,13 +70,23 @@ impl Evaluator<'_> {
     pub fn halt_or_resume(&mut self, rules: &[usize], world: &World) {
         let [halts, resumes] =
             [Verb::Halt, Verb::Resume].map(|verb| self.firings(rules, verb, world));
-        let is_certain = |firings: &[Firing]| firings.iter().any(|one| one.condition == TRUE);
-        if !self.is_halted && is_certain(&halts) {
-            self.is_halted = true;
-            self.note("halt".into());
-        } else if self.is_halted && halts.is_empty() && is_certain(&resumes) {
-            self.is_halted = false;
-            self.note("resume".into());
+
+        if !halts.is_empty() {
+            self.may_have_halted = true;
+            self.disturb_actions(|_, _| true);
+        }
+        let (word, causes) = match self.is_halted {
+            false => ("halt", halts),
+            true if halts.is_empty() => ("resume", resumes),
+            true => return,
+        };
+        let causes: Vec<_> = causes
+            .into_iter()
+            .filter(|cause| cause.condition == TRUE && self.world.is_certain())
+            .collect();
+        self.is_halted ^= !causes.is_empty();
+        for cause in causes {
+            self.note(format!("{word} by {}", self.program.items[cause.rule].name));
         }
     }
 
@@ -84,7 +95,7 @@ impl Evaluator<'_> {
         let (events, mut emissions) = (&self.program.events, Vec::new());
         for (event, declared) in events.iter().enumerate() {
             let mut firings = self.firings(rules, Verb::Emit(event), &self.world);
-            firings.retain(|firing| firing.condition != Val::Waiting);
+            firings.retain(|firing| declared.is_action || firing.condition != Val::Waiting);
             firings.sort_by_key(|firing| (firing.priority, &self.program.items[firing.rule].name));
             let top = firings.last().map(|firing| firing.priority);
             if declared.is_action {
@@ -95,9 +106,9 @@ impl Evaluator<'_> {
                 }
             }
             emissions.extend(firings.iter().map(|firing| {
-                let is_certain = firing.condition == TRUE;
+                let is_certain = firing.condition == TRUE && self.world.is_certain();
                 let cell = |(field, &value): (&Place, &Val)| {
-                    Cell::One(if is_certain { field.admit(value) } else { Val::Unknown })
+                    Cell::One(if is_certain { field.round(value) } else { Val::Unknown })
                 };
                 let record = declared.fields.iter().zip(&firing.values).map(cell).collect();
                 Emission { event, record, is_certain }

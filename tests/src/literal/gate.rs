@@ -7,29 +7,36 @@ use super::world::World;
 use crate::line::{Line, show_judgement, show_record};
 use crate::model::{Cell, Expr, Op, Record, Role, Trigger, Triggers, Ty, Val, Verb};
 
+const MAX_ROUNDS: u32 = 8;
+
 #[derive(Clone, Debug)]
 pub struct Standing {
     proposal: Record,
     released: Record,
+    /// When it was proposed.
+    since: i64,
     /// Whether something that it depends on has changed since it was last judged.
     is_disturbed: bool,
 }
 
 impl Evaluator<'_> {
-    pub fn propose(&mut self, action: usize, proposal: &Record) {
+    pub fn propose(&mut self, action: usize, proposal: &Record, is_certain: bool) {
         let items = &self.program.items;
-        self.world.proposed[action] = Some(self.world.time);
-        self.standing[action] = None;
+        self.world.proposed[action] = Some(self.world.instant());
         self.take_step(&Triggers::from([Trigger::Proposal(action)]));
 
-        let world = self.world.with(action, proposal, true);
+        let as_step = |world: &World, record| World {
+            is_step: true,
+            ..world.with(action, record, is_certain)
+        };
+        let world = as_step(&self.world, proposal);
         let readers = self.items(|rule| self.plan.steps[rule].contains(&Trigger::Event(action)));
         self.halt_or_resume(&readers, &world);
         let checks = self.items(|check| self.plan.gates[check].contains(&action));
         checks.iter().for_each(|&check| self.was_judged[check] = true);
         let failed = self.failures(&checks, &world);
         let class = match failed.is_empty() {
-            _ if !is_valid(proposal) || self.has_hard(&failed) => "unpermissible",
+            _ if !is_certain || !is_valid(proposal) || self.has_hard(&failed) => "unpermissible",
             false => "inefficient",
             true => "efficient",
         };
@@ -43,9 +50,10 @@ impl Evaluator<'_> {
         }
 
         let result = self.rewrite(&self.items(|_| true), action, proposal, &world);
-        let is_allowed = is_valid(&result)
-            && !self.is_held_up(&world)
-            && !self.has_hard(&self.failures(&checks, &self.world.with(action, &result, true)));
+        let is_allowed = is_certain
+            && is_valid(&result)
+            && !self.is_held_up(&self.items(|_| true), &world)
+            && !self.has_hard(&self.failures(&checks, &as_step(&self.world, &result)));
         let (outcome, released) = match is_allowed {
             true if result == *proposal => ("passed", Some(proposal.clone())),
             true => ("modified", Some(result)),
@@ -53,29 +61,44 @@ impl Evaluator<'_> {
         };
         if is_allowed && self.program.events[action].fallback.is_some() {
             let (proposal, released) = (proposal.clone(), released.clone().unwrap());
-            self.standing[action] = Some(Standing { proposal, released, is_disturbed: false });
+            self.standing[action] = Some(Standing {
+                proposal,
+                released,
+                is_disturbed: false,
+                since: self.world.instant(),
+            });
+        } else if released.is_some() {
+            self.standing[action] = None;
         }
         self.release(action, &format!("{class} {outcome}"), &failed, released, amounts);
     }
 
     pub fn judge_standing_actions(&mut self) {
-        for (action, declared) in self.program.events.iter().enumerate() {
-            let Some(standing) = &mut self.standing[action] else { continue };
-            let silence = self.world.time - self.world.proposed[action].unwrap();
-            if declared.stale.is_some_and(|bound| silence > 2 * bound) {
-                self.revoke(action, "timed out", &[]);
-            } else if std::mem::take(&mut standing.is_disturbed) {
-                let standing = standing.clone();
-                self.judge_again(action, standing);
+        for round in 0.. {
+            if !self.standing.iter().flatten().any(|standing| standing.is_disturbed) {
+                break;
+            }
+            for action in 0..self.standing.len() {
+                let Some(standing) = &mut self.standing[action] else { continue };
+                if std::mem::take(&mut standing.is_disturbed) {
+                    let standing = standing.clone();
+                    self.judge_again(action, standing, round < MAX_ROUNDS);
+                }
             }
         }
+        self.may_have_halted = false;
     }
 
-    fn judge_again(&mut self, action: usize, standing: Standing) {
+    fn is_silent(&self, action: usize, world: &World) -> bool {
+        let standing = self.standing[action].as_ref().zip(self.program.events[action].stale);
+        standing.is_some_and(|(standing, bound)| world.time - standing.since > 2 * bound)
+    }
+
+    fn judge_again(&mut self, action: usize, standing: Standing, may_stay: bool) {
         let judges = self.judges(action);
         let world = self.world.with(action, &standing.proposal, true);
         let rewritten = self.rewrite(&judges, action, &standing.proposal, &world);
-        let mut is_allowed = is_valid(&rewritten) && !self.is_held_up(&world);
+        let mut is_allowed = may_stay && is_valid(&rewritten) && !self.is_held_up(&judges, &world);
         let mut result = Vec::new();
         for (index, field) in self.program.events[action].fields.iter().enumerate() {
             let (old, new) = (standing.released[index].scalar(), rewritten[index].scalar());
@@ -83,16 +106,20 @@ impl Evaluator<'_> {
                 (Val::Float(old), Val::Float(new)) if field.is_speed() => {
                     Val::Float(new.clamp(old.min(0.0), old.max(0.0)))
                 }
+                _ if field.is_speed() => new,
                 _ => old,
             };
-            is_allowed &= field.is_speed() || old == new;
+            is_allowed &=
+                field.is_speed() || new == old || new == standing.proposal[index].scalar();
             is_allowed &= is_inside(value, &self.limits(&judges, (action, index), &world));
             result.push(Cell::One(field.admit(value)));
         }
         let checks: Vec<_> =
             judges.into_iter().filter(|&item| self.program.items[item].is_check()).collect();
         let failed = self.failures(&checks, &self.world.with(action, &result, true));
-        if !is_allowed || !is_valid(&result) || !failed.is_empty() {
+        if self.is_silent(action, &self.world) {
+            self.revoke(action, "timed out", &failed);
+        } else if !is_allowed || !is_valid(&result) || !failed.is_empty() {
             self.revoke(action, "revoked", &failed);
         } else if result != standing.released {
             self.standing[action] = Some(Standing { released: result.clone(), ..standing });
@@ -103,7 +130,9 @@ impl Evaluator<'_> {
     fn revoke(&mut self, action: usize, word: &str, failed: &[(usize, Val)]) {
         let fallback = self.fallback(action);
         if self.standing[action].as_ref().map(|standing| &standing.released) != fallback.as_ref() {
-            self.standing[action] = None;
+            if fallback.is_some() {
+                self.standing[action] = None;
+            }
             self.release(action, word, failed, fallback, [0.0; 2]);
         }
     }
@@ -150,11 +179,11 @@ impl Evaluator<'_> {
             .any(|&(check, _)| !matches!(self.program.items[check].role, Role::Soft { .. }))
     }
 
-    fn is_held_up(&self, world: &World) -> bool {
-        self.is_halted || !self.firings(&self.items(|_| true), Verb::Halt, world).is_empty()
+    fn is_held_up(&self, rules: &[usize], world: &World) -> bool {
+        self.is_halted || self.may_have_halted || !self.firings(rules, Verb::Halt, world).is_empty()
     }
 
-    /// The hard checks and the rewriting rules that apply to `action` while it stands.
+    /// The hard checks, rewriting rules and `halt`s that apply to `action` while it stands.
     fn judges(&self, action: usize) -> Vec<usize> {
         let is_own_past = |node: &Expr| match node.op {
             Op::Previous((event, _)) | Op::Dt(event) => event == action,
@@ -166,26 +195,31 @@ impl Evaluator<'_> {
             let applies = match item.role {
                 Role::Hard | Role::Assumption => self.plan.gates[index].contains(&action),
                 Role::Soft { .. } => false,
-                Role::Production { .. } => item.does(|verb| verb.rewrites() == Some(action)),
+                Role::Production { .. } => {
+                    item.does(|verb| verb == Verb::Halt || verb.rewrites() == Some(action))
+                }
             };
             applies && !item.exprs().flat_map(Expr::nodes).any(is_own_past)
         })
     }
 
-    /// Marks each standing action for which `matters` holds of one of its judges or of a `halt`.
-    fn disturb_if(&mut self, matters: impl Fn(&Self, usize, usize) -> bool) {
-        for action in (0..self.standing.len())
-            .filter(|&action| self.standing[action].is_some())
-            .collect::<Vec<_>>()
-        {
-            let halts = self.items(|rule| self.program.items[rule].does(|verb| verb == Verb::Halt));
-            let mut items = self.judges(action).into_iter().chain(halts);
-            let is_disturbed = self.is_halted || items.any(|item| matters(self, action, item));
-            self.standing[action].as_mut().unwrap().is_disturbed |= is_disturbed;
+    /// Marks each standing action of which `matters` holds.
+    pub fn disturb_actions(&mut self, matters: impl Fn(&Self, usize) -> bool) {
+        for action in 0..self.standing.len() {
+            if self.standing[action].is_some() && matters(self, action) {
+                self.standing[action].as_mut().unwrap().is_disturbed = true;
+            }
         }
     }
 
-    pub fn disturb(&mut self, step: &Triggers, takers: &[usize]) {
+    /// The same, if it holds of the action and one of its judges.
+    fn disturb_if(&mut self, matters: impl Fn(&Self, usize, usize) -> bool) {
+        self.disturb_actions(|this, action| {
+            this.judges(action).into_iter().any(|item| matters(this, action, item))
+        });
+    }
+
+    pub fn disturb(&mut self, step: &Triggers) {
         self.disturb_if(|this, action, item| {
             let declared = &this.program.items[item];
             let is_named = |step: &Trigger| match *step {
@@ -194,8 +228,11 @@ impl Evaluator<'_> {
                 }
                 Trigger::Tick(_) => false,
             };
-            let has_moved = takers.contains(&item) && declared.has(Op::is_past);
-            !step.contains(&Trigger::Event(action)) && (has_moved || step.iter().any(is_named))
+            let has_moved = !this.plan.steps[item].is_disjoint(step) && declared.has(Op::is_past);
+            let is_own = [Trigger::Event(action), Trigger::Proposal(action)]
+                .iter()
+                .any(|own| step.contains(own));
+            !is_own && (has_moved || step.iter().any(is_named))
         });
     }
 
@@ -204,6 +241,9 @@ impl Evaluator<'_> {
     }
 
     pub fn disturb_by_time(&mut self, before: &World) {
+        self.disturb_actions(|this, action| {
+            this.is_silent(action, before) != this.is_silent(action, &this.world)
+        });
         self.disturb_if(|this, action, item| {
             let standing = &this.standing[action].as_ref().unwrap().released;
             let worlds = [before, &this.world].map(|world| world.with(action, standing, true));

@@ -68,6 +68,8 @@ pub struct Evaluator<'a> {
     /// For each operand of a past operator, how much of the log was seen and what it gave.
     samples: RefCell<HashMap<*const Expr, (usize, Vec<Sample>)>>,
     is_halted: bool,
+    /// Whether a `halt` may have fired since standing actions were last judged.
+    may_have_halted: bool,
     standing: Vec<Option<Standing>>,
     was_judged: Vec<bool>,
     step: Option<u64>,
@@ -84,6 +86,7 @@ impl<'a> Evaluator<'a> {
             world: World {
                 time: 2 * start,
                 occurring: None,
+                is_step: false,
                 latest: vec![None; events],
                 proposed: vec![None; events],
                 vars: initial.collect(),
@@ -91,6 +94,7 @@ impl<'a> Evaluator<'a> {
             log: Vec::new(),
             samples: RefCell::default(),
             is_halted: false,
+            may_have_halted: false,
             standing: vec![None; events],
             was_judged: vec![false; program.items.len()],
             step: None,
@@ -125,7 +129,7 @@ impl<'a> Evaluator<'a> {
         let cells = declared.fields.iter().zip(record);
         let record = cells.map(|(field, cell)| field.admit_cell(cell)).collect();
         if declared.is_action {
-            self.propose(event, &record);
+            self.propose(event, &record, is_certain);
         } else {
             self.arrive(event, &record, is_certain);
         }
@@ -149,6 +153,7 @@ impl<'a> Evaluator<'a> {
 
     fn take_step(&mut self, step: &Triggers) {
         let items = &self.program.items;
+        self.world.is_step = true;
         let judged = self.items(|item| !self.plan.steps[item].is_disjoint(step));
         let (late, early): (Vec<_>, Vec<_>) = judged.into_iter().partition(|&item| {
             let only_reports =
@@ -166,10 +171,9 @@ impl<'a> Evaluator<'a> {
         self.store(vars);
         late.iter().for_each(|&check| self.judge_at_step(check));
         self.remember(Some(&Triggers::new()), late);
-        self.world.occurring = None;
-        let takers = self.items(|item| !self.plan.steps[item].is_disjoint(step));
+        (self.world.occurring, self.world.is_step) = (None, false);
         self.remember(Some(step), Vec::new());
-        self.disturb(step, &takers);
+        self.disturb(step);
         self.emit(emissions);
     }
 
@@ -220,38 +224,44 @@ impl<'a> Evaluator<'a> {
             let written =
                 items[item].effects.iter().filter(|one| matches!(one.verb, Verb::SetVar(_)));
             let bools = written.map(|effect| &effect.args[0]).filter(|value| value.ty == Ty::Bool);
-            self.has_deadline(item, &before)
+            !items[item].is_check()
+                && self.has_deadline(item, &before)
                 && bools.chain([&items[item].formula]).any(|expr| self.differs(item, expr, &before))
         });
-        for &check in changed.iter().filter(|&&item| items[item].is_check()) {
-            let truth = self.truth(check, &self.world);
-            if self.reports(check) && truth != TRUE {
-                self.report(check, truth);
-            }
-        }
         let rules = self.items(|rule| {
             let is_with = |&other: &usize| self.plan.group[other] == self.plan.group[rule];
             let follows_group = items[rule].schedule.is_none() && changed.iter().any(is_with);
             !items[rule].is_check() && (follows_group || changed.contains(&rule))
         });
+        let is_written =
+            |var| rules.iter().any(|&rule| items[rule].does(|verb| verb == Verb::SetVar(var)));
+        let checks = self.items(|check| {
+            let follows_writers = items[check].schedule.is_none()
+                && items[check].has(|op| matches!(op, Op::Var(var) if is_written(var)));
+            items[check].is_check()
+                && self.reports(check)
+                && (follows_writers || self.has_deadline(check, &before))
+        });
+        let old_truths: Vec<_> =
+            checks.iter().map(|&check| self.truth(check, &before).truth()).collect();
+
         self.disturb_by_time(&before);
         let (vars, emissions) = (self.written_vars(&rules), self.emissions(&rules));
         self.halt_or_resume(&rules, &self.world.clone());
+        self.log.push(Moment {
+            world: self.world.at(self.world.instant()),
+            steppers: Vec::new(),
+            cause: None,
+        });
         self.remember(None, Vec::new());
-        if !rules.is_empty() {
-            self.store(vars);
-            for check in self.items(|item| items[item].is_check() && items[item].schedule.is_none())
-            {
-                let is_written = |var| {
-                    rules.iter().any(|&rule| items[rule].does(|verb| verb == Verb::SetVar(var)))
-                };
-                if self.reports(check)
-                    && items[check].has(|op| matches!(op, Op::Var(var) if is_written(var)))
-                {
-                    self.report(check, self.truth(check, &self.world));
-                }
+        self.store(vars);
+        self.remember(None, Vec::new());
+        for (check, old) in checks.into_iter().zip(old_truths) {
+            let truth = self.truth(check, &self.world);
+            let fails = truth == FALSE || truth != TRUE && items[check].role != Role::Assumption;
+            if fails && truth.truth() != old {
+                self.report(check, truth);
             }
-            self.remember(None, Vec::new());
         }
         self.emit(emissions);
         self.judge_standing_actions();

@@ -82,11 +82,15 @@ impl View<'_> {
         for index in (seen..self.past).filter(|&index| is_wanted(index)) {
             let world = &self.evaluator.log[index].world;
             let value = View { world, past: index, ..self }.value(operand);
-            samples.push(Sample { index, time: world.time, value });
+            samples.push(Sample { index, time: world.time_of_sample(), value });
         }
         let mut wanted = samples[..samples.partition_point(|one| one.index < self.past)].to_vec();
         memory.borrow_mut().insert(key, (seen.max(self.past), samples));
-        wanted.push(Sample { index: self.past, time: self.world.time, value: self.value(operand) });
+        wanted.push(Sample {
+            index: self.past,
+            time: self.world.time_of_sample(),
+            value: self.value(operand),
+        });
         wanted
     }
 }

@@ -20,6 +20,8 @@ pub struct World {
     pub time: i64,
     /// The event that this step is.
     pub occurring: Option<usize>,
+    /// Whether this is a step, whose past operators see the instant even after a deadline.
+    pub is_step: bool,
     pub latest: Vec<Option<Rc<Arrival>>>,
     /// When each action was last proposed.
     pub proposed: Vec<Option<i64>>,
@@ -35,14 +37,28 @@ impl World {
     pub fn with(&self, event: usize, record: &Record, is_certain: bool) -> World {
         let mut world = self.clone();
         let before = world.latest[event].take();
-        let arrival = Arrival { time: self.time, record: record.clone(), is_certain, before };
+        let arrival = Arrival { time: self.instant(), record: record.clone(), is_certain, before };
         world.latest[event] = Some(Rc::new(arrival));
         world.occurring = Some(event);
         world
     }
 
+    /// The time without the half nanosecond of a deadline. It is what gets stamped.
+    pub fn instant(&self) -> i64 {
+        self.time & !1
+    }
+
+    pub fn time_of_sample(&self) -> i64 {
+        if self.is_step { self.instant() } else { self.time }
+    }
+
     pub fn at(&self, time: i64) -> World {
         World { time, ..self.clone() }
+    }
+
+    /// False at the step of an event that only may have been emitted.
+    pub fn is_certain(&self) -> bool {
+        self.occurring.is_none_or(|event| self.occurs(event) == TRUE)
     }
 
     pub fn occurs(&self, event: usize) -> Val {
@@ -96,7 +112,7 @@ impl World {
             Some(latest) if !latest.is_certain => return Val::Unknown,
             latest => latest.as_ref().map(|latest| latest.time),
         };
-        since.map_or(Val::Float(f64::INFINITY), |since| seconds(self.time - since))
+        since.map_or(Val::Float(f64::INFINITY), |since| seconds((self.time - since).max(0)))
     }
 
     fn last_two(&self, event: usize) -> Option<(&Arrival, &Arrival)> {

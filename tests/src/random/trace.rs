@@ -38,7 +38,9 @@ impl Generator<'_> {
             Shape::Scalar => return Cell::One(self.value(place.kind, oddness)),
             _ if self.one_in(4 * oddness) => return Cell::One(Val::Unknown),
             Shape::Array(Some(len)) if !self.one_in(oddness) => len,
-            Shape::Array(_) => self.rng.usize(0..=20),
+            // A longer one may not fit where the record is kept, which the gate reports.
+            Shape::Array(Some(len)) => self.rng.usize(..len),
+            Shape::Array(None) => self.rng.usize(0..=20),
         };
         let oddness = self.pick(&[1, oddness, 4 * oddness, 4 * oddness]);
         Cell::Many((0..len).map(|_| self.value(place.kind, oddness)).collect())

@@ -74,7 +74,10 @@ impl Env {
         self.arrival.as_ref().filter(|arrival| arrival.event == event)
     }
 
-    pub fn back(&self) -> usize {
+    /// False at the step of an event that only may have been emitted.
+pub fn is_certain(&self) -> Value { self.arrival.as_ref().map_or(Value::TRUE, |arrival| arrival.is_certain) }
+
+pub fn back(&self) -> usize {
         self.back
     }
 

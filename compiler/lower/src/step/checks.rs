@@ -53,8 +53,10 @@ impl Lowering<'_> {
 
     fn is_reported_at(&self, id: CheckId, trigger: &Trigger) -> bool {
         let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-        match trigger {
-            Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
+        let is_release = trigger.is_release(self.program);
+match trigger {
+_ if check.severity == Severity::Assumption => !is_release,
+Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
             Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
             _ => !self.is_left_to_its_action(id),
         }

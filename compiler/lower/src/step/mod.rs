@@ -10,7 +10,7 @@ mod vars;
 use std::rc::Rc;
 
 use wai_ir::Value;
-use wai_program::{Effect, Facts, IdSet, RuleId, Steps, VarId};
+use wai_program::{Effect, Facts, IdSet, Program, RuleId, Steps, VarId};
 use wai_schema::EventId;
 
 pub(crate) use plan::{Plan, formula_roots, phase};
@@ -53,6 +53,11 @@ pub(crate) struct Firing<'p> {
 }
 
 impl Trigger {
+fn is_release(&self, program: &Program) -> bool {
+matches!(self, Trigger::Event(arrival) if program.schema[arrival.event].is_action)
+}
+
+
     pub fn event(&self) -> Option<EventId> {
         match self {
             Trigger::Event(arrival) => Some(arrival.event),
@@ -64,10 +69,15 @@ impl Trigger {
 
 impl<'p> Lowering<'p> {
     pub fn step(&mut self, trigger: &Trigger) {
+self.step_and(trigger, |_| {});
+}
+
+/// Runs `then` once the step is committed, before what it emits.
+pub fn step_and(&mut self, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
         let mut env = self.at_step(trigger);
         self.report_checks(&mut env, trigger, Phase::Early);
-        let is_release = matches!(trigger, Trigger::Event(arrival) if self.program.schema[arrival.event].is_action);
-        let firings = self.firings(&mut env, |this, rule, effect| match effect {
+        let is_release = trigger.is_release(self.program);
+ let mut firings = self.firings(&mut env, |this, rule, effect| match effect {
             Effect::Halt | Effect::Resume if is_release => Value::FALSE,
             Effect::SetVar(..) | Effect::Emit(..) | Effect::Halt | Effect::Resume => {
                 match trigger {
@@ -77,8 +87,10 @@ impl<'p> Lowering<'p> {
             }
             Effect::SetField(..) | Effect::Scale(..) | Effect::Limit { .. } => Value::FALSE,
         });
-        let (writes, emissions) =
-            (self.var_writes(&mut env, &firings), self.emissions(&mut env, &firings));
+        let writes = self.var_writes(&mut env, &firings);
+// Nothing certainly fires at a step that may not have happened.
+for firing in &mut firings { firing.fires.yes = self.b.and(firing.fires.yes, env.is_certain()); }
+let emissions = self.emissions(&mut env, &firings);
         let change = Change { trigger, vars: writes.iter().map(|write| write.0).collect() };
         let columns =
             env.arrival.clone().map(|arrival| (self.columns(&mut env, arrival.event), arrival));
@@ -99,7 +111,8 @@ impl<'p> Lowering<'p> {
         self.restart_holds(&mut rest, holds);
         self.rearm(&mut rest, &change);
         self.unsettle_actions(&change);
-        self.emit(emissions);
+        then(self);
+self.emit(emissions);
     }
 
     pub fn is_step(&mut self, steps: &Steps, trigger: &Trigger) -> Value {

@@ -7,7 +7,7 @@ use wai_schema::MAX_TIME;
 use super::{Memory, Timeline};
 use crate::Lowering;
 use crate::expr::{Env, Truth};
-use crate::step::Change;
+use crate::step::{Change, Trigger};
 
 /// Later than any clock, with room to add a duration.
 pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
@@ -16,8 +16,9 @@ pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
 pub(crate) struct Hold {
     timeline: Timeline,
     operand: ExprId,
-    starts: [CellId; 2],
-    at_step: Truth,
+    starts: [CellId; 2], is_spoiled: Option<CellId>,
+/// A time bound such as `[2 s:2 s]` holds for one instant, which a deadline looks back at.
+seen: Vec<Truth>,
 }
 
 impl Lowering<'_> {
@@ -55,12 +56,14 @@ impl Lowering<'_> {
                 && self.touches(change, self.exprs.facts(expr), timeline)
             {
                 env.timeline = timeline;
-                holds.push(Hold {
-                    timeline,
-                    operand: *operand,
-                    starts: *starts,
-                    at_step: self.truth(env, *operand),
-                });
+                let mut seen = vec![self.truth(env, *operand)];
+if matches!(change.trigger, Trigger::Deadline(_)) && self.exprs.facts(*operand).has_past {
+let mut instant = Env::at(self.whole(env.clock), env.unit);
+instant.timeline = timeline;
+seen.push(self.truth(&mut instant, *operand));
+}
+let is_spoiled = monitor.is_spoiled;
+holds.push(Hold { timeline, operand: *operand, starts: *starts, is_spoiled, seen });
             }
         }
         holds
@@ -68,11 +71,16 @@ impl Lowering<'_> {
 
     /// After the step has been committed, starts, keeps or ends each run of truth.
     pub fn restart_holds(&mut self, rest: &mut Env, holds: Vec<Hold>) {
-        for Hold { timeline, operand, starts, at_step } in holds {
+        for Hold { timeline, operand, starts, is_spoiled, seen } in holds {
             rest.timeline = timeline;
             let (at_rest, now, never) =
                 (self.truth(rest, operand), self.whole(rest.clock), self.b.int(NOT_HELD));
-            let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
+            for truth in seen.iter().chain([&at_rest]) {
+let spoils = self.is_spoiled(truth.val());
+is_spoiled.into_iter().for_each(|cell| self.raise(cell, spoils));
+}
+let at_step = seen.into_iter().fold(Truth::TRUE, |all, truth| self.both(all, truth));
+let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
             for (cell, (is_unbroken, goes_on)) in starts.into_iter().zip(lanes) {
                 let old = self.get(cell);
                 let earliest = self.b.min(old, now);

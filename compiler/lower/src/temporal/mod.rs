@@ -33,7 +33,7 @@ pub(crate) struct Monitors {
 #[derive(Debug)]
 struct Monitor {
     memory: Memory,
-    /// Whether an operand has been unknown without waiting; `None` if none can wait.
+    /// Whether an operand has been unknown without waiting; `None` if none can wait at a step.
     is_spoiled: Option<CellId>,
 }
 
@@ -96,7 +96,7 @@ impl Lowering<'_> {
         let (mut pending, mut seen) = (vec![expr], FxHashSet::default());
         while let Some(expr) = pending.pop() {
             match &self.exprs[expr] {
-                Expr::Previous(..) | Expr::Dt(_) => return true,
+                Expr::Previous(..) | Expr::Dt(_) | Expr::Held(..) => return true,
                 node if seen.insert(expr) => node.for_each_operand(|operand| pending.push(operand)),
                 _ => {}
             }
@@ -137,12 +137,16 @@ impl Lowering<'_> {
             }
             (Memory::Since(_), _) => Truth::FALSE,
         };
-        let Some(cell) = monitor.is_spoiled else { return truth };
+        
         let mut causes: Vec<_> =
             operands.iter().map(|operand| self.is_spoiled(operand.val())).collect();
-        causes.push(self.get(cell));
-        let is_spoiled = self.b.any(causes);
-        updates.push(Update::Set(cell, is_spoiled));
+        causes.push(match monitor.is_spoiled {
+Some(cell) => self.get(cell),
+// The operands wait only at a deadline before the first step.
+None => { let waits = self.b.any(operands.iter().map(|operand| operand.waits)); self.b.not(waits) }
+});
+let is_spoiled = self.b.any(causes);
+updates.extend(monitor.is_spoiled.map(|cell| Update::Set(cell, is_spoiled)));
         let is_settled = self.b.any([truth.yes, truth.no, is_spoiled]);
         Truth { waits: self.b.not(is_settled), ..truth }
     }

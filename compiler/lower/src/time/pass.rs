@@ -2,12 +2,12 @@
 
 use wai_ir::report::{Fault, MAX_TICKS_IN_A_GAP};
 use wai_ir::{Binary, FunctionId, Port, Stmt, Ty, Value};
-use wai_program::{Effect, ExprId, Exprs, Rule};
+use wai_program::{CheckId, Effect, ExprId, Exprs, Rule};
 use wai_schema::MAX_TIME;
 
 use super::NEVER;
 use crate::Lowering;
-use crate::expr::Env;
+use crate::expr::{Env, Truth};
 use crate::step::Trigger;
 
 /// The latest that the gate sleeps until, so that a time out of range always wakes it.
@@ -146,8 +146,12 @@ impl Lowering<'_> {
             }
         }
 
-        self.step(&Trigger::Deadline(rules.into()));
-        let mut after = self.at_rest(None);
+        self.step_and(&Trigger::Deadline(rules.into()), |this| this.report_changes(watched));
+}
+
+/// Takes each check with whether it is due, and what its truth was.
+fn report_changes(&mut self, watched: Vec<(CheckId, Value, Truth)>) {
+let mut after = self.at_rest(None);
         for (id, is_due, was) in watched {
             self.when(is_due, |this| {
                 let truth = this.verdict(&mut after, id);
