@@ -88,6 +88,7 @@ impl Facts {
             Expr::Dt(event) => facts.read(event).recalls.insert(event),
             Expr::Previous(event, _) => {
                 facts.read(event).recalls.insert(event);
+                facts.fields.insert(event);
                 facts.moves_with_time = false;
                 facts.occurs = IdSet::default();
             }

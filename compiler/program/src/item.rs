@@ -155,6 +155,8 @@ pub struct Check {
     pub class: Class,
     /// The actions that it reads or lists in `on`; every action for an assumption that has none.
     pub gates: IdSet<EventId>,
+    /// Whether it lists an action in `on`.
+    pub is_precondition: bool,
     pub formula: Formula,
 }
 

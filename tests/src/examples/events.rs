@@ -143,6 +143,34 @@ fn an_event_stamped_at_a_deadline_meets_it() {
 }
 
 #[test]
+fn a_missed_deadline_is_reported_even_if_what_it_emits_mends_it() {
+    play(
+        "event beat { }
+         action cmd { v: f64 }
+         hard rule alive: age(cmd) <= 1 s
+         rule takeover: if age(beat) > 1 s then emit cmd { v: 0 }",
+        "0 beat
+         0 cmd v = 1
+         > 0 cmd efficient passed {v: 1}
+         > 1 alive violated
+         > 1 cmd efficient passed {v: 0}
+         1.5",
+    );
+}
+
+#[test]
+fn a_check_on_the_occurrence_of_an_action_is_reported_at_its_ticks() {
+    play(
+        "action cmd { }
+         hard rule busy every 1 s: once[:1 s] cmd",
+        "0 cmd
+         > 0 cmd efficient passed {}
+         > 2 busy violated
+         2",
+    );
+}
+
+#[test]
 fn a_deadline_is_no_step_for_past_operators() {
     play(
         "event e { ok: bool } stale 1 s

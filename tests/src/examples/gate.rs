@@ -152,6 +152,21 @@ fn a_fallback_may_hold_the_present_position() {
 }
 
 #[test]
+fn a_fallback_that_was_unknown_goes_out_once_it_is_known() {
+    play(
+        "event joint { angle: f64<rad> }
+         action goal { angle: f64<rad> } stale 1 s fallback { angle: joint.angle }",
+        "0 goal angle = 1
+         > 0 goal efficient passed {angle: 1}
+         > 1 goal timed out
+         2 joint angle = nan
+         3 joint angle = 0.5
+         > 3 goal timed out {angle: 0.5}
+         4 joint angle = 0.6",
+    );
+}
+
+#[test]
 fn zero_is_no_fallback_for_a_position() {
     assert_eq!(refusal("action goal { angle: f64<rad> } fallback zero"), "bad-fallback");
 }

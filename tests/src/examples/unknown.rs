@@ -119,6 +119,26 @@ fn a_var_that_may_be_given_its_own_value_keeps_it() {
 }
 
 #[test]
+fn an_event_that_only_may_have_been_emitted_does_nothing_for_certain() {
+    play(
+        "event button { stop: bool, go: bool }
+         event release { }
+         var releases: int = 0
+         rule stop: if button.stop then halt
+         rule ask: if button.go then emit release
+         rule go on release: { resume, set releases = releases + 1 }",
+        "0 button stop = true, go = false
+         > 0 halt by stop
+         1 button stop = false
+         > 1 var releases unknown
+         > 1 maybe emit release {}
+         2 button stop = false, go = true
+         > 2 resume by go
+         > 2 emit release {}",
+    );
+}
+
+#[test]
 fn only_a_check_that_holds_lets_an_action_through() {
     play(
         "event range { d: f64<m> }

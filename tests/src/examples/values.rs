@@ -133,6 +133,23 @@ fn functions() {
 }
 
 #[test]
+fn a_constant_is_worked_out_as_a_field_would_be() {
+    judge("event e { x: f64 }", "x = 0.1", "T hypot(e.x, 1.5) == hypot(0.1, 1.5)");
+}
+
+#[test]
+fn a_long_string_that_only_a_declaration_spells_can_be_sent() {
+    play(
+        r#"event e { }
+           event config { frame: string = "base_footprint" }
+           event told { frame: string, goal: string }
+           var goal: string = "charging_dock"
+           rule tell on e: emit told { frame: config.frame, goal: goal }"#,
+        "0 e\n> 0 emit told {frame: 'base_footprint', goal: 'charging_dock'}",
+    );
+}
+
+#[test]
 fn arrays() {
     judge(
         r#"event e { xs: [f64<m>], names: [string], i: int }"#,

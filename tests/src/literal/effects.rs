@@ -61,9 +61,6 @@ impl Evaluator<'_> {
             if old.is_known() && !new.is_known() {
                 self.note(format!("var {} unknown", self.program.vars[var].name));
             }
-            if old != new {
-                self.disturb_by_var(var);
-            }
         }
     }
 

@@ -17,6 +17,8 @@ pub struct Standing {
     since: i64,
     /// Whether something that it depends on has changed since it was last judged.
     is_disturbed: bool,
+    /// Whether it was to be revoked, but the fallback was unknown or the same.
+    is_overdue: bool,
 }
 
 impl Evaluator<'_> {
@@ -65,6 +67,7 @@ impl Evaluator<'_> {
                 proposal,
                 released,
                 is_disturbed: false,
+                is_overdue: false,
                 since: self.world.instant(),
             });
         } else if released.is_some() {
@@ -121,15 +124,21 @@ impl Evaluator<'_> {
             self.revoke(action, "timed out", &failed);
         } else if !is_allowed || !is_valid(&result) || !failed.is_empty() {
             self.revoke(action, "revoked", &failed);
-        } else if result != standing.released {
-            self.standing[action] = Some(Standing { released: result.clone(), ..standing });
-            self.release(action, "tightened", &[], Some(result), [0.0; 2]);
+        } else {
+            let is_tighter = result != standing.released;
+            self.standing[action] =
+                Some(Standing { released: result.clone(), is_overdue: false, ..standing });
+            if is_tighter {
+                self.release(action, "tightened", &[], Some(result), [0.0; 2]);
+            }
         }
     }
 
     fn revoke(&mut self, action: usize, word: &str, failed: &[(usize, Val)]) {
         let fallback = self.fallback(action);
-        if self.standing[action].as_ref().map(|standing| &standing.released) != fallback.as_ref() {
+        let standing = self.standing[action].as_mut().unwrap();
+        let was_overdue = std::mem::replace(&mut standing.is_overdue, true);
+        if fallback.as_ref().map_or(!was_overdue, |fallback| *fallback != standing.released) {
             if fallback.is_some() {
                 self.standing[action] = None;
             }
@@ -188,7 +197,10 @@ impl Evaluator<'_> {
         let is_own_past = |node: &Expr| match node.op {
             Op::Previous((event, _)) | Op::Dt(event) => event == action,
             Op::Prev | Op::Rises | Op::Falls => node.has(&|op| op.names() == Some(action)),
-            op => op.is_past() && node.has(&|op| op == Op::Occurs(action)),
+            Op::Once(_) | Op::Historically(_) | Op::Since(_) => {
+                node.has(&|op| op == Op::Occurs(action))
+            }
+            _ => false,
         };
         self.items(|index| {
             let item = &self.program.items[index];
@@ -219,25 +231,32 @@ impl Evaluator<'_> {
         });
     }
 
-    pub fn disturb(&mut self, step: &Triggers) {
+    /// Marks what a step, or with no triggers a deadline, bears on. `rules` were judged at it.
+    pub fn disturb(&mut self, step: &Triggers, rules: &[usize]) {
+        let program = self.program;
+        let is_foreign = |action| {
+            !step.contains(&Trigger::Event(action)) && !step.contains(&Trigger::Proposal(action))
+        };
+        let is_input = |action, op| match op {
+            Op::Var(var) => {
+                rules.iter().any(|&rule| program.items[rule].does(|verb| verb == Verb::SetVar(var)))
+            }
+            Op::Age(event) if step.contains(&Trigger::Proposal(event)) => is_foreign(action),
+            Op::Age(event) => is_foreign(action) && step.contains(&Trigger::Event(event)),
+            _ => {
+                is_foreign(action)
+                    && op.names().is_some_and(|event| step.contains(&Trigger::Event(event)))
+            }
+        };
         self.disturb_if(|this, action, item| {
-            let declared = &this.program.items[item];
-            let is_named = |step: &Trigger| match *step {
-                Trigger::Event(event) | Trigger::Proposal(event) => {
-                    declared.has(|op| op.names() == Some(event) || op == Op::Age(event))
-                }
-                Trigger::Tick(_) => false,
-            };
-            let has_moved = !this.plan.steps[item].is_disjoint(step) && declared.has(Op::is_past);
-            let is_own = [Trigger::Event(action), Trigger::Proposal(action)]
-                .iter()
-                .any(|own| step.contains(own));
-            !is_own && (has_moved || step.iter().any(is_named))
+            let takes_step = is_foreign(action) && !this.plan.steps[item].is_disjoint(step);
+            program.items[item].has(|op| is_input(action, op) || takes_step && op.is_past())
         });
-    }
-
-    pub fn disturb_by_var(&mut self, var: usize) {
-        self.disturb_if(|this, _, item| this.program.items[item].has(|op| op == Op::Var(var)));
+        self.disturb_actions(|this, action| {
+            let mut fallback = program.events[action].fallback.iter().flatten();
+            this.standing[action].as_ref().unwrap().is_overdue
+                && fallback.any(|expr| expr.has(&|op| is_input(action, op)))
+        });
     }
 
     pub fn disturb_by_time(&mut self, before: &World) {

@@ -173,7 +173,7 @@ impl<'a> Evaluator<'a> {
         self.remember(Some(&Triggers::new()), late);
         (self.world.occurring, self.world.is_step) = (None, false);
         self.remember(Some(step), Vec::new());
-        self.disturb(step);
+        self.disturb(step, &rules);
         self.emit(emissions);
     }
 
@@ -246,6 +246,7 @@ impl<'a> Evaluator<'a> {
             checks.iter().map(|&check| self.truth(check, &before).truth()).collect();
 
         self.disturb_by_time(&before);
+        self.disturb(&Triggers::new(), &rules);
         let (vars, emissions) = (self.written_vars(&rules), self.emissions(&rules));
         self.halt_or_resume(&rules, &self.world.clone());
         self.log.push(Moment {

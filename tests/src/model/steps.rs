@@ -103,7 +103,9 @@ fn named(program: &Program, expr: &Expr) -> Triggers {
 
 fn own_steps(program: &Program, item: &Item) -> Triggers {
     if let Some(schedule) = item.schedule {
-        return Triggers::from([schedule]);
+        let is_read = |&action: &usize| item.has(|op| op.names() == Some(action));
+        let gated = gates(program, item).into_iter().filter(is_read);
+        return gated.map(Trigger::Event).chain([schedule]).collect();
     }
     let rewritten = item.effects.iter().filter_map(|effect| effect.verb.rewrites());
     let named = item.exprs().flat_map(|expr| named(program, expr));

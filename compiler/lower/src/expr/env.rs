@@ -75,9 +75,11 @@ impl Env {
     }
 
     /// False at the step of an event that only may have been emitted.
-pub fn is_certain(&self) -> Value { self.arrival.as_ref().map_or(Value::TRUE, |arrival| arrival.is_certain) }
+    pub fn is_certain(&self) -> Value {
+        self.arrival.as_ref().map_or(Value::TRUE, |arrival| arrival.is_certain)
+    }
 
-pub fn back(&self) -> usize {
+    pub fn back(&self) -> usize {
         self.back
     }
 

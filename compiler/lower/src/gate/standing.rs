@@ -21,6 +21,8 @@ pub(super) struct Standing {
     /// Whether something other than the fallback is in force.
     is_active: CellId,
     is_unsettled: CellId,
+    /// Whether it was to be revoked and was not, because of what the fallback then was.
+    is_overdue: CellId,
     /// The proposal that it came from.
     proposal: Store,
     /// The timer of `stale`.
@@ -34,6 +36,7 @@ impl<'p> Lowering<'p> {
         Standing {
             is_active: self.bool_cell(home, "active", false),
             is_unsettled: self.bool_cell(home, "unsettled", false),
+            is_overdue: self.bool_cell(home, "overdue", false),
             proposal: self.store_for(home, "proposal", action),
             silence: self.program.behaviour(action).stale.map(|_| self.timer(home, "silence")),
             rejudge: self.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
@@ -42,6 +45,7 @@ impl<'p> Lowering<'p> {
 
     pub(super) fn stand(&mut self, standing: &Standing, proposal: &Arrival) {
         self.set(standing.is_active, Value::TRUE);
+        self.set(standing.is_overdue, Value::FALSE);
         self.store(&standing.proposal, &proposal.record);
         if let (Some(timer), Some(stale)) =
             (standing.silence, self.program.behaviour(proposal.event).stale)
@@ -112,7 +116,23 @@ impl<'p> Lowering<'p> {
                     false => this.touches(change, facts, this.plan.timeline(item)),
                 })
             });
-            this.unsettle(standing, this.b.bool(is_touched));
+            let mut may_fall_back = false;
+            if let Some(fallback) = &this.program.behaviour(action).fallback {
+                fallback.for_each_expr(&mut |expr| {
+                    let facts = this.exprs.facts(expr);
+                    may_fall_back |= facts.vars.iter().any(|var| change.vars.contains(var))
+                        || !only_vars
+                            && change
+                                .trigger
+                                .event()
+                                .is_some_and(|event| facts.names.contains(&event));
+                });
+            }
+            let is_due = match (is_touched, may_fall_back) {
+                (false, true) => this.get(standing.is_overdue),
+                _ => this.b.bool(is_touched),
+            };
+            this.unsettle(standing, is_due);
         });
     }
 
@@ -185,6 +205,8 @@ impl<'p> Lowering<'p> {
             let is_forced = this.b.any([params[0], is_halted, is_silent]);
             let is_permitted = this.b.and(judgement.is_permitted, is_sound);
             let stays = this.b.and_not(is_permitted, is_forced);
+            let (was_overdue, is_overdue) = (this.get(standing.is_overdue), this.b.not(stays));
+            this.set(standing.is_overdue, is_overdue);
             let is_unchanged = this.b.and(stays, is_same);
             this.when(is_unchanged, |this| this.b.push(Stmt::Return(None)));
 
@@ -195,7 +217,9 @@ impl<'p> Lowering<'p> {
                 |this| {
                     let Some((fallback, is_valid)) = this.fallback(action) else { return };
                     let is_in_force = this.are_same_records(action, &fallback, &current);
-                    this.when(is_in_force, |this| this.b.push(Stmt::Return(None)));
+                    let is_old_news = this.b.and_not(was_overdue, is_valid);
+                    let is_quiet = this.b.or(is_in_force, is_old_news);
+                    this.when(is_quiet, |this| this.b.push(Stmt::Return(None)));
                     this.store(&state.outgoing, &fallback);
                     this.b.write(is_released, is_valid);
                     this.fall_back(standing, is_valid);
@@ -237,12 +261,13 @@ impl<'p> Lowering<'p> {
         proposal: Record,
     ) -> (Record, Value) {
         let (rewritten, is_sound) = self.rewrite(action, rewrites, &proposal);
+        let could_be_proposed = self.validity(action, &rewritten).0;
         let mut records = [self.editable(action, current), rewritten, proposal];
         let each =
             self.walk(action, &mut records, &mut |this, spot| this.tighten_scalar(rewrites, spot));
         let [result, ..] = records;
         let is_valid = self.validity(action, &result).0;
-        (result, self.b.all(each.into_iter().chain([is_sound, is_valid])))
+        (result, self.b.all(each.into_iter().chain([is_sound, could_be_proposed, is_valid])))
     }
 
     fn tighten_scalar(&mut self, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {

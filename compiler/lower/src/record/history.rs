@@ -153,9 +153,9 @@ impl Lowering<'_> {
             None => Value::TRUE,
         };
         // After an event that only may have come, which record lies that far back is unknown.
-let newer: Vec<_> = (0..back).map(|newer| self.time_of(env, event, newer).flag).collect();
-let is_readable = self.b.all(newer.into_iter().chain([is_fresh]));
-Val { waits, ..Val::new(self.b.literal(Ty::Int, 0), self.b.and_not(is_readable, waits)) }
+        let newer: Vec<_> = (0..back).map(|newer| self.time_of(env, event, newer).flag).collect();
+        let is_readable = self.b.all(newer.into_iter().chain([is_fresh]));
+        Val { waits, ..Val::new(self.b.literal(Ty::Int, 0), self.b.and_not(is_readable, waits)) }
     }
 
     pub fn age(&mut self, env: &Env, event: EventId) -> Val {

@@ -54,9 +54,9 @@ impl Lowering<'_> {
     fn is_reported_at(&self, id: CheckId, trigger: &Trigger) -> bool {
         let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
         let is_release = trigger.is_release(self.program);
-match trigger {
-_ if check.severity == Severity::Assumption => !is_release,
-Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
+        match trigger {
+            _ if check.severity == Severity::Assumption => !is_release,
+            Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
             Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
             _ => !self.is_left_to_its_action(id),
         }
@@ -65,9 +65,7 @@ Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
     /// Whether it says something only of a proposal or a standing action.
     pub fn is_left_to_its_action(&self, id: CheckId) -> bool {
         let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-        let is_listed =
-            |action| check.item.steps.is_explicit && check.item.steps.events.contains(action);
-        check.gates.iter().any(|action| facts.fields.contains(action) || is_listed(action))
+        check.is_precondition || check.gates.iter().any(|action| facts.fields.contains(action))
     }
 
     pub fn report_check(&mut self, env: &mut Env, id: CheckId, is_certain: Value) {

@@ -53,10 +53,9 @@ pub(crate) struct Firing<'p> {
 }
 
 impl Trigger {
-fn is_release(&self, program: &Program) -> bool {
-matches!(self, Trigger::Event(arrival) if program.schema[arrival.event].is_action)
-}
-
+    fn is_release(&self, program: &Program) -> bool {
+        matches!(self, Trigger::Event(arrival) if program.schema[arrival.event].is_action)
+    }
 
     pub fn event(&self) -> Option<EventId> {
         match self {
@@ -69,15 +68,15 @@ matches!(self, Trigger::Event(arrival) if program.schema[arrival.event].is_actio
 
 impl<'p> Lowering<'p> {
     pub fn step(&mut self, trigger: &Trigger) {
-self.step_and(trigger, |_| {});
-}
+        self.step_and(trigger, |_| {});
+    }
 
-/// Runs `then` once the step is committed, before what it emits.
-pub fn step_and(&mut self, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
+    /// Runs `then` once the step is committed, before what it emits.
+    pub fn step_and(&mut self, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
         let mut env = self.at_step(trigger);
         self.report_checks(&mut env, trigger, Phase::Early);
         let is_release = trigger.is_release(self.program);
- let mut firings = self.firings(&mut env, |this, rule, effect| match effect {
+        let mut firings = self.firings(&mut env, |this, rule, effect| match effect {
             Effect::Halt | Effect::Resume if is_release => Value::FALSE,
             Effect::SetVar(..) | Effect::Emit(..) | Effect::Halt | Effect::Resume => {
                 match trigger {
@@ -88,9 +87,11 @@ pub fn step_and(&mut self, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
             Effect::SetField(..) | Effect::Scale(..) | Effect::Limit { .. } => Value::FALSE,
         });
         let writes = self.var_writes(&mut env, &firings);
-// Nothing certainly fires at a step that may not have happened.
-for firing in &mut firings { firing.fires.yes = self.b.and(firing.fires.yes, env.is_certain()); }
-let emissions = self.emissions(&mut env, &firings);
+        // Nothing certainly fires at a step that may not have happened.
+        for firing in &mut firings {
+            firing.fires.yes = self.b.and(firing.fires.yes, env.is_certain());
+        }
+        let emissions = self.emissions(&mut env, &firings);
         let change = Change { trigger, vars: writes.iter().map(|write| write.0).collect() };
         let columns =
             env.arrival.clone().map(|arrival| (self.columns(&mut env, arrival.event), arrival));
@@ -112,7 +113,7 @@ let emissions = self.emissions(&mut env, &firings);
         self.rearm(&mut rest, &change);
         self.unsettle_actions(&change);
         then(self);
-self.emit(emissions);
+        self.emit(emissions);
     }
 
     pub fn is_step(&mut self, steps: &Steps, trigger: &Trigger) -> Value {

@@ -49,8 +49,8 @@ impl Lowering<'_> {
         let writes = writers.into_iter().map(|(var, writers)| {
             let old = self.get_val(self.vars[var.0 as usize]);
             let new = self.race(writers, old);
-let either = self.common(new, old);
-(var, self.choose(env.is_certain(), new, either))
+            let either = self.common(new, old);
+            (var, self.choose(env.is_certain(), new, either))
         });
         writes.collect()
     }

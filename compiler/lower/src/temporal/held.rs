@@ -16,9 +16,10 @@ pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
 pub(crate) struct Hold {
     timeline: Timeline,
     operand: ExprId,
-    starts: [CellId; 2], is_spoiled: Option<CellId>,
-/// A time bound such as `[2 s:2 s]` holds for one instant, which a deadline looks back at.
-seen: Vec<Truth>,
+    starts: [CellId; 2],
+    is_spoiled: Option<CellId>,
+    /// A time bound such as `[2 s:2 s]` holds for one instant, which a deadline looks back at.
+    seen: Vec<Truth>,
 }
 
 impl Lowering<'_> {
@@ -57,13 +58,16 @@ impl Lowering<'_> {
             {
                 env.timeline = timeline;
                 let mut seen = vec![self.truth(env, *operand)];
-if matches!(change.trigger, Trigger::Deadline(_)) && self.exprs.facts(*operand).has_past {
-let mut instant = Env::at(self.whole(env.clock), env.unit);
-instant.timeline = timeline;
-seen.push(self.truth(&mut instant, *operand));
-}
-let is_spoiled = monitor.is_spoiled;
-holds.push(Hold { timeline, operand: *operand, starts: *starts, is_spoiled, seen });
+                let facts = self.exprs.facts(*operand);
+                if matches!(change.trigger, Trigger::Deadline(_))
+                    && (facts.has_past || facts.moves_with_time)
+                {
+                    let mut instant = Env::at(self.whole(env.clock), env.unit);
+                    instant.timeline = timeline;
+                    seen.push(self.truth(&mut instant, *operand));
+                }
+                let is_spoiled = monitor.is_spoiled;
+                holds.push(Hold { timeline, operand: *operand, starts: *starts, is_spoiled, seen });
             }
         }
         holds
@@ -76,11 +80,11 @@ holds.push(Hold { timeline, operand: *operand, starts: *starts, is_spoiled, seen
             let (at_rest, now, never) =
                 (self.truth(rest, operand), self.whole(rest.clock), self.b.int(NOT_HELD));
             for truth in seen.iter().chain([&at_rest]) {
-let spoils = self.is_spoiled(truth.val());
-is_spoiled.into_iter().for_each(|cell| self.raise(cell, spoils));
-}
-let at_step = seen.into_iter().fold(Truth::TRUE, |all, truth| self.both(all, truth));
-let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
+                let spoils = self.is_spoiled(truth.val());
+                is_spoiled.into_iter().for_each(|cell| self.raise(cell, spoils));
+            }
+            let at_step = seen.into_iter().fold(Truth::TRUE, |all, truth| self.both(all, truth));
+            let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
             for (cell, (is_unbroken, goes_on)) in starts.into_iter().zip(lanes) {
                 let old = self.get(cell);
                 let earliest = self.b.min(old, now);

@@ -137,16 +137,19 @@ impl Lowering<'_> {
             }
             (Memory::Since(_), _) => Truth::FALSE,
         };
-        
+
         let mut causes: Vec<_> =
             operands.iter().map(|operand| self.is_spoiled(operand.val())).collect();
         causes.push(match monitor.is_spoiled {
-Some(cell) => self.get(cell),
-// The operands wait only at a deadline before the first step.
-None => { let waits = self.b.any(operands.iter().map(|operand| operand.waits)); self.b.not(waits) }
-});
-let is_spoiled = self.b.any(causes);
-updates.extend(monitor.is_spoiled.map(|cell| Update::Set(cell, is_spoiled)));
+            Some(cell) => self.get(cell),
+            // The operands wait only at a deadline before the first step.
+            None => {
+                let waits = self.b.any(operands.iter().map(|operand| operand.waits));
+                self.b.not(waits)
+            }
+        });
+        let is_spoiled = self.b.any(causes);
+        updates.extend(monitor.is_spoiled.map(|cell| Update::Set(cell, is_spoiled)));
         let is_settled = self.b.any([truth.yes, truth.no, is_spoiled]);
         Truth { waits: self.b.not(is_settled), ..truth }
     }

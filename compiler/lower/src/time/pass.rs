@@ -147,11 +147,11 @@ impl Lowering<'_> {
         }
 
         self.step_and(&Trigger::Deadline(rules.into()), |this| this.report_changes(watched));
-}
+    }
 
-/// Takes each check with whether it is due, and what its truth was.
-fn report_changes(&mut self, watched: Vec<(CheckId, Value, Truth)>) {
-let mut after = self.at_rest(None);
+    /// Takes each check with whether it is due, and what its truth was.
+    fn report_changes(&mut self, watched: Vec<(CheckId, Value, Truth)>) {
+        let mut after = self.at_rest(None);
         for (id, is_due, was) in watched {
             self.when(is_due, |this| {
                 let truth = this.verdict(&mut after, id);

@@ -117,7 +117,7 @@ impl Lowering<'_> {
             }
             let mut causes = Vec::new();
             if hears_inputs || is_in_held {
-                let stale = facts.reads.iter().filter(|&&event| self.lifetime(event).is_some());
+                let stale = facts.fields.iter().filter(|&&event| self.lifetime(event).is_some());
                 causes.extend(stale.map(|&event| (Cause::Stale(event), hears_inputs)));
                 if self.crosses(expr) {
                     let timeline = if facts.has_past { timeline } else { Timeline::default() };

@@ -11,7 +11,7 @@ mod test_block;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_program::{Check, CheckId, Class, Formula, Item, Location, Program, Rule, Severity, Steps};
-use wai_schema::EventId;
+use wai_schema::{EventId, Shape, Value};
 use wai_syntax::ast::{self, ItemKind, Namespace};
 use wai_syntax::{Code, Problem, Span};
 
@@ -106,6 +106,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     sources.iter().for_each(|source| linker.declare(source, &mut copier));
     sources.iter().for_each(|source| linker.define(source, &mut copier));
     (linker.program.exprs, linker.program.symbols) = copier.take();
+    intern_initial_texts(&mut linker.program);
 
     linker.find_steps(is_whole);
     linker.slice(is_whole);
@@ -247,7 +248,14 @@ impl<'a> Linker<'a> {
             let formula = copier.expr(formula);
             facts.absorb(copier.exprs.facts(formula));
             let formula = Formula::Expr(formula);
-            Check { item, severity, class: Class::Sat, gates: Default::default(), formula }
+            Check {
+                item,
+                severity,
+                class: Class::Sat,
+                gates: Default::default(),
+                is_precondition: false,
+                formula,
+            }
         };
         let home = match &checked.body {
             &Body::Check(severity, formula) => {
@@ -304,5 +312,23 @@ fn rewritten(effect: &wai_program::Effect) -> Option<EventId> {
     match *effect {
         SetField(action, ..) | Scale(action, _) | Limit { action, .. } => Some(action),
         _ => None,
+    }
+}
+
+/// The strings that `var`s and fields start with appear in no expression.
+fn intern_initial_texts(program: &mut Program) {
+    let mut values: Vec<_> = program.vars.iter().map(|var| &var.initial).collect();
+    let mut slots: Vec<_> = program.schema.events.iter().flat_map(|event| &event.fields).collect();
+    while let Some(slot) = slots.pop() {
+        match &slot.shape {
+            Shape::Scalar(scalar) => values.extend(&scalar.default),
+            Shape::Record(fields) => slots.extend(fields),
+            Shape::Array(array) => slots.push(&array.element),
+        }
+    }
+    for value in values {
+        if let Value::Text(text) = value {
+            program.symbols.intern(text);
+        }
     }
 }

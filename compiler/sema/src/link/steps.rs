@@ -115,6 +115,7 @@ impl Linker<'_> {
             named.clone().filter(is_step).chain(changed).chain(judged.on.clone()).collect();
         let proposals = named.filter(|event| !is_explicit && !events.contains(event)).collect();
 
+        let is_precondition = judged.on.iter().any(is_action);
         let check = match judged.home {
             Home::Check(at) => Some(&mut program.checks[at]),
             Home::Claim(at) => Some(&mut program.claims[at]),
@@ -123,6 +124,7 @@ impl Linker<'_> {
         if let Some(check) = check {
             let gates_all = check.severity == Severity::Assumption && gates.is_empty();
             check.gates = if gates_all { schema.ids().filter(is_action).collect() } else { gates };
+            check.is_precondition = is_precondition;
         }
         Steps {
             events,
