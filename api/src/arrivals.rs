@@ -56,6 +56,7 @@ impl Arrivals {
     }
 
     /// Takes in the records that the gate had read when it gave `verdict`.
+    #[inline(never)]
     pub fn catch_up(
         &mut self,
         stamps: &mut Peekable<impl Iterator<Item = Stamp>>,

@@ -256,6 +256,7 @@ impl<'p> Folder<'p> {
         (interest.legend, interest.words) = (legend, words);
     }
 
+    #[inline(never)]
     fn add_proposal(
         &mut self,
         verdict: &Verdict<'_>,
@@ -306,7 +307,7 @@ pub struct BatchFolder<'a, 'p, I: Iterator<Item = Stamp>> {
 }
 
 impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, verdict: &Verdict<'_>) {
         self.skip(verdict);
         let topic = match &verdict.what {
@@ -331,7 +332,7 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
     }
 
     /// For a verdict that is to be in no episode, such as one in the warm-up.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, verdict: &Verdict<'_>) {
         let Folder { program, arrivals, .. } = self.folder;
         match &verdict.what {
@@ -346,19 +347,19 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
     }
 
     /// Once the limits are reached this takes no branch that depends on which checks fail.
-    #[inline]
+    #[inline(always)]
     fn record_proposal(&mut self, verdict: &Verdict<'_>, action: &ActionVerdict<'_>) {
         let id = action.action.0 as usize;
         if !self.folder.actions[id].legend.fits(action.checks) {
             self.folder.learn_checks(action);
         }
         let interest = &mut self.folder.actions[id];
-        let (violated, unknown) = (action.violated(), action.unknown());
+        let (failed, unknown) = (action.failed(), action.unknown());
         let (mut hard_failed, mut wanted) = (0, 0);
         for (index, [hard, if_violated, if_unknown]) in interest.words.iter().enumerate() {
-            let (violated, unknown) = (violated.word(index), unknown.word(index));
-            hard_failed |= (violated | unknown) & hard;
-            wanted |= violated & if_violated | unknown & if_unknown;
+            let (failed, unknown) = (failed.word(index), unknown.word(index));
+            hard_failed |= failed & hard;
+            wanted |= failed & !unknown & if_violated | unknown & if_unknown;
         }
         let is_modified = action.outcome() == Outcome::Modified;
         let is_unexplained = (action.outcome() == Outcome::Blocked) & (hard_failed == 0);

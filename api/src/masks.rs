@@ -1,7 +1,6 @@
 //! Handling the checks of an action's verdict 64 at a time. Which of them fail is unpredictable,
 //! so a branch on each verdict would cost more than the gate itself.
 
-use wai_gate::Checks;
 use wai_program::CheckId;
 
 /// The checks that the bits of an action's masks stand for.
@@ -63,8 +62,7 @@ impl Default for Backlog {
 impl Backlog {
     /// Returns whether it must now be drained.
     #[inline]
-    pub fn push(&mut self, checks: &Checks<'_>, index: usize) -> bool {
-        let word = checks.word(index);
+    pub fn push(&mut self, index: usize, word: u64) -> bool {
         self.words[self.len % BACKLOG_WORDS] = (index, word);
         self.len += usize::from(word != 0);
         self.len == BACKLOG_WORDS

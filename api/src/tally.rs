@@ -109,6 +109,12 @@ struct ActionBacklog {
 }
 
 impl ActionBacklog {
+    #[cold]
+    fn learn_checks(&mut self, checks: &[CheckId], counts: &mut Counts) {
+        self.drain(counts);
+        self.legend = Legend::new(checks);
+    }
+
     #[inline(never)]
     fn drain(&mut self, counts: &mut Counts) {
         self.violated.drain(&self.legend, |check| counts.add(check, Status::Violated));
@@ -155,7 +161,7 @@ impl<'p> Tally<'p> {
         self.warmup.is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, verdict: &Verdict<'_>) {
         if self.is_warming_up() {
             let is_final = matches!(
@@ -193,17 +199,18 @@ impl<'p> Tally<'p> {
         Summary { counts, warmup, findings, excused }
     }
 
-    #[inline]
+    #[inline(always)]
     fn record_proposal(&mut self, action: &ActionVerdict<'_>) {
         self.counts.proposals[action.class() as usize][action.outcome() as usize] += 1;
         let backlog = &mut self.backlogs[action.action.0 as usize];
         if !backlog.legend.fits(action.checks) {
-            backlog.drain(&mut self.counts);
-            backlog.legend = Legend::new(action.checks);
+            backlog.learn_checks(action.checks, &mut self.counts);
         }
-        let (violated, unknown) = (action.violated(), action.unknown());
+        let (failed, unknown) = (action.failed(), action.unknown());
         for index in 0..backlog.legend.words() {
-            if backlog.violated.push(&violated, index) | backlog.unknown.push(&unknown, index) {
+            let (failed, unknown) = (failed.word(index), unknown.word(index));
+            let is_full = backlog.violated.push(index, failed & !unknown);
+            if (unknown != 0 && backlog.unknown.push(index, unknown)) || is_full {
                 backlog.drain(&mut self.counts);
             }
         }

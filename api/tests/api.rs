@@ -69,11 +69,12 @@ fn the_tally_and_the_episodes_agree_with_the_json_lines() {
             (Tally::new(&program, Policy::default()), Folder::new(&program, 3));
         let (mut batch, mut lines) = (Batch::new(), Vec::new());
         fill(&mut batch, &program, 0..500, &mut fastrand::Rng::with_seed(2));
+        let writer = json::Verdicts::new(&program);
         let mut follower = folder.follow(&batch);
         gate.feed(&batch, |verdict| {
             tally.record(verdict);
             follower.record(verdict);
-            json::verdict(&mut lines, &program, verdict, |_| wai::trace::Unrecorded::NONE);
+            writer.write(&mut lines, verdict, |_| wai::trace::Unrecorded::NONE);
         })
         .unwrap();
         drop(follower);

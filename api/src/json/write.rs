@@ -2,9 +2,8 @@
 
 use std::io::Write;
 
-use wai_schema::{Event, RecordRef, Seconds, Value};
-use wai_trace::Unrecorded;
-use wai_trace::json::{write_f64, write_record, write_text, write_value};
+use wai_schema::{Seconds, Value};
+use wai_trace::json::{write_f64, write_text, write_value};
 
 /// Can be written as one JSON value.
 pub trait Json {
@@ -27,7 +26,7 @@ impl<'a> Object<'a> {
     }
 
     /// A whole line of output, which starts with its `kind`.
-    #[inline]
+    #[inline(always)]
     pub fn line(out: &'a mut Vec<u8>, kind: &'static str) -> Object<'a> {
         let mut line = Object { out, separator: b'{', is_line: true };
         line.put("kind", Name(kind));
@@ -118,16 +117,6 @@ impl<K: AsRef<str>, V: Json, I: IntoIterator<Item = (K, V)>> Json for Members<I>
         for (key, value) in self.0 {
             object.put(key.as_ref(), value);
         }
-    }
-}
-
-/// The stored fields of a record, as an object. Those that are unrecorded are `null`.
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a>(pub &'a Event, pub RecordRef<'a>, pub &'a Unrecorded);
-
-impl Json for Record<'_> {
-    fn write(self, out: &mut Vec<u8>) {
-        write_record(out, self.0, self.1, self.2);
     }
 }
 

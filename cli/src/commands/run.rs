@@ -61,7 +61,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let trace = Trace::open(&arguments.trace, &program.schema, &options).map_err(Problem::from)?;
     let (detail, mut mode) = match (arguments.summary, out.format) {
         (true, _) => (Detail::Causes, Mode::Summary),
-        (false, Format::Json) => (Detail::Costs, Mode::Lines),
+        (false, Format::Json) => (Detail::Costs, Mode::Lines(json::Verdicts::new(program).into())),
         (false, Format::Text) => (Detail::Values, Mode::episodes(&loaded, arguments.all)),
     };
     let mut replay = Replay {
@@ -95,7 +95,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 /// What becomes of verdicts, besides being counted.
 enum Mode<'p> {
     Summary,
-    Lines,
+    Lines(Box<json::Verdicts<'p>>),
     Episodes(Box<Folder<'p>>, Narrator<'p>),
 }
 
@@ -152,9 +152,9 @@ impl<'p> Replay<'p> {
         }
         let fed = match mode {
             Mode::Summary => feed(gate, batch, |verdict| tally.record(verdict)),
-            Mode::Lines => feed(gate, batch, |verdict| {
+            Mode::Lines(lines) => feed(gate, batch, |verdict| {
                 tally.record(verdict);
-                json::verdict(&mut out.buffer, program, verdict, |action| trace.unrecorded(action));
+                lines.write(&mut out.buffer, verdict, |action| trace.unrecorded(action));
                 out.spill();
             }),
             Mode::Episodes(folder, narrator) => {

@@ -1,0 +1,144 @@
+//! A line for each verdict.
+
+use wai_gate::{ActionClass, Checks, Judgement, Outcome, Parts, Status, Verdict, What};
+use wai_program::Program;
+use wai_schema::{EventId, RecordRef, Seconds};
+use wai_trace::Unrecorded;
+
+use super::template::{Record, Snippet, Template};
+use super::write::{Json, List, Members, Name, Object};
+use crate::names::Named;
+
+/// Writes one program's verdicts.
+#[derive(Debug)]
+pub struct Verdicts<'p> {
+    program: &'p Program,
+    /// Each event's quoted name and its fields.
+    events: Vec<(Snippet, Template<'p>)>,
+    checks: Vec<Snippet>,
+    classes: [Snippet; 3],
+    outcomes: [Snippet; 3],
+}
+
+impl<'p> Verdicts<'p> {
+    pub fn new(program: &'p Program) -> Verdicts<'p> {
+        use {ActionClass::*, Outcome::*};
+        let quoted = |name: &str| Snippet::new(&format!("\"{name}\""));
+        let events = program.schema.events.iter();
+        Verdicts {
+            program,
+            events: events.map(|event| (quoted(&event.name), Template::new(event))).collect(),
+            checks: program.checks.iter().map(|check| quoted(&check.item.name)).collect(),
+            classes: [Efficient, Inefficient, Unpermissible].map(|class| quoted(class.name())),
+            outcomes: [Passed, Modified, Blocked].map(|outcome| quoted(outcome.name())),
+        }
+    }
+
+    /// Needs [`crate::Detail::Costs`]. `unrecorded` gives the fields of an action that its source
+    /// does not record, as [`wai_trace::Trace::unrecorded`] does.
+    pub fn write<'a>(
+        &'a self,
+        out: &mut Vec<u8>,
+        verdict: &Verdict<'a>,
+        unrecorded: impl Fn(EventId) -> &'a Unrecorded,
+    ) {
+        let released = |judged: &Judgement<'_>, record: Option<RecordRef<'a>>, is_emitted: bool| {
+            let is_from_source = !is_emitted && judged.outcome() != Outcome::Blocked;
+            let unrecorded =
+                if is_from_source { unrecorded(judged.action) } else { Unrecorded::NONE };
+            record.map(|record| Record(&self.event(judged.action).1, record, unrecorded))
+        };
+        let (program, parts) = (self.program, verdict.parts);
+        match &verdict.what {
+            What::Action(action) => {
+                let (mut line, is_emitted) = (begin(out, "action", verdict), action.is_emitted());
+                line.put("action", &self.event(action.action).0)
+                    .put("class", &self.classes[action.class() as usize])
+                    .put("violated", self.names(action.violated()))
+                    .put("unknown", self.names(action.unknown()))
+                    .put("violation", action.violation())
+                    .put("cost", action.cost())
+                    .put("outcome", &self.outcomes[action.outcome() as usize])
+                    .put("released", released(action, action.released(), is_emitted))
+                    .put_some("emitted", is_emitted.then_some(true));
+                if action.outcome() != Outcome::Passed || action.class() != ActionClass::Efficient {
+                    self.further_causes(&mut line, action, parts);
+                }
+            }
+            What::Revoke(revoke) => {
+                let mut line = begin(out, "revoke", verdict);
+                let is_revoked = revoke.outcome() == Outcome::Blocked;
+                line.put("action", &self.event(revoke.action).0)
+                    .put("violated", self.names(revoke.violated()))
+                    .put("unknown", self.names(revoke.unknown()))
+                    .put("outcome", Name(if is_revoked { "revoked" } else { "modified" }))
+                    .put("cause", Name(revoke.cause().name()))
+                    .put("released", released(revoke, revoke.released(), false));
+                self.further_causes(&mut line, revoke, parts);
+            }
+            What::Check { check, status } => {
+                let kind = match status {
+                    Status::Violated => "violation",
+                    Status::Unknown => "unknown",
+                    Status::Pending => "pending",
+                    Status::NeverChecked => "never_checked",
+                };
+                end(begin(out, kind, verdict).put("check", &self.checks[check.0 as usize]), parts);
+            }
+            What::Emit { event, rule, record, is_certain } => {
+                let (mut line, (name, fields)) = (begin(out, "emit", verdict), self.event(*event));
+                line.put("event", name)
+                    .put("values", Record(fields, *record, Unrecorded::NONE))
+                    .put("rule", Name(&program[*rule].item.name))
+                    .put("certain", *is_certain);
+                end(&mut line, parts);
+            }
+            What::Halt(rule) | What::Resume(rule) => {
+                let kind = if matches!(verdict.what, What::Halt(_)) { "halt" } else { "resume" };
+                end(begin(out, kind, verdict).put("rule", Name(&program[*rule].item.name)), parts);
+            }
+            What::VarUnknown(var) => {
+                end(
+                    begin(out, "var_unknown", verdict).put("var", Name(&program[*var].name)),
+                    parts,
+                );
+            }
+            What::Capacity(item) => end(begin(out, "capacity", verdict).put("item", *item), parts),
+        }
+    }
+
+    fn event(&self, event: EventId) -> &(Snippet, Template<'p>) {
+        &self.events[event.0 as usize]
+    }
+
+    #[inline]
+    fn names<'a>(&'a self, checks: Checks<'a>) -> impl Json {
+        List(checks.iter().map(|check| &self.checks[check.0 as usize]))
+    }
+
+    /// The keys that are there only when they apply.
+    fn further_causes(&self, line: &mut Object<'_>, judged: &Judgement<'_>, parts: Parts<'_>) {
+        let invalid = parts.invalid_fields(&self.program.schema[judged.action]);
+        let invalid = (!invalid.is_empty()).then(|| List(invalid.iter().map(|name| Name(name))));
+        let rewritten = parts.failed_after_rewriting().filter(|checks| !checks.is_empty());
+        let mut keys = parts.keys().map(Members).peekable();
+        line.put_some("halted", judged.is_halted().then_some(true))
+            .put_some("invalid", invalid)
+            .put_some("failed_after_rewriting", rewritten.map(|checks| self.names(checks)))
+            .put_some("keys", keys.peek().is_some().then_some(List(keys)));
+    }
+}
+
+#[inline(always)]
+fn begin<'a>(out: &'a mut Vec<u8>, kind: &'static str, verdict: &Verdict<'_>) -> Object<'a> {
+    let mut line = Object::line(out, kind);
+    line.put("step", verdict.step).put("time", Seconds(verdict.time));
+    line
+}
+
+fn end(line: &mut Object<'_>, parts: Parts<'_>) {
+    line.put_some("key", parts.keys().next().map(Members));
+    if let Some((time, step)) = parts.opened() {
+        line.object("opened").put("step", step).put("time", Seconds(time));
+    }
+}
