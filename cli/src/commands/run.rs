@@ -69,7 +69,10 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         gate: Monitor::compile(program.clone(), detail)?.start()?,
         tally: Tally::new(program, Policy { fail_on: arguments.fail_on, warmup: arguments.warmup }),
         trace,
-        name: arguments.trace.display().to_string(),
+        name: match arguments.trace.to_string_lossy().as_ref() {
+            "-" => "standard input".to_owned(),
+            path => path.to_owned(),
+        },
     };
 
     let ending = replay.run(&mut mode, out);
