@@ -23,11 +23,15 @@ impl Lowering<'_> {
         let source = self.source(env, event, env.back());
         let mut fields = &self.program.schema[event].fields[..];
         let (mut slot, mut frame, mut indices) = (None::<&Slot>, None, Vec::new());
+        let mut has_array = Value::TRUE;
         for step in path {
             let next = match (*step, slot.map(|slot| (slot, &slot.shape))) {
                 (PathStep::Element(index), Some((slot, Shape::Array(array)))) => {
                     let index = self.eval(env, index);
                     let elements = self.array(&source, frame, slot, array);
+                    if frame.is_none() {
+                        has_array = elements.is_known;
+                    }
                     let is_inside = if env.runs_below(index.value, elements.len) {
                         Value::TRUE
                     } else {
@@ -69,7 +73,7 @@ impl Lowering<'_> {
         };
         let is_there = self.b.and(presence.flag, frame.map_or(Value::TRUE, |frame| frame.exists));
         let val = self.only_if(val, is_there);
-        indices.push(presence);
+        indices.push(Val { flag: self.b.and(presence.flag, has_array), ..presence });
         self.derived(val, &indices)
     }
 

@@ -129,8 +129,14 @@ impl<'p> Lowering<'p> {
 
     /// Whether the step may have changed the value of something with these facts.
     pub fn touches(&mut self, change: &Change<'_>, facts: &Facts, timeline: Timeline) -> bool {
-        matches!(change.trigger, Trigger::Deadline(_))
-            || change.trigger.event().is_some_and(|event| facts.names.contains(&event))
+        let is_named = match change.trigger {
+            Trigger::Event(arrival) => facts.names.contains(&arrival.event),
+            // A proposal changes nothing but the action's `age`.
+            Trigger::Proposal(action) => facts.moves_with_time && facts.names.contains(action),
+            Trigger::Tick(_) => false,
+            Trigger::Deadline(_) => true,
+        };
+        is_named
             || facts.vars.iter().any(|var| change.vars.contains(var))
             || facts.has_past
                 && self.is_step(&self.plan[timeline].steps.clone(), change.trigger) != Value::FALSE
