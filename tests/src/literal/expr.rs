@@ -1,5 +1,7 @@
 //! The value and the amount of an expression.
 
+use std::ops::Range;
+
 use super::Evaluator;
 use super::value::{FALSE, TRUE, and, apply, common, compare, not, or, reduce, within};
 use super::world::{World, seconds};
@@ -47,7 +49,9 @@ impl View<'_> {
                     Cell::Many(all) => (self.of_array(expr, &all), Val::Int(all.len() as i64)),
                 };
                 let mut operands = vec![len];
-                expr.args.iter().for_each(|arg| self.invariants(arg, &mut operands));
+                let depth = self.loops.len();
+                let bound = depth..depth + usize::from(matches!(expr.op, Op::Reduce(..)));
+                expr.args.iter().for_each(|arg| self.invariants(arg, bound.clone(), &mut operands));
                 result.given(&operands)
             }
             op if op.is_past() => self.past_operator(expr),
@@ -132,14 +136,21 @@ impl View<'_> {
         }
     }
 
-    /// Collects the values inside `expr` that depend on no index beyond those of this view.
-    fn invariants(self, expr: &Expr, found: &mut Vec<Val>) {
-        let depth = self.loops.len();
-        if expr.has(&|op| matches!(op, Op::LoopIndex(at) | Op::LoopElement(at) if at >= depth)) {
-            expr.args.iter().for_each(|arg| self.invariants(arg, found));
-        } else {
-            found.push(self.value(expr));
+    /// Collects the values inside `expr` that depend on none of the indices with these depths.
+    fn invariants(self, expr: &Expr, depths: Range<usize>, found: &mut Vec<Val>) {
+        if !expr.has(
+            &|op| matches!(op, Op::LoopIndex(at) | Op::LoopElement(at) if depths.contains(&at)),
+        ) {
+            let mut loops = self.loops.to_vec();
+            loops.resize(depths.end, (0, Val::Unknown));
+            return found.push(View { loops: &loops, ..self }.value(expr));
         }
+        let mut depths = depths;
+        if let Op::Reduce(_, field) = expr.op {
+            found.push(self.value(&Expr::new(Ty::Int, Op::Len(field), [])));
+            depths.end += 1;
+        }
+        expr.args.iter().for_each(|arg| self.invariants(arg, depths.clone(), found));
     }
 }
 

@@ -276,7 +276,15 @@ impl<'a> Evaluator<'a> {
         };
         declared.exprs().flat_map(Expr::nodes).any(|node| match (node.op, declared.schedule) {
             (_, Some(Trigger::Tick(_))) => false,
-            (Op::Held(_), _) => self.differs(item, node, before),
+            (Op::Held(_), _) => {
+                let rank = |world| {
+                    self.view(item, world)
+                        .value(node)
+                        .truth()
+                        .map_or(1, |truth| 2 * u8::from(truth))
+                };
+                rank(before) < rank(&self.world)
+            }
             (_, Some(_)) => false,
             (Op::Compare(_), _) if node.args[0].ty == Ty::Time => self.differs(item, node, before),
             (op, _) => op.reads().is_some_and(goes_stale),
