@@ -63,11 +63,15 @@ agree_on! {
         Halts Schedules Assumptions Fallbacks TimeBounds Held;
 }
 
-fn agree(features: &[Feature]) {
+pub fn seeds() -> std::ops::Range<u64> {
     let setting =
         |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
     let first = setting("WAI_SEED", 0);
-    for seed in first..first + setting("WAI_CASES", DEFAULT_CASES) {
+    first..first + setting("WAI_CASES", DEFAULT_CASES)
+}
+
+fn agree(features: &[Feature]) {
+    for seed in seeds() {
         let mut generator = Generator::new(seed, features);
         let traces = [(); TRACES_PER_PROGRAM].map(|()| generator.trace());
         let program = generator.program();

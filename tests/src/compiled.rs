@@ -8,7 +8,7 @@ use wai_gate::{
 use wai_program::Program;
 use wai_schema::{Batch, EventId, RecordRef, Value};
 
-use crate::line::{Line, normalise, show, show_judgement};
+use crate::line::{Line, normalise, show, show_judgement, show_opened};
 
 /// A line of a trace. Without an event it only tells the time.
 pub type Input = (i64, Option<(EventId, Vec<(String, Value)>)>);
@@ -90,7 +90,8 @@ impl Compiled {
                     Status::Pending => "pending",
                     Status::NeverChecked => "never checked",
                 };
-                note(format!("{} {word}", program[check].item.name))
+                let opened = verdict.parts.opened().map(|(time, step)| show_opened(time, step));
+                note(format!("{} {word}{}", program[check].item.name, opened.unwrap_or_default()))
             }
             What::Emit { event, record, is_certain, .. } => {
                 let doubt = if is_certain { "" } else { "maybe " };

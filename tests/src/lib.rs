@@ -4,6 +4,7 @@
 mod agreement;
 mod compiled;
 mod examples;
+mod future;
 mod line;
 mod literal;
 mod model;

@@ -68,6 +68,14 @@ pub fn show_judgement<'a>(
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
+/// The step that opened an obligation, or the time if that was a tick.
+pub fn show_opened(time: i64, step: Option<u64>) -> String {
+    step.map_or_else(
+        || format!(" from {} s", wai_schema::Seconds(time)),
+        |step| format!(" from #{step}"),
+    )
+}
+
 pub fn show_record(event: &Event, record: &Record) -> String {
     show(&Value::Record(fields(event, record)))
 }

@@ -21,6 +21,7 @@ struct Cursor {
 
 impl Lowering<'_> {
     pub fn define_functions(&mut self) {
+        self.define_futures();
         self.define_emitted();
         self.define_actions();
         let catch_up = self.define_catch_up();
@@ -134,6 +135,7 @@ impl Lowering<'_> {
             this.b.call(catch_up, &args);
         };
         self.either(has_started, fire_last, |this| this.set_int(Port::Clock.cell(), 0));
+        self.report_pending(None);
         self.report_never_checked();
         self.leave(0);
     }

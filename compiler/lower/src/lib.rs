@@ -7,6 +7,7 @@
 mod control;
 mod entry;
 mod expr;
+mod future;
 mod gate;
 mod record;
 mod report;
@@ -23,6 +24,7 @@ use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, Ty, Value};
 use wai_program::{ExprId, Exprs, Program, SlicingId};
 use wai_schema::EventId;
 
+use crate::future::Futures;
 use crate::gate::Action;
 use crate::record::{History, Store};
 use crate::state::Home;
@@ -81,6 +83,7 @@ pub(crate) struct Lowering<'p> {
     emitted: FxHashMap<EventId, (Store, FunctionId)>,
     actions: FxHashMap<EventId, Action>,
     monitors: Monitors,
+    futures: Futures,
     timers: Timers,
     /// For each check, cells of which one is true once it has been judged.
     judged: Vec<Vec<CellId>>,
@@ -119,6 +122,7 @@ impl<'p> Lowering<'p> {
             emitted: FxHashMap::default(),
             actions: FxHashMap::default(),
             monitors: Monitors::default(),
+            futures: Futures::new(),
             timers: Timers::default(),
             judged: vec![Vec::new(); program.checks.len()],
             row: None,
@@ -131,6 +135,7 @@ impl<'p> Lowering<'p> {
         self.allocate_histories();
         self.allocate_emitted();
         self.allocate_monitors();
+        self.allocate_futures();
         self.allocate_actions();
         self.allocate_timers();
     }

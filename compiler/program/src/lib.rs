@@ -6,6 +6,7 @@
 mod expr;
 mod facts;
 mod item;
+mod outlook;
 mod test_block;
 
 pub use expr::{
@@ -17,4 +18,5 @@ pub use item::{
     Behaviour, Check, CheckId, Class, Data, Effect, Formula, Item, Location, Program, Rule, RuleId,
     Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
 };
+pub use outlook::{Literal, MAX_CARRIED, Outlook, Unmonitorable};
 pub use test_block::{Expectation, Test, TestLine};

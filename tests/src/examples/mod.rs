@@ -2,8 +2,10 @@
 
 mod events;
 mod field_reports;
+mod future;
 mod gate;
 mod past;
+mod patterns;
 mod rules;
 mod unknown;
 mod values;

@@ -56,7 +56,7 @@ impl Lowering<'_> {
             Expr::Reduce { .. } => return self.reduce(env, expr),
             Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => return self.past(env, expr).val(),
             Expr::Key(_) | Expr::Next(_) | Expr::Until(..) => {
-                self.refuse("future operators and `for each` cannot be compiled".into());
+                self.refuse("`for each` cannot be compiled".into());
                 return self.unknown(ty);
             }
             _ => {}

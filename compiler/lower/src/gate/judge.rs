@@ -83,6 +83,10 @@ impl Lowering<'_> {
         let (check, zero) = (&self.program[id], self.b.float(0.0));
         env.timeline = self.plan.timeline(&check.item);
         let amount = match check.formula {
+            _ if self.looks_ahead(id) => {
+                let one = self.b.float(1.0);
+                self.b.select(truth.yes, zero, one)
+            }
             Formula::Expr(formula) => self.amount(env, formula),
         };
         if check.severity == Severity::Assumption {

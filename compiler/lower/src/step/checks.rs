@@ -19,6 +19,7 @@ impl Lowering<'_> {
         let check = &self.program[id];
         env.timeline = self.plan.timeline(&check.item);
         let truth = match check.formula {
+            _ if self.looks_ahead(id) => self.future_verdict(env, id),
             Formula::Expr(formula) => self.truth(env, formula),
         };
         if check.severity == Severity::Assumption {
@@ -32,9 +33,12 @@ impl Lowering<'_> {
         let mut always_judged = None;
         for id in self.check_ids() {
             let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-            if phase(early_events(check, facts), trigger) != now
-                || !self.is_reported_at(id, trigger)
-            {
+            if phase(early_events(check, facts), trigger) != now {
+                continue;
+            } else if facts.has_future {
+                self.advance_future(env, trigger, id);
+                continue;
+            } else if !self.is_reported_at(id, trigger) {
                 continue;
             }
             let is_step = self.is_step(&check.item.steps, trigger);

@@ -141,7 +141,7 @@ impl Lowering<'_> {
                     .map(|var| written[var.0 as usize]);
                 is_due = self.b.any(vars.chain([is_due]));
             }
-            if is_due != Value::FALSE {
+            if is_due != Value::FALSE && !self.looks_ahead(id) {
                 watched.push((id, is_due, self.verdict(&mut before, id)));
             }
         }

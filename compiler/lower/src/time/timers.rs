@@ -57,7 +57,7 @@ impl Lowering<'_> {
     pub fn allocate_timers(&mut self) {
         let program = self.program;
         for id in self.check_ids() {
-            let hearing = if self.is_left_to_its_action(id) {
+            let hearing = if self.is_left_to_its_action(id) || self.looks_ahead(id) {
                 Hearing::None
             } else {
                 hearing(&program[id].item)

@@ -3,6 +3,7 @@
 mod chain;
 mod class;
 mod copy;
+mod future;
 mod motion;
 mod schema;
 mod slicing;
@@ -112,6 +113,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     linker.slice(is_whole);
     linker.refuse_emit_cycles();
     linker.refuse_crossing_back();
+    linker.refuse_unmonitorable();
     class::classify(&mut linker.program);
     linker.lay_out();
     sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));

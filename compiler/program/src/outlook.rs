@@ -1,0 +1,105 @@
+//! How a formula looks ahead, which decides how it is monitored and whether it can be.
+
+use rustc_hash::FxHashSet;
+
+use crate::expr::{Bound, Expr, ExprId, Exprs};
+
+/// A subformula, and whether it stands under an even number of negations.
+pub type Literal = (ExprId, bool);
+
+/// A function of this many bools has a truth table of 64 bits.
+pub const MAX_CARRIED: usize = 6;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outlook {
+    /// The largest subformulas that have no future operator.
+    pub operands: Vec<ExprId>,
+    pub operators: Vec<Literal>,
+    /// The subformulas that may stay open for ever.
+    pub endless: FxHashSet<ExprId>,
+    /// What such a subformula needs to know of the next step.
+    pub carried: Vec<Literal>,
+}
+
+/// Why a formula is not monitored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unmonitorable {
+    FutureInPast,
+    EndlessInBounded,
+    /// `[a:]` beside another future operator.
+    LateStart,
+    TooManyEndless,
+}
+
+impl Outlook {
+    pub fn of(exprs: &Exprs, formula: ExprId) -> Result<Outlook, Unmonitorable> {
+        let mut outlook = Outlook::default();
+        outlook.visit(exprs, (formula, true), &mut FxHashSet::default())?;
+        outlook.operands.sort_unstable();
+        outlook.operands.dedup();
+        outlook.carried.sort_unstable();
+        outlook.carried.dedup();
+        let starts_late = |&(expr, _): &Literal| {
+            matches!(exprs[expr], Expr::Until(Bound { from: 1.., to: None, .. }, ..))
+        };
+        if outlook.operators.len() > 1 && outlook.operators.iter().any(starts_late) {
+            Err(Unmonitorable::LateStart)
+        } else if outlook.carried.len() > MAX_CARRIED {
+            Err(Unmonitorable::TooManyEndless)
+        } else {
+            Ok(outlook)
+        }
+    }
+
+    fn visit(
+        &mut self,
+        exprs: &Exprs,
+        literal: Literal,
+        seen: &mut FxHashSet<Literal>,
+    ) -> Result<(), Unmonitorable> {
+        let expr = literal.0;
+        if !seen.insert(literal) {
+            return Ok(());
+        } else if !exprs.facts(expr).has_future {
+            self.operands.push(expr);
+            return Ok(());
+        }
+        let operands = exprs.literals_in(literal);
+        operands.iter().try_for_each(|&operand| self.visit(exprs, operand, seen))?;
+        let mut is_endless = operands.iter().any(|operand| self.endless.contains(&operand.0));
+        match exprs[expr] {
+            Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Implies(..) => {}
+            Expr::Next(_) => {
+                self.operators.push(literal);
+                self.carried.extend(is_endless.then_some(operands[0]));
+            }
+            Expr::Until(Bound { to: None, .. }, ..) => {
+                self.operators.push(literal);
+                self.carried.push(literal);
+                is_endless = true;
+            }
+            Expr::Until(..) if is_endless => return Err(Unmonitorable::EndlessInBounded),
+            Expr::Until(..) => self.operators.push(literal),
+            _ => return Err(Unmonitorable::FutureInPast),
+        }
+        self.endless.extend(is_endless.then_some(expr));
+        Ok(())
+    }
+}
+
+impl Exprs {
+    /// The direct operands, with negation pushed down to them.
+    pub fn literals_in(&self, (expr, is_positive): Literal) -> Vec<Literal> {
+        let mut literals = Vec::new();
+        self[expr].for_each_operand(|operand| literals.push((operand, is_positive)));
+        if matches!(self[expr], Expr::Not(_) | Expr::Implies(..)) {
+            literals[0].1 = !is_positive;
+        }
+        literals
+    }
+
+    /// Whether a connective needs all of [`Exprs::literals_in`] to hold, and not just one.
+    pub fn is_conjunction(&self, (expr, is_positive): Literal) -> bool {
+        matches!(self[expr], Expr::And(_)) == is_positive
+    }
+}
