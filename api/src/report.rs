@@ -1,6 +1,6 @@
 //! Verdicts that outlive the call that gave them.
 
-use wai_gate::{ActionClass, Cause, Judgement, Outcome, Parts, Status, Verdict, What};
+use wai_gate::{ActionClass, Cause, Judgement, Outcome, Parts, Position, Status, Verdict, What};
 use wai_program::{CheckId, Program, RuleId, VarId};
 use wai_schema::{EventId, RecordRef, Value};
 
@@ -17,6 +17,8 @@ pub struct Report {
     pub keys: Vec<Fields>,
     /// The time and the step at which the obligation was opened.
     pub opened: Option<(i64, Option<u64>)>,
+    /// Where each pattern that does not hold stood.
+    pub positions: Vec<Position>,
 }
 
 /// The owned twin of [`What`].
@@ -104,7 +106,8 @@ impl Report {
             key.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
         };
         let keys = parts.keys().map(owned).collect();
-        Report { time: verdict.time, step: verdict.step, what, keys, opened: parts.opened() }
+        let (opened, positions) = (parts.opened(), parts.positions().collect());
+        Report { time: verdict.time, step: verdict.step, what, keys, opened, positions }
     }
 
     /// For a proposal or a standing action.

@@ -1,5 +1,6 @@
 //! The JSON lines of the `wai` command. Each function appends one line to a buffer.
 
+mod position;
 mod template;
 mod verdict;
 mod write;

@@ -5,6 +5,7 @@ use wai_program::Program;
 use wai_schema::{EventId, RecordRef, Seconds};
 use wai_trace::Unrecorded;
 
+use super::position::{Standpoint, put_position};
 use super::template::{Record, Snippet, Template};
 use super::write::{Json, List, Members, Name, Object};
 use crate::names::Named;
@@ -126,6 +127,8 @@ impl<'p> Verdicts<'p> {
             .put_some("invalid", invalid)
             .put_some("failed_after_rewriting", rewritten.map(|checks| self.names(checks)))
             .put_some("keys", keys.peek().is_some().then_some(List(keys)));
+        let mut patterns = parts.positions().map(|at| Standpoint(self.program, at)).peekable();
+        line.put_some("patterns", patterns.peek().is_some().then_some(List(patterns)));
     }
 }
 
@@ -138,6 +141,7 @@ fn begin<'a>(out: &'a mut Vec<u8>, kind: &'static str, verdict: &Verdict<'_>) ->
 
 fn end(line: &mut Object<'_>, parts: Parts<'_>) {
     line.put_some("key", parts.keys().next().map(Members));
+    parts.positions().for_each(|at| put_position(line, &at));
     if let Some((time, step)) = parts.opened() {
         line.object("opened").put("step", step).put("time", Seconds(time));
     }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use wai::program::{Item, Severity};
 use wai::schema::NANOS_PER_SECOND;
 use wai::{
-    Absence, Cause, Decision, Episode, Fields, Happened, Loaded, Named, Outcome, Program, Seconds,
-    Status, Topic, Witness, show,
+    Absence, Cause, Decision, Episode, Fields, Happened, Loaded, Named, Outcome, Position, Program,
+    Seconds, Status, Topic, Witness, show,
 };
 
 use super::{Palette, Sources, counted, printable};
@@ -37,7 +37,11 @@ impl<'p> Narrator<'p> {
                 detail(out, "opened", &self.moment(time, step));
             }
             let is_alone = matches!(episode.topic, Topic::Check(..));
-            episode.witnesses.iter().for_each(|witness| self.witness(out, witness, is_alone));
+            for witness in &episode.witnesses {
+                self.witness(out, witness, is_alone);
+                let is_its = |at: &&Position| self.program[at.check].item.name == witness.item.name;
+                episode.first.positions.iter().filter(is_its).for_each(|at| position(out, at));
+            }
             self.consequences(out, episode);
         }
         out.line("");
@@ -217,6 +221,15 @@ impl<'p> Narrator<'p> {
     fn record(&self, decision: &Decision, fields: &Fields) -> String {
         show::record(&self.program.schema[decision.action], fields)
     }
+}
+
+fn position(out: &mut Output, Position { states, expected, .. }: &Position) {
+    if states.is_empty() {
+        return detail(out, "state", "unknown, since an earlier step left the stack in doubt");
+    }
+    detail(out, "state", &printable(&states.join(" or ")));
+    let letters = if expected.is_empty() { "none of its letters" } else { &expected.join(", ") };
+    detail(out, "expected", &printable(letters));
 }
 
 fn detail(out: &mut Output, label: &str, text: &str) {

@@ -65,6 +65,8 @@ pub enum Part {
     Key(SlicingId),
     /// The time and the step that opened an obligation.
     Opened,
+    /// A pattern's state. If that is -1, a mask of the states that it may be in follows.
+    Position(CheckId),
 }
 
 /// Byte offsets within a report.

@@ -4,6 +4,7 @@
 //! and the IR's builder drops what nothing reads. Times are *clocks*: twice the nanoseconds, plus
 //! one in the deadline pass that follows the events of an instant.
 
+mod automaton;
 mod control;
 mod entry;
 mod expr;
@@ -24,6 +25,7 @@ use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, Ty, Value};
 use wai_program::{ExprId, Exprs, Program, SlicingId};
 use wai_schema::EventId;
 
+use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
 use crate::record::{History, Store};
@@ -84,6 +86,7 @@ pub(crate) struct Lowering<'p> {
     actions: FxHashMap<EventId, Action>,
     monitors: Monitors,
     futures: Futures,
+    automata: Automata<'p>,
     timers: Timers,
     /// For each check, cells of which one is true once it has been judged.
     judged: Vec<Vec<CellId>>,
@@ -123,6 +126,7 @@ impl<'p> Lowering<'p> {
             actions: FxHashMap::default(),
             monitors: Monitors::default(),
             futures: Futures::new(),
+            automata: Automata::new(),
             timers: Timers::default(),
             judged: vec![Vec::new(); program.checks.len()],
             row: None,
@@ -136,6 +140,7 @@ impl<'p> Lowering<'p> {
         self.allocate_emitted();
         self.allocate_monitors();
         self.allocate_futures();
+        self.allocate_automata();
         self.allocate_actions();
         self.allocate_timers();
     }

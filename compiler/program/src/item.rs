@@ -6,6 +6,7 @@ use wai_schema::{EventId, Scalar, Schema, Symbols, Value};
 
 use crate::expr::{ExprId, Exprs, Path};
 use crate::facts::IdSet;
+use crate::pattern::Pattern;
 use crate::test_block::Test;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -163,6 +164,17 @@ pub struct Check {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Formula {
     Expr(ExprId),
+    Pattern(Pattern),
+}
+
+impl Formula {
+    /// The expressions that it is made of.
+    pub fn roots(&self) -> &[ExprId] {
+        match self {
+            Formula::Expr(expr) => std::slice::from_ref(expr),
+            Formula::Pattern(pattern) => &pattern.letters,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

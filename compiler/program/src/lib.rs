@@ -7,6 +7,7 @@ mod expr;
 mod facts;
 mod item;
 mod outlook;
+mod pattern;
 mod test_block;
 
 pub use expr::{
@@ -19,4 +20,5 @@ pub use item::{
     Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
 };
 pub use outlook::{Literal, MAX_CARRIED, Outlook, Unmonitorable};
+pub use pattern::{Automaton, Machine, Pattern, StateNote};
 pub use test_block::{Expectation, Test, TestLine};

@@ -2,6 +2,7 @@
 
 use smol_str::SmolStr;
 
+use crate::pattern::Pattern;
 use crate::problem::{Problem, Span};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -240,6 +241,8 @@ pub enum ExprKind {
     /// Effects parse as expressions, so that one in the wrong place gets a telling error.
     Effect(Effect),
     Block(Vec<ExprId>),
+    /// Only as the whole body of a check.
+    Pattern(Box<Pattern>),
 }
 
 /// `function(body for index, element in source if filter)`

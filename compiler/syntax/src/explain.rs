@@ -8,19 +8,11 @@ use crate::unit::Unit;
 pub(crate) type ParseError = lalrpop_util::ParseError<u32, Token, ()>;
 
 /// Refuses the parts of the language that the compiler does not have.
-pub(crate) fn unsupported(text: &str, lexemes: &[Lexeme], keyword: Token) -> Option<Problem> {
-    let word = |lexeme: &Lexeme| &text[lexeme.span.bytes(0)];
+pub(crate) fn unsupported(lexemes: &[Lexeme], keyword: Token) -> Option<Problem> {
     if keyword == Token::Query {
         return Some(Problem::new(Code::Unsupported, lexemes[0].span, "queries are not supported"));
     }
-    let body = lexemes.iter().position(|lexeme| lexeme.token == Token::Colon)? + 1;
-    let [verb, formalism] = lexemes[body..].first_chunk()?;
-    let is_pattern =
-        matches!((word(verb), word(formalism)), ("follows" | "never", "ere" | "fsm" | "cfg"));
-    is_pattern.then(|| {
-        let message = format!("`{} {}` is not supported", word(verb), word(formalism));
-        Problem::new(Code::Unsupported, verb.span.to(formalism.span), message)
-    })
+    None
 }
 
 /// Reports `&&`, `||` and `!`, which then parse as what they mean.
@@ -104,6 +96,11 @@ pub(crate) fn explain(error: &ParseError, text: &str, lexemes: &[Lexeme]) -> Pro
             let quote = Span::new(span.start, span.start + 1);
             Problem::new(Code::Syntax, quote, "this string is not closed on its line")
         }
+        Token::Bar if expected.contains(&"or") => plain.replace(span, "or"),
+        Token::Ampersand if expected.contains(&"and") => plain.replace(span, "and"),
+        Token::Arrow if expected.contains(&"|") && expected.contains(&";") => {
+            plain.help("put `;` between productions")
+        }
         Token::Invalid if word == "#" => plain.help("a comment starts with `//`"),
         Token::Invalid if word == "^" => plain.help("there is no power operator: write `x * x`"),
         _ => plain,
@@ -118,7 +115,8 @@ fn describe(expected: &[&str]) -> String {
     if expected.contains(&"hard") {
         return "an item".into();
     }
-    let mut names: Vec<_> = expected.iter().copied().filter(|&name| name != "unit").collect();
+    let mut names: Vec<_> =
+        expected.iter().copied().filter(|&name| !matches!(name, "unit" | "filter")).collect();
     if names.len() > 4 {
         names.retain(|name| matches!(*name, "then" | ":" | ")" | "]" | "}" | "=" | ".."));
     }

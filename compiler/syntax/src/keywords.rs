@@ -28,6 +28,8 @@ pub(crate) fn mark_item(text: &str, lexemes: &mut [Lexeme]) -> Extent {
         outer_nesting: Vec::new(),
         bound_closed_at: 0,
         prefixes: 0,
+        has_pattern: false,
+        filter_depth: None,
     };
     let name_at = scan.mark_opening();
     let (mut at, mut too_deep) = (name_at.max(1), None);
@@ -136,6 +138,10 @@ struct Scan<'a> {
     bound_closed_at: usize,
     /// How many of `nesting` are prefix operators, which the next `and` or `or` closes.
     prefixes: u32,
+    /// Whether the body has begun with `follows` or `never`.
+    has_pattern: bool,
+    /// How many brackets were open before the filter of a pattern that this is in.
+    filter_depth: Option<usize>,
 }
 
 impl<'a> Scan<'a> {
@@ -212,6 +218,7 @@ impl<'a> Scan<'a> {
     fn classify(&self, at: usize, name_at: usize) -> Token {
         let (before, after) = (self.token(at - 1), self.token(at + 1));
         match self.token(at) {
+            _ if let Some(token) = self.pattern_token(at) => token,
             Token::OpenBracket if takes_bound(before) => Token::OpenBound,
             Token::Name if at == name_at || self.keyword == Token::Enum => Token::Name,
             Token::Name if before == Token::Dot || matches!(after, Token::Colon | Token::Dot) => {
@@ -219,6 +226,31 @@ impl<'a> Scan<'a> {
             }
             Token::Name => self.keyword_at(at).unwrap_or(Token::Name),
             other => other,
+        }
+    }
+
+    fn is_among_letters(&self) -> bool {
+        self.has_pattern && self.filter_depth.is_none()
+    }
+
+    /// Outside its filters a pattern has no keyword but its first two words.
+    fn pattern_token(&self, at: usize) -> Option<Token> {
+        use Token::*;
+        let formalism = |at| match self.word(at) {
+            "ere" => Some(Ere),
+            "fsm" => Some(Fsm),
+            "cfg" => Some(Cfg),
+            _ => None,
+        };
+        let touches = self.lexemes[at - 1].span.end == self.lexemes[at].span.start;
+        let may_open = self.has_rule_header() && self.outer_nesting.is_empty();
+        match (self.token(at - 1), self.word(at)) {
+            (Colon, "follows") if may_open => formalism(at + 1).map(|_| Follows),
+            (Colon, "never") if may_open => formalism(at + 1).map(|_| Never),
+            (Follows | Never, _) => formalism(at),
+            _ if !self.is_among_letters() => None,
+            (Name, _) if touches && self.token(at) == OpenParen => Some(OpenFilter),
+            _ => Some(self.token(at)),
         }
     }
 
@@ -314,13 +346,19 @@ impl<'a> Scan<'a> {
         use Token::*;
         let floor = self.outer_nesting.last().map_or(0, |outer| outer.0 + 1);
         match self.token(at) {
-            token @ (OpenParen | OpenBracket | OpenBound | OpenBrace) => {
+            Follows | Never => self.has_pattern = true,
+            Arrow if self.is_among_letters() => {}
+            token @ (OpenParen | OpenBracket | OpenBound | OpenBrace | OpenFilter) => {
+                if token == OpenFilter {
+                    self.filter_depth = Some(self.outer_nesting.len());
+                }
                 self.outer_nesting.push((self.nesting, self.prefixes, token == OpenBound));
                 (self.nesting, self.prefixes) = (self.nesting + 1, 0);
             }
             CloseParen | CloseBracket | CloseBrace => {
                 let (nesting, prefixes, is_bound) = self.outer_nesting.pop().unwrap_or_default();
                 (self.nesting, self.prefixes) = (nesting, prefixes);
+                self.filter_depth.take_if(|depth| *depth == self.outer_nesting.len());
                 if is_bound {
                     self.bound_closed_at = at;
                 }

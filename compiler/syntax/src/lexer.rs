@@ -42,6 +42,10 @@ pub enum Token {
     #[token("%")] Percent,
     #[token("->")] Arrow,
     #[token("??")] OrElse,
+    #[token("|")] Bar,
+    #[token("&")] Ampersand,
+    #[token("~")] Tilde,
+    #[token("?")] Question,
     // Other languages' spellings, which the parser reports and then takes as meant.
     #[token("&&")] And,
     #[token("||")] Or,
@@ -50,6 +54,8 @@ pub enum Token {
     Unit,
     /// The `[` after a temporal operator.
     OpenBound,
+    /// In a pattern, a `(` that touches the name before it.
+    OpenFilter,
     Invalid,
 
     // Words that `keywords` picks out by where they stand.
@@ -59,6 +65,7 @@ pub enum Token {
     For, Each, Allow, At, Expect, By,
     If, Then, Else, In, True, False,
     Prev, Next, Once, Historically, Eventually, Always, Since, Until,
+    Follows, Never, Ere, Fsm, Cfg,
     Set, Scale, Limit, Emit, Halt, Resume,
 }
 

@@ -9,6 +9,7 @@ mod explain;
 mod keywords;
 mod lexer;
 mod parser;
+pub mod pattern;
 mod problem;
 mod unit;
 

@@ -74,8 +74,7 @@ impl<'t> Builder<'t> {
         let too_deep = extent.too_deep.map(|span| {
             Problem::new(Code::Limit, span, format!("this nests more than {MAX_DEPTH} deep"))
         });
-        if let Some(refusal) = too_deep.or_else(|| unsupported(self.text, lexemes, extent.keyword))
-        {
+        if let Some(refusal) = too_deep.or_else(|| unsupported(lexemes, extent.keyword)) {
             self.problems.push(refusal);
             return self.broken(lexemes, extent.keyword);
         }

@@ -73,6 +73,8 @@ codes! {
     BadEffect "bad-effect"
     BadFallback "bad-fallback"
     BadTemporal "bad-temporal"
+    BadPattern "bad-pattern"
+    GrammarConflict "grammar-conflict"
     BadSlicing "bad-slicing"
     BadTest "bad-test"
     BadOverride "bad-override"
@@ -80,11 +82,12 @@ codes! {
     EmitCycle "emit-cycle"
     NotMonotone "not-monotone"
     UnusedDefault "unused-default"
+    StepWithoutLetter "step-without-letter"
 }
 
 impl Code {
     pub fn is_warning(self) -> bool {
-        self == Code::UnusedDefault
+        matches!(self, Code::UnusedDefault | Code::StepWithoutLetter)
     }
 }
 

@@ -5,10 +5,12 @@
 mod action;
 mod gate;
 mod parts;
+mod position;
 mod verdict;
 
 pub use action::{ActionVerdict, Checks, Judgement, Revocation};
 pub use gate::{BuildError, FeedError, Gate, Monitor};
 pub use parts::Parts;
+pub use position::Position;
 pub use verdict::{Verdict, What};
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};

@@ -1,10 +1,11 @@
 //! The details that come with a verdict.
 
 use wai_ir::report::{Part, Site, offset};
-use wai_program::{Program, RuleId, Watch};
+use wai_program::{Formula, Program, RuleId, Watch};
 use wai_schema::{Event, Kind, RecordRef, Scalar, Symbol, Symbols, Value};
 
 use crate::action::Checks;
+use crate::position::Position;
 
 /// What reports refer to.
 #[derive(Debug)]
@@ -58,6 +59,17 @@ impl<'a> Parts<'a> {
         let content = self.find(&Part::Opened)?;
         let [time, step] = [0, 8].map(|at| i64::from_le_bytes(read(content, at)));
         Some((time, step.try_into().ok()))
+    }
+
+    /// Where each pattern that does not hold stood. Needs [`crate::Detail::Causes`].
+    pub fn positions(self) -> impl Iterator<Item = Position> {
+        self.iter().filter_map(move |(part, content)| {
+            let &Part::Position(check) = part else { return None };
+            let Formula::Pattern(pattern) = &self.context.program[check].formula else {
+                return None;
+            };
+            Some(Position::new(check, &pattern.automaton, content))
+        })
     }
 
     /// The proposal's fields that are NaN, infinite or outside their domain.

@@ -10,7 +10,7 @@ use crate::report::Fields;
 
 pub(super) struct Judgement {
     pub checks: Vec<CheckId>,
-    truths: Vec<Truth>,
+    pub truths: Vec<Truth>,
     /// A bit for each check that does not hold.
     pub failed: Vec<Value>,
     pub is_permitted: Value,
@@ -88,6 +88,10 @@ impl Lowering<'_> {
                 self.b.select(truth.yes, zero, one)
             }
             Formula::Expr(formula) => self.amount(env, formula),
+            Formula::Pattern(_) => {
+                let one = self.b.float(1.0);
+                self.b.select(truth.yes, zero, one)
+            }
         };
         if check.severity == Severity::Assumption {
             self.b.select(truth.yes, zero, amount)

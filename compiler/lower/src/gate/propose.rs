@@ -202,6 +202,9 @@ impl<'p> Lowering<'p> {
         judgement: &Judgement,
         firings: impl Iterator<Item = &'f Firing<'f>>,
     ) {
+        for (&id, truth) in judgement.checks.iter().zip(&judgement.truths) {
+            self.report_position(env, id, truth.yes);
+        }
         if self.detail < Detail::Values {
             return;
         }

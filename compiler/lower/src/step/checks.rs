@@ -21,6 +21,7 @@ impl Lowering<'_> {
         let truth = match check.formula {
             _ if self.looks_ahead(id) => self.future_verdict(env, id),
             Formula::Expr(formula) => self.truth(env, formula),
+            Formula::Pattern(_) => self.pattern_verdict(env, id),
         };
         if check.severity == Severity::Assumption {
             Truth { yes: self.may(truth), ..truth }
@@ -69,10 +70,12 @@ impl Lowering<'_> {
     /// Whether it says something only of a proposal or a standing action.
     pub fn is_left_to_its_action(&self, id: CheckId) -> bool {
         let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-        check.is_precondition || check.gates.iter().any(|action| facts.fields.contains(action))
+        let reads_fields = check.gates.iter().any(|action| facts.fields.contains(action));
+        matches!(check.formula, Formula::Expr(_)) && (check.is_precondition || reads_fields)
     }
 
     pub fn report_check(&mut self, env: &mut Env, id: CheckId, is_certain: Value) {
+        self.report_position(env, id, Value::FALSE);
         self.report_watches(env, [&self.program[id].item]);
         let status = self.status(is_certain);
         self.report(Site::Check(id), Some(status));

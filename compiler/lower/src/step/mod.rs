@@ -97,8 +97,10 @@ impl<'p> Lowering<'p> {
             env.arrival.clone().map(|arrival| (self.columns(&mut env, arrival.event), arrival));
         let (progress, holds) =
             (self.progress(&mut env, trigger, Phase::Early), self.holds(&mut env, &change));
+        let readings = self.readings(&mut env);
 
         self.apply_halts(&mut env, &firings);
+        self.move_automata(readings);
         self.apply_progress(progress);
         self.write_vars(writes);
         let mut late = env.afresh(None);

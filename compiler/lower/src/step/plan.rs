@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wai_program::{
-    Check, Effect, ExprId, Facts, Formula, IdSet, Item, Program, RuleId, Severity, Steps,
-};
+use wai_program::{Check, Effect, ExprId, Facts, IdSet, Item, Program, RuleId, Severity, Steps};
 use wai_schema::EventId;
 
 use super::{Phase, Trigger};
@@ -40,9 +38,7 @@ pub(crate) struct TimelinePlan {
 
 /// The expressions of a check's formula.
 pub(crate) fn formula_roots(check: &Check) -> Vec<ExprId> {
-    match check.formula {
-        Formula::Expr(expr) => vec![expr],
-    }
+    check.formula.roots().to_vec()
 }
 
 /// For a check that sees new values of `var`s at the steps of their writers, the other steps.

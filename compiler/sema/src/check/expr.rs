@@ -96,6 +96,9 @@ impl Checker<'_> {
                 "an effect cannot stand here",
                 "effects belong after the colon or the `then` of a `rule` with no `hard` or `soft`",
             ),
+            ExprKind::Pattern(_) => {
+                self.fail(Code::BadPattern, "only a `hard` or `soft` property can be a pattern")
+            }
             formula => self.formula(formula).map(Val::Bool),
         }
     }

@@ -12,9 +12,12 @@ mod declare;
 mod effect;
 mod event;
 mod expr;
+mod grammar;
+mod letters;
 mod name;
 mod number;
 mod output;
+mod pattern;
 mod reduce;
 mod rule;
 mod temporal;
@@ -205,6 +208,11 @@ impl<'db> Checker<'db> {
 
     fn text(&self, span: Span) -> &'db str {
         &self.frame.item.text[span.bytes(0)]
+    }
+
+    /// The source of `span`, on one line.
+    fn label(&self, span: Span) -> String {
+        self.text(span).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
     fn origin(&self, span: Span) -> Origin {

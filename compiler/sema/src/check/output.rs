@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use smol_str::SmolStr;
-use wai_program::{Data, Effect, ExprId, Severity, Watch};
+use wai_program::{Data, Effect, ExprId, Formula, Severity, Watch};
 use wai_schema::{EventId, Value};
 use wai_syntax::ast::Path;
 use wai_syntax::{Problem, Span};
@@ -103,7 +103,7 @@ pub(crate) struct Rule {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Body {
-    Check(Severity, ExprId),
+    Check(Severity, Formula),
     Claim(ExprId),
     Production { priority: i64, effects: Vec<(ExprId, Effect)> },
 }

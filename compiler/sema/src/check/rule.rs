@@ -1,6 +1,6 @@
 //! Checks, claims and production rules.
 
-use wai_program::{Severity, Watch};
+use wai_program::{Formula, Severity, Watch};
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Role};
 use wai_syntax::{Code, Problem, Span};
 
@@ -54,17 +54,26 @@ impl Checker<'_> {
             }
             Ok(())
         });
-        let mut formula = |may_wait| self.check_formula(body, may_wait);
+        let mut formula = |is_hard| match &self.frame.item[body].kind {
+            ExprKind::Pattern(pattern) => {
+                let pattern = self.pattern(pattern, &on, is_hard)?;
+                on.clone_from(&pattern.events);
+                Ok(Formula::Pattern(pattern))
+            }
+            _ => self.check_formula(body, is_property).map(Formula::Expr),
+        };
         let body = match role {
-            Role::Hard => Body::Check(Severity::Hard, formula(is_property)?),
-            Role::Soft => Body::Check(Severity::Soft { weight }, formula(is_property)?),
-            Role::Assume => Body::Check(Severity::Assumption, formula(false)?),
-            Role::Prove => Body::Claim(formula(false)?),
+            Role::Hard => Body::Check(Severity::Hard, formula(true)?),
+            Role::Soft => Body::Check(Severity::Soft { weight }, formula(false)?),
+            Role::Assume => {
+                Body::Check(Severity::Assumption, Formula::Expr(self.check_formula(body, false)?))
+            }
+            Role::Prove => Body::Claim(self.check_formula(body, false)?),
             Role::Plain => Body::Production { priority, effects: self.effects(body)? },
         };
         header?;
         let watches = self.watches.iter().filter_map(|(span, value)| {
-            let label = self.text(*span).split_whitespace().collect::<Vec<_>>().join(" ");
+            let label = self.label(*span);
             Some(Watch { label, expr: value.id()?, scalar: value.scalar_type()?.scalar })
         });
         let (watches, keys) = (watches.collect(), std::mem::take(&mut self.keys));

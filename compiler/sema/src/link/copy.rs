@@ -1,6 +1,8 @@
 //! Copies what the program needs out of the arena, renumbering events and `var`s.
 
-use wai_program::{Constant, Data, Effect, Expr, ExprId, Exprs, Path, PathStep, VarId};
+use wai_program::{
+    Constant, Data, Effect, Expr, ExprId, Exprs, Formula, Path, PathStep, Pattern, VarId,
+};
 use wai_schema::{EventId, Symbols};
 
 use crate::arena::{Arena, map_operands};
@@ -71,6 +73,17 @@ impl<'a> Copier<'a> {
             _ => {}
         }
         *self.copies[id.0 as usize].insert(self.exprs.add(expr, self.arena.exprs.ty(id)))
+    }
+
+    pub fn formula(&mut self, formula: &Formula) -> Formula {
+        match formula {
+            Formula::Expr(expr) => Formula::Expr(self.expr(*expr)),
+            Formula::Pattern(pattern) => Formula::Pattern(Pattern {
+                letters: pattern.letters.iter().map(|&letter| self.expr(letter)).collect(),
+                events: pattern.events.iter().map(|&event| self.event(event)).collect(),
+                automaton: pattern.automaton.clone(),
+            }),
+        }
     }
 
     pub fn data(&mut self, data: &Data) -> Data {

@@ -246,10 +246,9 @@ impl<'a> Linker<'a> {
             ..Item::default()
         };
         let mut facts = wai_program::Facts::default();
-        let mut check = |item, severity, formula| {
-            let formula = copier.expr(formula);
-            facts.absorb(copier.exprs.facts(formula));
-            let formula = Formula::Expr(formula);
+        let mut check = |item, severity, formula: &Formula| {
+            let formula = copier.formula(formula);
+            formula.roots().iter().for_each(|&root| facts.absorb(copier.exprs.facts(root)));
             Check {
                 item,
                 severity,
@@ -260,13 +259,13 @@ impl<'a> Linker<'a> {
             }
         };
         let home = match &checked.body {
-            &Body::Check(severity, formula) => {
+            Body::Check(severity, formula) => {
                 self.checks.insert(&source.def, CheckId(program.checks.len() as u32));
-                program.checks.push(check(item, severity, formula));
+                program.checks.push(check(item, *severity, formula));
                 Home::Check(program.checks.len() - 1)
             }
             &Body::Claim(formula) => {
-                program.claims.push(check(item, Severity::Hard, formula));
+                program.claims.push(check(item, Severity::Hard, &Formula::Expr(formula)));
                 Home::Claim(program.claims.len() - 1)
             }
             Body::Production { priority, effects } => {

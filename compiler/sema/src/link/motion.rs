@@ -1,7 +1,7 @@
 //! Refuses comparisons whose truth may change more than once as time passes, since the gate
 //! keeps one deadline for each.
 
-use wai_program::{Arithmetic, Comparison, Effect, Expr, ExprId, Exprs, Formula, Math, Ty};
+use wai_program::{Arithmetic, Comparison, Effect, Expr, ExprId, Exprs, Math, Ty};
 use wai_schema::EventId;
 use wai_syntax::Code;
 
@@ -78,11 +78,10 @@ impl Linker<'_> {
         let stands = |action: EventId| program.behaviour(action).fallback.is_some();
         for judged in &self.judged {
             let mut is_refused = false;
-            let mut visit = |id: ExprId| is_refused |= known[id.0 as usize].1;
+            let visit = |id: ExprId| is_refused |= known[id.0 as usize].1;
             match judged.home {
                 Home::Check(at) => {
-                    let Formula::Expr(formula) = program.checks[at].formula;
-                    visit(formula);
+                    program.checks[at].formula.roots().iter().copied().for_each(visit)
                 }
                 Home::Rule(at) => program.rules[at].for_each_expr(visit),
                 Home::Claim(_) => {}

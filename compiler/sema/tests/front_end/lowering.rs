@@ -1,6 +1,6 @@
 //! What programs come out: exact constants, precedence, steps, classes and usage.
 
-use wai_program::{Effect, Formula, Program};
+use wai_program::{Effect, Program};
 use wai_schema::{EventId, Usage, Value};
 
 use crate::show::show;
@@ -10,7 +10,7 @@ const EVENTS: &str = "event a { m: f64<m>, cm: f64<cm>, deg: f64<deg>, s: f32<m/
     n: int, pct: f64<%>, rs: [f32<m>], p: bool, q: bool, r: bool }\n";
 
 fn formula(program: &Program, check: usize) -> String {
-    let Formula::Expr(id) = program.checks[check].formula;
+    let id = program.checks[check].formula.roots()[0];
     show(program, id)
 }
 

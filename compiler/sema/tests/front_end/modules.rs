@@ -1,6 +1,6 @@
 //! Modules, instances, messages and `--set`.
 
-use wai_program::{Expectation, Formula, Program};
+use wai_program::{Expectation, Program};
 
 use crate::show::show;
 use crate::{codes, compile_files, render, sound};
@@ -12,7 +12,7 @@ const LIMITS: (&str, &str) =
 
 fn checks(program: &Program) -> Vec<String> {
     let shown = program.checks.iter().map(|check| {
-        let Formula::Expr(id) = check.formula;
+        let id = check.formula.roots()[0];
         format!("{}: {}", check.item.name, show(program, id))
     });
     shown.collect()
