@@ -8,4 +8,5 @@ mod future;
 mod line;
 mod literal;
 mod model;
+mod patterns;
 mod random;

@@ -24,7 +24,7 @@ use crate::line::Line;
 /// A line of the script is a time in seconds and perhaps an event, with its fields as in a TOML
 /// table: `0.1 cmd v = 0.2, w = nan`. The lines that start with `>` are all the verdicts.
 #[track_caller]
-fn play(source: &str, script: &str) {
+pub fn play(source: &str, script: &str) {
     play_program(&wai::compile(source).unwrap(), script);
 }
 

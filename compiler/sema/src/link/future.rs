@@ -9,7 +9,7 @@ impl Linker<'_> {
     pub(super) fn refuse_unmonitorable(&mut self) {
         for judged in self.judged.iter().filter(|judged| judged.facts.has_future) {
             let Home::Check(at) = judged.home else { continue };
-            let Formula::Expr(formula) = self.program.checks[at].formula;
+            let Formula::Expr(formula) = self.program.checks[at].formula else { continue };
             let Err(reason) = Outlook::of(&self.program.exprs, formula) else { continue };
             let (reason, help) = explain(reason);
             let message = format!("`{}` cannot be monitored: {reason}", judged.source.name());
