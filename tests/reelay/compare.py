@@ -80,6 +80,17 @@ def random_text(rng: random.Random, depth: int) -> str:
     return f"({left}{word}{bound} {random_text(rng, depth - 1)})"
 
 
+def make_traces(rng: random.Random) -> list[list[Step]]:
+    def step(densities: tuple[float, ...]) -> Step:
+        pairs = zip(ATOMS, densities, strict=True)
+        return {atom: rng.random() < density for atom, density in pairs}
+
+    traces = [[step(densities) for _ in range(STEPS)] for densities in DENSITIES]
+    # Chance seldom leaves the widest window empty inside a scope.
+    silence = [step((0, 1, 0, 0))] + [step((0, 0, 0.5, 0)) for _ in range(STEPS - 1)]
+    return [*traces, silence]
+
+
 def wai_violations(
     wai: str, formulas: list[Formula], trace: list[Step]
 ) -> dict[str, set[int]]:
@@ -127,23 +138,20 @@ def main() -> None:
         for index in range(arguments.formulas)
     ]
     violated: set[Formula] = set()
-    for densities in DENSITIES:
-        chances = dict(zip(ATOMS, densities, strict=True))
-        trace = [
-            {atom: rng.random() < chances[atom] for atom in ATOMS} for _ in range(STEPS)
-        ]
+    traces = make_traces(rng)
+    for index, trace in enumerate(traces):
         found = wai_violations(arguments.wai, formulas, trace)
         for formula in formulas:
             expected = reelay_violations(formula, trace)
             if differing := expected ^ found[formula.name]:
                 sys.exit(
-                    f"{formula.wai()} differs at step {min(differing)}, densities {densities}"
+                    f"{formula.wai()} differs at step {min(differing)} of trace {index}"
                 )
             if expected:
                 violated.add(formula)
     if untested := [formula.name for formula in properties if formula not in violated]:
         sys.exit(f"no trace violates {', '.join(untested)}")
-    print(f"wai and Reelay agree on {len(formulas) * len(DENSITIES) * STEPS} verdicts")
+    print(f"wai and Reelay agree on {len(formulas) * len(traces) * STEPS} verdicts")
 
 
 if __name__ == "__main__":

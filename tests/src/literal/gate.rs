@@ -265,7 +265,9 @@ impl Evaluator<'_> {
         });
         self.disturb_if(|this, action, item| {
             let standing = &this.standing[action].as_ref().unwrap().released;
-            let worlds = [before, &this.world].map(|world| world.with(action, standing, true));
+            let instant = this.world.at(this.world.instant());
+            let worlds =
+                [before, &instant, &this.world].map(|world| world.with(action, standing, true));
             let goes_stale = |event: usize| {
                 let is_stale = |world: &World| world.is_stale(event, &this.program.events[event]);
                 is_stale(before) != is_stale(&this.world)
@@ -274,7 +276,7 @@ impl Evaluator<'_> {
                 let truth = |world| this.view(item, world).value(node).truth();
                 let moves = node.op.is_past() || node.args.iter().any(|arg| arg.ty == Ty::Time);
                 node.op.reads().is_some_and(goes_stale)
-                    || moves && truth(&worlds[0]) != truth(&worlds[1])
+                    || moves && worlds[..2].iter().any(|world| truth(world) != truth(&worlds[2]))
             })
         });
     }

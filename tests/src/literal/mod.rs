@@ -158,7 +158,13 @@ impl<'a> Evaluator<'a> {
         let (late, early): (Vec<_>, Vec<_>) = judged.into_iter().partition(|&item| {
             let only_reports =
                 self.plan.gates[item].is_empty() || items[item].role == Role::Assumption;
-            items[item].is_check() && only_reports && self.plan.own[item].is_disjoint(step)
+            let is_named = self.plan.own[item].iter().any(|own| match *own {
+                Trigger::Proposal(action) => {
+                    step.contains(own) || step.contains(&Trigger::Event(action))
+                }
+                _ => step.contains(own),
+            });
+            items[item].is_check() && only_reports && !is_named
         });
         let (checks, rules): (Vec<_>, Vec<_>) =
             early.iter().partition(|&&item| items[item].is_check());

@@ -107,6 +107,7 @@ impl<'p> Lowering<'p> {
         let writers: Vec<_> = writers.collect();
         let is_not_set = self.b.all(writers.iter().map(|writer| writer.fires.no));
         val = self.race(writers, val);
+        val = self.confine(scalar, val);
 
         let mut is_untouched = is_not_set;
         if let Some(ratio) = rewrites.ratio.filter(|_| is_rate(scalar)) {

@@ -277,6 +277,7 @@ impl<'p> Lowering<'p> {
             let zero = self.b.float(0.0);
             let [low, high] =
                 [self.b.min(zero, current.value), self.b.max(zero, current.value)].map(Val::number);
+            let wanted = self.confine(spot.scalar, wanted);
             let slowed = self.clamp(wanted, low, high);
             let result = self.choose(is_same, current, slowed);
             spot.replacement = Some(result);
