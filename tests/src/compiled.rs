@@ -62,7 +62,12 @@ impl Compiled {
 
     fn line(&self, verdict: &Verdict<'_>) -> Line {
         let program = self.monitor.program();
-        let note = |text| Line::note(verdict.time, verdict.step, text);
+        let note = |mut text: String| {
+            for (name, value) in verdict.parts.keys().flatten() {
+                text += &format!(" {name}={}", show(&value));
+            }
+            Line::note(verdict.time, verdict.step, text)
+        };
         let output = |text| Line::output(verdict.time, verdict.step, text);
         match verdict.what {
             What::Action(action) => {

@@ -60,6 +60,12 @@ impl Translator<'_> {
             [&Op::Const(a), &Op::Const(b)] if !is_bool => {
                 self.vector_constant(types::F64X2, [a, b])
             }
+            [&Op::Const(a), _] | [_, &Op::Const(a)] if !is_bool => {
+                let lane = u8::from(matches!(function.op(pair[0]), Op::Const(_)));
+                let (both, other) =
+                    (self.vector_constant(types::F64X2, [a; 2]), self.get(pair[usize::from(lane)]));
+                self.b.ins().insertlane(both, other, lane)
+            }
             _ if depth > 0
                 && is_lanewise(function, pair[0])
                 && (is_bool || pair[0] != pair[1])
@@ -110,6 +116,7 @@ fn hash_shape(function: &Function, bool: Value, depth: u32, hasher: &mut FxHashe
     match *function.op(bool) {
         Op::Binary(op, a, b) => {
             op.hash(hasher);
+            [a, b].map(|operand| matches!(function.op(operand), Op::Const(_))).hash(hasher);
             op.is_test()
                 || hash_shape(function, a, depth - 1, hasher)
                     | hash_shape(function, b, depth - 1, hasher)

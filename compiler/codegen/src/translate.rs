@@ -6,12 +6,16 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variab
 use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
 use wai_ir::report::{Site, offset};
-use wai_ir::{Address, Block, CellId, Function, Memory, Op, Place, Report, Stmt, Value, Width};
+use wai_ir::{
+    Address, Binary, Block, CellId, Function, Memory, Op, Place, Report, Stmt, Unary, Value, Width,
+};
 
 use crate::host;
 use crate::link::{Links, POINTER, machine_type, signature};
 
 pub(crate) const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+
+const MAX_SPLIT_DEPTH: u32 = 6;
 
 pub(crate) struct Translator<'a> {
     pub target: &'a mut dyn cranelift_module::Module,
@@ -117,7 +121,7 @@ impl Translator<'_> {
                 self.b.call_memcpy(self.target.target_config(), to, from, self.get(*bytes));
             }
             Stmt::If { condition, then, otherwise, is_rare } => {
-                return self.branch(self.get(*condition), then, otherwise, *is_rare);
+                return self.branch(*condition, then, otherwise, *is_rare);
             }
             Stmt::Switch(value, cases) => return self.switch(self.get(*value), cases),
             Stmt::Loop(body) => self.repeat(body),
@@ -150,24 +154,52 @@ impl Translator<'_> {
         true
     }
 
-    fn branch(
-        &mut self,
-        condition: clif::Value,
-        then: &Block,
-        otherwise: &Block,
-        is_rare: bool,
-    ) -> bool {
+    fn branch(&mut self, condition: Value, then: &Block, otherwise: &Block, is_rare: bool) -> bool {
         self.rare_depth += u32::from(is_rare);
         let yes = self.new_block();
         self.rare_depth -= u32::from(is_rare);
         let after = self.new_block();
         let no = if otherwise.is_empty() { after } else { self.new_block() };
-        self.b.ins().brif(condition, yes, &[], no, &[]);
+        self.jump_if(condition, [yes, no], is_rare.then_some(true), MAX_SPLIT_DEPTH);
         self.rare_depth += u32::from(is_rare);
         let mut goes_on = self.arm(yes, then, after);
         self.rare_depth -= u32::from(is_rare);
         goes_on |= otherwise.is_empty() || self.arm(no, otherwise, after);
         self.join(after, goes_on)
+    }
+
+    /// If the condition `rarely` has some value, so has each of its alternatives. Those then get a
+    /// well-predicted branch apiece, which costs less than combining their flags.
+    fn jump_if(
+        &mut self,
+        condition: Value,
+        [yes, no]: [clif::Block; 2],
+        rarely: Option<bool>,
+        depth: u32,
+    ) {
+        match (self.function.op(condition), rarely) {
+            (&Op::Unary(Unary::Not, inner), _) => {
+                self.jump_if(inner, [no, yes], rarely.map(|value| !value), depth)
+            }
+            (&Op::Binary(Binary::Or, a, b), Some(true))
+            | (&Op::Binary(Binary::And, a, b), Some(false))
+                if depth > 0 =>
+            {
+                let next = self.new_block();
+                self.jump_if(
+                    a,
+                    if rarely == Some(true) { [yes, next] } else { [next, no] },
+                    rarely,
+                    depth - 1,
+                );
+                self.enter(next);
+                self.jump_if(b, [yes, no], rarely, depth - 1);
+            }
+            _ => {
+                let condition = self.get(condition);
+                self.b.ins().brif(condition, yes, &[], no, &[]);
+            }
+        }
     }
 
     fn switch(&mut self, value: clif::Value, cases: &[Block]) -> bool {

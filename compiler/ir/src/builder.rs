@@ -129,6 +129,23 @@ impl Builder {
         if let Op::Const(bits) = self.op(value) { Some(*bits) } else { None }
     }
 
+    /// Whether one bool is plainly the other's negation.
+    pub fn are_opposite(&self, a: Value, b: Value) -> bool {
+        let negates = |a, b| match (self.op(a), self.op(b)) {
+            (&Op::Unary(Unary::Not, inner), _) => inner == b,
+            (Op::Const(0), Op::Const(1)) => true,
+            (&Op::Binary(test, x, y), &Op::Binary(other, p, q)) if self.ty(x) == Ty::Int => {
+                match (test, other) {
+                    (Binary::Less, Binary::LessEqual) => (x, y) == (q, p),
+                    (Binary::Equal, Binary::NotEqual) => (x, y) == (p, q),
+                    _ => false,
+                }
+            }
+            _ => false,
+        };
+        negates(a, b) || negates(b, a)
+    }
+
     pub fn bool(&self, value: bool) -> Value {
         if value { Value::TRUE } else { Value::FALSE }
     }

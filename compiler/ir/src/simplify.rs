@@ -36,15 +36,31 @@ fn logic(b: &mut Builder, op: Binary, x: Value, y: Value) -> Option<Value> {
     if y < x {
         return Some(b.binary(op, y, x));
     }
-    let are_opposite = || *b.op(y) == Op::Unary(Unary::Not, x);
+
     Some(match (op, x) {
         (Binary::And, Value::FALSE) | (Binary::Or, Value::TRUE) => x,
         (Binary::And, Value::TRUE) | (Binary::Or | Binary::Xor, Value::FALSE) => y,
         (Binary::Xor, Value::TRUE) => b.not(y),
         (Binary::And | Binary::Or, _) if x == y => x,
         (Binary::Xor, _) if x == y => Value::FALSE,
-        (Binary::And | Binary::Or, _) if are_opposite() => b.bool(op == Binary::Or),
+        (Binary::And | Binary::Or, _) if b.are_opposite(x, y) => b.bool(op == Binary::Or),
+        (Binary::Or, _) => return neighbours(b, x, y),
         _ => return None,
+    })
+}
+
+/// `n == c or n == c + 1` as one test, which is how a stored bool is known.
+fn neighbours(b: &mut Builder, x: Value, y: Value) -> Option<Value> {
+    let (&Op::Binary(Binary::Equal, n, low), &Op::Binary(Binary::Equal, m, high)) =
+        (b.op(x), b.op(y))
+    else {
+        return None;
+    };
+    let are_neighbours =
+        n == m && b.ty(n) == Ty::Int && b.constant(low)?.wrapping_add(1) == b.constant(high)?;
+    are_neighbours.then(|| {
+        let distance = b.subtract(n, low);
+        b.with(Binary::Below, distance, 2)
     })
 }
 

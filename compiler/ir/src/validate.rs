@@ -94,7 +94,15 @@ impl Validator<'_> {
 
     fn is_well_formed(&self, statement: &Stmt, in_loop: bool) -> bool {
         let ty = |value: &Value| self.function.ty(*value);
+        let is_misplaced = |place: &Place| match place {
+            Place::Cell(cell) | Place::Row(cell, _) => {
+                self.module.cells[cell.0 as usize].table.is_some()
+                    != matches!(place, Place::Row(..))
+            }
+            Place::Local(_) => false,
+        };
         match statement {
+            Stmt::Write(place, _) if is_misplaced(place) => false,
             Stmt::Let(value) => match self.function.op(*value) {
                 Op::Unary(Unary::Not | Unary::BoolToInt, a) => ty(a) == Ty::Bool,
                 Op::Unary(Unary::IntToFloat, a) => ty(a) == Ty::Int,
@@ -104,7 +112,8 @@ impl Validator<'_> {
                 Op::Libm(_, a, b) => ty(a) == Ty::Float && ty(b) == Ty::Float,
                 Op::Bits(bits) => bits.len() <= 64 && bits.iter().all(|bit| ty(bit) == Ty::Bool),
                 Op::Load(address, _) => ty(&address.base) == Ty::Int,
-                Op::Const(_) | Op::Param(_) | Op::Read(_) => true,
+                Op::Read(place) => !is_misplaced(place),
+                Op::Const(_) | Op::Param(_) => true,
                 Op::Bound => false,
             },
             Stmt::Write(Place::Cell(cell) | Place::Row(cell, _), value) => {

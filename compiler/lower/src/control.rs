@@ -26,6 +26,15 @@ impl Lowering<'_> {
         self.branch(condition, true, then, |_| {});
     }
 
+    pub fn rarely_or_else(
+        &mut self,
+        condition: Value,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        self.branch(condition, true, then, otherwise);
+    }
+
     pub fn either(
         &mut self,
         condition: Value,
@@ -50,6 +59,10 @@ impl Lowering<'_> {
 
     pub fn stop_if(&mut self, condition: Value) {
         self.when(condition, |this| this.b.push(Stmt::Break));
+    }
+
+    pub fn return_if(&mut self, condition: Value) {
+        self.when(condition, |this| this.b.push(Stmt::Return(None)));
     }
 
     pub fn stop_unless(&mut self, condition: Value) {

@@ -78,8 +78,7 @@ impl Lowering<'_> {
             self.refuse_record(cursor, is_cut);
         }
         self.reach_time(cursor);
-        let index = self.get(Port::Events.cell());
-        self.set(self.step, index);
+
         self.increment(self.place(Port::Events.cell()));
 
         let arrival =
@@ -97,14 +96,15 @@ impl Lowering<'_> {
     /// Moves the clock to the record's time. Anything out of the ordinary is left to `catch_up`.
     fn reach_time(&mut self, cursor: Cursor) {
         let time = self.b.load(cursor.record.plus(TIME_OFFSET), Width::I64);
-        let [now, wake] = [Port::Clock, Port::Wake].map(|port| {
-            let clock = self.get(port.cell());
-            let rounded_up = self.b.with(Binary::Add, clock, 1);
-            self.b.with(Binary::ShiftRightSigned, rounded_up, 1)
-        });
-        let (is_behind, is_due) = (self.b.less(time, now), self.b.less_equal(wake, time));
-        let doubled = self.b.add(time, time);
-        let (needs_care, clock) = (self.b.or(is_behind, is_due), self.b.local(doubled));
+        let ([now, wake], doubled) =
+            ([Port::Clock, Port::Wake].map(|port| self.get(port.cell())), self.b.add(time, time));
+        let signs = self.b.xor(time, doubled);
+        let troubles = [
+            self.b.with(Binary::Less, signs, 0),
+            self.b.less(doubled, now),
+            self.b.less_equal(wake, doubled),
+        ];
+        let (needs_care, clock) = (self.b.any(troubles), self.b.local(doubled));
         self.rarely(needs_care, |this| {
             let zero = this.b.int(0);
             let fault = this.b.call(cursor.catch_up, &[time, zero]).unwrap_or(zero);
@@ -135,8 +135,11 @@ impl Lowering<'_> {
             this.b.call(catch_up, &args);
         };
         self.either(has_started, fire_last, |this| this.set_int(Port::Clock.cell(), 0));
+        self.set_int(self.between_events, -1);
         self.report_pending(None);
+        self.report_pending_slices();
         self.report_never_checked();
+        self.set_int(self.between_events, 0);
         self.leave(0);
     }
 }

@@ -5,6 +5,7 @@
 //! one in the deadline pass that follows the events of an instant.
 
 mod automaton;
+mod container;
 mod control;
 mod entry;
 mod expr;
@@ -12,16 +13,18 @@ mod future;
 mod gate;
 mod record;
 mod report;
+mod slice;
 mod state;
 mod step;
 mod temporal;
 mod time;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wai_ir::report::Detail;
-use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, Ty, Value};
+use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, TableId, Ty, Value};
 use wai_program::{ExprId, Exprs, Program, SlicingId};
 use wai_schema::EventId;
 
@@ -29,7 +32,8 @@ use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
 use crate::record::{History, Store};
-use crate::state::Home;
+use crate::slice::{Fading, Slices};
+use crate::state::{Buffer, Home};
 use crate::step::Plan;
 use crate::temporal::Monitors;
 use crate::time::Timers;
@@ -71,8 +75,8 @@ pub(crate) struct Lowering<'p> {
 
     /// Owns the state that belongs to no event and no item.
     home: Home,
-    /// The index of the event that is being handled, or -1.
-    step: CellId,
+    /// -1 while ticks and deadlines are handled, and otherwise 0.
+    between_events: CellId,
     halted: CellId,
     /// Whether a `halt` may have fired since standing actions were last judged.
     doubt: CellId,
@@ -90,8 +94,12 @@ pub(crate) struct Lowering<'p> {
     timers: Timers,
     /// For each check, cells of which one is true once it has been judged.
     judged: Vec<Vec<CellId>>,
-    /// The row of the slice that is being worked on.
-    row: Option<Value>,
+    slices: Vec<Rc<Slices>>,
+    /// Cells of a slice that can stop mattering without going back to their first value.
+    fading: FxHashMap<CellId, Fading>,
+    buffers: Vec<Buffer>,
+    /// The rows that are being worked on.
+    rows: Vec<(TableId, Value)>,
 }
 
 impl<'p> Lowering<'p> {
@@ -113,7 +121,7 @@ impl<'p> Lowering<'p> {
             detail,
             error: None,
             plan: Plan::of(program),
-            step: b.cell(&owner, "step", None, Ty::Int, u64::MAX),
+            between_events: b.cell(&owner, "between_events", None, Ty::Int, 0),
             halted: b.cell(&owner, "halted", None, Ty::Bool, 0),
             doubt: b.cell(&owner, "doubt", None, Ty::Bool, 0),
             unsettled: b.cell(&owner, "unsettled", None, Ty::Bool, 0),
@@ -129,12 +137,16 @@ impl<'p> Lowering<'p> {
             automata: Automata::new(),
             timers: Timers::default(),
             judged: vec![Vec::new(); program.checks.len()],
-            row: None,
+            slices: Vec::new(),
+            fading: FxHashMap::default(),
+            buffers: Vec::new(),
+            rows: Vec::new(),
         }
     }
 
     /// Lays out all state before any code, since one step writes what another reads.
     fn allocate(&mut self) {
+        self.allocate_slices();
         self.allocate_vars();
         self.allocate_histories();
         self.allocate_emitted();
@@ -143,6 +155,7 @@ impl<'p> Lowering<'p> {
         self.allocate_automata();
         self.allocate_actions();
         self.allocate_timers();
+        self.finish_slices();
     }
 
     fn refuse(&mut self, message: String) {

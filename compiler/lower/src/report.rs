@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use wai_ir::report::{Detail, Part, Site, Status, offset};
-use wai_ir::{Binary, Report, Span, Value, Width};
+use wai_ir::{Binary, Port, Report, Span, Value, Width};
 use wai_program::Item;
 
 use crate::Lowering;
@@ -18,12 +18,25 @@ impl Lowering<'_> {
         self.report_with(site, offset::SHORT_REPORT_BYTES, fields.into_iter().collect());
     }
 
+    /// Of the event that is being handled, or -1.
+    pub fn step_index(&mut self) -> Value {
+        let (count, none) = (self.get(Port::Events.cell()), self.get(self.between_events));
+        let index = self.b.with(Binary::Subtract, count, 1);
+        self.b.or(index, none)
+    }
+
     pub fn report_with(&mut self, site: Site, bytes: u32, mut fields: Fields) {
-        let (clock, step) = (self.clock(), self.get(self.step));
+        let (clock, step) = (self.clock(), self.step_index());
         let time = self.b.with(Binary::ShiftRightSigned, clock, 1);
         fields.extend([(offset::TIME, Width::I64, time), (offset::STEP, Width::I64, step)]);
-        let site = self.b.site(site);
-        self.b.report(Report { site, bytes, fields, content: None });
+        self.report_present_key();
+        self.write_report(site, bytes, fields, None);
+    }
+
+    /// A slice that lacks some of its keys only hands its state on, so it says nothing.
+    fn write_report(&mut self, site: Site, bytes: u32, fields: Fields, content: Option<Span>) {
+        let (site, is_whole) = (self.b.site(site), self.is_whole_slice());
+        self.when(is_whole, |this| this.b.report(Report { site, bytes, fields, content }));
     }
 
     /// `Violated` if `is_certain`, else `Unknown`.
@@ -38,8 +51,7 @@ impl Lowering<'_> {
         fields.iter_mut().for_each(|field| field.0 += offset::CONTENT);
         let end =
             fields.iter().map(|(at, width, _)| at + width.bytes()).max().unwrap_or(offset::CONTENT);
-        let site = self.b.site(Site::Part(part));
-        self.b.report(Report { site, bytes: end.next_multiple_of(8), fields, content });
+        self.write_report(Site::Part(part), end.next_multiple_of(8), fields, content);
     }
 
     pub fn report_flags(&mut self, part: Part, flags: impl IntoIterator<Item = Value>) {
@@ -82,7 +94,8 @@ impl Lowering<'_> {
             return;
         }
         let (mut seen, mut watches, mut vals) = (FxHashSet::default(), Vec::new(), Vec::new());
-        for item in items {
+        let unit = env.unit;
+        for item in items.into_iter().filter(|item| item.slicing == unit) {
             env.timeline = self.plan.timeline(item);
             for watch in item.watches.iter().filter(|watch| seen.insert(watch.expr)) {
                 vals.push(self.eval(env, watch.expr));

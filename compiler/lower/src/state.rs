@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wai_ir::{Address, Binary, CellId, Memory, Place, Port, RegionId, Ty, Value};
+use wai_ir::{Address, Binary, CellId, Memory, Place, Port, RegionId, TableId, Ty, Value};
 
 use crate::expr::Val;
 use crate::{Lowering, Unit};
@@ -14,25 +14,43 @@ pub(crate) struct Home {
     pub unit: Unit,
     /// What the owner's `capacity` says.
     pub capacity: Option<u32>,
+    /// The table that it lies in, if that is not the unit's.
+    pub rows: Option<Rows>,
 }
 
 impl Home {
     pub fn new(owner: &str, unit: Unit) -> Home {
-        Home { owner: owner.into(), unit, capacity: None }
+        Home { owner: owner.into(), unit, capacity: None, rows: None }
     }
 }
 
-/// Bytes that each slice has for itself, or that exist once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rows {
+    pub table: TableId,
+    pub count: u64,
+}
+
+/// Bytes that each row of a table has for itself, or that exist once.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Buffer {
     pub region: RegionId,
     pub bytes: u64,
-    pub unit: Unit,
+    pub table: Option<TableId>,
 }
 
 impl Lowering<'_> {
+    /// A home whose cells and buffers exist once in each of `count` rows.
+    pub fn table(&mut self, owner: &Home, count: u64) -> (Home, Rows) {
+        let rows = Rows { table: self.b.table(count), count };
+        (Home { rows: Some(rows), ..owner.clone() }, rows)
+    }
+
+    pub fn rows_of(&self, home: &Home) -> Option<Rows> {
+        home.rows.or_else(|| home.unit.map(|unit| self.slices[unit.0 as usize].rows()))
+    }
+
     pub fn cell(&mut self, home: &Home, name: &'static str, ty: Ty, initial: u64) -> CellId {
-        self.b.cell(&home.owner, name, None, ty, initial)
+        self.b.cell(&home.owner, name, self.rows_of(home).map(|rows| rows.table), ty, initial)
     }
 
     pub fn int_cell(&mut self, home: &Home, name: &'static str, initial: i64) -> CellId {
@@ -44,27 +62,50 @@ impl Lowering<'_> {
     }
 
     pub fn buffer(&mut self, home: &Home, name: &'static str, bytes: u64) -> Buffer {
-        let bytes = bytes.next_multiple_of(8);
-        Buffer { region: self.b.region(&home.owner, name, bytes), bytes, unit: home.unit }
+        let (bytes, rows) = (bytes.next_multiple_of(8), self.rows_of(home));
+        let region = self.b.region(&home.owner, name, bytes * rows.map_or(1, |rows| rows.count));
+        self.buffers.push(Buffer { region, bytes, table: rows.map(|rows| rows.table) });
+        self.buffers[self.buffers.len() - 1]
     }
 
-    /// Where the buffer starts, in the present slice if it is sliced.
+    /// Makes `row` the present row of its table.
+    pub fn in_row<T>(&mut self, rows: Rows, row: Value, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.rows.push((rows.table, row));
+        let result = body(self);
+        self.rows.pop();
+        result
+    }
+
+    pub fn present_row(&self, table: Option<TableId>) -> Option<Value> {
+        self.rows.iter().rfind(|(other, _)| Some(*other) == table).map(|(_, row)| *row)
+    }
+
+    pub fn table_of(&self, cell: CellId) -> Option<TableId> {
+        self.b.module().cells[cell.0 as usize].table
+    }
+
+    /// Where the buffer starts, in the present row if it lies in a table.
     pub fn start_of(&mut self, buffer: Buffer) -> Address {
-        let row = buffer.unit.and(self.row).unwrap_or_else(|| self.b.int(0));
+        let row = self.present_row(buffer.table).unwrap_or_else(|| self.b.int(0));
         let base = self.b.with(Binary::Multiply, row, buffer.bytes as i64);
         Address { memory: Memory::Region(buffer.region), base, offset: 0 }
     }
 
-    /// The cell, in the present slice if it is sliced.
+    /// The cell, in the present row if it lies in a table.
     pub fn place(&self, cell: CellId) -> Place {
-        match (self.b.module().cells[cell.0 as usize].table, self.row) {
-            (Some(_), Some(row)) => Place::Row(cell, row),
-            _ => Place::Cell(cell),
-        }
+        self.present_row(self.table_of(cell)).map_or(Place::Cell(cell), |row| Place::Row(cell, row))
+    }
+
+    pub fn get_in(&mut self, cell: CellId, row: Value) -> Value {
+        self.b.read(Place::Row(cell, row))
+    }
+
+    pub fn set_in(&mut self, cell: CellId, row: Value, value: Value) {
+        self.b.write(Place::Row(cell, row), value);
     }
 
     pub fn get(&mut self, cell: CellId) -> Value {
-        self.b.read(self.place(cell))
+        self.b.read(self.place(self.alias_of(cell)))
     }
 
     pub fn set(&mut self, cell: CellId, value: Value) {

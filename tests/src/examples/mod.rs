@@ -7,6 +7,7 @@ mod gate;
 mod past;
 mod patterns;
 mod rules;
+mod slices;
 mod unknown;
 mod values;
 

@@ -28,6 +28,14 @@ impl Arrival {
     }
 }
 
+/// Which histories already have the arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remembered {
+    Nowhere,
+    OutsideSlices,
+    Everywhere,
+}
+
 /// Working something out changes no state, so an `Env` is a step only once it is committed. What
 /// it has worked out stays as it was; use a new one after the state has changed.
 #[derive(Clone, Debug)]
@@ -37,6 +45,7 @@ pub(crate) struct Env {
     pub instant: Value,
     pub arrival: Option<Arrival>,
     pub unit: Unit,
+    pub remembered: Remembered,
     /// Whose steps the past operators count.
     pub timeline: Timeline,
     /// Inside `previous`, how many records back the fields are read.
@@ -55,6 +64,7 @@ impl Env {
             clock,
             instant: clock,
             arrival: None,
+            remembered: Remembered::Nowhere,
             unit,
             timeline: Timeline::default(),
             back: 0,
@@ -67,7 +77,12 @@ impl Env {
 
     /// The same situation, with nothing worked out yet.
     pub fn afresh(&self, unit: Unit) -> Env {
-        Env { instant: self.instant, arrival: self.arrival.clone(), ..Env::at(self.clock, unit) }
+        Env {
+            instant: self.instant,
+            arrival: self.arrival.clone(),
+            remembered: self.remembered,
+            ..Env::at(self.clock, unit)
+        }
     }
 
     pub fn arrival_of(&self, event: EventId) -> Option<&Arrival> {

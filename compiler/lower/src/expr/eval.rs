@@ -13,16 +13,24 @@ impl Lowering<'_> {
         self.eval(env, expr).truth()
     }
 
-    pub fn eval(&mut self, env: &mut Env, expr: ExprId) -> Val {
+    fn memo_key(&self, env: &Env, expr: ExprId) -> (ExprId, Timeline, u32) {
         let facts = self.exprs.facts(expr);
         let timeline = if facts.has_past { env.timeline } else { Timeline::default() };
-        let key =
-            (expr, timeline, if facts.free_indices != 0 || env.back > 0 { env.frame } else { 0 });
+        (expr, timeline, if facts.free_indices != 0 || env.back > 0 { env.frame } else { 0 })
+    }
+
+    /// Takes `val` as the expression's value in the present block.
+    pub fn assume(&mut self, env: &mut Env, expr: ExprId, val: Val) {
+        env.memo.insert(self.memo_key(env, expr), (val, self.b.scope()));
+    }
+
+    pub fn eval(&mut self, env: &mut Env, expr: ExprId) -> Val {
+        let key = self.memo_key(env, expr);
         if let Some(&(val, _)) = env.memo.get(&key).filter(|(_, scope)| self.b.is_open(*scope)) {
             return val;
         }
         let val = self.kept_reduction(env, expr).unwrap_or_else(|| self.work_out(env, expr));
-        env.memo.insert(key, (val, self.b.scope()));
+        self.assume(env, expr, val);
         val
     }
 
@@ -55,8 +63,9 @@ impl Lowering<'_> {
             }
             Expr::Reduce { .. } => return self.reduce(env, expr),
             Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => return self.past(env, expr).val(),
-            Expr::Key(_) | Expr::Next(_) | Expr::Until(..) => {
-                self.refuse("`for each` cannot be compiled".into());
+            Expr::Key(index) => return self.key(env, index),
+            Expr::Next(_) | Expr::Until(..) => {
+                self.refuse("a future operator stands outside a property".into());
                 return self.unknown(ty);
             }
             _ => {}

@@ -115,6 +115,18 @@ impl Lowering<'_> {
         self.b.implies(either, equal)
     }
 
+    /// Whether two raw values are the same, with NaN the same as NaN.
+    pub fn are_identical(&mut self, a: Value, b: Value) -> Value {
+        match self.b.ty(a) {
+            Ty::Float => self.are_same(Val::number(a), Val::number(b)),
+            Ty::Int => self.b.equal(a, b),
+            Ty::Bool => {
+                let differ = self.b.xor(a, b);
+                self.b.not(differ)
+            }
+        }
+    }
+
     /// What is known of a value that is one of the two.
     pub fn common(&mut self, a: Val, b: Val) -> Val {
         let equal = self.are_equal(a, b);
@@ -128,7 +140,11 @@ impl Lowering<'_> {
     }
 
     pub fn both(&mut self, a: Truth, b: Truth) -> Truth {
-        Truth::new(self.b.and(a.yes, b.yes), self.b.or(a.no, b.no))
+        let yes = self.b.and(a.yes, b.yes);
+        if self.b.are_opposite(a.yes, a.no) && self.b.are_opposite(b.yes, b.no) {
+            return self.certain(yes);
+        }
+        Truth::new(yes, self.b.or(a.no, b.no))
     }
 
     /// Whether it is unknown for some other reason than waiting.

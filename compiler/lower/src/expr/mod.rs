@@ -7,5 +7,5 @@ mod logic;
 mod number;
 mod reduce;
 
-pub(crate) use env::{Arrival, Env};
+pub(crate) use env::{Arrival, Env, Remembered};
 pub(crate) use logic::{Truth, Val};

@@ -226,7 +226,7 @@ impl Lowering<'_> {
     }
 
     fn opened_now(&mut self, env: &Env) -> Opened {
-        [env.instant, self.get(self.step)]
+        [env.instant, self.step_index()]
     }
 
     fn report_opened(&mut self, ledger: &Ledger, [clock, step]: Opened) {

@@ -53,25 +53,25 @@ impl Lowering<'_> {
 
     /// `violation` and `cost`.
     pub(super) fn measure(&mut self, env: &mut Env, judgement: &Judgement) -> Fields {
+        if self.detail < Detail::Costs {
+            return Fields::new();
+        }
         let zero = self.b.float(0.0);
         let totals = [(); 2].map(|()| self.b.local(zero));
-        if self.detail >= Detail::Costs {
-            self.when(judgement.any_fails, |this| {
-                for (&id, &truth) in judgement.checks.iter().zip(&judgement.truths) {
-                    let (total, weight) = match this.program[id].severity {
-                        Severity::Soft { weight } => (totals[1], weight),
-                        _ => (totals[0], 1.0),
-                    };
-                    // With no weight, even an infinite amount costs nothing.
-                    if weight != 0.0 {
-                        let (weight, amount) =
-                            (this.b.float(weight), this.check_amount(env, id, truth));
-                        let weighted = this.b.multiply(weight, amount);
-                        this.update(total, Binary::Add, weighted);
-                    }
+        self.when(judgement.any_fails, |this| {
+            for &id in &judgement.checks {
+                let (total, weight) = match this.program[id].severity {
+                    Severity::Soft { weight } => (totals[1], weight),
+                    _ => (totals[0], 1.0),
+                };
+                // With no weight, even an infinite amount costs nothing.
+                if weight != 0.0 {
+                    let (weight, amount) = (this.b.float(weight), this.check_amount(env, id));
+                    let weighted = this.b.multiply(weight, amount);
+                    this.update(total, Binary::Add, weighted);
                 }
-            });
-        }
+            }
+        });
         [offset::VIOLATION, offset::COST]
             .into_iter()
             .zip(totals)
@@ -79,25 +79,24 @@ impl Lowering<'_> {
             .collect()
     }
 
-    fn check_amount(&mut self, env: &mut Env, id: CheckId, truth: Truth) -> Value {
+    pub fn check_amount(&mut self, env: &mut Env, id: CheckId) -> Value {
         let (check, zero) = (&self.program[id], self.b.float(0.0));
+        if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
+            return self.amount_over_slices(env, slicing, id);
+        }
         env.timeline = self.plan.timeline(&check.item);
         let amount = match check.formula {
-            _ if self.looks_ahead(id) => {
-                let one = self.b.float(1.0);
-                self.b.select(truth.yes, zero, one)
-            }
-            Formula::Expr(formula) => self.amount(env, formula),
-            Formula::Pattern(_) => {
-                let one = self.b.float(1.0);
-                self.b.select(truth.yes, zero, one)
-            }
+            Formula::Expr(formula) if !self.looks_ahead(id) => self.amount(env, formula),
+            _ => self.b.float(1.0),
         };
-        if check.severity == Severity::Assumption {
-            self.b.select(truth.yes, zero, amount)
-        } else {
-            amount
+        if check.severity != Severity::Assumption
+            && matches!(check.formula, Formula::Expr(_))
+            && !self.looks_ahead(id)
+        {
+            return amount;
         }
+        let holds = self.verdict(env, id).yes;
+        self.b.select(holds, zero, amount)
     }
 
     /// The verdict on a proposal or a standing action.

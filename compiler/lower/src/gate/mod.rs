@@ -8,7 +8,7 @@ mod standing;
 use std::rc::Rc;
 
 use wai_ir::report::Part;
-use wai_ir::{CellId, FunctionId, Value};
+use wai_ir::{FunctionId, Value};
 use wai_program::{CheckId, Effect};
 use wai_schema::EventId;
 
@@ -18,14 +18,11 @@ use crate::expr::Arrival;
 use crate::record::{Record, Store};
 use crate::state::Home;
 use crate::step::Trigger;
-use crate::time::NEVER;
 
 pub(crate) type Action = Rc<ActionState>;
 
 #[derive(Debug)]
 pub(crate) struct ActionState {
-    /// The clock of the last proposal.
-    pub proposed_at: CellId,
     /// Those that gate it.
     checks: Vec<CheckId>,
     is_rewritten: bool,
@@ -58,7 +55,6 @@ impl Lowering<'_> {
                 (self.program, Home::new(&self.program.schema[action].name, None));
             let mut effects = program.rules.iter().flat_map(|rule| &rule.effects);
             let state = ActionState {
-                proposed_at: self.int_cell(&home, "proposed_at", NEVER),
                 checks: self
                     .check_ids()
                     .filter(|&id| program[id].gates.contains(&action))

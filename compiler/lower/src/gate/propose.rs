@@ -25,14 +25,11 @@ impl<'p> Lowering<'p> {
     /// `position` is where it lies in the batch, unless it was emitted.
     pub fn propose(&mut self, proposal: &Arrival, position: Option<Value>) {
         let (action, state) = (proposal.event, self.actions[&proposal.event].clone());
-        let clock = self.clock();
-        let now = self.whole(clock);
-        self.set(state.proposed_at, now);
-        self.step(&Trigger::Proposal(action));
+        self.step(&Trigger::Proposal(proposal.clone()));
 
         let trigger = Trigger::Event(proposal.clone());
         let mut env = self.at_step(&trigger);
-        let halting = self.firings(&mut env, |this, rule, effect| match effect {
+        let halting = self.all_firings(&mut env, |this, rule, effect| match effect {
             Effect::Halt | Effect::Resume => this.is_step(&this.program[rule].item.steps, &trigger),
             _ => Value::FALSE,
         });
@@ -42,7 +39,9 @@ impl<'p> Lowering<'p> {
 
         let judgement = self.judge(&mut env, state.checks.clone());
         let mut judged = None;
-        state.checks.iter().for_each(|&id| self.mark_judged(id, &mut judged, Value::TRUE));
+        for &id in state.checks.iter().filter(|&&id| self.program[id].item.slicing.is_none()) {
+            self.mark_judged(id, &mut judged, Value::TRUE);
+        }
         let (is_valid, valid_leaves) = self.validity(action, &proposal.record);
         let is_permitted = self.b.all([judgement.is_permitted, is_valid, proposal.is_certain]);
         let mut fields = self.measure(&mut env, &judgement);
@@ -96,7 +95,7 @@ impl<'p> Lowering<'p> {
         action: EventId,
         is_standing: bool,
     ) -> (Vec<Firing<'p>>, Vec<Firing<'p>>) {
-        let firings = self.firings(env, |this, rule, effect| {
+        let firings = self.all_firings(env, |this, rule, effect| {
             let is_left_out =
                 is_standing && this.plan.rule_facts[rule.0 as usize].recalls.contains(&action);
             this.b.bool(
@@ -125,7 +124,7 @@ impl<'p> Lowering<'p> {
                 failed: Default::default(),
             };
         }
-        let rewrites = self.rewrites(env, rewrites);
+        let rewrites = self.rewrites(rewrites);
         let (record, is_sound) = self.rewrite(action, &rewrites, &proposal.record);
         let is_same = self.are_same_records(action, &record, &proposal.record);
         let (is_modified, verdict, zero) =
@@ -206,6 +205,9 @@ impl<'p> Lowering<'p> {
             self.report_position(env, id, truth.yes);
         }
         if self.detail < Detail::Values {
+            if self.detail >= Detail::Causes {
+                self.report_failing_slices(env, &judgement.checks);
+            }
             return;
         }
         let (program, mut fired) = (self.program, std::collections::BTreeMap::new());
@@ -215,6 +217,7 @@ impl<'p> Lowering<'p> {
         }
         let checks = judgement.checks.iter().map(|&id| &program[id].item);
         self.report_watches(env, checks.chain(fired.keys().map(|&rule| &program[rule].item)));
+        self.report_failing_slices(env, &judgement.checks);
         if !fired.is_empty() {
             self.report_flags(Part::Fired(fired.keys().copied().collect()), fired.into_values());
         }

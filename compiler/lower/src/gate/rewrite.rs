@@ -5,7 +5,7 @@ use wai_program::{Arithmetic, Effect, Expr, PathStep};
 use wai_schema::{EventId, Scalar};
 
 use crate::Lowering;
-use crate::expr::{Env, Truth, Val};
+use crate::expr::{Truth, Val};
 use crate::record::{Position, Record, Spot};
 use crate::state::Home;
 use crate::step::{Firing, Writer};
@@ -30,23 +30,17 @@ pub(super) fn is_rate(scalar: &Scalar) -> bool {
 }
 
 impl<'p> Lowering<'p> {
-    pub(super) fn rewrites(&mut self, env: &mut Env, firings: &[Firing<'p>]) -> Rewrites<'p> {
+    pub(super) fn rewrites(&mut self, firings: &[Firing<'p>]) -> Rewrites<'p> {
         let (mut rewrites, mut factors) = (Rewrites::default(), Vec::new());
-        for firing in firings {
-            let (env, fires) = (self.within(env, firing), firing.fires);
-            match *firing.effect {
-                Effect::SetField(_, ref path, value) => {
-                    let priority = self.program[firing.rule].priority;
-                    rewrites
-                        .sets
-                        .push((path, Writer { priority, fires, val: self.eval(env, value) }));
-                }
-                Effect::Scale(_, factor) => factors.push((fires, self.eval(env, factor))),
-                Effect::Limit { ref path, low, high, .. } => {
-                    rewrites.limits.push((
-                        path,
-                        Limit { fires, ends: [low, high].map(|end| self.eval(env, end)) },
-                    ));
+        for &Firing { rule, effect, fires, ref vals, .. } in firings {
+            match effect {
+                Effect::SetField(_, path, _) => rewrites.sets.push((
+                    path,
+                    Writer { priority: self.program[rule].priority, fires, val: vals[0] },
+                )),
+                Effect::Scale(..) => factors.push((fires, vals[0])),
+                Effect::Limit { path, .. } => {
+                    rewrites.limits.push((path, Limit { fires, ends: [vals[0], vals[1]] }))
                 }
                 _ => {}
             }

@@ -1,7 +1,7 @@
 //! An action that stays in force is judged again when its context changes.
 
 use wai_ir::report::{Cause, Outcome, Site, offset};
-use wai_ir::{Binary, CellId, FunctionId, State, Stmt, Ty, Value, Width};
+use wai_ir::{Binary, CellId, FunctionId, State, Ty, Value, Width};
 use wai_program::{CheckId, Effect, ExprId, Formula, Item};
 use wai_schema::EventId;
 
@@ -50,7 +50,7 @@ impl<'p> Lowering<'p> {
         if let (Some(timer), Some(stale)) =
             (standing.silence, self.program.behaviour(proposal.event).stale)
         {
-            let proposed_at = self.get(self.actions[&proposal.event].proposed_at);
+            let proposed_at = self.get(self.history(proposal.event, None)[0].proposed_at);
             self.arm_after(timer, proposed_at, stale);
         }
     }
@@ -194,7 +194,7 @@ impl<'p> Lowering<'p> {
             let (mut result, mut is_sound, mut is_same) =
                 (current.clone(), Value::TRUE, Value::TRUE);
             if state.is_rewritten {
-                let rewrites = this.rewrites(&mut env, &firings);
+                let rewrites = this.rewrites(&firings);
                 (result, is_sound) = this.tighten(action, &rewrites, &current, proposal);
                 is_same = this.are_same_records(action, &result, &current);
                 env = env.afresh(None);
@@ -208,7 +208,7 @@ impl<'p> Lowering<'p> {
             let (was_overdue, is_overdue) = (this.get(standing.is_overdue), this.b.not(stays));
             this.set(standing.is_overdue, is_overdue);
             let is_unchanged = this.b.and(stays, is_same);
-            this.when(is_unchanged, |this| this.b.push(Stmt::Return(None)));
+            this.return_if(is_unchanged);
 
             let is_released = this.b.local(Value::TRUE);
             this.either(
@@ -219,7 +219,7 @@ impl<'p> Lowering<'p> {
                     let is_in_force = this.are_same_records(action, &fallback, &current);
                     let is_old_news = this.b.and_not(was_overdue, is_valid);
                     let is_quiet = this.b.or(is_in_force, is_old_news);
-                    this.when(is_quiet, |this| this.b.push(Stmt::Return(None)));
+                    this.return_if(is_quiet);
                     this.store(&state.outgoing, &fallback);
                     this.b.write(is_released, is_valid);
                     this.fall_back(standing, is_valid);

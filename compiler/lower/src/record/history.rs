@@ -9,7 +9,7 @@ use wai_program::{Expr, ExprId};
 use wai_schema::EventId;
 
 use super::store::Store;
-use crate::expr::{Arrival, Env, Val};
+use crate::expr::{Arrival, Env, Remembered, Val};
 use crate::state::Home;
 use crate::time::NEVER;
 use crate::{Lowering, Unit};
@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub store: Store,
     /// The clock at which it came, or `NEVER`.
     pub time: CellId,
+    /// The same for an action's last proposal, in the newest entry.
+    pub proposed_at: CellId,
     is_certain: CellId,
     /// Reductions over the record, so that a scan is reduced once, and the operands of `previous`.
     /// Each has its value, its flag and whether it waited.
@@ -55,17 +57,29 @@ impl Lowering<'_> {
                     _ => self.reduced_event(expr).map(|event| (event, expr)),
                 };
                 if let Some((event, column)) = column {
+                    if self.keeper(event, unit).is_none() && self.depends_on_slice(column, unit) {
+                        let name = &self.program.schema[event].name;
+                        self.refuse(format!("`{name}` has no key, so `previous` of it cannot read what exists `for each` key"));
+                    }
                     columns.entry((event, self.keeper(event, unit))).or_default().push(column);
                 }
                 self.exprs[expr].for_each_operand(|operand| pending.push((operand, back)));
             }
         }
-        for event in self.program.schema.ids() {
-            let home = Home::new(&self.program.schema[event].name, None);
-            let columns = columns.get(&(event, home.unit)).map_or(&[][..], Vec::as_slice);
+        let shared = self.program.schema.ids().map(|event| (event, None));
+        let sliced = self.slicing_ids().flat_map(|id| {
+            self.program[id].bindings.iter().map(move |binding| (binding.0, Some(id)))
+        });
+        for (event, unit) in shared
+            .chain(sliced)
+            .filter(|&(event, unit)| self.keeper(event, unit) == unit)
+            .collect::<Vec<_>>()
+        {
+            let home = Home::new(&self.program.schema[event].name, unit);
+            let columns = columns.get(&(event, unit)).map_or(&[][..], Vec::as_slice);
             let history =
                 (0..depths[event.0 as usize]).map(|_| self.entry(&home, event, columns)).collect();
-            self.histories.insert((event, home.unit), history);
+            self.histories.insert((event, unit), history);
         }
     }
 
@@ -81,6 +95,7 @@ impl Lowering<'_> {
             columns: columns.collect(),
             store: self.store_for(home, "field", event),
             time: self.int_cell(home, "time", NEVER),
+            proposed_at: self.int_cell(home, "proposed_at", NEVER),
             is_certain: self.bool_cell(home, "certain", true),
         }
     }
@@ -104,8 +119,8 @@ impl Lowering<'_> {
     }
 
     /// The unit whose state holds the event's history, as `unit` sees it.
-    pub fn keeper(&self, _event: EventId, _unit: Unit) -> Unit {
-        None
+    pub fn keeper(&self, event: EventId, unit: Unit) -> Unit {
+        unit.filter(|&slicing| self.bound_by(slicing, event) != 0)
     }
 
     pub fn history(&self, event: EventId, unit: Unit) -> History {
@@ -113,7 +128,12 @@ impl Lowering<'_> {
     }
 
     pub(super) fn source(&self, env: &Env, event: EventId, back: usize) -> Source {
-        match env.arrival_of(event) {
+        let is_pending = match env.remembered {
+            Remembered::Nowhere => true,
+            Remembered::OutsideSlices => self.keeper(event, env.unit).is_some(),
+            Remembered::Everywhere => false,
+        };
+        match env.arrival_of(event).filter(|_| is_pending) {
             Some(arrival) if back == 0 => Source::Arrival(arrival.clone()),
             arrival => {
                 Source::Entry(self.history(event, env.unit), back - usize::from(arrival.is_some()))
@@ -168,8 +188,10 @@ impl Lowering<'_> {
 
     /// When the event last came, or the action was last proposed.
     pub fn last_seen(&mut self, env: &Env, event: EventId) -> Val {
-        let Some(action) = self.actions.get(&event) else { return self.time_of(env, event, 0) };
-        let time = self.get(action.proposed_at);
+        if !self.program.schema[event].is_action {
+            return self.time_of(env, event, 0);
+        }
+        let time = self.get(self.history(event, env.unit)[0].proposed_at);
         Val { waits: self.b.with(Binary::Equal, time, NEVER), ..Val::number(time) }
     }
 
@@ -187,7 +209,7 @@ impl Lowering<'_> {
     /// A reduction that was worked out when its record came.
     pub fn kept_reduction(&mut self, env: &Env, expr: ExprId) -> Option<Val> {
         let event = self.reduced_event(expr)?;
-        let is_arriving = env.back() == 0 && env.arrival_of(event).is_some();
+        let is_arriving = matches!(self.source(env, event, env.back()), Source::Arrival(_));
         (!is_arriving).then(|| self.column(env, event, expr, env.back()))
     }
 

@@ -17,6 +17,9 @@ impl Lowering<'_> {
     /// Whether the check holds in `env`, which changes nothing. An assumption holds unless it is false.
     pub fn verdict(&mut self, env: &mut Env, id: CheckId) -> Truth {
         let check = &self.program[id];
+        if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
+            return self.verdict_over_slices(env, slicing, id);
+        }
         env.timeline = self.plan.timeline(&check.item);
         let truth = match check.formula {
             _ if self.looks_ahead(id) => self.future_verdict(env, id),
@@ -34,7 +37,7 @@ impl Lowering<'_> {
         let mut always_judged = None;
         for id in self.check_ids() {
             let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-            if phase(early_events(check, facts), trigger) != now {
+            if check.item.slicing != env.unit || phase(early_events(check, facts), trigger) != now {
                 continue;
             } else if facts.has_future {
                 self.advance_future(env, trigger, id);
@@ -85,6 +88,8 @@ impl Lowering<'_> {
     pub fn mark_judged(&mut self, id: CheckId, shared: &mut Option<CellId>, condition: Value) {
         let cell = *shared.get_or_insert_with(|| {
             let cell = self.bool_cell(&self.home.clone(), "judged", false);
+            let is_whole = self.is_whole_slice();
+            let condition = self.b.and(condition, is_whole);
             self.raise(cell, condition);
             cell
         });

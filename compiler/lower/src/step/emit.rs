@@ -9,13 +9,16 @@ use super::{Firing, Trigger};
 use crate::Lowering;
 use crate::expr::{Arrival, Env, Truth};
 use crate::record::Record;
+use crate::slice::Outbox;
 use crate::state::Home;
 
-pub(super) struct Emission {
-    event: EventId,
-    rule: RuleId,
-    fires: Truth,
-    record: Record,
+pub(crate) struct Emission {
+    pub event: EventId,
+    pub rule: RuleId,
+    pub fires: Truth,
+    pub record: Record,
+    /// For a rule with `for each`, where the records of all its slices wait.
+    pub outbox: Option<Outbox>,
 }
 
 impl Lowering<'_> {
@@ -47,33 +50,41 @@ impl Lowering<'_> {
         }
     }
 
-    /// In the order in which they are handled.
-    pub(super) fn emissions(&mut self, env: &mut Env, firings: &[Firing<'_>]) -> Vec<Emission> {
+    pub fn emissions(&mut self, env: &mut Env, firings: &[Firing<'_>]) -> Vec<Emission> {
         let (program, mut emissions) = (self.program, Vec::new());
         for firing in firings {
             let Effect::Emit(event, ref data) = *firing.effect else { continue };
-            let is_action = program.schema[event].is_action;
-            let fires = if is_action {
-                firing.fires
-            } else {
-                self.unless_waiting(firing.fires, Value::FALSE)
-            };
-            let record = self.build(self.within(env, firing), event, data);
-            emissions.push(Emission { event, rule: firing.rule, fires, record });
+            env.timeline = self.plan.timeline(&program[firing.rule].item);
+            let record = self.build(env, event, data);
+            emissions.push(Emission {
+                event,
+                rule: firing.rule,
+                fires: firing.fires,
+                record,
+                outbox: None,
+            });
         }
-        emissions.sort_by_key(|emission| {
-            let event = &program.schema[emission.event];
-            (event.is_action, &event.name, program[emission.rule].priority)
-        });
         emissions
     }
 
-    pub(super) fn emit(&mut self, emissions: Vec<Emission>) {
+    pub(super) fn emit(&mut self, mut emissions: Vec<Emission>) {
+        let program = self.program;
+        emissions.sort_by_key(|emission| {
+            let (event, rule) = (&program.schema[emission.event], &program[emission.rule]);
+            (event.is_action, &event.name, rule.priority, &rule.item.name)
+        });
         for alike in emissions.chunk_by(|a, b| a.event == b.event) {
-            if self.program.schema[alike[0].event].is_action {
+            if program.schema[alike[0].event].is_action {
                 self.emit_action(alike);
-            } else {
-                alike.iter().for_each(|emission| self.emit_event(emission));
+                continue;
+            }
+            for emission in alike {
+                match &emission.outbox {
+                    Some(outbox) => {
+                        self.each_posted(outbox, |this, posted| this.emit_event(&posted))
+                    }
+                    None => self.emit_event(emission),
+                }
             }
         }
     }

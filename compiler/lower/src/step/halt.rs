@@ -1,7 +1,7 @@
 //! `halt` and `resume`.
 
 use wai_ir::Value;
-use wai_ir::report::Site;
+use wai_ir::report::{Part, Site};
 use wai_program::Effect;
 
 use super::Firing;
@@ -27,6 +27,9 @@ impl Lowering<'_> {
                     this.report_watches(env, [&this.program[firing.rule].item]);
                     let site =
                         if *firing.effect == Effect::Halt { Site::Halt } else { Site::Resume };
+                    if let Some(slicing) = this.program[firing.rule].item.slicing {
+                        this.report_vals(Part::Key(slicing), &firing.key);
+                    }
                     this.report(site(firing.rule), None);
                 });
             }

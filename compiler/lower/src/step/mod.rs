@@ -2,6 +2,7 @@
 
 mod checks;
 mod emit;
+mod firing;
 mod halt;
 mod plan;
 mod race;
@@ -13,19 +14,22 @@ use wai_ir::Value;
 use wai_program::{Effect, Facts, IdSet, Program, RuleId, Steps, VarId};
 use wai_schema::EventId;
 
+pub(crate) use emit::Emission;
+pub(crate) use firing::Firing;
 pub(crate) use plan::{Plan, formula_roots, phase};
 pub(crate) use race::Writer;
 
-use crate::Lowering;
-use crate::expr::{Arrival, Env, Truth};
-use crate::temporal::Timeline;
+use crate::automaton::Reading;
+use crate::expr::{Arrival, Env, Remembered, Val};
+use crate::temporal::{Hold, Progress, Timeline};
+use crate::{Lowering, Unit};
 
 /// What makes a step.
 #[derive(Clone, Debug)]
 pub(crate) enum Trigger {
     /// An event, or the release of an action.
     Event(Arrival),
-    Proposal(EventId),
+    Proposal(Arrival),
     /// Whether each period is due.
     Tick(Vec<(i64, Value)>),
     /// The start of time, or a deadline pass; whether each rule is judged. No step for past operators.
@@ -45,11 +49,14 @@ pub(crate) struct Change<'a> {
     pub vars: IdSet<VarId>,
 }
 
-/// An effect of a rule that is judged at this step, and whether it fires.
-pub(crate) struct Firing<'p> {
-    pub rule: RuleId,
-    pub effect: &'p Effect,
-    pub fires: Truth,
+/// What a step is going to do to one unit.
+pub(crate) struct Draft<'p, 't> {
+    pub change: Change<'t>,
+    pub firings: Vec<Firing<'p>>,
+    columns: Option<(Vec<Val>, Arrival)>,
+    progress: Vec<Progress>,
+    holds: Vec<Hold>,
+    readings: Vec<Reading<'p>>,
 }
 
 impl Trigger {
@@ -59,8 +66,7 @@ impl Trigger {
 
     pub fn event(&self) -> Option<EventId> {
         match self {
-            Trigger::Event(arrival) => Some(arrival.event),
-            Trigger::Proposal(action) => Some(*action),
+            Trigger::Event(arrival) | Trigger::Proposal(arrival) => Some(arrival.event),
             Trigger::Tick(_) | Trigger::Deadline(_) => None,
         }
     }
@@ -68,60 +74,95 @@ impl Trigger {
 
 impl<'p> Lowering<'p> {
     pub fn step(&mut self, trigger: &Trigger) {
-        self.step_and(trigger, |_| {});
+        self.plainly_if_possible(trigger, |this, env| this.step_and(env, trigger, |_| {}));
     }
 
     /// Runs `then` once the step is committed, before what it emits.
-    pub fn step_and(&mut self, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
-        let mut env = self.at_step(trigger);
-        self.report_checks(&mut env, trigger, Phase::Early);
-        let is_release = trigger.is_release(self.program);
-        let mut firings = self.firings(&mut env, |this, rule, effect| match effect {
-            Effect::Halt | Effect::Resume if is_release => Value::FALSE,
-            Effect::SetVar(..) | Effect::Emit(..) | Effect::Halt | Effect::Resume => {
-                match trigger {
-                    Trigger::Deadline(rules) => rules[rule.0 as usize],
-                    _ => this.is_step(&this.program[rule].item.steps, trigger),
-                }
-            }
-            Effect::SetField(..) | Effect::Scale(..) | Effect::Limit { .. } => Value::FALSE,
-        });
-        let writes = self.var_writes(&mut env, &firings);
-        // Nothing certainly fires at a step that may not have happened.
-        for firing in &mut firings {
-            firing.fires.yes = self.b.and(firing.fires.yes, env.is_certain());
-        }
-        let emissions = self.emissions(&mut env, &firings);
-        let change = Change { trigger, vars: writes.iter().map(|write| write.0).collect() };
-        let columns =
-            env.arrival.clone().map(|arrival| (self.columns(&mut env, arrival.event), arrival));
-        let (progress, holds) =
-            (self.progress(&mut env, trigger, Phase::Early), self.holds(&mut env, &change));
-        let readings = self.readings(&mut env);
+    pub fn step_and(&mut self, mut env: Env, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
+        let mut draft = self.draft(&mut env, trigger);
+        let mut emissions = self.emissions(&mut env, &draft.firings);
+        self.step_slices(&mut env, &mut draft, &mut emissions);
+        self.apply_halts(&mut env, &draft.firings);
+        let change = self.commit(&mut env, draft, true);
+        self.follow_shared_vars(&env, &change);
+        then(self);
+        self.emit(emissions);
+    }
 
-        self.apply_halts(&mut env, &firings);
-        self.move_automata(readings);
-        self.apply_progress(progress);
+    /// Judges the items of `env`'s unit and works out what the step will change there.
+    pub fn draft<'t>(&mut self, env: &mut Env, trigger: &'t Trigger) -> Draft<'p, 't> {
+        if let Trigger::Proposal(proposal) = trigger
+            && self.keeper(proposal.event, env.unit) == env.unit
+        {
+            let now = self.whole(env.clock);
+            self.set(self.history(proposal.event, env.unit)[0].proposed_at, now);
+        }
+        self.report_checks(env, trigger, Phase::Early);
+        let firings = self.firings(env, |this, rule, effect| this.is_judged(rule, effect, trigger));
+        let change = Change { trigger, vars: self.written_vars(env.unit, trigger) };
+        let arrival =
+            env.arrival.clone().filter(|arrival| self.keeper(arrival.event, env.unit) == env.unit);
+        let columns = arrival.map(|arrival| (self.columns(env, arrival.event), arrival));
+        let (progress, holds) =
+            (self.progress(env, trigger, Phase::Early), self.holds(env, &change));
+        Draft { change, firings, columns, progress, holds, readings: self.readings(env) }
+    }
+
+    /// Without `is_last`, the late phase is left to the caller.
+    pub fn commit<'t>(
+        &mut self,
+        env: &mut Env,
+        mut draft: Draft<'p, 't>,
+        is_last: bool,
+    ) -> Change<'t> {
+        let writes = self.var_writes(env, &draft.firings);
+        self.move_automata(std::mem::take(&mut draft.readings));
+        self.apply_progress(std::mem::take(&mut draft.progress));
         self.write_vars(writes);
-        let mut late = env.afresh(None);
+        if is_last {
+            self.late_phase(env, draft.change.trigger);
+        }
+        self.remember_arrival(env, &mut draft);
+        self.come_to_rest(env.unit, draft.holds, &draft.change);
+        self.unsettle_actions(&draft.change);
+        draft.change
+    }
+
+    pub fn late_phase(&mut self, env: &Env, trigger: &Trigger) {
+        let mut late = env.afresh(env.unit);
         self.report_checks(&mut late, trigger, Phase::Late);
         let progress = self.progress(&mut late, trigger, Phase::Late);
         self.apply_progress(progress);
-        if let Some((columns, arrival)) = columns {
-            self.remember(&env, &arrival, &columns);
+    }
+
+    pub fn remember_arrival(&mut self, env: &mut Env, draft: &mut Draft<'_, '_>) {
+        if let Some((columns, arrival)) = draft.columns.take() {
+            self.remember(env, &arrival, &columns);
+            env.remembered =
+                if env.unit.is_none() { Remembered::OutsideSlices } else { Remembered::Everywhere };
         }
-        let mut rest = self.at_rest(None);
+    }
+
+    pub fn come_to_rest(&mut self, unit: Unit, holds: Vec<Hold>, change: &Change<'_>) {
+        let mut rest = self.at_rest(unit);
         self.restart_holds(&mut rest, holds);
-        self.rearm(&mut rest, &change);
-        self.unsettle_actions(&change);
-        then(self);
-        self.emit(emissions);
+        self.rearm(&mut rest, change);
+    }
+
+    /// Whether an effect of the rule is judged at this step.
+    pub fn is_judged(&mut self, rule: RuleId, effect: &Effect, trigger: &Trigger) -> Value {
+        match (effect, trigger) {
+            (Effect::SetField(..) | Effect::Scale(..) | Effect::Limit { .. }, _) => Value::FALSE,
+            (Effect::Halt | Effect::Resume, _) if trigger.is_release(self.program) => Value::FALSE,
+            (_, Trigger::Deadline(rules)) => rules[rule.0 as usize],
+            _ => self.is_step(&self.program[rule].item.steps, trigger),
+        }
     }
 
     pub fn is_step(&mut self, steps: &Steps, trigger: &Trigger) -> Value {
         match trigger {
             Trigger::Event(arrival) => self.b.bool(steps.events.contains(&arrival.event)),
-            Trigger::Proposal(action) => self.b.bool(steps.proposals.contains(action)),
+            Trigger::Proposal(proposal) => self.b.bool(steps.proposals.contains(&proposal.event)),
             Trigger::Tick(due) => self
                 .b
                 .any(due.iter().filter(|tick| steps.periods.contains(&tick.0)).map(|tick| tick.1)),
@@ -134,47 +175,17 @@ impl<'p> Lowering<'p> {
         let is_named = match change.trigger {
             Trigger::Event(arrival) => facts.names.contains(&arrival.event),
             // A proposal changes nothing but the action's `age`.
-            Trigger::Proposal(action) => facts.moves_with_time && facts.names.contains(action),
+            Trigger::Proposal(proposal) => {
+                facts.moves_with_time && facts.names.contains(&proposal.event)
+            }
             Trigger::Tick(_) => false,
             Trigger::Deadline(_) => true,
         };
-        is_named
+        // A slice may be new, and then everything in it has to start.
+        self.present_slices().is_some()
+            || is_named
             || facts.vars.iter().any(|var| change.vars.contains(var))
             || facts.has_past
                 && self.is_step(&self.plan[timeline].steps.clone(), change.trigger) != Value::FALSE
-    }
-
-    /// Works out the condition of each effect that `is_judged` may let through, by rule name.
-    pub fn firings(
-        &mut self,
-        env: &mut Env,
-        mut is_judged: impl FnMut(&mut Self, RuleId, &Effect) -> Value,
-    ) -> Vec<Firing<'p>> {
-        let mut firings = Vec::new();
-        for &rule in self.plan.rules_by_name.clone().iter() {
-            for (condition, effect) in &self.program[rule].effects {
-                let is_judged = is_judged(self, rule, effect);
-                if is_judged != Value::FALSE {
-                    env.timeline = self.plan.timeline(&self.program[rule].item);
-                    let (condition, is_judged) =
-                        (self.truth(env, *condition), self.certain(is_judged));
-                    let fires = Truth { waits: condition.waits, ..self.both(is_judged, condition) };
-                    firings.push(Firing { rule, effect, fires });
-                }
-            }
-        }
-        firings
-    }
-
-    /// Makes `env` that of the firing's rule.
-    pub fn within<'e>(&self, env: &'e mut Env, firing: &Firing<'_>) -> &'e mut Env {
-        env.timeline = self.plan.timeline(&self.program[firing.rule].item);
-        env
-    }
-
-    /// A condition that is false where it waits.
-    pub fn unless_waiting(&mut self, fires: Truth, waits: Value) -> Truth {
-        let waits = self.b.or(fires.waits, waits);
-        Truth::new(self.b.and_not(fires.yes, waits), self.b.or(fires.no, waits))
     }
 }

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use wai_ir::Ty;
 use wai_ir::report::Site;
-use wai_program::{Effect, VarId};
+use wai_ir::{Ty, Value};
+use wai_program::{Effect, IdSet, RuleId, VarId};
 
-use super::Firing;
 use super::race::Writer;
-use crate::Lowering;
+use super::{Firing, Trigger};
 use crate::expr::{Env, Val};
 use crate::record::type_of;
 use crate::state::Home;
+use crate::{Lowering, Unit};
 
 impl Lowering<'_> {
     pub fn allocate_vars(&mut self) {
@@ -26,25 +26,38 @@ impl Lowering<'_> {
         }
     }
 
-    /// The new value of each `var` that may be written.
-    pub(super) fn var_writes(
-        &mut self,
-        env: &mut Env,
-        firings: &[Firing<'_>],
-    ) -> Vec<(VarId, Val)> {
+    /// The `var`s of the unit that this step may write.
+    pub(super) fn written_vars(&mut self, unit: Unit, trigger: &Trigger) -> IdSet<VarId> {
+        let mut written = Vec::new();
+        for (id, rule) in (0..).map(RuleId).zip(&self.program.rules) {
+            for (_, effect) in &rule.effects {
+                let Effect::SetVar(var, _) = *effect else { continue };
+                // Each slice has its own deadlines.
+                let may_be_due =
+                    rule.item.slicing != unit && matches!(trigger, Trigger::Deadline(_));
+                if self.program[var].slicing == unit
+                    && (may_be_due || self.is_judged(id, effect, trigger) != Value::FALSE)
+                {
+                    written.push(var);
+                }
+            }
+        }
+        written.into_iter().collect()
+    }
+
+    /// The new value of each `var` of `env`'s unit that may be written.
+    pub(super) fn var_writes(&mut self, env: &Env, firings: &[Firing<'_>]) -> Vec<(VarId, Val)> {
         let mut writers = BTreeMap::<VarId, Vec<Writer>>::new();
-        for firing in firings {
-            let Effect::SetVar(var, value) = *firing.effect else { continue };
-            let (scalar, val) =
-                (&self.program[var].scalar, self.eval(self.within(env, firing), value));
-            let (fires, val) =
-                (self.unless_waiting(firing.fires, val.waits), self.narrow(scalar, val));
-            let val = self.confine(scalar, val);
-            writers.entry(var).or_default().push(Writer {
-                priority: self.program[firing.rule].priority,
-                fires,
-                val,
-            });
+        for &Firing { rule, effect, fires, ref vals, .. } in firings {
+            if let Effect::SetVar(var, _) = *effect
+                && self.program[var].slicing == env.unit
+            {
+                writers.entry(var).or_default().push(Writer {
+                    priority: self.program[rule].priority,
+                    fires,
+                    val: vals[0],
+                });
+            }
         }
         let writes = writers.into_iter().map(|(var, writers)| {
             let old = self.get_val(self.vars[var.0 as usize]);

@@ -4,18 +4,22 @@
 //! says whether the result is, the other likewise for possibly true.
 
 mod held;
+mod plain;
 mod since;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wai_ir::{Binary, CellId, Value};
 use wai_program::{Clock, Expr, ExprId};
 
+pub(crate) use self::held::Hold;
+use self::plain::Twins;
 use self::since::{Lane, Update};
 use crate::Lowering;
 use crate::expr::{Env, Truth};
+use crate::slice::Fading;
 use crate::step::{Phase, Trigger, phase};
 
 /// An index into the plan's timelines.
@@ -28,6 +32,9 @@ pub(crate) struct Monitors {
     all: BTreeMap<(Timeline, ExprId), Rc<Monitor>>,
     /// How many steps each timeline has had.
     counters: Vec<CellId>,
+    twins: Vec<Twins>,
+    /// While lanes are known to agree, the certain lane's cell for each of the possible lane's.
+    aliases: FxHashMap<CellId, CellId>,
 }
 
 #[derive(Debug)]
@@ -47,6 +54,7 @@ enum Memory {
 
 /// What a step changes in one timeline, if it is one of its steps.
 pub(crate) struct Progress {
+    timeline: Timeline,
     is_step: Value,
     updates: Vec<Update>,
 }
@@ -58,6 +66,9 @@ impl Lowering<'_> {
                 (self.plan[timeline].home.clone(), self.plan[timeline].roots.clone());
             let (counter, mut seen) = (self.int_cell(&home, "steps", 0), FxHashSet::default());
             self.monitors.counters.push(counter);
+            let mut twins =
+                Twins { pairs: Vec::new(), agree: self.bool_cell(&home, "agree", true) };
+            self.fading.insert(counter, Fading::Always);
             while let Some(expr) = pending.pop() {
                 if !self.exprs.facts(expr).has_past || !seen.insert(expr) {
                     continue;
@@ -65,21 +76,29 @@ impl Lowering<'_> {
                 self.exprs[expr].for_each_operand(|operand| pending.push(operand));
                 let memory = match self.exprs[expr] {
                     _ if self.exprs.facts(expr).has_future => continue,
-                    Expr::Prev(_) => Memory::Prev(
-                        [false, true].map(|initial| self.bool_cell(&home, "prev", initial)),
-                    ),
+                    Expr::Prev(_) => {
+                        Memory::Prev([(); 2].map(|()| self.bool_cell(&home, "prev", false)))
+                    }
                     Expr::Since(bound, ..) => Memory::Since(
-                        [false, true].map(|errs_high| self.lane(&home, bound, errs_high)),
+                        [false, true].map(|errs_high| self.lane(&home, bound, counter, errs_high)),
                     ),
                     Expr::Held(..) => {
                         Memory::Held([(); 2].map(|()| self.int_cell(&home, "held", held::NOT_HELD)))
                     }
                     _ => continue,
                 };
+                match &memory {
+                    Memory::Prev(cells) => twins.pairs.push(*cells),
+                    Memory::Since([certain, possible]) => twins.pairs.extend(
+                        certain.cells().into_iter().zip(possible.cells()).map(<[_; 2]>::from),
+                    ),
+                    Memory::Held(_) => {}
+                }
                 let is_spoiled =
                     self.may_wait(timeline, expr).then(|| self.bool_cell(&home, "spoiled", false));
                 self.monitors.all.insert((timeline, expr), Rc::new(Monitor { memory, is_spoiled }));
             }
+            self.monitors.twins.push(twins);
         }
     }
 
@@ -131,9 +150,10 @@ impl Lowering<'_> {
             (Memory::Prev(cells) | Memory::Held(cells), _) => {
                 updates.extend([
                     Update::Set(cells[0], operands[0].yes),
-                    Update::Set(cells[1], operands[0].no),
+                    Update::Set(cells[1], self.may(operands[0])),
                 ]);
-                self.get_val(*cells).truth()
+                let [yes, may] = cells.map(|cell| self.get(cell));
+                Truth::new(yes, self.b.not(may))
             }
             (Memory::Since(_), _) => Truth::FALSE,
         };
@@ -174,17 +194,21 @@ impl Lowering<'_> {
             for expr in self.monitors.all.range(range).map(|(key, _)| key.1).collect::<Vec<_>>() {
                 self.advance_monitor(env, expr, &mut updates);
             }
-            progress.push(Progress { is_step, updates });
+            progress.push(Progress { timeline, is_step, updates });
         }
         progress
     }
 
     pub fn apply_progress(&mut self, progress: Vec<Progress>) {
-        for Progress { is_step, updates } in progress {
+        for Progress { timeline, is_step, updates } in progress {
             self.when(is_step, |this| {
-                updates.into_iter().for_each(|update| this.apply_update(update))
+                let written = updates.iter().filter_map(Update::as_set).collect();
+                updates.into_iter().for_each(|update| this.apply_update(update));
+                this.compare_lanes(timeline, &written);
             });
         }
+        // From here on the lanes may have parted.
+        self.monitors.aliases.clear();
     }
 
     /// The next clock at which time alone may change a past operator, as a timer's key.

@@ -4,10 +4,11 @@
 //! earlier ones. Intervals that touch are merged, so few are ever kept.
 
 use wai_ir::report::Site;
-use wai_ir::{Address, Binary, CellId, Value, Width};
+use wai_ir::{Address, Binary, CellId, Port, Value, Width};
 use wai_program::{Bound, Clock};
 
 use crate::Lowering;
+use crate::slice::Fading;
 use crate::state::{Buffer, Home};
 use crate::time::{FOREVER, NEVER};
 
@@ -60,8 +61,56 @@ pub(super) enum Update {
     },
 }
 
+impl Lane {
+    /// Its cells, other than a ring's.
+    pub fn cells(&self) -> Vec<CellId> {
+        match *self {
+            Lane::Always(cell) | Lane::Until { end: cell, .. } | Lane::From { start: cell, .. } => {
+                vec![cell]
+            }
+            Lane::Window { start, end, older: Older::One(older), .. } => vec![start, end, older],
+            Lane::Window { start, end, older: Older::Many(_), .. } => vec![start, end],
+        }
+    }
+}
+
+impl Update {
+    pub fn as_set(&self) -> Option<(CellId, Value)> {
+        if let Update::Set(cell, value) = *self { Some((cell, value)) } else { None }
+    }
+}
+
 impl Lowering<'_> {
-    pub(super) fn lane(&mut self, home: &Home, bound: Bound, errs_high: bool) -> Lane {
+    /// `steps` is the cell that counts the timeline's steps.
+    pub(super) fn lane(
+        &mut self,
+        home: &Home,
+        bound: Bound,
+        steps: CellId,
+        errs_high: bool,
+    ) -> Lane {
+        let lane = self.allocate_lane(home, bound, errs_high);
+        let now = if bound.clock == Clock::Steps { steps } else { Port::Clock.cell() };
+        match lane {
+            Lane::Always(_) | Lane::From { .. } => {}
+            Lane::Until { end, .. } => self.fading.extend([(end, Fading::Before(now))]),
+            Lane::Window { start, end, ref older, .. } => {
+                let others = match older {
+                    Older::One(cell) => vec![start, *cell],
+                    Older::Many(ring) => vec![start, ring.head, ring.tail],
+                };
+                self.fading.extend(
+                    others
+                        .into_iter()
+                        .map(|cell| (cell, Fading::Always))
+                        .chain([(end, Fading::Before(now))]),
+                );
+            }
+        }
+        lane
+    }
+
+    fn allocate_lane(&mut self, home: &Home, bound: Bound, errs_high: bool) -> Lane {
         let ticks = if bound.clock == Clock::Steps { 1 } else { 2 };
         let (a, b) = match (bound.from * ticks, bound.to.map(|to| to * ticks)) {
             (0, None) => return Lane::Always(self.bool_cell(home, "since", false)),

@@ -6,9 +6,9 @@ use wai_program::{CheckId, Effect, ExprId, Exprs, Rule};
 use wai_schema::MAX_TIME;
 
 use super::NEVER;
-use crate::Lowering;
 use crate::expr::{Env, Truth};
 use crate::step::Trigger;
+use crate::{Lowering, Unit};
 
 /// The latest that the gate sleeps until, so that a time out of range always wakes it.
 const LAST_WAKE: i64 = 2 * MAX_TIME + 2;
@@ -23,13 +23,14 @@ impl Lowering<'_> {
         self.function(catch_up, |this, params| {
             let doubled = this.b.add(params[0], params[0]);
             this.refuse_time(params[0]);
-            this.set_int(this.step, -1);
+            this.set_int(this.between_events, -1);
             let clock = this.clock();
             let is_first = this.b.with(Binary::Equal, clock, NEVER);
             this.rarely(is_first, |this| this.start(doubled));
             let until = this.b.add(doubled, params[1]);
             this.repeat(|this| this.fire_next(until, pass));
             this.update(this.place(Port::Clock.cell()), Binary::Max, until);
+            this.set_int(this.between_events, 0);
             this.leave(0);
         });
         catch_up
@@ -118,8 +119,15 @@ impl Lowering<'_> {
     }
 
     fn deadline_pass(&mut self) {
+        let (trigger, watched) = self.before_deadline(None);
+        let env = self.at_step(&trigger);
+        self.step_and(env, &trigger, |this| this.report_changes(None, watched));
+    }
+
+    /// The unit's step in this pass, and the checks to look at once it is taken.
+    pub fn before_deadline(&mut self, unit: Unit) -> (Trigger, Vec<(CheckId, Value, Truth)>) {
         let clock = self.clock();
-        let mut before = Env::at(self.b.with(Binary::Subtract, clock, 2), None);
+        let mut before = Env::at(self.b.with(Binary::Subtract, clock, 2), unit);
         self.unsettle_at_deadline();
         let rules = self.rules_at_deadline(&mut before);
 
@@ -127,12 +135,18 @@ impl Lowering<'_> {
         for (rule, &is_judged) in self.program.rules.iter().zip(&rules) {
             for (_, effect) in &rule.effects {
                 if let Effect::SetVar(var, _) = effect {
-                    written[var.0 as usize] = self.b.or(written[var.0 as usize], is_judged);
+                    let may_be_due = self.b.bool(
+                        unit.is_none()
+                            && rule.item.slicing.is_some()
+                            && self.program[*var].slicing.is_none(),
+                    );
+                    written[var.0 as usize] =
+                        self.b.any([written[var.0 as usize], is_judged, may_be_due]);
                 }
             }
         }
         let mut watched = Vec::new();
-        for id in self.check_ids() {
+        for id in self.check_ids().filter(|&id| self.program[id].item.slicing == unit) {
             let mut is_due = self.is_due(&self.timers.of_checks[id.0 as usize].clone());
             if !self.program[id].item.steps.is_explicit && !self.is_left_to_its_action(id) {
                 let vars = self.plan.check_facts[id.0 as usize]
@@ -146,12 +160,12 @@ impl Lowering<'_> {
             }
         }
 
-        self.step_and(&Trigger::Deadline(rules.into()), |this| this.report_changes(watched));
+        (Trigger::Deadline(rules.into()), watched)
     }
 
     /// Takes each check with whether it is due, and what its truth was.
-    fn report_changes(&mut self, watched: Vec<(CheckId, Value, Truth)>) {
-        let mut after = self.at_rest(None);
+    pub fn report_changes(&mut self, unit: Unit, watched: Vec<(CheckId, Value, Truth)>) {
+        let mut after = self.at_rest(unit);
         for (id, is_due, was) in watched {
             self.when(is_due, |this| {
                 let truth = this.verdict(&mut after, id);
@@ -172,8 +186,8 @@ impl Lowering<'_> {
         let mut groups = vec![Value::FALSE; rules.len()];
         let changed = rules.iter().enumerate().map(|(index, rule)| {
             let is_due = self.is_due(&self.timers.of_rules[index].clone());
-            if is_due == Value::FALSE {
-                return is_due;
+            if is_due == Value::FALSE || rule.item.slicing != before.unit {
+                return Value::FALSE;
             }
             before.timeline = self.plan.timeline(&rule.item);
             after.timeline = before.timeline;
@@ -192,11 +206,13 @@ impl Lowering<'_> {
         let changed: Vec<_> = changed.collect();
         let judged = rules.iter().zip(changed).zip(&self.plan.groups);
         judged
-            .map(
-                |((rule, own), &group)| {
-                    if rule.item.steps.is_explicit { own } else { groups[group] }
-                },
-            )
+            .map(|((rule, own), &group)| {
+                if rule.item.steps.is_explicit || rule.item.slicing != before.unit {
+                    own
+                } else {
+                    groups[group]
+                }
+            })
             .collect()
     }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_ir::{Binary, CellId, Port, Value};
-use wai_program::{Clock, Expr, ExprId, Item, Ty};
+use wai_program::{Clock, Expr, ExprId, Item, SlicingId, Ty};
 use wai_schema::EventId;
 
 use super::{FOREVER, NEVER};
 use crate::expr::Env;
+use crate::slice::Fading;
 use crate::state::Home;
 use crate::step::{Change, Trigger, formula_roots};
 use crate::temporal::Timeline;
@@ -28,6 +29,8 @@ pub(crate) struct Timers {
     by_cause: BTreeMap<(Unit, Cause), CellId>,
     /// Every timer that fires in the deadline pass.
     pub all: Vec<CellId>,
+    /// Those that each slice has. A heap of the slices stands for them in `all`.
+    pub of_slices: FxHashMap<SlicingId, Vec<CellId>>,
     /// Each period with its timer.
     pub ticks: Vec<(i64, CellId)>,
     pub of_checks: Vec<Vec<CellId>>,
@@ -100,7 +103,11 @@ impl Lowering<'_> {
     /// A timer that the deadline pass waits for.
     pub fn timer(&mut self, home: &Home, name: &'static str) -> CellId {
         let cell = self.int_cell(home, name, NEVER);
-        self.timers.all.push(cell);
+        match home.unit {
+            None => self.timers.all.push(cell),
+            Some(slicing) => self.timers.of_slices.entry(slicing).or_default().push(cell),
+        }
+        self.fading.insert(cell, Fading::Always);
         cell
     }
 
@@ -131,7 +138,9 @@ impl Lowering<'_> {
                 }
                 Expr::Since(bound, ..)
                     if bound.clock == Clock::Nanoseconds
-                        && (hearing == Hearing::Everything || is_in_held) =>
+                        && (hearing == Hearing::Everything
+                            || is_in_held
+                            || item.slicing.is_some()) =>
                 {
                     causes.push((Cause::Edge(timeline, expr), hearing == Hearing::Everything));
                 }
@@ -182,7 +191,9 @@ impl Lowering<'_> {
 
     pub fn arm(&mut self, timer: CellId, key: Value) {
         self.set(timer, key);
-        self.update(self.place(Port::Wake.cell()), Binary::Min, key);
+        if self.table_of(timer).is_none() {
+            self.update(self.place(Port::Wake.cell()), Binary::Min, key);
+        }
     }
 
     /// Arms a timer for the deadline pass that many nanoseconds after `since`.
@@ -229,10 +240,14 @@ impl Lowering<'_> {
         })
     }
 
-    /// Whether any of the timers fires at the present clock.
+    /// Whether any of the timers fires at the present clock, leaving out those of other slices.
     pub fn is_due(&mut self, timers: &[CellId]) -> Value {
         let clock = self.clock();
         timers.iter().fold(Value::FALSE, |any, &timer| {
+            let table = self.table_of(timer);
+            if table.is_some() && self.present_row(table).is_none() {
+                return any;
+            }
             let key = self.get(timer);
             let is_due = self.b.equal(key, clock);
             self.b.or(any, is_due)

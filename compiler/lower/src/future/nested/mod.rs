@@ -122,15 +122,15 @@ impl Lowering<'_> {
         id: FunctionId,
         body: impl FnOnce(&mut Self, &[Value]),
     ) {
-        self.function(id, |this, params| {
-            this.row = ledger.home.unit.map(|_| params[0]);
-            body(this, &params[1..]);
-            this.row = None;
+        self.function(id, |this, params| match this.rows_of(&ledger.home) {
+            Some(rows) => this.in_row(rows, params[0], |this| body(this, &params[1..])),
+            None => body(this, &params[1..]),
         });
     }
 
     fn call_in_row(&mut self, function: FunctionId, args: &[Value]) {
-        let row = self.row.unwrap_or_else(|| self.b.int(0));
+        let table = self.present_slices().map(|slices| slices.rows().table);
+        let row = self.present_row(table).unwrap_or_else(|| self.b.int(0));
         self.b.call(function, &[&[row], args].concat());
     }
 

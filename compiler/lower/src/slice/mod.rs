@@ -1,0 +1,231 @@
+//! `for each`: parametric trace slicing.
+//!
+//! A slice is a row of its unit's table, and binds some of the keys: its *domain*, a bit for each.
+//! An event makes the slices that join its own binding with each slice that agrees with it, as
+//! copies of the most informed slice that they extend, and then reaches every slice that extends
+//! its binding. Only slices that bind every key give verdicts.
+
+mod gather;
+mod judge;
+mod lifetime;
+mod outbox;
+mod reach;
+mod step;
+
+use std::collections::BTreeMap;
+
+use std::rc::Rc;
+
+use wai_ir::report::Part;
+use wai_ir::{Binary, CellId, FunctionId, Ty, Value};
+use wai_program::{ExprId, Facts, Item, SlicingId};
+use wai_schema::EventId;
+
+pub(crate) use self::lifetime::Fading;
+pub(crate) use self::outbox::Outbox;
+use crate::container::{Heap, Index, Pool};
+use crate::expr::{Env, Val};
+use crate::record::type_of;
+use crate::state::{Home, Rows};
+use crate::{Lowering, Unit};
+
+/// Slices that may live at once, unless the item says `capacity`.
+const DEFAULT_CAPACITY: u32 = 1 << 21;
+/// The most combinations of keys that events may bind.
+const MAX_DOMAINS: usize = 32;
+
+/// A bit for each key.
+type Domain = u32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Slices {
+    id: SlicingId,
+    pool: Pool,
+    keys: Vec<CellId>,
+    /// Those that events can make, the largest first.
+    domains: Vec<Domain>,
+    domain: CellId,
+    /// For a domain and some of its keys, the slices of that domain by those keys.
+    indices: BTreeMap<(Domain, Domain), Index>,
+    /// Whether only the action that is being judged has made it.
+    is_provisional: CellId,
+    /// Whether an event has ever found no room, and whether the slice was made after that.
+    has_overflowed: CellId,
+    is_late: CellId,
+    /// Whether an event has ever come with an unknown key, and so may belong to any slice.
+    has_strays: CellId,
+    /// The table's cells from the first up to the last are the items' state.
+    first_cell: u32,
+    last_cell: u32,
+    /// If slices have timers: the slices by their next one, and a timer for the first of them.
+    schedule: Option<(Heap, CellId)>,
+    /// Fills in a new slice from another, or from row 0 for a fresh one.
+    inherit: FunctionId,
+}
+
+impl Slices {
+    pub fn rows(&self) -> Rows {
+        self.pool.rows
+    }
+
+    fn whole(&self) -> Domain {
+        (1 << self.keys.len()) - 1
+    }
+}
+
+/// The values at the domain's bits.
+fn within<T: Copy>(domain: Domain, values: &[T]) -> Vec<T> {
+    values
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| domain >> index & 1 == 1)
+        .map(|(_, value)| *value)
+        .collect()
+}
+
+impl<'p> Lowering<'p> {
+    pub fn slicing_ids(&self) -> impl Iterator<Item = SlicingId> + use<> {
+        (0..self.program.slicings.len() as u32).map(SlicingId)
+    }
+
+    fn items_of(&self, id: SlicingId) -> impl Iterator<Item = (&'p Item, &Facts)> {
+        let checks =
+            self.program.checks.iter().map(|check| &check.item).zip(&self.plan.check_facts);
+        let rules = self.program.rules.iter().map(|rule| &rule.item).zip(&self.plan.rule_facts);
+        checks.chain(rules).filter(move |(item, _)| item.slicing == Some(id))
+    }
+
+    /// The keys that the event binds.
+    pub fn bound_by(&self, id: SlicingId, event: EventId) -> Domain {
+        let fields = self.binding(id, event).iter().rev();
+        fields.fold(0, |domain, field| domain << 1 | Domain::from(field.is_some()))
+    }
+
+    fn binding(&self, id: SlicingId, event: EventId) -> &'p [Option<ExprId>] {
+        self.program[id]
+            .bindings
+            .iter()
+            .find(|binding| binding.0 == event)
+            .map_or(&[], |binding| &binding.1)
+    }
+
+    pub fn depends_on_slice(&self, expr: ExprId, unit: Unit) -> bool {
+        let facts = self.exprs.facts(expr);
+        facts.has_key
+            || facts.vars.iter().any(|&var| self.program[var].slicing.is_some())
+            || facts.names.iter().any(|&event| self.keeper(event, unit).is_some())
+    }
+
+    pub fn allocate_slices(&mut self) {
+        for id in self.slicing_ids() {
+            let (slicing, name) = (
+                &self.program[id],
+                self.items_of(id).next().map_or("slices", |(item, _)| &item.name),
+            );
+            let owner = Home::new(name, None);
+            let pool = self.pool(&owner, slicing.capacity.unwrap_or(DEFAULT_CAPACITY));
+            let keys: Vec<_> =
+                slicing.keys.iter().map(|_| self.int_cell(&pool.home, "key", 0)).collect();
+            let bound: Vec<_> =
+                slicing.bindings.iter().map(|binding| self.bound_by(id, binding.0)).collect();
+            let domains = self.domains(name, &bound, keys.len());
+            let mut indices = BTreeMap::new();
+            for &domain in &domains {
+                for by in bound.iter().map(|&bound| bound & domain).chain([domain]) {
+                    indices
+                        .entry((domain, by))
+                        .or_insert_with(|| self.index(&pool, within(by, &keys), by == domain));
+                }
+                // An action that the items do not name, a tick or the end reaches every slice.
+                indices.entry((domain, 0)).or_insert_with(|| self.index(&pool, Vec::new(), false));
+            }
+            let slices = Slices {
+                id,
+                keys,
+                domains,
+                indices,
+                domain: self.int_cell(&pool.home, "domain", 0),
+                is_provisional: self.bool_cell(&pool.home, "provisional", false),
+                is_late: self.bool_cell(&pool.home, "late", false),
+                has_overflowed: self.bool_cell(&owner, "overflowed", false),
+                has_strays: self.bool_cell(&owner, "strays", false),
+                first_cell: self.b.module().cells.len() as u32,
+                last_cell: u32::MAX,
+                schedule: None,
+                inherit: self.b.declare(format!("inherit_{name}"), &[Ty::Int, Ty::Int], None),
+                pool,
+            };
+            self.slices.push(Rc::new(slices));
+        }
+    }
+
+    /// Every union of what events bind.
+    fn domains(&mut self, name: &str, bound: &[Domain], keys: usize) -> Vec<Domain> {
+        let mut domains = Vec::new();
+        for &new in bound {
+            domains.extend(domains.clone().into_iter().chain([0]).map(|old: Domain| old | new));
+            domains
+                .sort_unstable_by_key(|domain| std::cmp::Reverse((domain.count_ones(), *domain)));
+            domains.dedup();
+            if domains.len() > MAX_DOMAINS || keys >= Domain::BITS as usize {
+                self.refuse(format!(
+                    "the events of `{name}` bind its keys in more than {MAX_DOMAINS} combinations"
+                ));
+                domains.truncate(MAX_DOMAINS);
+            }
+        }
+        domains
+    }
+
+    /// The slices that one is being worked on, if any.
+    pub fn present_slices(&self) -> Option<Rc<Slices>> {
+        self.slices
+            .iter()
+            .find(|slices| self.present_row(Some(slices.rows().table)).is_some())
+            .cloned()
+    }
+
+    /// Whether the present slice binds every key; true outside slices.
+    pub fn is_whole_slice(&mut self) -> Value {
+        self.present_slices().map_or(Value::TRUE, |slices| self.has_domain(&slices, slices.whole()))
+    }
+
+    fn has_domain(&mut self, slices: &Slices, domain: Domain) -> Value {
+        if let [only] = slices.domains[..] {
+            return self.b.bool(only == domain);
+        }
+        let own = self.get(slices.domain);
+        self.b.with(Binary::Equal, own, domain.into())
+    }
+
+    /// A key of the present slice. Until the slice binds it, it waits.
+    pub fn key(&mut self, env: &Env, index: u32) -> Val {
+        let Some(id) = env.unit else { return self.unknown(Ty::Int) };
+        let slices = self.slices[id.0 as usize].clone();
+        let binding: Vec<_> =
+            slices.domains.iter().filter(|&domain| domain >> index & 1 == 1).collect();
+        let binds: Vec<_> =
+            binding.into_iter().map(|&domain| self.has_domain(&slices, domain)).collect();
+        let (is_bound, word) = (self.b.any(binds), self.get(slices.keys[index as usize]));
+        let val = if type_of(&self.program[id].keys[index as usize].1) == Ty::Bool {
+            let is_true = self.b.with(Binary::NotEqual, word, 0);
+            self.certain(is_true).val()
+        } else {
+            Val::number(word)
+        };
+        Val { waits: self.b.not(is_bound), ..self.only_if(val, is_bound) }
+    }
+
+    fn present_key(&mut self, id: SlicingId) -> Vec<Val> {
+        let env = self.at_rest(Some(id));
+        (0..self.program[id].keys.len() as u32).map(|index| self.key(&env, index)).collect()
+    }
+
+    /// Inside a slice, adds its key to the next verdict.
+    pub fn report_present_key(&mut self) {
+        if let Some(slices) = self.present_slices() {
+            let key = self.present_key(slices.id);
+            self.report_vals(Part::Key(slices.id), &key);
+        }
+    }
+}
