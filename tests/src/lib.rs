@@ -4,9 +4,9 @@
 mod agreement;
 mod compiled;
 mod examples;
+mod formalisms;
 mod future;
 mod line;
 mod literal;
 mod model;
-mod patterns;
 mod random;

@@ -202,6 +202,7 @@ fn patterns_past_the_limits_are_refused() {
     for (pattern, cause) in [
         (format!("never ere a {} b", "any ".repeat(40)), "1024 states"),
         (format!("follows ere {}", "a? ".repeat(20_000)), "operations"),
+        (format!("follows ere {}a{}", "(b? ".repeat(990), ")*".repeat(990)), "operations"),
         (format!("never ere {}", numbered(70, " ", |at| format!("m(x > {at})"))), "combinations"),
         (
             format!("follows cfg {{ S -> {} }}", numbered(70, " ", |at| format!("m(x == {at})"))),
@@ -215,5 +216,5 @@ fn patterns_past_the_limits_are_refused() {
         assert!(error.code == "limit" && error.message.contains(cause), "{}", error.message);
     }
     assert_eq!(states(&format!("follows ere {}a{}", "~".repeat(50_000), "*+".repeat(50_000))), 1);
-    assert_eq!(states(&format!("follows ere {}a{}", "(b? ".repeat(900), ")*".repeat(900))), 1);
+    assert_eq!(states(&format!("follows ere {}a{}", "(b ".repeat(300), ")".repeat(300))), 302);
 }
