@@ -4,6 +4,7 @@
 mod bad_input;
 mod documents;
 mod json;
+mod patterns;
 mod recordings;
 mod streams;
 mod support;

@@ -13,6 +13,7 @@ use self::model::{Binding, EVENTS, KEYS, Step};
 use self::random::Kind;
 
 const TRACES: usize = 8;
+const KINDS: [Kind; 4] = [Kind::Follows, Kind::Never, Kind::Fsm(4), Kind::Cfg];
 
 /// What does not hold at each step, by slice.
 type Failures = Vec<(u64, Binding, Truth)>;
@@ -102,4 +103,19 @@ fn fsms_past_one_word_of_states_agree() {
 #[test]
 fn cfgs_agree() {
     agree(Kind::Cfg, 0, 80, 12);
+}
+
+#[test]
+fn slices_of_one_key_agree() {
+    KINDS.into_iter().for_each(|kind| agree(kind, 1, 12, 10));
+}
+
+#[test]
+fn slices_of_two_keys_agree() {
+    KINDS.into_iter().for_each(|kind| agree(kind, 2, 20, 12));
+}
+
+#[test]
+fn slices_of_three_keys_agree() {
+    KINDS.into_iter().for_each(|kind| agree(kind, 3, 20, 12));
 }
