@@ -1,5 +1,7 @@
 //! Future operators.
 
+use wai_gate::{Detail, Monitor};
+
 use super::{play, refusal, verdicts};
 
 const EVENTS: &str = "event ask { }\nevent answer { }\nevent e { p: bool, q: bool }\n";
@@ -141,4 +143,17 @@ fn what_cannot_be_monitored_is_refused() {
         let source = format!("{EVENTS}hard property it: {formula}");
         assert_eq!(refusal(&source), "bad-temporal", "{formula}");
     }
+}
+
+#[test]
+fn of_obligations_that_fail_together_the_oldest_is_reported_first() {
+    let source = format!("{EVENTS}hard property it: ask -> not answer until[:9] (e and next e)");
+    let program = wai::compile(&source).unwrap();
+    let mut gate = Monitor::compile(program.clone(), Detail::Holds).unwrap().start().unwrap();
+    let mut opened = Vec::new();
+    for name in ["ask", "ask", "ask", "answer"] {
+        let event = program.schema.find(name).unwrap();
+        gate.feed_values(event, 0, &[], |verdict| opened.extend(verdict.parts.opened())).unwrap();
+    }
+    assert_eq!((opened.len(), opened[0]), (3, (0, Some(0))));
 }

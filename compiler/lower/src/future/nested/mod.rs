@@ -35,7 +35,7 @@ pub(super) struct Nested {
     viewers: Vec<u32>,
     /// For each fact on a window, where an entry keeps its link.
     links: Vec<u32>,
-    /// The positions whose obligations have just failed.
+    /// The positions whose obligations have just failed, the oldest first.
     failures: Ring,
     failure_count: CellId,
     /// For each fact, the function that establishes it at a position. Like the next three, it
@@ -149,6 +149,7 @@ impl Lowering<'_> {
         } else {
             self.call_in_row(nested.close, &[]);
         }
+        self.decide_residues(env, ledger, nested);
         let count = self.get(nested.failure_count);
         let has_failures = self.b.with(Binary::NotEqual, count, 0);
         self.rarely(has_failures, |this| {
@@ -162,7 +163,6 @@ impl Lowering<'_> {
             this.set_int(nested.failure_count, 0);
         });
         self.call_in_row(nested.retire, &[]);
-        let has_no_residue = self.decide_residues(env, ledger, nested);
 
         let (tail, mut deadline) = (self.get(nested.tail), self.b.int(FOREVER));
         for (window, &cell) in nested.circuit.windows.iter().zip(&nested.unclosed) {
@@ -176,8 +176,9 @@ impl Lowering<'_> {
             }
         }
         self.await_deadline(ledger, deadline);
-        let is_empty = self.b.with(Binary::Equal, tail, 0);
-        self.b.and(is_empty, has_no_residue)
+        let residues = nested.residues.as_ref().map_or(tail, |it| self.get(it.count));
+        let kept = self.b.or(tail, residues);
+        self.b.with(Binary::Equal, kept, 0)
     }
 
     pub(super) fn list_nested(&mut self, ledger: &Ledger, nested: &Nested) {

@@ -120,10 +120,7 @@ impl Lowering<'_> {
         self.write_field(nested, position, word_of(id), word);
         self.note_harm(nested, id);
         if id == circuit.fails {
-            let count = self.get(nested.failure_count);
-            let failure = self.slot(nested.failures, count);
-            self.store_words(failure, &[position]);
-            self.increment(self.place(nested.failure_count));
+            self.note_failure(nested, position);
         }
         for &user in &circuit.users[id] {
             match circuit.facts[user] {
@@ -153,6 +150,17 @@ impl Lowering<'_> {
                 _ => self.establish_if(Value::TRUE, nested, user, position),
             }
         }
+    }
+
+    fn note_failure(&mut self, nested: &Nested, position: Value) {
+        let (zero, count) = (self.b.int(0), self.get(nested.failure_count));
+        let [first, last] = [zero, count].map(|index| self.slot(nested.failures, index));
+        self.store_words(last, &[position]);
+        let [oldest] = self.load_words(first);
+        let [earlier, later] = [self.b.min(oldest, position), self.b.max(oldest, position)];
+        self.store_words(last, &[later]);
+        self.store_words(first, &[earlier]);
+        self.increment(self.place(nested.failure_count));
     }
 
     /// Establishes a `Somewhere` at all that have `position` in their window. A link leads past

@@ -103,14 +103,9 @@ impl Lowering<'_> {
         self.set(residues.count, kept);
     }
 
-    /// Reports and drops those that are decided, and says whether none is left.
-    pub(super) fn decide_residues(
-        &mut self,
-        env: &mut Env,
-        ledger: &Ledger,
-        nested: &Nested,
-    ) -> Value {
-        let Some(residues) = &nested.residues else { return Value::TRUE };
+    /// Reports and drops those that are decided.
+    pub(super) fn decide_residues(&mut self, env: &mut Env, ledger: &Ledger, nested: &Nested) {
+        let Some(residues) = &nested.residues else { return };
         let [zero, ones] = [0, -1].map(|table| self.b.int(table));
         let kept = self.b.local(zero);
         self.each_residue(nested, |this, residue| {
@@ -133,7 +128,6 @@ impl Lowering<'_> {
         });
         let kept = self.b.read(kept);
         self.set(residues.count, kept);
-        self.b.equal(kept, zero)
     }
 
     pub(super) fn residue_harm(
