@@ -6,13 +6,14 @@ import sys
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
-from workloads import compile, gate, recording, sliced, timescales, window
+from workloads import compile, future, gate, recording, sliced, timescales, window
 
 WORKLOADS = {
     "gate": gate.run,
     "recording": recording.run,
     "compile": compile.run,
     "timescales": timescales.run,
+    "future": future.run,
     "sliced": sliced.run,
     "window": window.run,
 }
