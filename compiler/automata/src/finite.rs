@@ -60,6 +60,26 @@ impl Finite {
         Ok(Finite::new(moves, alphabet))
     }
 
+    /// Whether some sequence of steps on these channels alone violates the pattern.
+    pub fn can_be_violated_on(&self, channels: &[usize]) -> bool {
+        let (mut pending, mut seen) = (vec![0], vec![false; self.moves.len()]);
+        while let Some(state) = pending.pop() {
+            if std::mem::replace(&mut seen[state], true) {
+                continue;
+            }
+            for step in channels
+                .iter()
+                .flat_map(|&channel| &self.moves[state][self.alphabet.of_channel(channel)])
+            {
+                if step.violates {
+                    return true;
+                }
+                pending.push(step.to);
+            }
+        }
+        false
+    }
+
     fn of_dfa(dfa: &Dfa, alphabet: Alphabet, enter: impl Fn(usize) -> Move) -> Finite {
         let moves = dfa.next.iter().map(|row| row.iter().map(|&to| enter(to)).collect());
         Finite::new(moves.collect(), alphabet).minimised()

@@ -57,9 +57,8 @@ pub(crate) fn define(
     let signatures: Vec<_> = signatures.collect();
     for (function, signature) in module.functions.iter().zip(&signatures) {
         let is_called = !function.body.is_empty();
-        links
-            .functions
-            .push(is_called.then(|| target.declare_anonymous_function(signature)).transpose()?);
+        let id = if is_called { Some(target.declare_anonymous_function(signature)?) } else { None };
+        links.functions.push(id);
     }
 
     let (mut context, mut scratch) = (target.make_context(), FunctionBuilderContext::new());

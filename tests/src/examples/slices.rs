@@ -186,3 +186,18 @@ fn many_keys_come_and_go_with_their_timers() {
     expected.sort();
     assert_eq!(found, expected);
 }
+
+#[test]
+fn keys_that_never_meet_take_no_room() {
+    let mut script = String::from("0 create c = 1, i = 1\n");
+    for id in 2..50 {
+        writeln!(script, "1 update c = {id}\n1 advance i = {id}").unwrap();
+    }
+    play(
+        "event create { c: int, i: int }
+         event update { c: int }
+         event advance { i: int }
+         hard property stale for each c, i capacity 4: never ere create advance* update+ advance",
+        &(script + "2 update c = 1\n3 advance i = 1\n> 3 stale violated c=1 i=1"),
+    );
+}

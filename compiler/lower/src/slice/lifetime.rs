@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use wai_ir::{Address, Binary, CellId, Memory, Place, State, Value};
-use wai_program::{Effect, Item};
+use wai_program::{Effect, Formula, Item, Machine};
 
 use super::{Domain, Slices};
 use crate::Lowering;
@@ -149,9 +149,31 @@ impl Lowering<'_> {
     /// Whether a slice that is as new can go. It has to stay if an event or a tick that does not
     /// carry its whole key could bring it to a verdict.
     fn forgets(&self, slices: &Slices) -> bool {
-        slices.domains.len() == 1
-            && self.items_of(slices.id).all(|(item, _)| {
-                item.steps.periods.is_empty() && !self.is_asked_at_large(slices, item)
+        self.needs_whole_key(slices)
+            || slices.domains.len() == 1
+                && self.items_of(slices.id).all(|(item, _)| {
+                    item.steps.periods.is_empty() && !self.is_asked_at_large(slices, item)
+                })
+    }
+
+    /// Whether the unit is one automaton that no slice with only some of the keys can violate.
+    fn needs_whole_key(&self, slices: &Slices) -> bool {
+        let check = self.program.checks.iter().find(|check| check.item.slicing == Some(slices.id));
+        let Some(Formula::Pattern(pattern)) = check.map(|check| &check.formula) else {
+            return false;
+        };
+        let Machine::Finite(finite) = &pattern.automaton.machine else { return false };
+        let has_plain_filters = pattern.letters.iter().all(|&letter| {
+            let facts = self.exprs.facts(letter);
+            facts.names.len() <= 1 && facts.recalls.is_empty() && !facts.has_past && !facts.has_key
+        });
+        has_plain_filters
+            && self.items_of(slices.id).count() == 1
+            && slices.domains.iter().filter(|&&domain| domain != slices.whole()).all(|&domain| {
+                let seen = (0..pattern.events.len()).filter(|&channel| {
+                    self.bound_by(slices.id, pattern.events[channel]) & !domain == 0
+                });
+                !finite.can_be_violated_on(&seen.collect::<Vec<_>>())
             })
     }
 
