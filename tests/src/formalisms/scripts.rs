@@ -1,7 +1,7 @@
 //! Patterns whose verdicts are written out.
 
 use wai::program::{Formula, Machine};
-use wai::{Batch, Detail, Monitor, Verdict, What};
+use wai::{Batch, Detail, Monitor, Value, Verdict, What};
 
 use crate::examples::play;
 
@@ -16,10 +16,17 @@ fn states(pattern: &str) -> usize {
 
 /// The verdicts on `word`, whose characters are events, with a stack of 8 entries.
 fn parse(grammar: &str, word: &str) -> Vec<String> {
-    let source = format!("{LETTERS}hard property p capacity 8: follows cfg {{ {grammar} }}");
-    let (program, mut batch) = (wai::compile(&source).unwrap(), Batch::new());
+    verdicts(
+        &format!("{LETTERS}hard property p capacity 8: follows cfg {{ {grammar} }}"),
+        word,
+        &[],
+    )
+}
+
+fn verdicts(source: &str, word: &str, fields: &[(String, Value)]) -> Vec<String> {
+    let (program, mut batch) = (wai::compile(source).unwrap(), Batch::new());
     for name in word.chars().map(String::from) {
-        batch.push_values(&program.schema, program.schema.find(&name).unwrap(), 0, &[]).unwrap();
+        batch.push_values(&program.schema, program.schema.find(&name).unwrap(), 0, fields).unwrap();
     }
     let mut lines = Vec::new();
     let mut sink = |verdict: &Verdict<'_>| {
@@ -64,6 +71,33 @@ fn repetition_does_not_grow_the_stack() {
 fn a_full_stack_is_unknown_and_says_so() {
     assert_eq!(parse("S -> S a S b | empty", "aaabbb"), [""; 0]);
     assert_eq!(parse("S -> S a S b | empty", "aaaabb"), ["3 full", "4 Unknown", "5 Unknown"]);
+}
+
+#[test]
+fn a_slice_has_a_deep_stack_however_few_slices_there_are() {
+    let nest = |capacity: u32, depth: usize| {
+        let source = format!(
+            "event a {{ k: int }} event b {{ k: int }}
+             hard property p for each k capacity {capacity}: follows cfg {{ S -> S a S b | empty }}"
+        );
+        verdicts(
+            &source,
+            &("a".repeat(depth) + &"b".repeat(depth + 1)),
+            &[("k".into(), Value::Int(1))],
+        )
+    };
+    assert_eq!(nest(2, 500), ["1000 Violated"]);
+    assert_eq!(nest(2, 600)[..2], ["511 full", "512 Unknown"]);
+    assert_eq!(nest(2000, 600), ["1200 Violated"]);
+}
+
+#[test]
+fn a_grammar_with_more_states_than_a_byte_counts_is_parsed() {
+    let source = format!(
+        "{LETTERS}hard property p: follows cfg {{ S -> S {}S b | empty }}",
+        "a ".repeat(200)
+    );
+    assert_eq!(verdicts(&source, &("a".repeat(600) + "bbbb"), &[]), ["603 Violated"]);
 }
 
 #[test]

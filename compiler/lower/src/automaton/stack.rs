@@ -12,8 +12,8 @@ use crate::state::{Buffer, Home};
 
 /// Entries that a stack may have, unless its item says `capacity`.
 const DEFAULT_CAPACITY: u32 = 1 << 20;
-const DEFAULT_SLICE_CAPACITY: u32 = 256;
-const ENTRY: Width = Width::U32;
+/// In a slice `capacity` counts the slices too, so it sets the stack's size only within these ends.
+const SLICE_CAPACITIES: [u32; 2] = [1 << 10, 1 << 14];
 
 // The flags of an instruction. One that enters a state has that state above them; a reduction has
 // its length and then its head. 0 is for none.
@@ -29,6 +29,7 @@ pub(crate) struct StackMonitor {
     /// How many entries of `below` are in use.
     depth: CellId,
     below: Buffer,
+    entry: Width,
     capacity: u32,
     /// Whether the stack is unknown.
     is_lost: CellId,
@@ -80,8 +81,11 @@ impl Lowering<'_> {
         let mut table = |name, entries: Vec<u64>| {
             self.packed(name, bits_for(entries.iter().copied().max().unwrap_or(0)), &entries)
         };
-        let default = if home.unit.is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
-        let capacity = home.capacity.unwrap_or(default);
+        let capacity = match (home.unit, SLICE_CAPACITIES) {
+            (Some(_), [least, most]) => home.capacity.unwrap_or(least).clamp(least, most),
+            (None, _) => home.capacity.unwrap_or(DEFAULT_CAPACITY),
+        };
+        let entry = if parser.states.len() <= 1 << u8::BITS { Width::U8 } else { Width::U32 };
         StackMonitor {
             expected: table("expected", expected.collect()),
             is_fresh: table("fresh", is_fresh.collect()),
@@ -89,7 +93,8 @@ impl Lowering<'_> {
             owner: home.owner.to_string(),
             top: self.int_cell(home, "top", 0),
             depth: self.int_cell(home, "depth", 0),
-            below: self.buffer(home, "stack", u64::from(capacity) * u64::from(ENTRY.bytes())),
+            below: self.buffer(home, "stack", u64::from(capacity) * u64::from(entry.bytes())),
+            entry,
             capacity,
             is_lost: self.bool_cell(home, "lost", false),
             letters: letters as i64,
@@ -203,7 +208,7 @@ impl Lowering<'_> {
         self.when(pops, |this| {
             this.update(registers.depth, Binary::Subtract, len);
             let address = this.stack_entry(monitor, registers.depth);
-            let uncovered = this.b.load(address, ENTRY);
+            let uncovered = this.b.load(address, monitor.entry);
             this.b.write(registers.top, uncovered);
         });
         let head = self.b.with(Binary::And, operands, (1 << monitor.head_bits) - 1);
@@ -225,7 +230,7 @@ impl Lowering<'_> {
             });
             let (address, top) =
                 (this.stack_entry(monitor, registers.depth), this.b.read(registers.top));
-            this.b.store(address, ENTRY, top);
+            this.b.store(address, monitor.entry, top);
             this.increment(registers.depth);
         });
         let state = self.b.with(Binary::ShiftRight, instruction, FLAG_BITS.into());
@@ -234,7 +239,7 @@ impl Lowering<'_> {
 
     fn stack_entry(&mut self, monitor: &StackMonitor, depth: Place) -> Address {
         let (start, depth) = (self.start_of(monitor.below), self.b.read(depth));
-        let offset = self.b.with(Binary::Multiply, depth, ENTRY.bytes().into());
+        let offset = self.b.with(Binary::Multiply, depth, monitor.entry.bytes().into());
         Address { base: self.b.add(start.base, offset), ..start }
     }
 }
