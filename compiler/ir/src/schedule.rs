@@ -69,6 +69,14 @@ impl Scheduler<'_> {
             }
             fold.body.push(statement);
         }
+        self.drop_redefinitions(&mut fold.body);
+    }
+
+    /// An inner block may have worked out for itself what has now been moved in front of it.
+    fn drop_redefinitions(&self, block: &mut Block) {
+        block.retain(|it| !matches!(it, Stmt::Let(value) if self.is_defined[value.0 as usize]));
+        let inner = block.iter_mut().flat_map(|statement| statement.blocks_mut());
+        inner.for_each(|inner| self.drop_redefinitions(inner));
     }
 
     /// Works through the operands with a stack of its own, since sums over all checks are deep.

@@ -170,6 +170,19 @@ fn arrays() {
 }
 
 #[test]
+fn integer_sums_nest() {
+    play(
+        "event e { xs: [f32] }
+         event ask { on: bool }
+         hard rule it: sum(sum(i for i, x in e.xs if known(x)) for y in e.xs if ask.on) < 6",
+        "0 e xs = [1, 1, nan]
+         1 ask on = true
+         2 e xs = [1, 1, 1]
+         > 2 it violated",
+    );
+}
+
+#[test]
 fn precedence() {
     judge(
         "event e { yes: bool, no: bool, n: int, lost: int }",

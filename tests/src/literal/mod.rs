@@ -21,7 +21,7 @@ use self::value::{FALSE, TRUE};
 use self::world::World;
 use crate::line::Line;
 use crate::model::{
-    Expr, Op, Plan, Program, Record, Role, Stamped, Trigger, Triggers, Ty, Val, Verb,
+    Expr, Item, Op, Plan, Program, Record, Role, Stamped, Trigger, Triggers, Ty, Val, Verb,
 };
 
 pub fn evaluate(program: &Program, trace: &[Stamped]) -> Vec<Line> {
@@ -227,12 +227,9 @@ impl<'a> Evaluator<'a> {
     fn pass(&mut self) {
         let (items, before) = (&self.program.items, self.world.at(self.world.time - 2));
         let changed = self.items(|item| {
-            let written =
-                items[item].effects.iter().filter(|one| matches!(one.verb, Verb::SetVar(_)));
-            let bools = written.map(|effect| &effect.args[0]).filter(|value| value.ty == Ty::Bool);
             !items[item].is_check()
                 && self.has_deadline(item, &before)
-                && bools.chain([&items[item].formula]).any(|expr| self.differs(item, expr, &before))
+                && conditions(&items[item]).any(|expr| self.differs(item, expr, &before))
         });
         let rules = self.items(|rule| {
             let is_with = |&other: &usize| self.plan.group[other] == self.plan.group[rule];
@@ -280,7 +277,7 @@ impl<'a> Evaluator<'a> {
             let is_stale = |world: &World| world.is_stale(event, &self.program.events[event]);
             is_stale(before) != is_stale(&self.world)
         };
-        declared.exprs().flat_map(Expr::nodes).any(|node| match (node.op, declared.schedule) {
+        conditions(declared).flat_map(Expr::nodes).any(|node| match (node.op, declared.schedule) {
             (_, Some(Trigger::Tick(_))) => false,
             (Op::Held(_), _) => {
                 let rank = |world| {
@@ -302,4 +299,11 @@ impl<'a> Evaluator<'a> {
         let truth = |world| self.view(item, world).value(expr).truth();
         truth(before) != truth(&self.world)
     }
+}
+
+/// Its formula or condition, and the bools that it writes to `var`s.
+fn conditions(item: &Item) -> impl Iterator<Item = &Expr> {
+    let written = item.effects.iter().filter(|effect| matches!(effect.verb, Verb::SetVar(_)));
+    let values = written.map(|effect| &effect.args[0]);
+    values.filter(|value| value.ty == Ty::Bool).chain([&item.formula])
 }
