@@ -157,3 +157,16 @@ fn of_obligations_that_fail_together_the_oldest_is_reported_first() {
     }
     assert_eq!((opened.len(), opened[0]), (3, (0, Some(0))));
 }
+
+#[test]
+fn fewer_slices_have_room_for_more_obligations() {
+    let at_capacity = |clause| {
+        let source = format!(
+            "event ask {{ id: int }}\nevent answer {{ id: int }}
+             hard property it for each id {clause}: ask -> eventually[:1 s] answer"
+        );
+        let lines = verdicts(&source, &"0 ask id = 7\n".repeat(1000));
+        lines.iter().filter(|line| line.text.contains("at capacity")).count()
+    };
+    assert_eq!([at_capacity(""), at_capacity("capacity 1000")], [1000 - 64, 0]);
+}

@@ -25,6 +25,7 @@ pub struct Step {
     pub time: i64,
     /// Its index among all that were fed.
     pub index: u64,
+    pub key: i64,
     pub fields: [Option<bool>; 3],
 }
 

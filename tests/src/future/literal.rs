@@ -28,7 +28,7 @@ struct Run<'a> {
 
 pub fn evaluate(formula: &Formula, role: Role, trace: &[Step], end: i64) -> Vec<Finding> {
     let mut run = Run { formula, steps: Vec::new(), open: Vec::new(), findings: Vec::new() };
-    for time in trace[0].time..=end {
+    for time in trace.first().map_or(end, |step| step.time)..=end {
         for step in trace.iter().filter(|step| step.time == time) {
             run.open.push((run.steps.len(), true));
             run.steps.push(*step);

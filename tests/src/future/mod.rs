@@ -45,10 +45,11 @@ fn agree(seed: u64, futures: u32, bounds: Bounds) {
     let role = [Role::Reports, Role::Hard, Role::Soft][seed as usize % 3];
     let kind = if role == Role::Reports { "event" } else { "action" };
     let severity = if role == Role::Soft { "soft" } else { "hard" };
+    let (keys, slicing) = if seed % 2 == 0 { (1, "") } else { (2, "for each id") };
     let (formula, program) = loop {
         let formula = Formula::random(&mut rng, bounds, futures);
         let source = format!(
-            "{kind} e {{ p: int, q: int, r: int }}\n{severity} property it on e: {formula}"
+            "{kind} e {{ id: int, p: int, q: int, r: int }}\n{severity} property it on e {slicing}: {formula}"
         );
         match wai::compile(&source) {
             Ok(program) => break (formula, program),
@@ -60,12 +61,15 @@ fn agree(seed: u64, futures: u32, bounds: Bounds) {
     };
     let compiled = Compiled::new(&program, Detail::Causes).unwrap();
     for feeding in FEEDINGS.into_iter().cycle().take(TRACES_PER_FORMULA) {
-        let trace = random_trace(&mut rng);
+        let trace = random_trace(&mut rng, keys);
         let end = trace[trace.len() - 1].time + rng.i64(0..8);
         let inputs: Vec<_> = trace.iter().map(input).chain([(end, None)]).collect();
         let mut found: Vec<_> =
             compiled.run(&inputs, feeding).unwrap().iter().filter_map(finding).collect();
-        let mut expected = evaluate(&formula, role, &trace, end);
+        let slices = (0..keys)
+            .map(|key| trace.iter().filter(|step| step.key == key).copied().collect::<Vec<_>>());
+        let mut expected: Vec<_> =
+            slices.flat_map(|slice| evaluate(&formula, role, &slice, end)).collect();
         found.sort();
         expected.sort();
         // Of obligations that were merged, the oldest is reported.
@@ -88,7 +92,7 @@ fn agree(seed: u64, futures: u32, bounds: Bounds) {
 }
 
 /// Fields lean one way, so that obligations last.
-fn random_trace(rng: &mut Rng) -> Vec<Step> {
+fn random_trace(rng: &mut Rng, keys: i64) -> Vec<Step> {
     let odds = FIELDS.map(|_| [0.1, 0.5, 0.9][rng.usize(..3)]);
     let (unknown, mut time) = ([0.0, 0.05, 0.3][rng.usize(..3)], rng.i64(-3..3));
     let steps = (0..rng.u64(1..28)).map(|index| {
@@ -96,6 +100,7 @@ fn random_trace(rng: &mut Rng) -> Vec<Step> {
         Step {
             time,
             index,
+            key: rng.i64(0..keys),
             fields: odds.map(|odds| (rng.f64() >= unknown).then(|| rng.f64() < odds)),
         }
     });
@@ -107,16 +112,20 @@ fn input(step: &Step) -> Input {
         |field: Option<bool>| Value::Int(field.map_or(0, |is_true| if is_true { 1 } else { -1 }));
     let fields =
         FIELDS.iter().zip(step.fields).map(|(name, field)| (name.to_string(), value(field)));
-    (step.time, Some((EventId(0), fields.collect())))
+    (step.time, Some((EventId(0), fields.chain([("id".into(), Value::Int(step.key))]).collect())))
 }
 
 fn finding(line: &Line) -> Option<Finding> {
-    let (word, opened) = match line.text.strip_prefix("it ") {
-        Some(rest) => rest
-            .split_once(" from #")
-            .map_or((rest, None), |(word, step)| (word, step.parse().ok())),
-        None if line.text.contains("[it?]") => ("unknown", None),
-        None => (line.text.contains("[it]").then_some("violated")?, None),
+    let word = match ["violated", "unknown", "pending"]
+        .into_iter()
+        .find(|word| line.text.contains(word))
+    {
+        Some(word) => word,
+        None if line.is_output && line.text.contains("[it?]") => "unknown",
+        None if line.is_output => line.text.contains("[it]").then_some("violated")?,
+        None => &line.text,
     };
+    let opened =
+        line.text.split_once(" from #").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
     Some(Finding { time: line.time, step: line.step, word: word.into(), opened })
 }

@@ -77,7 +77,7 @@ impl Lowering<'_> {
             from: bound.from * ticks,
             to: bound.to.map(|to| to * ticks),
             counter: (counts_steps && is_queued).then(|| self.int_cell(home, "steps", 0)),
-            queue: is_queued.then(|| self.queue(home, ledger.capacity(needed))),
+            queue: is_queued.then(|| self.queue(home, self.room_for(home, needed))),
             merged: (0..kinds)
                 .map(|_| ["opened_at", "opened_by"].map(|name| self.int_cell(home, name, FOREVER)))
                 .collect(),

@@ -28,8 +28,9 @@ const POSSIBLE: usize = 1;
 const LANES: [usize; 2] = [CERTAIN, POSSIBLE];
 
 /// Obligations or steps that a property may keep, unless it says `capacity`.
-const DEFAULT_CAPACITY: u32 = 1 << 20;
-const SLICE_CAPACITY: u32 = 64;
+const DEFAULT_CAPACITY: u64 = 1 << 20;
+/// Slices share the default out between them, but each gets at least this.
+const MIN_SLICE_CAPACITY: u64 = 64;
 
 pub(crate) type Futures = BTreeMap<CheckId, Rc<Future>>;
 
@@ -77,17 +78,6 @@ struct Ring {
     buffer: Buffer,
     capacity: i64,
     entry_bytes: u32,
-}
-
-impl Ledger {
-    /// How many entries to keep, if no more than `needed` can ever be.
-    fn capacity(&self, needed: Option<i64>) -> i64 {
-        let allowed = match self.home.unit {
-            Some(_) => SLICE_CAPACITY,
-            None => self.home.capacity.unwrap_or(DEFAULT_CAPACITY),
-        };
-        needed.unwrap_or(FOREVER).min(allowed.into())
-    }
 }
 
 impl Lowering<'_> {
@@ -280,6 +270,15 @@ impl Lowering<'_> {
         let old = self.get(cell);
         let new = self.b.select(condition, value, old);
         self.set(cell, new);
+    }
+
+    /// How many entries to keep, if no more than `needed` can ever be.
+    fn room_for(&self, home: &Home, needed: Option<i64>) -> i64 {
+        let allowed = match self.rows_of(home) {
+            Some(rows) => 1 << (DEFAULT_CAPACITY / rows.count).max(MIN_SLICE_CAPACITY).ilog2(),
+            None => home.capacity.map_or(DEFAULT_CAPACITY, u64::from),
+        };
+        needed.unwrap_or(FOREVER).min(allowed as i64)
     }
 
     fn ring(&mut self, home: &Home, name: &'static str, capacity: i64, entry_bytes: u32) -> Ring {

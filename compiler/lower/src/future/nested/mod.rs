@@ -63,7 +63,7 @@ impl Lowering<'_> {
             windows.map(|it| take(if it.clock == Clock::Steps { 0 } else { 16 })).collect();
         let has_link = |fact: &Fact| matches!(fact, Fact::Somewhere(..) | Fact::Throughout(..));
         let links = circuit.facts.iter().map(|it| take(if has_link(it) { 8 } else { 0 })).collect();
-        let capacity = ledger.capacity(self.steps_needed(ledger));
+        let capacity = self.room_for(home, self.steps_needed(ledger));
 
         let mut declare = |name: &str, params: &[Ty]| {
             self.b.declare(format!("{name}_{}", home.owner), &[&[Ty::Int], params].concat(), None)
