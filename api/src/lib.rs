@@ -9,6 +9,8 @@ mod folder;
 pub mod json;
 mod masks;
 mod names;
+#[cfg(feature = "verify")]
+pub mod proof;
 mod report;
 pub mod show;
 mod tally;

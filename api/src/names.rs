@@ -54,6 +54,7 @@ impl Named for Severity {
             Severity::Hard => "hard",
             Severity::Soft { .. } => "soft",
             Severity::Assumption => "assumption",
+            Severity::Claim => "claim",
         }
     }
 }

@@ -83,8 +83,8 @@ fn finding(severity: Severity, status: Status) -> Finding {
         (Severity::Soft { .. }, _) => Finding::Soft,
         (_, Status::NeverChecked) => Finding::NeverChecked,
         (Severity::Assumption, _) => Finding::Assumption,
-        (Severity::Hard, Status::Violated) => Finding::Violated,
-        (Severity::Hard, Status::Unknown) => Finding::Unknown,
+        (Severity::Hard | Severity::Claim, Status::Violated) => Finding::Violated,
+        (Severity::Hard | Severity::Claim, Status::Unknown) => Finding::Unknown,
     }
 }
 

@@ -18,7 +18,7 @@ use crate::output::{Format, Output};
 #[command(
     name = "wai",
     version,
-    after_help = "Exit status: 0 nothing found, 1 findings or a failed test, 2 unusable input."
+    after_help = "Exit status: 0 nothing found, 1 findings or a failed test, 2 unusable input, 3 undecided."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -36,6 +36,12 @@ enum Command {
     Run(run::Arguments),
     /// Run a rule file's `test` blocks
     Test(test::Arguments),
+    /// Prove a rule file consistent, and its `prove` claims
+    #[cfg(feature = "verify")]
+    Verify(commands::verify::Arguments),
+    /// Does the new rule file allow more, less or the same?
+    #[cfg(feature = "verify")]
+    Diff(commands::diff::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +51,10 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::execute(&arguments, &mut out),
         Command::Run(arguments) => run::execute(&arguments, &mut out),
         Command::Test(arguments) => test::execute(&arguments, &mut out),
+        #[cfg(feature = "verify")]
+        Command::Verify(arguments) => commands::verify::execute(&arguments, &mut out),
+        #[cfg(feature = "verify")]
+        Command::Diff(arguments) => commands::diff::execute(&arguments, &mut out),
     };
     ExitCode::from(out.finish(result) as u8)
 }

@@ -1,6 +1,6 @@
 //! The arguments that name a rule file, which every command takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wai::Loaded;
 
@@ -10,6 +10,12 @@ use crate::output::{Failure, Output};
 pub struct RuleFile {
     /// A .wai file
     file: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+#[derive(clap::Args)]
+pub struct Overrides {
     /// Give a `const` another value, such as MARGIN=50cm
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     overrides: Vec<(String, String)>,
@@ -18,7 +24,13 @@ pub struct RuleFile {
 impl RuleFile {
     /// Compiles it and shows its warnings.
     pub fn load(&self, out: &mut Output) -> Result<Loaded, Failure> {
-        let loaded = wai::load(&self.file, &self.overrides).map_err(Failure::Compile)?;
+        self.overrides.load(&self.file, out)
+    }
+}
+
+impl Overrides {
+    pub fn load(&self, file: &Path, out: &mut Output) -> Result<Loaded, Failure> {
+        let loaded = wai::load(file, &self.overrides).map_err(Failure::Compile)?;
         out.diagnostics(&loaded.warnings, &loaded.files);
         Ok(loaded)
     }

@@ -59,7 +59,7 @@ pub fn check(out: &mut Vec<u8>, program: &Program, check: &Check) {
     let steps = &check.item.steps;
     let weight = match check.severity {
         Severity::Soft { weight } => Some(weight),
-        Severity::Hard | Severity::Assumption => None,
+        Severity::Hard | Severity::Assumption | Severity::Claim => None,
     };
     Object::line(out, "check")
         .put("name", Name(&check.item.name))

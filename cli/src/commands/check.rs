@@ -74,7 +74,7 @@ fn describe(out: &mut Output, program: &Program) {
     out.line(counts.map(|(count, noun)| counted(count as u64, noun)).join(", "));
     if !program.claims.is_empty() {
         out.line(format!(
-            "{} checked for types, not proved",
+            "{} for `wai verify` to prove",
             counted(program.claims.len() as u64, "claim")
         ));
     }

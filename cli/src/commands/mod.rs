@@ -1,5 +1,9 @@
 //! One module a command, each with its `Arguments` and `execute`.
 
 pub mod check;
+#[cfg(feature = "verify")]
+pub mod diff;
 pub mod run;
 pub mod test;
+#[cfg(feature = "verify")]
+pub mod verify;

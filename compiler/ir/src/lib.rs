@@ -13,6 +13,7 @@ mod builder;
 mod layout;
 mod module;
 mod op;
+mod probe;
 mod prune;
 pub mod report;
 mod schedule;
@@ -27,3 +28,4 @@ pub use module::{
     Region, RegionId, Report, Span, State, Stmt, TableId,
 };
 pub use op::{Address, Binary, Libm, Memory, Op, Place, Ty, Unary, Value, Width};
+pub use probe::{Contest, Probe};

@@ -45,6 +45,7 @@ pub enum Site {
     /// The state of this item is full, so it is unknown where that matters.
     Capacity(String),
     Part(Part),
+    Probe(crate::Probe),
 }
 
 #[derive(Clone, Debug, PartialEq)]

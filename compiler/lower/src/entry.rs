@@ -20,7 +20,8 @@ struct Cursor {
 }
 
 impl Lowering<'_> {
-    pub fn define_functions(&mut self) {
+    /// Returns the one that lets time pass.
+    pub fn define_functions(&mut self) -> FunctionId {
         self.define_futures();
         self.define_emitted();
         self.define_actions();
@@ -32,6 +33,7 @@ impl Lowering<'_> {
             this.b.push(Stmt::Return(fault));
         });
         self.function(Entry::Finish.function(), |this, _| this.finish(catch_up));
+        catch_up
     }
 
     fn feed(&mut self, bytes: Value, catch_up: FunctionId) {
@@ -140,6 +142,7 @@ impl Lowering<'_> {
         self.report_pending_slices();
         self.report_never_checked();
         self.set_int(self.between_events, 0);
+        self.keep_probes();
         self.leave(0);
     }
 }

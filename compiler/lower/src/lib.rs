@@ -11,6 +11,7 @@ mod entry;
 mod expr;
 mod future;
 mod gate;
+mod probe;
 mod record;
 mod report;
 mod slice;
@@ -31,6 +32,7 @@ use wai_schema::EventId;
 use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
+pub use crate::probe::{Conditions, Probed, lower_with_probes};
 use crate::record::{History, Store};
 use crate::slice::{Fading, Slices};
 use crate::state::{Buffer, Home};
@@ -53,8 +55,12 @@ impl std::error::Error for Error {}
 /// Room for the deepest expression that the front end lets through, in a debug build too.
 const STACK_BYTES: usize = 64 << 20;
 
+fn on_a_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
+}
+
 pub fn lower(program: &Program, detail: Detail) -> Result<Module, Error> {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || {
+    on_a_deep_stack(|| {
         let mut lowering = Lowering::new(program, detail);
         lowering.allocate();
         lowering.define_functions();
@@ -71,6 +77,8 @@ pub(crate) struct Lowering<'p> {
     detail: Detail,
     b: Builder,
     error: Option<Error>,
+    /// If there are probes, what they ask and the function for those between steps.
+    probing: Option<(&'p Conditions, FunctionId)>,
     plan: Plan,
 
     /// Owns the state that belongs to no event and no item.
@@ -120,6 +128,7 @@ impl<'p> Lowering<'p> {
             exprs: &program.exprs,
             detail,
             error: None,
+            probing: None,
             plan: Plan::of(program),
             between_events: b.cell(&owner, "between_events", None, Ty::Int, 0),
             halted: b.cell(&owner, "halted", None, Ty::Bool, 0),

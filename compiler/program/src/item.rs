@@ -180,8 +180,12 @@ impl Formula {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Severity {
     Hard,
-    Soft { weight: f64 },
+    Soft {
+        weight: f64,
+    },
     Assumption,
+    /// A `prove` item, which only a prover judges.
+    Claim,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -57,7 +57,7 @@ pub(crate) fn decode(context: &Context<'_>, reports: &[u8], sink: &mut impl FnMu
             [Violated, Unknown, Pending, NeverChecked][usize::from(report[offset::STATUS as usize])]
         };
         let what = match site {
-            Site::Part(_) => continue,
+            Site::Part(_) | Site::Probe(_) => continue,
             Site::Action { action, checks } => {
                 What::Action(ActionVerdict(Judgement { action: *action, checks, report, parts }))
             }

@@ -1,6 +1,7 @@
 //! The gate proper: what happens to a proposed or a standing action.
 
 mod judge;
+mod probe;
 mod propose;
 mod rewrite;
 mod standing;
@@ -57,7 +58,7 @@ impl Lowering<'_> {
             let state = ActionState {
                 checks: self
                     .check_ids()
-                    .filter(|&id| program[id].gates.contains(&action))
+                    .filter(|&id| program[id].gates.contains(&action) && !self.is_claim(id))
                     .collect(),
                 is_rewritten: effects.any(|(_, effect)| rewritten_action(effect) == Some(action)),
                 outgoing: self.store_for(&home, "outgoing", action),

@@ -43,6 +43,9 @@ impl<'p> Lowering<'p> {
             self.mark_judged(id, &mut judged, Value::TRUE);
         }
         let (is_valid, valid_leaves) = self.validity(action, &proposal.record);
+        if position.is_some() {
+            self.probe_proposal(&mut env, action, &judgement, &valid_leaves);
+        }
         let is_permitted = self.b.all([judgement.is_permitted, is_valid, proposal.is_certain]);
         let mut fields = self.measure(&mut env, &judgement);
         let candidate = self.candidate(&mut env, &state, proposal, &rewrites, is_permitted);

@@ -1,11 +1,12 @@
 //! `set`, `scale` and `limit` on an action.
 
-use wai_ir::{Binary, Ty, Value};
-use wai_program::{Arithmetic, Effect, Expr, PathStep};
+use wai_ir::{Binary, Contest, Ty, Value};
+use wai_program::{Arithmetic, Effect, Expr, PathStep, RuleId};
 use wai_schema::{EventId, Scalar};
 
 use crate::Lowering;
 use crate::expr::{Truth, Val};
+use crate::probe::Rival;
 use crate::record::{Position, Record, Spot};
 use crate::state::Home;
 use crate::step::{Firing, Writer};
@@ -20,6 +21,7 @@ pub(super) struct Rewrites<'p> {
 
 #[derive(Clone, Copy)]
 struct Limit {
+    rule: RuleId,
     fires: Truth,
     ends: [Val; 2],
 }
@@ -36,11 +38,11 @@ impl<'p> Lowering<'p> {
             match effect {
                 Effect::SetField(_, path, _) => rewrites.sets.push((
                     path,
-                    Writer { priority: self.program[rule].priority, fires, val: vals[0] },
+                    Writer { rule, fires, val: vals[0] },
                 )),
                 Effect::Scale(..) => factors.push((fires, vals[0])),
                 Effect::Limit { path, .. } => {
-                    rewrites.limits.push((path, Limit { fires, ends: [vals[0], vals[1]] }))
+                    rewrites.limits.push((path, Limit { rule, fires, ends: [vals[0], vals[1]] }))
                 }
                 _ => {}
             }
@@ -82,13 +84,19 @@ impl<'p> Lowering<'p> {
         proposal: &Record,
     ) -> (Record, Value) {
         let mut records = [self.editable(action, proposal)];
-        let each =
-            self.walk(action, &mut records, &mut |this, spot| this.rewrite_scalar(rewrites, spot));
+        let each = self.walk(action, &mut records, &mut |this, spot| {
+            this.rewrite_scalar(action, rewrites, spot)
+        });
         let [record] = records;
         (record, self.b.all(each))
     }
 
-    fn rewrite_scalar(&mut self, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {
+    fn rewrite_scalar(
+        &mut self,
+        action: EventId,
+        rewrites: &Rewrites<'_>,
+        spot: &mut Spot<'_>,
+    ) -> Value {
         let (scalar, proposed) = (spot.scalar, spot.vals[0]);
         let mut val = self.confine(scalar, proposed);
         let writers = rewrites.sets.iter().filter_map(|&(path, writer)| {
@@ -100,6 +108,8 @@ impl<'p> Lowering<'p> {
         });
         let writers: Vec<_> = writers.collect();
         let is_not_set = self.b.all(writers.iter().map(|writer| writer.fires.no));
+        let contest = Contest::Field(action, self.name_of(action, spot));
+        self.probe_rivals(None, contest, writers.iter().map(Writer::rival).collect());
         val = self.race(writers, val);
         val = self.confine(scalar, val);
 
@@ -113,7 +123,14 @@ impl<'p> Lowering<'p> {
                 (self.choose(is_zero, val, scaled), self.b.and(is_untouched, is_whole));
         }
         let limits = self.limits_at(rewrites, spot);
-        for Limit { fires, ends } in &limits {
+        let rivals =
+            limits.iter().map(|it| Rival { rule: it.rule, fires: it.fires.yes, ends: it.ends });
+        self.probe_rivals(
+            None,
+            Contest::Limit(action, self.name_of(action, spot)),
+            rivals.collect(),
+        );
+        for Limit { fires, ends, .. } in &limits {
             let clamped = self.clamp(val, ends[0], ends[1]);
             let is_inside = self.is_between(ends[0].value, val.value, ends[1].value);
             let moves = self.b.and_not(fires.yes, is_inside);
@@ -149,7 +166,7 @@ impl<'p> Lowering<'p> {
     }
 
     fn is_within(&mut self, limits: &[Limit], val: Val) -> Value {
-        limits.iter().fold(Value::TRUE, |all, &Limit { fires, ends: [low, high] }| {
+        limits.iter().fold(Value::TRUE, |all, &Limit { fires, ends: [low, high], .. }| {
             let is_between = self.is_between(low.value, val.value, high.value);
             let is_inside = self.b.all([is_between, low.flag, high.flag]);
             let is_fine = self.b.or(fires.no, is_inside);
@@ -158,8 +175,9 @@ impl<'p> Lowering<'p> {
     }
 
     fn limits_at(&mut self, rewrites: &Rewrites<'_>, spot: &Spot<'_>) -> Vec<Limit> {
-        let limits = rewrites.limits.iter().filter_map(|&(path, Limit { fires, ends })| {
+        let limits = rewrites.limits.iter().filter_map(|&(path, Limit { rule, fires, ends })| {
             Some(Limit {
+                rule,
                 fires: self.fires_at(fires, path, spot)?,
                 ends: ends.map(|end| self.narrow(spot.scalar, end)),
             })

@@ -19,7 +19,7 @@ const MAX_ROUNDS: i64 = 8;
 #[derive(Debug)]
 pub(super) struct Standing {
     /// Whether something other than the fallback is in force.
-    is_active: CellId,
+    pub is_active: CellId,
     is_unsettled: CellId,
     /// Whether it was to be revoked and was not, because of what the fallback then was.
     is_overdue: CellId,
@@ -61,7 +61,7 @@ impl<'p> Lowering<'p> {
         self.update(self.place(standing.is_active), Binary::And, stays);
     }
 
-    fn standing_checks(&self, action: EventId) -> Vec<CheckId> {
+    pub(super) fn standing_checks(&self, action: EventId) -> Vec<CheckId> {
         let checks = self.actions[&action].checks.iter().copied().filter(|&id| {
             let facts = &self.plan.check_facts[id.0 as usize];
             let is_invariant =
@@ -150,6 +150,7 @@ impl<'p> Lowering<'p> {
         self.when(is_needed, |this| {
             this.b.call(this.settle, &[]);
         });
+        self.judge_claims();
     }
 
     pub(super) fn settle(&mut self) {

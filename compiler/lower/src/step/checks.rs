@@ -48,6 +48,7 @@ impl Lowering<'_> {
             let is_step = self.is_step(&check.item.steps, trigger);
             self.when(is_step, |this| {
                 let truth = this.verdict(env, id);
+                this.probe_check(env, id, truth.yes);
                 let is_judged = this.b.not(truth.waits);
                 match this.b.and(is_step, is_judged) {
                     Value::TRUE => this.mark_judged(id, &mut always_judged, Value::TRUE),
@@ -64,7 +65,7 @@ impl Lowering<'_> {
         let is_release = trigger.is_release(self.program);
         match trigger {
             _ if check.severity == Severity::Assumption => !is_release,
-            Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
+            Trigger::Event(arrival) if check.gates.contains(&arrival.event) => self.is_claim(id),
             Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
             _ => !self.is_left_to_its_action(id),
         }

@@ -1,13 +1,14 @@
 //! `emit`: forward chaining, as calls from a step to the steps that it causes.
 
 use wai_ir::report::{Part, Site};
-use wai_ir::{Ty, Value};
+use wai_ir::{Contest, Ty, Value};
 use wai_program::{Effect, RuleId};
 use wai_schema::EventId;
 
 use super::{Firing, Trigger};
 use crate::Lowering;
-use crate::expr::{Arrival, Env, Truth};
+use crate::expr::{Arrival, Env, Truth, Val};
+use crate::probe::Rival;
 use crate::record::Record;
 use crate::slice::Outbox;
 use crate::state::Home;
@@ -64,6 +65,12 @@ impl Lowering<'_> {
                 outbox: None,
             });
         }
+for event in program.schema.ids().filter(|&event| program.schema[event].is_action) {
+// Any two clash, so each accepts no value.
+let ends = [1, 0].map(|end| Val::number(self.b.int(end)));
+let rivals = emissions.iter().filter(|it| it.event == event).map(|it| Rival { rule: it.rule, fires: it.fires.yes, ends });
+self.probe_rivals(Some(env), Contest::Emit(event), rivals.collect());
+}
         emissions
     }
 

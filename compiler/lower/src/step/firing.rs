@@ -1,6 +1,6 @@
 //! Which effects of production rules fire, and with what values.
 
-use wai_ir::Value;
+use wai_ir::{Probe, Value};
 use wai_program::{Effect, RuleId};
 
 use crate::Lowering;
@@ -40,7 +40,8 @@ impl<'p> Lowering<'p> {
                     let (condition, is_judged) =
                         (self.truth(env, *condition), self.certain(is_judged));
                     let fires = Truth { waits: condition.waits, ..self.both(is_judged, condition) };
-                    firings.push(self.firing(env, rule, effect, fires));
+                    self.probe(Probe::Fires(rule), [fires.yes]);
+firings.push(self.firing(env, rule, effect, fires));
                 }
             }
         }

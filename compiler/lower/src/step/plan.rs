@@ -42,7 +42,11 @@ pub(crate) fn formula_roots(check: &Check) -> Vec<ExprId> {
 }
 
 /// For a check that sees new values of `var`s at the steps of their writers, the other steps.
-pub(crate) fn early_events<'f>(check: &Check, facts: &'f Facts) -> Option<&'f IdSet<EventId>> {
+pub(crate) fn early_events<'f>(check: &'f Check, facts: &'f Facts) -> Option<&'f IdSet<EventId>> {
+    if check.severity == Severity::Claim {
+        // One that reads no action is about what each step leaves behind.
+        return check.gates.is_empty().then_some(&check.gates);
+    }
     let reports = check.gates.is_empty() || check.severity == Severity::Assumption;
     (reports && !check.item.steps.is_explicit && !facts.vars.is_empty()).then_some(&facts.names)
 }

@@ -3,22 +3,31 @@
 use std::cmp::Reverse;
 
 use wai_ir::Value;
+use wai_program::RuleId;
 
 use crate::Lowering;
 use crate::expr::{Truth, Val};
+use crate::probe::Rival;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Writer {
-    pub priority: i64,
+    pub rule: RuleId,
     pub fires: Truth,
     pub val: Val,
+}
+
+impl Writer {
+    pub fn rival(&self) -> Rival {
+        Rival { rule: self.rule, fires: self.fires.yes, ends: [self.val; 2] }
+    }
 }
 
 impl Lowering<'_> {
     /// The value that all candidates share. They are the writers that may fire, down to the
     /// highest priority at which one certainly does, and `old` if none does.
     pub fn race(&mut self, mut writers: Vec<Writer>, old: Val) -> Val {
-        writers.sort_by_key(|writer| Reverse(writer.priority));
+        let program = self.program;
+        writers.sort_by_key(|writer| Reverse(program[writer.rule].priority));
         let (mut result, mut has_candidate, mut is_open) = (old, Value::FALSE, Value::TRUE);
         let mut admit = |this: &mut Self, is_candidate: Value, val: Val| {
             let common = this.common(result, val);
@@ -26,7 +35,7 @@ impl Lowering<'_> {
             result = this.choose(is_candidate, merged, result);
             has_candidate = this.b.or(has_candidate, is_candidate);
         };
-        for level in writers.chunk_by(|a, b| a.priority == b.priority) {
+        for level in writers.chunk_by(|a, b| program[a.rule].priority == program[b.rule].priority) {
             for writer in level {
                 let is_candidate = self.b.and_not(is_open, writer.fires.no);
                 admit(self, is_candidate, writer.val);

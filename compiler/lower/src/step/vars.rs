@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wai_ir::report::Site;
-use wai_ir::{Ty, Value};
+use wai_ir::{Contest, Ty, Value};
 use wai_program::{Effect, IdSet, RuleId, VarId};
 
 use super::race::Writer;
@@ -53,13 +53,18 @@ impl Lowering<'_> {
                 && self.program[var].slicing == env.unit
             {
                 writers.entry(var).or_default().push(Writer {
-                    priority: self.program[rule].priority,
+                    rule,
                     fires,
                     val: vals[0],
                 });
             }
         }
         let writes = writers.into_iter().map(|(var, writers)| {
+            self.probe_rivals(
+                Some(env),
+                Contest::Var(var),
+                writers.iter().map(Writer::rival).collect(),
+            );
             let old = self.get_val(self.vars[var.0 as usize]);
             let new = self.race(writers, old);
             let either = self.common(new, old);

@@ -64,7 +64,7 @@ impl Lowering<'_> {
     }
 
     /// For `age(e)` against a constant, the search is done here instead.
-    fn age_limit(&mut self, rest: &Env, condition: ExprId) -> Option<Value> {
+    pub(super) fn age_limit(&mut self, rest: &Env, condition: ExprId) -> Option<Value> {
         let Expr::Compare(op, a, b, _) = self.exprs[condition] else { return None };
         let (event, limit, flips_at_limit) = match (&self.exprs[a], &self.exprs[b]) {
             (&Expr::Age(event), &Expr::Const(Constant::Float(limit))) => {

@@ -230,6 +230,27 @@ impl Lowering<'_> {
         }
     }
 
+    /// For a prover: that each timer is set to what its cause says.
+    pub fn guess_timers(&mut self, rest: &mut Env) -> Vec<Value> {
+        let timers =
+            self.timers.by_cause.clone().into_iter().filter(|((unit, _), _)| unit.is_none());
+        let guesses = timers.filter_map(|((_, cause), timer)| {
+            let wanted = match cause {
+                Cause::Stale(event) => {
+                    let (since, lifetime) =
+                        (self.get(self.history(event, None)[0].time), self.lifetime(event)?);
+                    self.b.with(Binary::Add, since, 2 * lifetime + 1)
+                }
+                Cause::Crossing(_, expr) => self.age_limit(rest, expr)?,
+                Cause::Edge(timeline, expr) => self.next_edge(timeline, expr),
+            };
+            let [wanted, key] =
+                [wanted, self.get(timer)].map(|key| self.earliest_after(rest.clock, [key]));
+            Some(self.b.equal(wanted, key))
+        });
+        guesses.collect()
+    }
+
     /// The least key that is after `clock`, or `FOREVER`.
     pub fn earliest_after(&mut self, clock: Value, keys: impl IntoIterator<Item = Value>) -> Value {
         let forever = self.b.int(FOREVER);

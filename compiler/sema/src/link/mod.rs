@@ -265,7 +265,7 @@ impl<'a> Linker<'a> {
                 Home::Check(program.checks.len() - 1)
             }
             &Body::Claim(formula) => {
-                program.claims.push(check(item, Severity::Hard, &Formula::Expr(formula)));
+                program.claims.push(check(item, Severity::Claim, &Formula::Expr(formula)));
                 Home::Claim(program.claims.len() - 1)
             }
             Body::Production { priority, effects } => {

@@ -1,0 +1,119 @@
+//! What the prover says.
+
+use wai_program::{Item, Location, Watch};
+use wai_schema::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    Satisfiable,
+    DilemmaFree,
+    FallbackSafe,
+    ConflictFree,
+    Claim,
+    /// A rule whose condition is never true.
+    Dead,
+    /// A check that others imply.
+    Redundant,
+    /// A check that nothing can violate or satisfy, or assumptions that nothing meets.
+    Vacuous,
+    /// A `var` that can turn unknown and never recover.
+    Stuck,
+    /// An action can go out while the inputs of a claim about it are unknown.
+    Unguarded,
+}
+
+impl Question {
+    pub fn is_warning(self) -> bool {
+        self > Question::Claim
+    }
+
+    pub fn name(self) -> &'static str {
+        [
+            "satisfiable",
+            "dilemma_free",
+            "fallback_safe",
+            "conflict_free",
+            "claim",
+            "dead",
+            "redundant",
+            "vacuous",
+            "stuck",
+            "unguarded",
+        ][self as usize]
+    }
+}
+
+/// A warning is given only once what it says is proved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Proved,
+    Refuted,
+    Undecided,
+}
+
+impl Standing {
+    pub fn name(self) -> &'static str {
+        ["proved", "refuted", "undecided"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub question: Question,
+    pub status: Standing,
+    /// The claim, or what a warning is about.
+    pub name: Option<String>,
+    /// One sentence. It is empty for a question that is proved.
+    pub message: String,
+    /// The items that clash, of which none can be spared, or those that the answer is about.
+    pub checks: Vec<Cited>,
+    /// What those items read at the witness's last step.
+    pub situation: Vec<(Watch, Value)>,
+    /// A trace that the compiled gate has confirmed.
+    pub witness: Vec<Record>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cited {
+    pub name: String,
+    pub location: Location,
+}
+
+/// One line of a trace.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    /// In nanoseconds.
+    pub time: i64,
+    /// `None` if it only tells the time.
+    pub event: Option<String>,
+    /// In their declared units, with enums by name.
+    pub fields: Vec<(String, Value)>,
+}
+
+impl Answer {
+    pub(crate) fn new(
+        question: Question,
+        status: Standing,
+        message: String,
+        items: &[&Item],
+    ) -> Answer {
+        let cite =
+            |item: &&Item| Cited { name: item.name.clone(), location: item.location.clone() };
+        Answer {
+            question,
+            status,
+            name: items.first().filter(|_| question >= Question::Claim).map(|it| it.name.clone()),
+            message,
+            checks: items.iter().map(cite).collect(),
+            situation: Vec::new(),
+            witness: Vec::new(),
+        }
+    }
+}
+
+/// `` `a`, `b` and `c` ``
+pub(crate) fn listed(items: &[&Item]) -> String {
+    let mut names: Vec<_> = items.iter().map(|item| format!("`{}`", item.name)).collect();
+    let last = names.pop().unwrap_or_default();
+    if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) }
+}

@@ -1,0 +1,85 @@
+//! The questions, each as a kind of step to look for.
+
+mod choice;
+mod claims;
+mod conflicts;
+mod dilemmas;
+mod permission;
+mod proposal;
+mod redundancy;
+mod warnings;
+
+use wai_program::{CheckId, Item, Program};
+use wai_schema::EventId;
+
+use crate::answer::{Answer, Question, Standing};
+use crate::prover::Prover;
+use crate::replay::Replay;
+
+pub(crate) fn ask(prover: &mut Prover<'_>, has_warnings: bool) -> Vec<Answer> {
+    let program = prover.program();
+    let actions = || program.schema.ids().filter(|&id| program.schema[id].is_action);
+    let mut answers = prover.reporting_checks_agree();
+    answers.extend(actions().flat_map(|action| prover.satisfiable(action)));
+    answers.extend(actions().flat_map(|action| prover.dilemmas(action)));
+    answers.extend(actions().flat_map(|action| prover.unsafe_fallbacks(action)));
+    answers.extend(prover.conflicts());
+    for question in [
+        Question::Satisfiable,
+        Question::DilemmaFree,
+        Question::FallbackSafe,
+        Question::ConflictFree,
+    ] {
+        if answers.iter().all(|answer| answer.question != question) {
+            answers.push(Answer::new(question, Standing::Proved, String::new(), &[]));
+        }
+    }
+    answers.extend(prover.claims());
+    if let Some(doubt) = prover.doubt_assumptions() {
+        for answer in answers.iter_mut().filter(|answer| answer.status == Standing::Proved) {
+            (answer.status, answer.message) = (Standing::Undecided, doubt.message.clone());
+            answer.checks.extend(doubt.checks.iter().cloned());
+        }
+        answers.extend((doubt.status == Standing::Proved).then_some(doubt));
+    } else if has_warnings {
+        answers.extend(prover.warnings());
+    }
+    let place = |answer: &Answer| answer.checks.first().map(|it| (it.location.file, it.location.bytes.start));
+answers.sort_by_key(|answer| (answer.question, place(answer)));
+    answers
+}
+
+impl<'m> Prover<'m> {
+    fn program(&self) -> &'m Program {
+        &self.system.models[0].program
+    }
+
+    fn items(&self, checks: &[CheckId]) -> Vec<&'m Item> {
+        checks.iter().map(|&id| &self.program()[id].item).collect()
+    }
+
+    /// The situation leaves out the fields of `action`, since no value of them would help.
+    fn refutation(
+        &mut self,
+        question: Question,
+        message: String,
+        items: &[&Item],
+        replay: Replay<'_>,
+        action: Option<EventId>,
+    ) -> Answer {
+        let (exprs, mut watches) = (&self.program().exprs, Vec::new());
+        for watch in items.iter().flat_map(|item| &item.watches) {
+            if !watches.contains(watch)
+                && action.is_none_or(|it| !exprs.facts(watch.expr).fields.contains(&it))
+            {
+                watches.push(watch.clone());
+            }
+        }
+        let situation = self.replayer.values(&replay, &watches, question == Question::Claim);
+        Answer {
+            situation,
+            witness: replay.trace,
+            ..Answer::new(question, Standing::Refuted, message, items)
+        }
+    }
+}

@@ -1,0 +1,482 @@
+//! Floats as reals with a flag for NaN. Infinity is 2^1024, so comparisons need no case for it.
+//!
+//! A rounded result lies within its relative and absolute error, may overflow, and is monotone:
+//! it never passes a float that the exact result does not pass.
+
+use num_rational::BigRational;
+use num_traits::ToPrimitive;
+use wai_ir::{Binary, Libm, Unary};
+use z3::ast::{Bool, Real};
+
+use super::{Encoder, Precision, and, or};
+use crate::term::{Floats, Node, Range, Term};
+
+/// A result is tied to at most this many earlier ones of its kind.
+const MAX_ALIKE: usize = 12;
+const MODERATE: f64 = 1e6;
+const CLEARANCE: f64 = 1.0 / 1024.0;
+
+#[derive(Clone)]
+pub(super) struct Float {
+    pub is_nan: Bool,
+    pub value: Real,
+}
+
+#[derive(Clone)]
+pub(super) struct Rounded {
+    exact: Real,
+    /// Whether the operands are finite, so that the result is `exact` rounded.
+    applies: Bool,
+    is_f32: bool,
+}
+
+impl Float {
+    pub fn read(&self, model: &z3::Model) -> f64 {
+        if model.eval(&self.is_nan, true).and_then(|it| it.as_bool()) == Some(true) {
+            return f64::NAN;
+        }
+        let digits = model.eval(&self.value, true).map(|value| value.approx(340));
+        digits.and_then(|digits| digits.trim_end_matches('?').parse().ok()).unwrap_or(0.0)
+    }
+}
+
+fn magnitude(value: &Real) -> Real {
+    let negated = value.unary_minus();
+    value.ge(&negated).ite(value, &negated)
+}
+
+impl Encoder<'_> {
+    fn real(&mut self, value: f64) -> Real {
+        let numeral = self.numerals.entry(value.to_bits()).or_insert_with(|| {
+            let beyond = || {
+                BigRational::from_integer((2 * value.signum() as i8).into()).pow(1023)
+                    * BigRational::from_integer(2.into())
+            };
+            let ratio = BigRational::from_float(value).unwrap_or_else(beyond);
+            let numeral =
+                Real::from_rational_str(&ratio.numer().to_string(), &ratio.denom().to_string());
+            numeral.unwrap_or_else(|| unreachable!("{:?} is a ratio of integers", ratio.to_f64()))
+        });
+        numeral.clone()
+    }
+
+    fn is_infinite(&mut self, term: Term) -> Bool {
+        let (range, value) = (self.terms.range(term).floats(), self.float(term).value);
+        let ends = [range.low, range.high].into_iter().filter(|end| end.is_infinite());
+        Bool::or(&ends.map(|end| value.eq(self.real(end))).collect::<Vec<_>>())
+    }
+
+    fn is_finite(&mut self, term: Term) -> Bool {
+        or([&self.float(term).is_nan, &self.is_infinite(term)]).not()
+    }
+
+    fn fresh_real(&mut self) -> Real {
+        let real = Real::fresh_const("r");
+        self.variables.push(real.clone().into());
+        real
+    }
+
+    fn lies_in(&mut self, value: &Real, range: Floats) -> Bool {
+        and([&value.ge(self.real(range.low)), &value.le(self.real(range.high))])
+    }
+
+    /// Any float in the term's range.
+    fn fresh_float(&mut self, term: Term) -> Float {
+        let (range, value) = (self.terms.range(term).floats(), self.fresh_real());
+        let largest = if range.is_f32 { f32::MAX.into() } else { f64::MAX };
+        let finite = Floats::between(range.low.max(-largest), range.high.min(largest));
+        let mut cases = vec![self.lies_in(&value, finite)];
+        let ends = [range.low, range.high].into_iter().filter(|end| end.is_infinite());
+        cases.extend(ends.map(|end| value.eq(self.real(end))));
+        self.facts.push(Bool::or(&cases));
+        let is_nan = if range.may_be_nan { self.fresh_bool() } else { Bool::from_bool(false) };
+        Float { is_nan, value }
+    }
+
+    pub(super) fn encode_float(&mut self, term: Term) -> Float {
+        let range = self.terms.range(term).floats();
+        match self.terms[term] {
+            Node::Const(_) => {
+                Float { is_nan: Bool::from_bool(range.may_be_nan), value: self.real(range.low) }
+            }
+            Node::Var(..) if self.precision == Precision::Ideal => {
+                let float = self.fresh_float(term);
+                let is_moderate = self.lies_in(&float.value, Floats::between(-MODERATE, MODERATE));
+                self.facts.push(is_moderate);
+                float
+            }
+            Node::Select(condition, a, b) => {
+                let (condition, a, b) = (self.bool(condition), self.float(a), self.float(b));
+                Float {
+                    is_nan: condition.ite(&a.is_nan, &b.is_nan),
+                    value: condition.ite(&a.value, &b.value),
+                }
+            }
+            Node::Unary(op, a) => self.unary(term, op, a),
+            Node::Binary(op @ (Binary::Min | Binary::Max), a, b) => {
+                let (a, b) = (self.float(a), self.float(b));
+                let is_first =
+                    if op == Binary::Min { a.value.le(&b.value) } else { a.value.ge(&b.value) };
+                Float {
+                    is_nan: or([&a.is_nan, &b.is_nan]),
+                    value: is_first.ite(&a.value, &b.value),
+                }
+            }
+            Node::Binary(op @ (Binary::Add | Binary::Subtract), a, b) => self.sum(term, op, a, b),
+            Node::Binary(op, a, b) => self.product(term, op, a, b),
+            Node::Libm(function, a, b) => self.libm(term, function, a, b),
+            Node::Var(..) | Node::Bits(_) => self.fresh_float(term),
+        }
+    }
+
+    fn unary(&mut self, term: Term, op: Unary, a: Term) -> Float {
+        if op == Unary::IntToFloat {
+            let (exact, (low, high)) = (self.int(a).to_real(), self.terms.range(a).ints());
+            if low.abs().max(high.abs()) <= 1 << 53 {
+                return Float { is_nan: Bool::from_bool(false), value: exact };
+            }
+            let result = self.round(term, &exact, &Bool::from_bool(true), false);
+            let is_small = self.lies_in(&exact, Floats::between(-9e15, 9e15));
+            self.facts.push(is_small.implies(result.eq(&exact)));
+            return Float { is_nan: Bool::from_bool(false), value: result };
+        }
+        let (Float { mut is_nan, value: x }, is_finite) = (self.float(a), self.is_finite(a));
+        let value = match op {
+            Unary::Negate => x.unary_minus(),
+            Unary::Abs => magnitude(&x),
+            Unary::Floor => x.to_int().to_real(),
+            Unary::RoundToF32 => is_finite.ite(&self.round(term, &x, &is_finite, true), &x),
+            _ => {
+                let (root, zero, one) = (self.fresh_real(), self.real(0.0), self.real(1.0));
+                let applies = and([&is_finite, &x.ge(&zero)]);
+                let mut facts = vec![root.ge(&zero), root.eq(&zero).iff(x.eq(&zero))];
+                facts.push(x.ge(&one).ite(
+                    &and([&root.ge(&one), &root.le(&x)]),
+                    &and([&root.le(&one), &root.ge(&x)]),
+                ));
+                if self.can_follow(a) {
+                    facts.push((&root * &root).eq(&x));
+                }
+                self.facts.push(applies.implies(Bool::and(&facts)));
+                is_nan = or([&is_nan, &x.lt(&zero)]);
+                self.tie_rough(term, a, a, &root);
+                applies.ite(&self.round(term, &root, &applies, false), &x)
+            }
+        };
+        Float { is_nan, value }
+    }
+
+    fn sum(&mut self, term: Term, op: Binary, a: Term, b: Term) -> Float {
+        let (left, right) = (self.float(a), self.float(b));
+        let (x, y) = (left.value, if op == Binary::Add { right.value } else { -right.value });
+        let [x_infinite, y_infinite] = [a, b].map(|side| self.is_infinite(side));
+        let is_nan = or([&left.is_nan, &right.is_nan, &and([&x_infinite, &y_infinite, &x.ne(&y)])]);
+        let applies = and([&self.is_finite(a), &self.is_finite(b)]);
+        let result = self.round(term, &(&x + &y), &applies, false);
+        self.facts.extend(
+            [
+                x_infinite.implies(result.eq(&x)),
+                and([&y_infinite, &x_infinite.not()]).implies(result.eq(&y)),
+            ]
+            .map(|fact| is_nan.not().implies(fact)),
+        );
+        [x, y].iter().for_each(|operand| {
+            self.keep_order(term, &result, operand, operand, &Bool::from_bool(true))
+        });
+        Float { is_nan, value: result }
+    }
+
+    fn product(&mut self, term: Term, op: Binary, a: Term, b: Term) -> Float {
+        let (left, right, zero) = (self.float(a), self.float(b), self.real(0.0));
+        let (x, y, is_product) = (left.value, right.value, op == Binary::Multiply);
+        let [x_infinite, y_infinite] = [a, b].map(|side| self.is_infinite(side));
+        let (x_zero, y_zero) = (x.eq(&zero), y.eq(&zero));
+        let is_void = match is_product {
+            true => or([&and([&x_infinite, &y_zero]), &and([&x_zero, &y_infinite])]),
+            false => or([&and([&x_infinite, &y_infinite]), &and([&x_zero, &y_zero])]),
+        };
+        let is_nan = or([&left.is_nan, &right.is_nan, &is_void]);
+        let range = self.terms.range(term).floats();
+        if range.low == range.high {
+            return Float { is_nan, value: self.real(range.low) };
+        }
+        let mut applies = and([&self.is_finite(a), &self.is_finite(b)]);
+        if !is_product {
+            applies = and([&applies, &y_zero.not()]);
+        }
+        let is_positive = x.gt(&zero).iff(y.gt(&zero));
+        let exact = if self.terms.constant(b).is_some_and(|bits| f64::from_bits(bits) != 0.0) {
+            if is_product { &x * &y } else { &x / &y }
+        } else {
+            let (exact, one) = (self.fresh_real(), self.real(1.0));
+            let is_zero = or([&x_zero, &y_zero]);
+            let mut facts = vec![
+                is_zero.ite(&exact.eq(&zero), &is_positive.ite(&exact.gt(&zero), &exact.lt(&zero))),
+            ];
+            let [size, x_size, y_size] = [&exact, &x, &y].map(magnitude);
+            let scalings = match is_product {
+                true => [(y_size.clone(), one.clone(), x_size.clone()), (x_size, one, y_size)],
+                false => [(one.clone(), y_size.clone(), x_size.clone()), (x_size, y_size, one)],
+            };
+            for (factor, unit, scaled) in scalings {
+                facts.extend([
+                    factor.le(&unit).implies(size.le(&scaled)),
+                    factor.ge(&unit).implies(size.ge(&scaled)),
+                ]);
+            }
+            if self.can_follow(term) {
+                facts.push(if is_product { exact.eq(&x * &y) } else { x.eq(&exact * &y) });
+            }
+            self.facts.push(applies.implies(Bool::and(&facts)));
+            self.tie_rough(term, a, b, &exact);
+            exact
+        };
+        let result = self.round(term, &exact, &applies, false);
+        let [up, down] = [f64::INFINITY, f64::NEG_INFINITY].map(|end| self.real(end));
+        let signed = result.eq(is_positive.ite(&up, &down));
+        // The sign of a zero divisor is not kept.
+        let by_zero = or([&result.eq(&up), &result.eq(&down)]);
+        let special = if is_product {
+            signed
+        } else {
+            y_infinite.ite(&result.eq(&zero), &y_zero.ite(&by_zero, &signed))
+        };
+        self.facts.push(or([&applies, &is_nan, &special]));
+        let mut neighbours = vec![zero, -&x, x];
+        if self.terms.constant(b).is_none() {
+            neighbours.extend([-&y, y]);
+        }
+        neighbours
+            .iter()
+            .for_each(|it| self.keep_order(term, &result, it, it, &Bool::from_bool(true)));
+        // Scaling up by a power of two is exact until it overflows.
+        let factor = self.terms.constant(b).map(|bits| f64::from_bits(bits).abs());
+        if factor.is_some_and(|it| it.is_normal() && it.to_bits() << 12 == 0) {
+            let is_normal =
+                self.lies_in(&magnitude(&exact), Floats::between(f64::MIN_POSITIVE, f64::MAX));
+            let grows = factor.is_some_and(|it| if is_product { it >= 1.0 } else { it <= 1.0 });
+            let is_exact =
+                if grows { magnitude(&exact).le(self.real(f64::MAX)) } else { is_normal };
+            self.facts.push(and([&applies, &is_exact]).implies(result.eq(&exact)));
+        }
+        Float { is_nan, value: result }
+    }
+
+    fn libm(&mut self, term: Term, function: Libm, a: Term, b: Term) -> Float {
+        let (mut result, left, right) = (self.fresh_float(term), self.float(a), self.float(b));
+        let (zero, is_unknown) = (self.real(0.0), or([&left.is_nan, &right.is_nan]));
+        result.is_nan = match function {
+            Libm::Sin | Libm::Cos => self.is_finite(a).not(),
+            Libm::Exp | Libm::Atan2 => is_unknown,
+            Libm::Log => or([&is_unknown, &left.value.lt(&zero)]),
+            Libm::Fmod => or([&is_unknown, &self.is_infinite(a), &right.value.eq(&zero)]),
+            Libm::Hypot => and([&is_unknown, &result.is_nan]),
+        };
+        if function == Libm::Hypot {
+            let [x, y] = [&left.value, &right.value].map(magnitude);
+            let slack = self.real(1.0 + 4.0 * f64::EPSILON);
+            let (r, most) = (&result.value, (&x + &y) * &slack);
+            let is_small = most.le(self.real(f64::MAX));
+            let mut facts = vec![r.ge(&x), r.ge(&y), is_small.implies(r.le(&most))];
+            if self.can_follow(term) {
+                let (squares, tiny) = (&x * &x + &y * &y, self.real(1e-300));
+                let slack = if self.precision == Precision::Ideal {
+                    self.real(1.0)
+                } else {
+                    &slack * &slack
+                };
+                let is_close = and([
+                    &(r * r).le(&squares * &slack + &tiny),
+                    &squares.le(r * r * &slack + &tiny),
+                ]);
+                facts.push(is_small.implies(is_close));
+            }
+            self.facts.push(or([&left.is_nan, &right.is_nan, &Bool::and(&facts)]));
+        }
+        self.tie_rough(term, a, b, &result.value);
+        result
+    }
+
+    /// Notes a result that is known only roughly. Equal operands give equal results.
+    fn tie_rough(&mut self, term: Term, a: Term, b: Term, value: &Real) {
+        self.rough.push(term);
+        let name = match self.terms[term] {
+            // It tells the two zeros apart.
+            Node::Libm(Libm::Atan2, ..) => return,
+            Node::Libm(function, ..) => function.name().to_owned(),
+            Node::Binary(op, ..) => format!("rough {op:?}"),
+            _ => "root".to_owned(),
+        };
+        for other in self.earlier(name, None, term) {
+            let mut operands = Vec::new();
+            self.terms[other].for_each_operand(|operand| operands.push(self.float(operand)));
+            let pairs = [a, b].into_iter().zip(operands).map(|(mine, theirs)| {
+                let mine = self.float(mine);
+                and([&mine.value.eq(&theirs.value), &mine.is_nan.not(), &theirs.is_nan.not()])
+            });
+            let theirs = self
+                .rounded
+                .get(&other)
+                .map_or_else(|| self.float(other).value, |it| it.exact.clone());
+            self.facts.push(Bool::and(&pairs.collect::<Vec<_>>()).implies(value.eq(theirs)));
+        }
+    }
+
+    fn earlier(&mut self, name: String, constant: Option<Term>, term: Term) -> Vec<Term> {
+        let alike = self.alike.entry((name, constant)).or_default();
+        let earlier = alike.iter().rev().take(MAX_ALIKE).copied().collect();
+        alike.push(term);
+        earlier
+    }
+
+    /// A float that is `exact` rounded, where that `applies`.
+    fn round(&mut self, term: Term, exact: &Real, applies: &Bool, is_f32: bool) -> Real {
+        let result = self.fresh_float(term).value;
+        if self.precision == Precision::Ideal {
+            self.facts.push(applies.implies(result.eq(exact)));
+            return result;
+        }
+        let is_sum = matches!(self.terms[term], Node::Binary(Binary::Add | Binary::Subtract, ..));
+        let (relative, least, largest) = match is_f32 {
+            true => (f32::EPSILON.into(), f32::from_bits(1).into(), f32::MAX.into()),
+            false => (f64::EPSILON, if is_sum { 0.0 } else { f64::from_bits(1) }, f64::MAX),
+        };
+        let error = magnitude(exact) * self.real(relative / 2.0) + self.real(least);
+        let is_close = and([&result.le(exact + &error), &result.ge(exact - &error)]);
+        let (above, below) = (exact.gt(self.real(largest)), exact.lt(self.real(-largest)));
+        let is_beyond = above.ite(&result.ge(self.real(largest)), &result.le(self.real(-largest)));
+        let is_finite = self.lies_in(&result, Floats::between(-largest, largest));
+        let overflows = or([&above, &below]);
+        self.facts.push(applies.implies(overflows.ite(&is_beyond, &and([&is_close, &is_finite]))));
+        self.rounded
+            .insert(term, Rounded { exact: exact.clone(), applies: applies.clone(), is_f32 });
+
+        let (name, constant) = match self.terms[term] {
+            Node::Binary(op, a, b) => (
+                format!("{op:?}"),
+                [b, a].into_iter().find(|&it| self.terms.constant(it).is_some()),
+            ),
+            Node::Unary(op, _) => (format!("{op:?}"), None),
+            _ => return result,
+        };
+        for other in self.earlier(name, constant, term) {
+            self.relate(term, &result, other);
+        }
+        result
+    }
+
+    /// Rounding keeps `term` on its side of a float, which is `exact` rounded where that `applies`.
+    fn keep_order(&mut self, term: Term, value: &Real, float: &Real, exact: &Real, applies: &Bool) {
+        let Some(mine) = self.rounded.get(&term) else { return };
+        let below = mine.exact.le(exact).implies(value.le(float));
+        let above = mine.exact.ge(exact).implies(value.ge(float));
+        self.facts.push(and([&mine.applies, applies]).implies(and([&below, &above])));
+    }
+
+    fn relate(&mut self, term: Term, value: &Real, other: Term) {
+        let Some(is_f32) = self.rounded.get(&term).map(|it| it.is_f32) else { return };
+        let Float { is_nan, value: float } = self.float(other);
+        if !is_f32 || self.terms.range(other).floats().is_f32 {
+            self.keep_order(term, value, &float, &float, &is_nan.not());
+        }
+        if let Some(theirs) = self.rounded.get(&other).filter(|it| it.is_f32 == is_f32).cloned() {
+            self.keep_order(term, value, &float, &theirs.exact, &theirs.applies);
+        }
+    }
+
+    /// Relates the rounded results that `term` may be a copy of to `other`.
+    fn relate_through(&mut self, term: Term, other: Term, depth: u32) {
+        match self.terms[term] {
+            Node::Select(_, a, b) | Node::Binary(Binary::Min | Binary::Max, a, b) if depth > 0 => {
+                [a, b].into_iter().for_each(|arm| self.relate_through(arm, other, depth - 1));
+            }
+            Node::Unary(Unary::Abs | Unary::Negate, a)
+                if self.rounded.get(&a).is_some_and(|it| !it.is_f32) =>
+            {
+                let (value, Float { is_nan, value: float }) =
+                    (self.float(a).value, self.float(other));
+                for float in [-&float, float] {
+                    self.keep_order(a, &value, &float, &float, &is_nan.not());
+                }
+            }
+            _ => self.relate(term, &self.float(term).value, other),
+        }
+    }
+
+    pub(super) fn compare(&mut self, op: Binary, a: Term, b: Term) -> Bool {
+        let (x, y) = (self.float(a), self.float(b));
+        if a == b {
+            return x.is_nan.not();
+        }
+        self.relate_through(a, b, 3);
+        self.relate_through(b, a, 3);
+        let is_worked_out = |term| matches!(self.terms[term], Node::Binary(..) | Node::Unary(..));
+        if self.precision == Precision::Ideal
+            && matches!(op, Binary::Less | Binary::LessEqual)
+            && (is_worked_out(a) || is_worked_out(b))
+        {
+            let is_apart = magnitude(&(&x.value - &y.value)).ge(self.real(CLEARANCE));
+            let is_zero = and([&x.value.eq(self.real(0.0)), &y.value.eq(self.real(0.0))]);
+            self.facts.push(or([&is_apart, &is_zero]));
+        }
+        let test = match op {
+            Binary::Less => x.value.lt(&y.value),
+            Binary::LessEqual => x.value.le(&y.value),
+            Binary::Equal => x.value.eq(&y.value),
+            _ => x.value.ne(&y.value),
+        };
+        and([&x.is_nan.not(), &y.is_nan.not(), &test])
+    }
+
+    /// Interval reasoning: for each rough result that the model has wrong, its bounds over the
+    /// widest box around the model's operands that shows it.
+    pub fn corrections(&mut self, model: &z3::Model) -> Vec<Bool> {
+        let mut corrections = Vec::new();
+        for term in self.rough.clone() {
+            let (node, mut operands) = (&self.terms[term], Vec::new());
+            node.for_each_operand(|operand| {
+                operands.push((operand, self.float(operand).read(model)))
+            });
+            let claimed = self.float(term).read(model);
+            if claimed.is_nan() || operands.iter().any(|(_, value)| value.is_nan()) {
+                continue;
+            }
+            let boxed = |value: f64, level: i32| match level {
+                _ if value.is_infinite() => Floats::between(value, value),
+                0 if value >= 0.0 => Floats::between(0.0, f64::INFINITY),
+                0 => Floats::between(f64::NEG_INFINITY, 0.0),
+                1 if value > 0.0 => Floats::between(value / 2.0, f64::INFINITY),
+                1 => Floats::between(f64::NEG_INFINITY, value / 2.0),
+                _ => {
+                    let radius = value.abs().max(1.0) * 2f64.powi(6 - level);
+                    Floats::between(value - radius, value + radius)
+                }
+            };
+            let bounds = |level| {
+                let of = |term| {
+                    operands
+                        .iter()
+                        .find(|it| it.0 == term)
+                        .map_or(Floats::ANY, |it| boxed(it.1, level))
+                };
+                Range::of(node, wai_ir::Ty::Float, |operand| Range::Float(of(operand))).floats()
+            };
+            // A box that barely shows it would be followed by another next to it.
+            let gap = |level| (bounds(level).low - claimed).max(claimed - bounds(level).high);
+            let Some(level) =
+                (0..60).find(|&level| gap(level) > 0.0 && gap(level) >= gap(59) / 2.0)
+            else {
+                continue;
+            };
+            let mut inside = vec![self.float(term).is_nan.not()];
+            for &(operand, value) in &operands {
+                let float = self.float(operand);
+                inside
+                    .extend([float.is_nan.not(), self.lies_in(&float.value, boxed(value, level))]);
+            }
+            let holds = self.lies_in(&self.float(term).value, bounds(level));
+            corrections.push(Bool::and(&inside).implies(holds));
+        }
+        corrections
+    }
+}

@@ -1,0 +1,274 @@
+//! Decides conjunctions of terms: by search where that is quick, and otherwise by Z3.
+//!
+//! A large conjunction is taken lazily. Only the parts that an answer so far breaks go to the
+//! solver, so independent groups of rules never meet there.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use z3::{Params, SatResult};
+
+use crate::Cancel;
+use crate::genetic;
+use crate::smt::{Encoder, Precision};
+use crate::term::{Assignment, Tape, Term, Terms};
+
+/// Operations that a search may spend before the solver is asked, and after it has not settled it.
+const QUICK_SEARCH: usize = 10_000;
+const LONG_SEARCH: usize = 3_000_000;
+const MAX_CORRECTIONS: usize = 400;
+
+pub(crate) enum Answer {
+    /// These values make it true on the machine.
+    Yes(Assignment),
+    /// With the positions of lazy parts that are enough to show it.
+    No(Vec<usize>),
+    /// The solver has an answer that did not survive in floats.
+    Perhaps(Assignment),
+    OutOfTime,
+}
+
+/// How much it matters to get past `Perhaps`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Slight,
+    Proof,
+    Witness,
+}
+
+pub(crate) struct Solver {
+    /// Made when it is first needed, with the time-out that it has.
+    z3: Option<(z3::Solver, Duration)>,
+    rng: Rng,
+    pub deadline: Instant,
+    cancel: Cancel,
+}
+
+/// Many terms, ready to be worked out.
+pub(crate) struct Pool {
+    pub parts: Vec<Term>,
+    tape: Tape,
+    /// Where each search starts.
+    pub base: Assignment,
+}
+
+impl Pool {
+    pub fn new(terms: &mut Terms, parts: Vec<Term>) -> Pool {
+        Pool { tape: terms.tape(&parts), parts, base: Assignment::default() }
+    }
+}
+
+pub(crate) fn milliseconds(time: Duration) -> u32 {
+    time.as_millis().clamp(1, u32::MAX.into()) as u32
+}
+
+impl Solver {
+    pub fn new(deadline: Instant, cancel: Cancel) -> Solver {
+        Solver { z3: None, rng: Rng::with_seed(0), deadline, cancel }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        if self.cancel.is_cancelled() {
+            Duration::ZERO
+        } else {
+            self.deadline.saturating_duration_since(Instant::now())
+        }
+    }
+
+    /// Whether all the conditions can be true.
+    pub fn solve(&mut self, terms: &mut Terms, conditions: &[Term], effort: Effort) -> Answer {
+        self.solve_with(terms, conditions, &[], effort)
+    }
+
+    /// The same with `facts`, which are likely to matter less.
+    pub fn solve_with(
+        &mut self,
+        terms: &mut Terms,
+        conditions: &[Term],
+        facts: &[Term],
+        effort: Effort,
+    ) -> Answer {
+        let parts = terms.conjuncts(&[conditions, facts].concat());
+        if parts.contains(&Term::FALSE) {
+            return Answer::No(Vec::new());
+        }
+        let mut pool = Pool::new(terms, parts);
+        self.lazily(terms, &[], &mut pool, |_| true, effort)
+    }
+
+    /// Whether `fixed` can be true together with the parts of the pool that count.
+    pub fn lazily(
+        &mut self,
+        terms: &mut Terms,
+        fixed: &[Term],
+        pool: &mut Pool,
+        counts: impl Fn(usize) -> bool,
+        effort: Effort,
+    ) -> Answer {
+        let (mut taken, mut roots, mut assignment) =
+            (Vec::new(), fixed.to_vec(), pool.base.clone());
+        let mut present = Effort::Slight;
+        loop {
+            let (found, is_exact) = match self.decide(terms, &roots, &assignment, present) {
+                Answer::Yes(found) => (found, true),
+                Answer::Perhaps(found) => (found, false),
+                Answer::No(_) => return Answer::No(taken),
+                Answer::OutOfTime => return Answer::OutOfTime,
+            };
+            assignment.extend(found);
+            pool.tape.load(&assignment);
+            let is_broken =
+                |&at: &usize| pool.tape.root(at) == 0 && counts(at) && !taken.contains(&at);
+            let broken: Vec<_> =
+                (0..pool.parts.len()).filter(is_broken).take(8 + taken.len()).collect();
+            match (broken.is_empty(), is_exact) {
+                (true, true) => return Answer::Yes(assignment),
+                (true, false) if present == effort => return Answer::Perhaps(assignment),
+                (true, false) => present = effort,
+                (false, _) => roots.extend(broken.iter().map(|&at| pool.parts[at])),
+            }
+            taken.extend(broken);
+        }
+    }
+
+    /// Shrinks parts that cannot be true together with `fixed` until none can be spared.
+    pub fn minimal(
+        &mut self,
+        terms: &mut Terms,
+        fixed: &[Term],
+        pool: &Pool,
+        mut core: Vec<usize>,
+    ) -> Vec<usize> {
+        core.sort_unstable();
+        let (mut size, mut end) = (core.len().div_ceil(2), core.len());
+        while size > 0 {
+            let start = end.saturating_sub(size);
+            let rest = core[..start].iter().chain(&core[end..]).map(|&at| pool.parts[at]);
+            let roots: Vec<_> = fixed.iter().copied().chain(rest).collect();
+            if matches!(self.decide(terms, &roots, &pool.base, Effort::Proof), Answer::No(_)) {
+                core.drain(start..end);
+            }
+            (size, end) = if start == 0 { (size / 2, core.len()) } else { (size, start) };
+        }
+        core
+    }
+
+    fn decide(
+        &mut self,
+        terms: &mut Terms,
+        roots: &[Term],
+        start: &Assignment,
+        effort: Effort,
+    ) -> Answer {
+        if roots.contains(&Term::FALSE) {
+            return Answer::No(Vec::new());
+        }
+        if self.time_left().is_zero() {
+            return Answer::OutOfTime;
+        }
+        let mut tape = terms.tape(roots);
+        if self.search(terms, &mut tape, start, QUICK_SEARCH) {
+            return Answer::Yes(tape.assignment());
+        }
+        let mut is_nonlinear = false;
+        let mut answer = self.ask(terms, &mut tape, Precision::Linear, effort, &mut is_nonlinear);
+        for precision in [Precision::Ideal, Precision::Polynomial] {
+            let start = match &answer {
+                _ if effort == Effort::Slight => break,
+                Answer::Perhaps(start) => start.clone(),
+                Answer::OutOfTime => start.clone(),
+                _ => break,
+            };
+            let is_ideal = precision == Precision::Ideal;
+            if is_ideal && effort == Effort::Witness || !is_ideal && is_nonlinear {
+                match self.ask(terms, &mut tape, precision, effort, &mut is_nonlinear) {
+                    Answer::No(_) if is_ideal => {}
+                    Answer::Perhaps(_) | Answer::OutOfTime => {}
+                    settled => return settled,
+                }
+            }
+            if is_ideal
+                && self.search(
+                    terms,
+                    &mut tape,
+                    &start,
+                    if effort == Effort::Witness { LONG_SEARCH } else { LONG_SEARCH / 10 },
+                )
+            {
+                answer = Answer::Yes(tape.assignment());
+            }
+        }
+        answer
+    }
+
+    fn search(&mut self, terms: &Terms, tape: &mut Tape, start: &Assignment, work: usize) -> bool {
+        tape.load(start);
+        genetic::search(terms, tape, &mut self.rng, work / (tape.terms.len() + 50))
+    }
+
+    fn ask(
+        &mut self,
+        terms: &Terms,
+        tape: &mut Tape,
+        precision: Precision,
+        effort: Effort,
+        is_nonlinear: &mut bool,
+    ) -> Answer {
+        // No one query may take all the time, since another way may be quick.
+        let time = self.time_left() / 3;
+        if time.is_zero() {
+            return Answer::OutOfTime;
+        }
+        let mut encoder = Encoder::new(terms, &tape.terms, precision);
+        *is_nonlinear = encoder.is_nonlinear;
+        let is_linear = precision == Precision::Linear || !encoder.is_nonlinear;
+        let (z3, limit) = match self.z3.take_if(|_| is_linear) {
+            Some(kept) => kept,
+            None if is_linear => (z3::Solver::new(), Duration::ZERO),
+            None => (z3::Tactic::new("default").solver(), Duration::ZERO),
+        };
+        // Setting it costs more than a small query.
+        let limit = if (time / 2..=time * 2).contains(&limit) {
+            limit
+        } else {
+            let mut params = Params::new();
+            params.set_u32("timeout", milliseconds(time));
+            z3.set_params(&params);
+            time
+        };
+        z3.push();
+        encoder.facts.iter().for_each(|fact| z3.assert(fact));
+        tape.roots.iter().for_each(|&root| z3.assert(encoder.bool(tape.terms[root])));
+        let vars: Vec<_> = tape.vars.iter().map(|&at| tape.terms[at]).collect();
+        let (mut answer, started) = (Answer::OutOfTime, Instant::now());
+        for _ in 0..if effort == Effort::Slight { 1 } else { MAX_CORRECTIONS } {
+            let model = match z3.check() {
+                _ if self.cancel.is_cancelled() => return Answer::OutOfTime,
+                SatResult::Sat => z3.get_model(),
+                SatResult::Unknown => None,
+                SatResult::Unsat => {
+                    answer = Answer::No(Vec::new());
+                    break;
+                }
+            };
+            let Some(model) = model else { break };
+            let found = encoder.assignment(&model, &vars);
+            if self.search(terms, tape, &found, QUICK_SEARCH) {
+                answer = Answer::Yes(tape.assignment());
+                break;
+            }
+            answer = Answer::Perhaps(found);
+            let corrections =
+                if effort == Effort::Slight { Vec::new() } else { encoder.corrections(&model) };
+            if corrections.is_empty() || started.elapsed() > time {
+                break;
+            }
+            corrections.iter().for_each(|correction| z3.assert(correction));
+        }
+        if is_linear {
+            z3.pop(1);
+            self.z3 = Some((z3, limit));
+        }
+        answer
+    }
+}

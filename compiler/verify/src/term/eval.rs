@@ -1,0 +1,227 @@
+//! Working terms out exactly as the machine does, and putting terms for variables.
+
+use rustc_hash::FxHashMap;
+use wai_ir::{Binary, Libm, Ty, Unary};
+
+use super::{Node, Term, Terms};
+
+/// The bits of variables. One that is left out has its default.
+pub(crate) type Assignment = FxHashMap<Term, u64>;
+
+/// Some terms and all that they depend on, laid out to be worked out many times.
+pub(crate) struct Tape {
+    /// Operands are positions on the tape. The type is that of the last operand.
+    code: Vec<(Node, Ty)>,
+    pub terms: Vec<Term>,
+    pub values: Vec<u64>,
+    /// Positions of the variables, and of the terms that were asked for.
+    pub vars: Vec<usize>,
+    pub roots: Vec<usize>,
+}
+
+impl Tape {
+    pub fn load(&mut self, assignment: &Assignment) {
+        for &at in &self.vars {
+            if let Node::Var(_, default) = self.code[at].0 {
+                self.values[at] = assignment.get(&self.terms[at]).copied().unwrap_or(default);
+            }
+        }
+        self.run();
+    }
+
+    /// Works everything out from the variables' present values.
+    pub fn run(&mut self) {
+        for (at, (node, ty)) in self.code.iter().enumerate() {
+            if !matches!(node, Node::Var(..)) {
+                self.values[at] = apply(node, *ty, |operand| self.values[operand.0 as usize]);
+            }
+        }
+    }
+
+    pub fn code(&self) -> &[(Node, Ty)] {
+        &self.code
+    }
+
+    pub fn root(&self, index: usize) -> u64 {
+        self.values[self.roots[index]]
+    }
+
+    pub fn all_hold(&self) -> bool {
+        self.roots.iter().all(|&at| self.values[at] != 0)
+    }
+
+    pub fn assignment(&self) -> Assignment {
+        self.vars.iter().map(|&at| (self.terms[at], self.values[at])).collect()
+    }
+}
+
+impl Terms {
+    /// The terms and all that they depend on, operands first.
+    pub fn cone(&mut self, roots: &[Term]) -> Vec<Term> {
+        self.walks += 1;
+        let (mut pending, mut found) = (roots.to_vec(), Vec::new());
+        while let Some(term) = pending.pop() {
+            if std::mem::replace(&mut self.marks[term.0 as usize].0, self.walks) != self.walks {
+                found.push(term);
+                self[term].for_each_operand(|operand| pending.push(operand));
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// The variables that they depend on, sorted.
+    pub fn support(&mut self, roots: &[Term]) -> Vec<Term> {
+        let mut cone = self.cone(roots);
+        cone.retain(|&term| self.role(term).is_some());
+        cone
+    }
+
+    pub fn tape(&mut self, roots: &[Term]) -> Tape {
+        let terms = self.cone(roots);
+        (0..).zip(&terms).for_each(|(at, term)| self.marks[term.0 as usize].1 = at);
+        let position = |term: Term| self.marks[term.0 as usize].1;
+        let code = terms.iter().map(|&term| {
+            let mut ty = self.ty(term);
+            self[term].for_each_operand(|operand| ty = self.ty(operand));
+            (self[term].map(|operand| Term(position(operand))), ty)
+        });
+        Tape {
+            code: code.collect(),
+            values: vec![0; terms.len()],
+            vars: (0..terms.len()).filter(|&at| self.role(terms[at]).is_some()).collect(),
+            roots: roots.iter().map(|&root| position(root) as usize).collect(),
+            terms,
+        }
+    }
+
+    pub fn values(&mut self, roots: &[Term], assignment: &Assignment) -> Vec<u64> {
+        let mut tape = self.tape(roots);
+        tape.load(assignment);
+        (0..roots.len()).map(|index| tape.root(index)).collect()
+    }
+
+    
+
+    /// A variable's value.
+    pub fn value(&self, var: Term, assignment: &Assignment) -> u64 {
+        match self[var] {
+            Node::Var(_, bits) | Node::Const(bits) => assignment.get(&var).copied().unwrap_or(bits),
+            _ => 0,
+        }
+    }
+
+    /// The roots, with each variable for which `replace` gives a term replaced.
+    pub fn substitute(
+        &mut self,
+        roots: &[Term],
+        mut replace: impl FnMut(&mut Terms, Term) -> Option<Term>,
+    ) -> Vec<Term> {
+        let mut changed = FxHashMap::default();
+        for term in self.cone(roots) {
+            let new = match self[term].map(|operand| *changed.get(&operand).unwrap_or(&operand)) {
+                Node::Var(..) => replace(self, term).unwrap_or(term),
+                node if node == self[term] => term,
+                Node::Const(_) => term,
+                Node::Unary(op, a) => self.unary(op, a),
+                Node::Binary(op, a, b) => self.binary(op, a, b),
+                Node::Select(condition, a, b) => self.select(condition, a, b),
+                Node::Libm(function, a, b) => self.libm(function, a, b),
+                Node::Bits(bits) => self.bits(bits.into()),
+            };
+            if new != term {
+                changed.insert(term, new);
+            }
+        }
+        roots.iter().map(|root| *changed.get(root).unwrap_or(root)).collect()
+    }
+}
+
+impl Node {
+    fn map(&self, f: impl Fn(Term) -> Term) -> Node {
+        match *self {
+            Node::Const(_) | Node::Var(..) => self.clone(),
+            Node::Unary(op, a) => Node::Unary(op, f(a)),
+            Node::Binary(op, a, b) => Node::Binary(op, f(a), f(b)),
+            Node::Select(condition, a, b) => Node::Select(f(condition), f(a), f(b)),
+            Node::Libm(function, a, b) => Node::Libm(function, f(a), f(b)),
+            Node::Bits(ref bits) => Node::Bits(bits.iter().map(|&bit| f(bit)).collect()),
+        }
+    }
+}
+
+/// The bits of a node, given those of its operands, the last of which is a `ty`.
+#[inline]
+pub(super) fn apply(node: &Node, ty: Ty, bits: impl Fn(Term) -> u64) -> u64 {
+    let float = |term| f64::from_bits(bits(term));
+    match *node {
+        Node::Const(bits) | Node::Var(_, bits) => bits,
+        Node::Select(condition, a, b) => bits(if bits(condition) != 0 { a } else { b }),
+        Node::Bits(ref all) => all.iter().rev().fold(0, |word, &bit| word << 1 | bits(bit)),
+        Node::Unary(op, a) => match op {
+            Unary::Not => bits(a) ^ 1,
+            Unary::BoolToInt => bits(a),
+            Unary::FloatToInt => float(a) as i64 as u64,
+            Unary::IntToFloat => (bits(a) as i64 as f64).to_bits(),
+            Unary::Negate => (-float(a)).to_bits(),
+            Unary::Abs => float(a).abs().to_bits(),
+            Unary::Sqrt => float(a).sqrt().to_bits(),
+            Unary::Floor => float(a).floor().to_bits(),
+            Unary::RoundToF32 => f64::from(float(a) as f32).to_bits(),
+        },
+        Node::Binary(op, a, b) if ty == Ty::Float => on_floats(op, float(a), float(b)),
+        Node::Binary(op, a, b) => on_integers(op, bits(a) as i64, bits(b) as i64) as u64,
+        Node::Libm(function, a, b) => f64::to_bits(match function {
+            Libm::Sin => float(a).sin(),
+            Libm::Cos => float(a).cos(),
+            Libm::Exp => float(a).exp(),
+            Libm::Log => float(a).ln(),
+            Libm::Hypot => float(a).hypot(float(b)),
+            Libm::Atan2 => float(a).atan2(float(b)),
+            Libm::Fmod => float(a) % float(b),
+        }),
+    }
+}
+
+fn on_floats(op: Binary, a: f64, b: f64) -> u64 {
+    match op {
+        Binary::Add => (a + b).to_bits(),
+        Binary::Subtract => (a - b).to_bits(),
+        Binary::Multiply => (a * b).to_bits(),
+        Binary::Divide => (a / b).to_bits(),
+        Binary::Min | Binary::Max if a.is_nan() || b.is_nan() => f64::NAN.to_bits(),
+        Binary::Min => std::cmp::min_by(a, b, f64::total_cmp).to_bits(),
+        Binary::Max => std::cmp::max_by(a, b, f64::total_cmp).to_bits(),
+        Binary::Less => (a < b).into(),
+        Binary::LessEqual => (a <= b).into(),
+        Binary::Equal => (a == b).into(),
+        _ => a.partial_cmp(&b).is_some_and(|order| order.is_ne()).into(),
+    }
+}
+
+/// A divisor of 0 is only met on a path that is not taken.
+fn on_integers(op: Binary, a: i64, b: i64) -> i64 {
+    match op {
+        Binary::Add => a.wrapping_add(b),
+        Binary::Subtract => a.wrapping_sub(b),
+        Binary::Multiply => a.wrapping_mul(b),
+        Binary::Divide => a.checked_div(b).unwrap_or(0),
+        Binary::Remainder => a.checked_rem(b).unwrap_or(0),
+        Binary::Min => a.min(b),
+        Binary::Max => a.max(b),
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::ShiftLeft => a.wrapping_shl(b as u32),
+        Binary::ShiftRight => (a as u64).wrapping_shr(b as u32) as i64,
+        Binary::ShiftRightSigned => a.wrapping_shr(b as u32),
+        Binary::Less => (a < b).into(),
+        Binary::LessEqual => (a <= b).into(),
+        Binary::Equal => (a == b).into(),
+        Binary::NotEqual => (a != b).into(),
+        Binary::Below => ((a as u64) < b as u64).into(),
+        Binary::AddOverflows => a.checked_add(b).is_none().into(),
+        Binary::SubtractOverflows => a.checked_sub(b).is_none().into(),
+        Binary::MultiplyOverflows => a.checked_mul(b).is_none().into(),
+    }
+}
