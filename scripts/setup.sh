@@ -28,6 +28,10 @@ has_recent_rust() {
 }
 
 echo '#include <stdio.h>' | cc -E - >/dev/null 2>&1 || install_packages gcc libc6-dev
+# Z3 proves rule sets; its library is C++.
+echo '#include <z3.h>' | cc -E - >/dev/null 2>&1 || install_packages libz3-dev
+[ -f "$(cc -print-file-name=libstdc++.so)" ] || install_packages g++
+command -v pkg-config >/dev/null || install_packages pkg-config
 
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 has_recent_rust || PATH="${CARGO_HOME:-$HOME/.cargo}/bin:$PATH"

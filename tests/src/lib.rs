@@ -9,4 +9,5 @@ mod future;
 mod line;
 mod literal;
 mod model;
+mod proofs;
 mod random;

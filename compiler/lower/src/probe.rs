@@ -90,7 +90,10 @@ impl Lowering<'_> {
             }));
         }
         if let Some(env) = env {
-            self.report_watches(&mut env.clone(), rivals.iter().map(|rival| &program[rival.rule].item));
+            self.report_watches(
+                &mut env.clone(),
+                rivals.iter().map(|rival| &program[rival.rule].item),
+            );
         }
         self.probe(Probe::Rivals(contest, rivals.iter().map(|rival| rival.rule).collect()), values);
     }
@@ -168,8 +171,9 @@ impl Lowering<'_> {
             if !self.has_truth_at_rest(id) || reads_action && !self.is_claim(id) {
                 continue;
             }
-            let (has_past, is_worth_guessing) = (facts.has_past, check.severity != Severity::Hard || !facts.vars.is_empty());
-let truth = self.verdict(&mut env, id);
+            let (has_past, is_worth_guessing) =
+                (facts.has_past, check.severity != Severity::Hard || !facts.vars.is_empty());
+            let truth = self.verdict(&mut env, id);
             if is_worth_guessing {
                 guesses.push(self.may(truth));
             }

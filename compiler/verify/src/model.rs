@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 use wai_ir::report::Detail;
 use wai_lower::{Conditions, Error, Probed, lower_with_probes};
 use wai_program::{
-    Bound, Check, CheckId, Clock, Constant, Expr, ExprId, Exprs, Formula, Program,
-    Reduction, Severity, Ty,
+    Bound, Check, CheckId, Clock, Constant, Expr, ExprId, Exprs, Formula, Program, Reduction,
+    Severity, Ty,
 };
 use wai_schema::EventId;
 
@@ -74,12 +74,16 @@ pub(crate) fn plain_formula(program: &Program, check: &Check) -> Option<ExprId> 
 }
 
 fn contains(exprs: &Exprs, root: ExprId, is_wanted: impl Fn(&Expr) -> bool) -> bool {
-let (mut pending, mut seen) = (vec![root], FxHashSet::default());
-while let Some(expr) = pending.pop() {
-if is_wanted(&exprs[expr]) { return true; }
-if seen.insert(expr) { exprs[expr].for_each_operand(|operand| pending.push(operand)); }
-}
-false
+    let (mut pending, mut seen) = (vec![root], FxHashSet::default());
+    while let Some(expr) = pending.pop() {
+        if is_wanted(&exprs[expr]) {
+            return true;
+        }
+        if seen.insert(expr) {
+            exprs[expr].for_each_operand(|operand| pending.push(operand));
+        }
+    }
+    false
 }
 
 fn conditions(program: &mut Program) -> Conditions {
@@ -121,17 +125,17 @@ fn assumed(program: &mut Program) -> ExprId {
 
 fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim {
     let check = CheckId(program.checks.len() as u32);
-let Formula::Expr(formula) = claim.formula else { unreachable!("a claim is a condition") };
+    let Formula::Expr(formula) = claim.formula else { unreachable!("a claim is a condition") };
     let exprs = &mut program.exprs;
     let known = all_known(exprs, &[formula], None, false);
     let has_past = exprs.facts(formula).has_past;
-let has_held = contains(exprs, formula, |node| matches!(node, Expr::Held(..)));
+    let has_held = contains(exprs, formula, |node| matches!(node, Expr::Held(..)));
     let mut add = |expr| exprs.add(expr, Ty::Bool);
     // It may be unknown only because of an input that was.
     let excuse = if has_held {
-// It also looks between steps, where `once` does not.
-add(Expr::Const(Constant::Bool(true)))
-} else if has_past {
+        // It also looks between steps, where `once` does not.
+        add(Expr::Const(Constant::Bool(true)))
+    } else if has_past {
         let ever = Bound { clock: Clock::Steps, from: 0, to: None };
         let once = Expr::Since(ever, add(Expr::Const(Constant::Bool(true))), add(Expr::Not(known)));
         add(once)

@@ -278,26 +278,32 @@ impl<'m> Prover<'m> {
         effort: Effort,
     ) -> Search {
         let terms = &mut self.system.world.terms;
-// A case on the very edge may be unclear where one further in is not.
-let mut detours = Vec::new();
-loop {
-let sought = goal.sought(terms, step);
-let all = [&[sought], conditions, &detours].concat();
-let answer = if sought == Term::FALSE { Answer::No(Vec::new()) } else { self.solver.solve_with(terms, &all, facts, effort) };
-let (found, is_exact) = match answer {
-Answer::No(_) if detours.is_empty() => return Search::Absent,
-Answer::No(_) | Answer::OutOfTime => return Search::Unclear(!detours.is_empty()),
-Answer::Yes(found) => (found, true),
-Answer::Perhaps(found) => (found, false),
-};
-match goal.examine(terms, &mut self.solver, step, &found) {
-Examined::Narrowed => {}
-Examined::Real { alike } if is_exact => return Search::Present(found, alike),
-_ if goal.picks_values() && detours.len() < MAX_DETOURS => detours.push(away_from(terms, sought, step, &found)),
-_ => return Search::Unclear(true),
-}
-}
-}
+        // A case on the very edge may be unclear where one further in is not.
+        let mut detours = Vec::new();
+        loop {
+            let sought = goal.sought(terms, step);
+            let all = [&[sought], conditions, &detours].concat();
+            let answer = if sought == Term::FALSE {
+                Answer::No(Vec::new())
+            } else {
+                self.solver.solve_with(terms, &all, facts, effort)
+            };
+            let (found, is_exact) = match answer {
+                Answer::No(_) if detours.is_empty() => return Search::Absent,
+                Answer::No(_) | Answer::OutOfTime => return Search::Unclear(!detours.is_empty()),
+                Answer::Yes(found) => (found, true),
+                Answer::Perhaps(found) => (found, false),
+            };
+            match goal.examine(terms, &mut self.solver, step, &found) {
+                Examined::Narrowed => {}
+                Examined::Real { alike } if is_exact => return Search::Present(found, alike),
+                _ if goal.picks_values() && detours.len() < MAX_DETOURS => {
+                    detours.push(away_from(terms, sought, step, &found))
+                }
+                _ => return Search::Unclear(true),
+            }
+        }
+    }
 
     /// `Unsat` if no reachable state has such a step, and `Sat` if one seems to.
     fn prove(&mut self, goal: &mut dyn Goal, open: &[&Step<'m>]) -> SatResult {
@@ -412,13 +418,18 @@ _ => return Search::Unclear(true),
 
 /// That some float from before the step, of those that have left their default, lies elsewhere.
 fn away_from(terms: &mut Terms, sought: Term, step: &Step<'_>, found: &Assignment) -> Term {
-let mut vars = terms.support(&[sought]);
-vars.retain(|&var| var < step.horizon && terms.ty(var) == Ty::Float && terms.value(var, found) != terms.value(var, &Assignment::default()));
-let mut moves = Vec::new();
-for var in vars {
-let value = f64::from_bits(terms.value(var, found));
-let [low, high] = [-1.0, 1.0].map(|side| terms.float(value + side * (value.abs() + 1.0) / 64.0));
-moves.extend([terms.binary(Binary::Less, var, low), terms.binary(Binary::Less, high, var)]);
-}
-terms.any(moves)
+    let mut vars = terms.support(&[sought]);
+    vars.retain(|&var| {
+        var < step.horizon
+            && terms.ty(var) == Ty::Float
+            && terms.value(var, found) != terms.value(var, &Assignment::default())
+    });
+    let mut moves = Vec::new();
+    for var in vars {
+        let value = f64::from_bits(terms.value(var, found));
+        let [low, high] =
+            [-1.0, 1.0].map(|side| terms.float(value + side * (value.abs() + 1.0) / 64.0));
+        moves.extend([terms.binary(Binary::Less, var, low), terms.binary(Binary::Less, high, var)]);
+    }
+    terms.any(moves)
 }

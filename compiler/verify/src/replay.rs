@@ -246,8 +246,7 @@ impl<'m> Prover<'m> {
         });
         let (mut trace, start): (Vec<_>, _) =
             (trace.collect(), terms.value(self.system.start, values) as i64);
-        eprintln!("DBG trace {trace:?}");
-let compile = || models.iter().map(|model| Compiled::new(&model.probed.module)).collect();
+        let compile = || models.iter().map(|model| Compiled::new(&model.probed.module)).collect();
         let compiled = self.replayer.compiled.get_or_insert_with(compile).as_ref()?;
         let runs = compiled
             .iter()
@@ -271,8 +270,7 @@ let compile = || models.iter().map(|model| Compiled::new(&model.probed.module)).
             } else {
                 goal.allows(terms, &step)
             };
-            eprintln!("DBG {is_covered:?} {is_right:?}");
-if [is_covered, is_right] != [Term::TRUE; 2] {
+            if [is_covered, is_right] != [Term::TRUE; 2] {
                 return None;
             }
         }

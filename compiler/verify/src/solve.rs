@@ -219,7 +219,8 @@ impl Solver {
         if time.is_zero() {
             return Answer::OutOfTime;
         }
-        let mut encoder = Encoder::new(terms, &tape.terms, precision);
+        let roots: Vec<_> = tape.roots.iter().map(|&root| tape.terms[root]).collect();
+        let mut encoder = Encoder::new(terms, &tape.terms, &roots, precision);
         *is_nonlinear = encoder.is_nonlinear;
         let is_linear = precision == Precision::Linear || !encoder.is_nonlinear;
         let (z3, limit) = match self.z3.take_if(|_| is_linear) {
@@ -233,12 +234,15 @@ impl Solver {
         } else {
             let mut params = Params::new();
             params.set_u32("timeout", milliseconds(time));
+            if is_linear {
+                params.set_u32("arith.solver", 2);
+            }
             z3.set_params(&params);
             time
         };
         z3.push();
         encoder.facts.iter().for_each(|fact| z3.assert(fact));
-        tape.roots.iter().for_each(|&root| z3.assert(encoder.bool(tape.terms[root])));
+        roots.iter().for_each(|&root| z3.assert(encoder.bool(root)));
         let vars: Vec<_> = tape.vars.iter().map(|&at| tape.terms[at]).collect();
         let (mut answer, started) = (Answer::OutOfTime, Instant::now());
         for _ in 0..if effort == Effort::Slight { 1 } else { MAX_CORRECTIONS } {

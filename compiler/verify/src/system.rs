@@ -77,16 +77,22 @@ impl<'m> Seen<'m> {
     }
 
     /// A probe that a step makes at most once, though perhaps in one of several branches.
-pub fn single<T>(&self, terms: &mut Terms, select: impl Fn(&'m Probe) -> Option<T>) -> Option<(T, Observation)> {
-let found = self.probes().filter_map(|(probe, each)| Some((select(probe)?, each.clone())));
-found.reduce(|(key, mut all), (_, other)| {
-for (field, other_field) in all.fields.iter_mut().zip(other.fields) { field.1 = terms.select(other.guard, other_field.1, field.1); }
-all.guard = terms.or(all.guard, other.guard);
-(key, all)
-})
-}
+    pub fn single<T>(
+        &self,
+        terms: &mut Terms,
+        select: impl Fn(&'m Probe) -> Option<T>,
+    ) -> Option<(T, Observation)> {
+        let found = self.probes().filter_map(|(probe, each)| Some((select(probe)?, each.clone())));
+        found.reduce(|(key, mut all), (_, other)| {
+            for (field, other_field) in all.fields.iter_mut().zip(other.fields) {
+                field.1 = terms.select(other.guard, other_field.1, field.1);
+            }
+            all.guard = terms.or(all.guard, other.guard);
+            (key, all)
+        })
+    }
 
-/// That such a probe reports true.
+    /// That such a probe reports true.
     pub fn affirms(&self, terms: &mut Terms, wanted: &Probe) -> Term {
         self.probes().filter(|(probe, _)| *probe == wanted).fold(Term::FALSE, |any, (_, each)| {
             let is_true = terms.and(each.guard, each.value(0));

@@ -1,9 +1,5 @@
 //! The prover: on cases with known answers, and against enumeration and random traces.
 
-mod diff;
-mod enumeration;
-mod random;
-
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -63,7 +59,9 @@ fn each_case_gets_its_answers() {
         for dilemma in dilemmas.filter(|it| it.status == Standing::Refuted) {
             let is_shown = replay(&program, &dilemma.witness).iter().any(|what| {
                 let Happened::Action { decision, .. } = what else { return false };
-                decision.failed().any(|(id, _)| dilemma.checks.iter().any(|it| it.name == program[id].item.name))
+                decision
+                    .failed()
+                    .any(|(id, _)| dilemma.checks.iter().any(|it| it.name == program[id].item.name))
             });
             assert!(is_shown, "{title}: {dilemma:?}");
         }
@@ -87,7 +85,8 @@ fn running_out_of_time_is_undecided() {
 
 #[test]
 fn a_job_can_be_cancelled() {
-    let options = Options { timeout: Duration::from_secs(3600), cancel: Cancel::default(), warnings: true };
+    let options =
+        Options { timeout: Duration::from_secs(3600), cancel: Cancel::default(), warnings: true };
     let (cancel, started) = (options.cancel.clone(), Instant::now());
     std::thread::spawn(move || {
         std::thread::sleep(Duration::from_millis(100));

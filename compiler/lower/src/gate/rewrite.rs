@@ -36,10 +36,9 @@ impl<'p> Lowering<'p> {
         let (mut rewrites, mut factors) = (Rewrites::default(), Vec::new());
         for &Firing { rule, effect, fires, ref vals, .. } in firings {
             match effect {
-                Effect::SetField(_, path, _) => rewrites.sets.push((
-                    path,
-                    Writer { rule, fires, val: vals[0] },
-                )),
+                Effect::SetField(_, path, _) => {
+                    rewrites.sets.push((path, Writer { rule, fires, val: vals[0] }))
+                }
                 Effect::Scale(..) => factors.push((fires, vals[0])),
                 Effect::Limit { path, .. } => {
                     rewrites.limits.push((path, Limit { rule, fires, ends: [vals[0], vals[1]] }))

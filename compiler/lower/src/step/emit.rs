@@ -65,12 +65,16 @@ impl Lowering<'_> {
                 outbox: None,
             });
         }
-for event in program.schema.ids().filter(|&event| program.schema[event].is_action) {
-// Any two clash, so each accepts no value.
-let ends = [1, 0].map(|end| Val::number(self.b.int(end)));
-let rivals = emissions.iter().filter(|it| it.event == event).map(|it| Rival { rule: it.rule, fires: it.fires.yes, ends });
-self.probe_rivals(Some(env), Contest::Emit(event), rivals.collect());
-}
+        for event in program.schema.ids().filter(|&event| program.schema[event].is_action) {
+            // Any two clash, so each accepts no value.
+            let ends = [1, 0].map(|end| Val::number(self.b.int(end)));
+            let rivals = emissions.iter().filter(|it| it.event == event).map(|it| Rival {
+                rule: it.rule,
+                fires: it.fires.yes,
+                ends,
+            });
+            self.probe_rivals(Some(env), Contest::Emit(event), rivals.collect());
+        }
         emissions
     }
 

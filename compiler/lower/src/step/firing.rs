@@ -41,7 +41,7 @@ impl<'p> Lowering<'p> {
                         (self.truth(env, *condition), self.certain(is_judged));
                     let fires = Truth { waits: condition.waits, ..self.both(is_judged, condition) };
                     self.probe(Probe::Fires(rule), [fires.yes]);
-firings.push(self.firing(env, rule, effect, fires));
+                    firings.push(self.firing(env, rule, effect, fires));
                 }
             }
         }

@@ -52,11 +52,7 @@ impl Lowering<'_> {
             if let Effect::SetVar(var, _) = *effect
                 && self.program[var].slicing == env.unit
             {
-                writers.entry(var).or_default().push(Writer {
-                    rule,
-                    fires,
-                    val: vals[0],
-                });
+                writers.entry(var).or_default().push(Writer { rule, fires, val: vals[0] });
             }
         }
         let writes = writers.into_iter().map(|(var, writers)| {

@@ -8,12 +8,14 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use wai_ir::report::SiteId;
 use wai_ir::{
-    Address, Binary, Block, FoldOp, Function, FunctionId, Module, Op, Place, Stmt, Unary, Value,
-    Width,
+    Address, Binary, Block, FoldOp, Function, FunctionId, Module, Op, Place, Stmt, Ty, Unary,
+    Value, Width,
 };
 
 pub(crate) use self::memory::{Content, Memories, Memory};
 use crate::term::{Term, Terms};
+
+const MAX_CONDITION_DEPTH: u32 = 3;
 
 /// What all runs share.
 pub(crate) struct World {
@@ -275,6 +277,11 @@ impl Machine<'_> {
     fn work_out(&mut self, frame: &Frame<'_>, value: Value, path: &Path) -> Term {
         let (op, mut operands) = (frame.function.op(value), Vec::new());
         op.for_each_operand(|operand| operands.push(self.get(frame, operand)));
+        if let Op::Select(condition, chosen, _) = *op
+            && frame.function.ty(chosen) == Ty::Int
+        {
+            operands[1] = self.given(frame, condition, chosen, operands[1], MAX_CONDITION_DEPTH);
+        }
         let World { terms, memories, .. } = self.world;
         match *op {
             Op::Const(_) | Op::Param(_) | Op::Bound => self.get(frame, value),
@@ -293,6 +300,38 @@ impl Machine<'_> {
                 let (memory, at) = (self.memory(address, path), self.address(frame, address));
                 self.world.memories.load(&mut self.world.terms, memory, at, width)
             }
+        }
+    }
+
+    /// Something equal to `term`, which is `value`, wherever the condition holds. This is how
+    /// the length of an array that has passed its checks is seen to be small.
+    fn given(
+        &mut self,
+        frame: &Frame<'_>,
+        condition: Value,
+        value: Value,
+        term: Term,
+        depth: u32,
+    ) -> Term {
+        match *frame.function.op(condition) {
+            Op::Binary(Binary::And, a, b) if depth > 0 => [a, b]
+                .into_iter()
+                .fold(term, |term, part| self.given(frame, part, value, term, depth - 1)),
+            Op::Binary(op, a, b)
+                if a == value
+                    && let Op::Const(limit) = *frame.function.op(b) =>
+            {
+                match op {
+                    Binary::Equal => self.get(frame, b),
+                    Binary::LessEqual => self.world.terms.without_above(
+                        term,
+                        limit as i64,
+                        &mut FxHashMap::default(),
+                    ),
+                    _ => term,
+                }
+            }
+            _ => term,
         }
     }
 

@@ -111,15 +111,17 @@ fn invert(
         _ if depth == 0 || !dependent.contains(&side) => return,
         Node::Var(..) => return edges.push(target),
         Node::Unary(Unary::Negate, a) => vec![(a, terms.unary(Unary::Negate, target))],
-        Node::Unary(Unary::Abs, a) => vec![(a, terms.float(0.0)), (a, target), (a, terms.unary(Unary::Negate, target))],
+        Node::Unary(Unary::Abs, a) => {
+            vec![(a, terms.float(0.0)), (a, target), (a, terms.unary(Unary::Negate, target))]
+        }
         Node::Unary(Unary::Sqrt, a) => vec![(a, terms.binary(Multiply, target, target))],
         Node::Unary(Unary::RoundToF32, a) => vec![(a, target)],
         Node::Unary(Unary::IntToFloat, a) => vec![(a, terms.unary(Unary::FloatToInt, target))],
         Node::Select(_, a, b) | Node::Binary(Min | Max, a, b) => vec![(a, target), (b, target)],
         Node::Binary(op, a, b) => match (op, dependent.contains(&a), dependent.contains(&b)) {
             (Subtract, true, false) if terms.constant(target) == Some(0) => vec![(a, b)],
-(Subtract, false, true) if terms.constant(target) == Some(0) => vec![(b, a)],
-(Add, true, false) => vec![(a, terms.binary(Subtract, target, b))],
+            (Subtract, false, true) if terms.constant(target) == Some(0) => vec![(b, a)],
+            (Add, true, false) => vec![(a, terms.binary(Subtract, target, b))],
             (Add, false, true) => vec![(b, terms.binary(Subtract, target, a))],
             (Subtract, true, false) => vec![(a, terms.binary(Add, target, b))],
             (Subtract, false, true) => vec![(b, terms.binary(Subtract, a, target))],

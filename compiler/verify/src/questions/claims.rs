@@ -93,7 +93,12 @@ impl Prover<'_> {
             };
             match self.reach(&mut goal, Depth::Full) {
                 Reached::Never if !judged.is_empty() => {
-                    return doubt(self, Standing::Proved, &judged, "no trace meets the assumptions");
+                    return doubt(
+                        self,
+                        Standing::Proved,
+                        &judged,
+                        "no trace meets the assumptions",
+                    );
                 }
                 Reached::Undecided(_) => {
                     return doubt(

@@ -12,7 +12,7 @@ use crate::term::{Term, Terms};
 impl Prover<'_> {
     pub(super) fn conflicts(&mut self) -> Vec<Answer> {
         let program = self.program();
-let mut answers = between_slices(program);
+        let mut answers = between_slices(program);
         let mut contests = Vec::<(&Contest, Vec<RuleId>)>::new();
         for (probe, _) in self.steps.iter().flat_map(|step| step.seen[0].probes()) {
             let Probe::Rivals(contest, rules) = probe else { continue };
@@ -83,20 +83,23 @@ let mut answers = between_slices(program);
 
 /// The slices of one rule can clash with each other, which is not followed.
 fn between_slices(program: &Program) -> Vec<Answer> {
-let varies = |expr| !matches!(program.exprs[expr], Expr::Const(_));
-let may_clash = |effect: &Effect| match *effect {
-Effect::SetVar(var, value) => program[var].slicing.is_none() && varies(value),
-Effect::SetField(_, _, value) => varies(value),
-Effect::Limit { low, high, .. } => varies(low) || varies(high),
-Effect::Emit(event, _) => program.schema[event].is_action,
-Effect::Scale(..) | Effect::Halt | Effect::Resume => false,
-};
-let rules = program.rules.iter().filter(|rule| rule.item.slicing.is_some() && rule.effects.iter().any(|it| may_clash(&it.1)));
-let answers = rules.map(|rule| {
-let message = format!("whether two slices of `{}` ever clash is out of reach", rule.item.name);
-Answer::new(Question::ConflictFree, Standing::Undecided, message, &[&rule.item])
-});
-answers.collect()
+    let varies = |expr| !matches!(program.exprs[expr], Expr::Const(_));
+    let may_clash = |effect: &Effect| match *effect {
+        Effect::SetVar(var, value) => program[var].slicing.is_none() && varies(value),
+        Effect::SetField(_, _, value) => varies(value),
+        Effect::Limit { low, high, .. } => varies(low) || varies(high),
+        Effect::Emit(event, _) => program.schema[event].is_action,
+        Effect::Scale(..) | Effect::Halt | Effect::Resume => false,
+    };
+    let rules = program.rules.iter().filter(|rule| {
+        rule.item.slicing.is_some() && rule.effects.iter().any(|it| may_clash(&it.1))
+    });
+    let answers = rules.map(|rule| {
+        let message =
+            format!("whether two slices of `{}` ever clash is out of reach", rule.item.name);
+        Answer::new(Question::ConflictFree, Standing::Undecided, message, &[&rule.item])
+    });
+    answers.collect()
 }
 
 fn clash_at(

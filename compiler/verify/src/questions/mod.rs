@@ -44,8 +44,10 @@ pub(crate) fn ask(prover: &mut Prover<'_>, has_warnings: bool) -> Vec<Answer> {
     } else if has_warnings {
         answers.extend(prover.warnings());
     }
-    let place = |answer: &Answer| answer.checks.first().map(|it| (it.location.file, it.location.bytes.start));
-answers.sort_by_key(|answer| (answer.question, place(answer)));
+    let place = |answer: &Answer| {
+        answer.checks.first().map(|it| (it.location.file, it.location.bytes.start))
+    };
+    answers.sort_by_key(|answer| (answer.question, place(answer)));
     answers
 }
 

@@ -116,14 +116,17 @@ impl Prover<'_> {
     pub(super) fn unsafe_fallbacks(&mut self, action: EventId) -> Vec<Answer> {
         let (program, steps) = (self.program(), self.steps.clone());
         let name = &program.schema[action].name;
-        let probed = |terms: &mut Terms, step: &Step<'_>| { step.seen[0].single(terms, |probe| match probe {
-                Probe::Fallback(it, checks) if *it == action => {
-                    Some(checks.clone())
-                }
+        let probed = |terms: &mut Terms, step: &Step<'_>| {
+            step.seen[0].single(terms, |probe| match probe {
+                Probe::Fallback(it, checks) if *it == action => Some(checks.clone()),
                 _ => None,
             })
         };
-        let Some((checks, anywhere)) = steps.iter().find_map(|step| probed(&mut self.system.world.terms, step)) else { return Vec::new() };
+        let Some((checks, anywhere)) =
+            steps.iter().find_map(|step| probed(&mut self.system.world.terms, step))
+        else {
+            return Vec::new();
+        };
         let (mut answers, mut cache) = (Vec::new(), rustc_hash::FxHashMap::default());
         // The fallback's validity comes before the checks.
         for (index, check) in (1..).zip([None].into_iter().chain(checks.into_iter().map(Some))) {
@@ -134,7 +137,10 @@ impl Prover<'_> {
                 // Replays all have the same id.
                 cache.remove(&0);
                 let found = cache.entry(step.id).or_insert_with(|| {
-                    Some((probed(terms, step)?.1, Proposal::at(terms, program, step, action)?.context))
+                    Some((
+                        probed(terms, step)?.1,
+                        Proposal::at(terms, program, step, action)?.context,
+                    ))
                 });
                 let Some((seen, context)) = found else { return Term::FALSE };
                 let fails = terms.not(seen.value(index));

@@ -13,6 +13,8 @@ use crate::term::{Floats, Node, Range, Term};
 
 /// A result is tied to at most this many earlier ones of its kind.
 const MAX_ALIKE: usize = 12;
+/// Far more than an underflow loses, since very long numerals slow the solver down.
+const UNDERFLOW: f64 = 1.0 / (1u128 << 100) as f64;
 const MODERATE: f64 = 1e6;
 const CLEARANCE: f64 = 1.0 / 1024.0;
 
@@ -61,7 +63,7 @@ impl Encoder<'_> {
     }
 
     fn is_infinite(&mut self, term: Term) -> Bool {
-        let (range, value) = (self.terms.range(term).floats(), self.float(term).value);
+        let (range, value) = (self.range(term).floats(), self.float(term).value);
         let ends = [range.low, range.high].into_iter().filter(|end| end.is_infinite());
         Bool::or(&ends.map(|end| value.eq(self.real(end))).collect::<Vec<_>>())
     }
@@ -82,7 +84,7 @@ impl Encoder<'_> {
 
     /// Any float in the term's range.
     fn fresh_float(&mut self, term: Term) -> Float {
-        let (range, value) = (self.terms.range(term).floats(), self.fresh_real());
+        let (range, value) = (self.range(term).floats(), self.fresh_real());
         let largest = if range.is_f32 { f32::MAX.into() } else { f64::MAX };
         let finite = Floats::between(range.low.max(-largest), range.high.min(largest));
         let mut cases = vec![self.lies_in(&value, finite)];
@@ -94,7 +96,7 @@ impl Encoder<'_> {
     }
 
     pub(super) fn encode_float(&mut self, term: Term) -> Float {
-        let range = self.terms.range(term).floats();
+        let range = self.range(term).floats();
         match self.terms[term] {
             Node::Const(_) => {
                 Float { is_nan: Bool::from_bool(range.may_be_nan), value: self.real(range.low) }
@@ -131,7 +133,7 @@ impl Encoder<'_> {
 
     fn unary(&mut self, term: Term, op: Unary, a: Term) -> Float {
         if op == Unary::IntToFloat {
-            let (exact, (low, high)) = (self.int(a).to_real(), self.terms.range(a).ints());
+            let (exact, (low, high)) = (self.int(a).to_real(), self.range(a).ints());
             if low.abs().max(high.abs()) <= 1 << 53 {
                 return Float { is_nan: Bool::from_bool(false), value: exact };
             }
@@ -196,7 +198,7 @@ impl Encoder<'_> {
             false => or([&and([&x_infinite, &y_infinite]), &and([&x_zero, &y_zero])]),
         };
         let is_nan = or([&left.is_nan, &right.is_nan, &is_void]);
-        let range = self.terms.range(term).floats();
+        let range = self.range(term).floats();
         if range.low == range.high {
             return Float { is_nan, value: self.real(range.low) };
         }
@@ -249,14 +251,15 @@ impl Encoder<'_> {
         neighbours
             .iter()
             .for_each(|it| self.keep_order(term, &result, it, it, &Bool::from_bool(true)));
-        // Scaling up by a power of two is exact until it overflows.
+        // Scaling by a power of two is exact, short of overflow and underflow.
         let factor = self.terms.constant(b).map(|bits| f64::from_bits(bits).abs());
         if factor.is_some_and(|it| it.is_normal() && it.to_bits() << 12 == 0) {
-            let is_normal =
-                self.lies_in(&magnitude(&exact), Floats::between(f64::MIN_POSITIVE, f64::MAX));
             let grows = factor.is_some_and(|it| if is_product { it >= 1.0 } else { it <= 1.0 });
-            let is_exact =
-                if grows { magnitude(&exact).le(self.real(f64::MAX)) } else { is_normal };
+            let most = range.high.max(-range.low).min(f64::MAX).max(UNDERFLOW);
+            let is_exact = self.lies_in(
+                &magnitude(&exact),
+                Floats::between(if grows { 0.0 } else { UNDERFLOW }, most),
+            );
             self.facts.push(and([&applies, &is_exact]).implies(result.eq(&exact)));
         }
         Float { is_nan, value: result }
@@ -338,16 +341,23 @@ impl Encoder<'_> {
         }
         let is_sum = matches!(self.terms[term], Node::Binary(Binary::Add | Binary::Subtract, ..));
         let (relative, least, largest) = match is_f32 {
-            true => (f32::EPSILON.into(), f32::from_bits(1).into(), f32::MAX.into()),
-            false => (f64::EPSILON, if is_sum { 0.0 } else { f64::from_bits(1) }, f64::MAX),
+            true => (f32::EPSILON.into(), UNDERFLOW, f32::MAX.into()),
+            false => (f64::EPSILON, if is_sum { 0.0 } else { UNDERFLOW }, f64::MAX),
         };
         let error = magnitude(exact) * self.real(relative / 2.0) + self.real(least);
         let is_close = and([&result.le(exact + &error), &result.ge(exact - &error)]);
-        let (above, below) = (exact.gt(self.real(largest)), exact.lt(self.real(-largest)));
-        let is_beyond = above.ite(&result.ge(self.real(largest)), &result.le(self.real(-largest)));
-        let is_finite = self.lies_in(&result, Floats::between(-largest, largest));
-        let overflows = or([&above, &below]);
-        self.facts.push(applies.implies(overflows.ite(&is_beyond, &and([&is_close, &is_finite]))));
+        let range = self.range(term).floats();
+        if -largest < range.low && range.high < largest {
+            self.facts.push(applies.implies(is_close));
+        } else {
+            let (above, below) = (exact.gt(self.real(largest)), exact.lt(self.real(-largest)));
+            let is_beyond =
+                above.ite(&result.ge(self.real(largest)), &result.le(self.real(-largest)));
+            let is_finite = self.lies_in(&result, Floats::between(-largest, largest));
+            let overflows = or([&above, &below]);
+            self.facts
+                .push(applies.implies(overflows.ite(&is_beyond, &and([&is_close, &is_finite]))));
+        }
         self.rounded
             .insert(term, Rounded { exact: exact.clone(), applies: applies.clone(), is_f32 });
 
@@ -376,7 +386,7 @@ impl Encoder<'_> {
     fn relate(&mut self, term: Term, value: &Real, other: Term) {
         let Some(is_f32) = self.rounded.get(&term).map(|it| it.is_f32) else { return };
         let Float { is_nan, value: float } = self.float(other);
-        if !is_f32 || self.terms.range(other).floats().is_f32 {
+        if !is_f32 || self.range(other).floats().is_f32 {
             self.keep_order(term, value, &float, &float, &is_nan.not());
         }
         if let Some(theirs) = self.rounded.get(&other).filter(|it| it.is_f32 == is_f32).cloned() {

@@ -29,7 +29,7 @@ pub(crate) fn query(
     let parts = |encoder: &Encoder<'_>, all: &[Term]| -> Vec<Dynamic> {
         all.iter().flat_map(|&term| encoder.parts(term)).collect()
     };
-    let sorts: Vec<_> = parts(&Encoder::new(terms, state, Precision::Linear), state)
+    let sorts: Vec<_> = parts(&Encoder::new(terms, state, &[], Precision::Linear), state)
         .iter()
         .map(Ast::get_sort)
         .collect();
@@ -42,7 +42,7 @@ pub(crate) fn query(
     };
     for Clause { is_from_state, conditions, next } in clauses {
         let cone = terms.cone(&[state, conditions, next.as_deref().unwrap_or_default()].concat());
-        let encoder = Encoder::new(terms, &cone, Precision::Linear);
+        let encoder = Encoder::new(terms, &cone, conditions, Precision::Linear);
         let mut body = encoder.facts.clone();
         body.extend(conditions.iter().map(|&condition| encoder.bool(condition)));
         body.extend(is_from_state.then(|| apply(&reached, &parts(&encoder, state))));
@@ -53,5 +53,5 @@ pub(crate) fn query(
         let bound: Vec<_> = encoder.variables.iter().map(|it| it as &dyn Ast).collect();
         engine.add_rule(&forall_const(&bound, &[], &Bool::and(&body).implies(head)), None);
     }
-    let r = engine.query(&apply(&fault, &[])); eprintln!("DBG spacer {r:?} {}", engine.get_reason_unknown()); r
+    engine.query(&apply(&fault, &[]))
 }

@@ -30,6 +30,7 @@ enum Encoded {
 pub(crate) struct Encoder<'t> {
     terms: &'t Terms,
     precision: Precision,
+    ranges: FxHashMap<Term, Range>,
     encoded: FxHashMap<Term, Encoded>,
     rounded: FxHashMap<Term, Rounded>,
     /// Earlier terms that may be the same operation on the same values.
@@ -52,11 +53,17 @@ fn or<const N: usize>(all: [&Bool; N]) -> Bool {
 }
 
 impl<'t> Encoder<'t> {
-    /// `cone` has operands first.
-    pub fn new(terms: &'t Terms, cone: &[Term], precision: Precision) -> Encoder<'t> {
+    /// `cone` has operands first. The encoding is right wherever the conditions hold.
+    pub fn new(
+        terms: &'t Terms,
+        cone: &[Term],
+        conditions: &[Term],
+        precision: Precision,
+    ) -> Encoder<'t> {
         let mut encoder = Encoder {
             terms,
             precision,
+            ranges: terms.ranges_where(conditions, cone),
             encoded: FxHashMap::default(),
             rounded: FxHashMap::default(),
             alike: FxHashMap::default(),
@@ -75,6 +82,10 @@ impl<'t> Encoder<'t> {
             encoder.encoded.insert(term, encoded);
         }
         encoder
+    }
+
+    fn range(&self, term: Term) -> Range {
+        self.ranges[&term]
     }
 
     pub fn bool(&self, term: Term) -> Bool {
@@ -114,7 +125,7 @@ impl<'t> Encoder<'t> {
             Encoded::Int(int) => Some(model.eval(int, false)?.as_i64()? as u64),
             Encoded::Float(float) => {
                 let value = float.read(model);
-                let is_f32 = self.terms.range(var).floats().is_f32;
+                let is_f32 = self.range(var).floats().is_f32;
                 Some(if is_f32 { (value as f32).into() } else { value }.to_bits())
             }
         };
@@ -130,7 +141,7 @@ impl<'t> Encoder<'t> {
     }
 
     fn fresh_int(&mut self, term: Term) -> Int {
-        let (int, (low, high)) = (Int::fresh_const("i"), self.terms.range(term).ints());
+        let (int, (low, high)) = (Int::fresh_const("i"), self.range(term).ints());
         self.facts.extend([int.ge(Int::from_i64(low as i64)), int.le(Int::from_i64(high as i64))]);
         self.variables.push(int.clone().into());
         int
@@ -207,7 +218,7 @@ impl<'t> Encoder<'t> {
             Node::Binary(op, a, b) => {
                 let (x, y) = (self.int(a), self.int(b));
                 let constant = self.terms.constant(b).map(|bits| bits as i64);
-                let is_natural = self.terms.range(a).ints().0 >= 0;
+                let is_natural = self.range(a).ints().0 >= 0;
                 match (op, constant) {
                     (Binary::Add | Binary::Subtract | Binary::Multiply, _) => {
                         self.wrapping(term, op, a, b)
@@ -246,7 +257,7 @@ impl<'t> Encoder<'t> {
 
     fn wrapping(&mut self, term: Term, op: Binary, a: Term, b: Term) -> Int {
         let Some(exact) = self.unwrapped(op, a, b) else { return self.fresh_int(term) };
-        let bounds = Range::unwrapped(op, self.terms.range(a), self.terms.range(b));
+        let bounds = Range::unwrapped(op, self.range(a), self.range(b));
         let (low, high) = bounds.unwrap_or((i128::MIN, i128::MAX));
         let (mut result, turn) = (exact.clone(), Int::from_u64(u64::MAX) + 1);
         let wrapped = (op == Binary::Multiply).then(|| self.fresh_int(term));

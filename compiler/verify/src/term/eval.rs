@@ -101,8 +101,6 @@ impl Terms {
         (0..roots.len()).map(|index| tape.root(index)).collect()
     }
 
-    
-
     /// A variable's value.
     pub fn value(&self, var: Term, assignment: &Assignment) -> u64 {
         match self[var] {

@@ -3,9 +3,10 @@
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
+use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Libm, Ty, Unary, Width};
 
-use super::{Node, Term};
+use super::{Node, Term, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Range {
@@ -108,6 +109,56 @@ impl Range {
             Binary::ShiftRight if is_count && a >= 0 => Some((a >> c, b >> c)),
             _ => None,
         }
+    }
+}
+
+impl Terms {
+    /// The ranges of the terms in `cone`, given the conditions that compare a variable with a constant.
+    pub fn ranges_where(&self, conditions: &[Term], cone: &[Term]) -> FxHashMap<Term, Range> {
+        let (mut ranges, mut pending) = (FxHashMap::default(), conditions.to_vec());
+        while let Some(condition) = pending.pop() {
+            let Node::Binary(op, a, b) = self[condition] else { continue };
+            if op == Binary::And {
+                pending.extend([a, b]);
+            }
+            for (var, other) in [(a, b), (b, a)] {
+                if !matches!(op, Binary::Less | Binary::LessEqual | Binary::Equal)
+                    || self.role(var).is_none()
+                {
+                    continue;
+                }
+                let (is_below, is_above) =
+                    (var == a || op == Binary::Equal, var == b || op == Binary::Equal);
+                match (ranges.entry(var).or_insert(self.range(var)), self.range(other)) {
+                    (Range::Float(range), Range::Float(limits)) => {
+                        range.may_be_nan = false;
+                        range.high = if is_below {
+                            range.high.min(limits.high).max(range.low)
+                        } else {
+                            range.high
+                        };
+                        range.low = if is_above {
+                            range.low.max(limits.low).min(range.high)
+                        } else {
+                            range.low
+                        };
+                    }
+                    (Range::Int(low, high), Range::Int(least, most)) => {
+                        *high = if is_below { most.clamp(*low, *high) } else { *high };
+                        *low = if is_above { least.clamp(*low, *high) } else { *low };
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for &term in cone {
+            let range = match self[term] {
+                Node::Var(..) => ranges.get(&term).copied().unwrap_or(self.range(term)),
+                ref node => Range::of(node, self.ty(term), |operand| ranges[&operand]),
+            };
+            ranges.insert(term, range);
+        }
+        ranges
     }
 }
 

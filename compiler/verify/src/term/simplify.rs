@@ -1,5 +1,6 @@
 //! Identities that hold for every input. They turn addresses into constants and masks into logic.
 
+use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Ty, Unary};
 
 use super::eval::apply;
@@ -122,6 +123,25 @@ impl Terms {
                 self.half(even).filter(|&half| self[even] == Node::Binary(Binary::Add, half, half))
             }
             _ => None,
+        }
+    }
+
+    /// The term wherever it is at most `limit`, with fewer choices.
+    pub fn without_above(
+        &mut self,
+        term: Term,
+        limit: i64,
+        done: &mut FxHashMap<Term, Term>,
+    ) -> Term {
+        let (low, high) = self.range(term).ints();
+        match self[term] {
+            _ if low > limit.into() => self.int(limit.min(0)),
+            _ if let Some(&known) = done.get(&term) => known,
+            Node::Select(condition, a, b) if high > limit.into() => {
+                let [a, b] = [a, b].map(|arm| self.without_above(arm, limit, done));
+                *done.entry(term).or_insert(self.select(condition, a, b))
+            }
+            _ => term,
         }
     }
 
