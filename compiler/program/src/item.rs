@@ -66,6 +66,8 @@ pub struct Behaviour {
     pub stale: Option<i64>,
     /// Has no temporal operator.
     pub fallback: Option<Data>,
+    /// Whether it says `repair nearest`.
+    pub is_repaired: bool,
     /// How many elements of each array may be kept for later steps, if the file says.
     pub capacity: Option<u32>,
 }

@@ -6,6 +6,7 @@ mod future;
 mod gate;
 mod past;
 mod patterns;
+mod repair;
 mod rules;
 mod slices;
 mod unknown;

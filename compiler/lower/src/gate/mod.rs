@@ -3,6 +3,7 @@
 mod judge;
 mod probe;
 mod propose;
+mod repair;
 mod rewrite;
 mod standing;
 
@@ -60,7 +61,8 @@ impl Lowering<'_> {
                     .check_ids()
                     .filter(|&id| program[id].gates.contains(&action) && !self.is_claim(id))
                     .collect(),
-                is_rewritten: effects.any(|(_, effect)| rewritten_action(effect) == Some(action)),
+                is_rewritten: program.behaviour(action).is_repaired
+                    || effects.any(|(_, effect)| rewritten_action(effect) == Some(action)),
                 outgoing: self.store_for(&home, "outgoing", action),
                 release: self.b.declare(format!("release_{}", home.owner), &[], None),
                 standing: program

@@ -129,10 +129,19 @@ impl<'p> Lowering<'p> {
         }
         let rewrites = self.rewrites(rewrites);
         let (record, is_sound) = self.rewrite(action, &rewrites, &proposal.record);
+        let hard: Vec<_> = state.checks.iter().copied().filter(|&id| self.is_hard(id)).collect();
         let is_same = self.are_same_records(action, &record, &proposal.record);
+        let is_fine = self.b.and(is_same, is_permitted);
+        let needs_repair = self.b.not(is_fine);
+        let record = self.repair(env, action, (&hard, &rewrites), record, needs_repair);
+        let is_same = if self.program.behaviour(action).is_repaired {
+            self.are_same_records(action, &record, &proposal.record)
+        } else {
+            is_same
+        };
         let (is_modified, verdict, zero) =
             (self.b.not(is_same), self.b.local(is_permitted), self.b.int(0));
-        let hard: Vec<_> = state.checks.iter().copied().filter(|&id| self.is_hard(id)).collect();
+
         let words: Vec<_> = hard.chunks(64).map(|_| self.b.local(zero)).collect();
         self.when(is_modified, |this| {
             let mut env = env.afresh(None);

@@ -164,6 +164,28 @@ impl<'p> Lowering<'p> {
         self.is_within(&limits, val)
     }
 
+    /// For each float outside an array, its ranges, each with whether it certainly does not apply.
+    pub(super) fn float_limits(
+        &mut self,
+        action: EventId,
+        rewrites: &Rewrites<'_>,
+        record: &Record,
+    ) -> Vec<Vec<(Value, [Value; 2])>> {
+        let mut ranges = Vec::new();
+        self.walk(action, &mut [record.clone()], &mut |this, spot| {
+            if spot.scalar.kind.is_float()
+                && spot.path.iter().all(|step| matches!(step, Position::Member(_)))
+            {
+                let limits = this.limits_at(rewrites, spot).into_iter();
+                ranges.push(
+                    limits.map(|limit| (limit.fires.no, limit.ends.map(|end| end.value))).collect(),
+                );
+            }
+            Value::TRUE
+        });
+        ranges
+    }
+
     fn is_within(&mut self, limits: &[Limit], val: Val) -> Value {
         limits.iter().fold(Value::TRUE, |all, &Limit { fires, ends: [low, high], .. }| {
             let is_between = self.is_between(low.value, val.value, high.value);

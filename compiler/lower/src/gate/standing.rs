@@ -8,7 +8,7 @@ use wai_schema::EventId;
 use super::rewrite::{Rewrites, is_rate};
 use super::rewritten_action;
 use crate::Lowering;
-use crate::expr::{Arrival, Val};
+use crate::expr::{Arrival, Env, Val};
 use crate::record::{Record, Spot, Store};
 use crate::state::Home;
 use crate::step::{Change, Trigger, formula_roots};
@@ -196,7 +196,7 @@ impl<'p> Lowering<'p> {
                 (current.clone(), Value::TRUE, Value::TRUE);
             if state.is_rewritten {
                 let rewrites = this.rewrites(&firings);
-                (result, is_sound) = this.tighten(action, &rewrites, &current, proposal);
+                (result, is_sound) = this.tighten(&env, action, &rewrites, &current, proposal);
                 is_same = this.are_same_records(action, &result, &current);
                 env = env.afresh(None);
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
@@ -256,12 +256,20 @@ impl<'p> Lowering<'p> {
     /// The standing action, slowed as far as the rules now ask, and whether that satisfies them.
     fn tighten(
         &mut self,
+        env: &Env,
         action: EventId,
         rewrites: &Rewrites<'_>,
         current: &Record,
         proposal: Record,
     ) -> (Record, Value) {
         let (rewritten, is_sound) = self.rewrite(action, rewrites, &proposal);
+        let rewritten = self.repair(
+            env,
+            action,
+            (&self.standing_checks(action), rewrites),
+            rewritten,
+            Value::TRUE,
+        );
         let could_be_proposed = self.validity(action, &rewritten).0;
         let mut records = [self.editable(action, current), rewritten, proposal];
         let each =

@@ -52,8 +52,9 @@ impl Checker<'_> {
                 ClauseKind::Stale(id) => behaviour.stale = Some(checker.stale(*id, ty, is_action)?),
                 ClauseKind::Fallback(id) => behaviour.fallback = Some(checker.fallback(*id, ty)?),
                 ClauseKind::Capacity(id) => behaviour.capacity = checker.capacity(*id),
+                ClauseKind::Repair(how) if how.text == "nearest" => behaviour.is_repaired = true,
                 ClauseKind::Repair(how) => {
-                    let message = format!("`repair {}` is not supported", how.text);
+                    let message = format!("the only repair is `nearest`, not `{}`", how.text);
                     return Err(checker.report(Problem::new(Code::Unsupported, how.span, message)));
                 }
                 _ => {}

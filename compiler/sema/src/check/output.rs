@@ -87,6 +87,7 @@ pub(crate) struct Behaviour {
     pub from: Option<SmolStr>,
     pub to: Option<SmolStr>,
     pub stale: Option<i64>,
+    pub is_repaired: bool,
     pub fallback: Option<Data>,
     pub capacity: Option<u32>,
 }

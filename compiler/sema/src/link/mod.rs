@@ -223,6 +223,7 @@ impl<'a> Linker<'a> {
                 self.program.behaviours[at as usize] = wai_program::Behaviour {
                     location: source.location(),
                     stale: behaviour.stale,
+                    is_repaired: behaviour.is_repaired,
                     fallback: behaviour.fallback.as_ref().map(|data| copier.data(data)),
                     capacity: behaviour.capacity,
                 };

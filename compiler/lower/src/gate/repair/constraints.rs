@@ -1,0 +1,246 @@
+//! The linear constraints that checks, limits and domains put on an action.
+
+use std::collections::BTreeMap;
+
+use wai_ir::{Unary, Value};
+use wai_program::{CheckId, Comparison, Expr, ExprId, Formula};
+use wai_schema::{Domain, EventId};
+
+use super::Axis;
+use super::linear::{Line, Pieces, Reader};
+use crate::Lowering;
+use crate::expr::Env;
+use crate::gate::rewrite::Rewrites;
+use crate::record::Record;
+
+/// Those past this many are left to the judgement that follows the repair.
+const MAX_CONSTRAINTS: usize = 1024;
+
+/// `excess <= 0`.
+pub(super) struct Constraint {
+    pub excess: Line,
+    pub is_strict: bool,
+    /// Whether its opposite stands beside it, which leaves no room for a margin.
+    pub is_equation: bool,
+    /// If it compares one field with something fixed, that axis and that value.
+    pub bound: Option<(usize, Value)>,
+    pub is_in_force: Value,
+    /// It applies only where each of these forks takes that option.
+    pub options: Vec<(usize, i64)>,
+}
+
+#[derive(Default)]
+pub(super) struct System {
+    pub constraints: Vec<Constraint>,
+    /// For each choice between alternatives, whether it is in force and how many it has.
+    pub forks: Vec<(Value, i64)>,
+}
+
+/// What a formula asks of the action.
+enum Demand {
+    /// `left <= right`, or `<`.
+    AtMost {
+        left: Line,
+        right: Line,
+        is_strict: bool,
+        is_equation: bool,
+    },
+    All(Vec<Demand>),
+    /// One of them, unless the formula is true anyway.
+    Any {
+        options: Vec<Demand>,
+        is_met: Value,
+    },
+}
+
+impl Lowering<'_> {
+    pub(super) fn constraints(
+        &mut self,
+        env: &mut Env,
+        action: EventId,
+        axes: &[Axis<'_>],
+        checks: &[CheckId],
+        rewrites: &Rewrites<'_>,
+        record: &Record,
+    ) -> System {
+        let mut reader =
+            Reader { env, action, axes, moves: Default::default(), pieces: Default::default() };
+        let mut demands = Vec::new();
+        for &id in checks {
+            let check = &self.program[id];
+            if let (Formula::Expr(formula), None, false) =
+                (&check.formula, check.item.slicing, self.looks_ahead(id))
+            {
+                reader.env.timeline = self.plan.timeline(&check.item);
+                reader.pieces.clear();
+                demands.extend(self.demand(&mut reader, *formula, true, &mut { MAX_CONSTRAINTS }));
+            }
+        }
+        let ranges = self.float_limits(action, rewrites, record);
+        for (index, axis) in axes.iter().enumerate() {
+            let domain = match axis.scalar.domain {
+                Some(Domain::Float(low, high)) => {
+                    Some((Value::FALSE, [low, high].map(|end| self.b.float(end))))
+                }
+                _ => None,
+            };
+            for (is_met, ends) in ranges[index].iter().copied().chain(domain) {
+                let (field, [low, high]) = (
+                    self.field_line(axes, index),
+                    ends.map(|at_start| Line { at_start, slopes: BTreeMap::new(), bare: None }),
+                );
+                let sides = [(low, field.clone()), (field, high)].map(|(left, right)| {
+                    Demand::AtMost { left, right, is_strict: false, is_equation: false }
+                });
+                demands.push(Demand::Any { options: vec![Demand::All(sides.into())], is_met });
+            }
+        }
+        let mut system = System::default();
+        self.flatten(Demand::All(demands), Value::TRUE, &[], &mut system);
+        system
+    }
+
+    /// What makes `expr` be `wanted`; `None` if a repair has no hold on it.
+    fn demand(
+        &mut self,
+        reader: &mut Reader<'_>,
+        expr: ExprId,
+        wanted: bool,
+        budget: &mut usize,
+    ) -> Option<Demand> {
+        *budget = budget.checked_sub(1).filter(|_| self.moves(reader, expr))?;
+        let (operands, needs_all): (Vec<_>, _) = match self.exprs[expr] {
+            Expr::Not(operand) => return self.demand(reader, operand, !wanted, budget),
+            Expr::Compare(op, a, b, _) => {
+                let sides = [self.pieces(reader, a)?, self.pieces(reader, b)?];
+                return Some(comparison(op, wanted, sides));
+            }
+            Expr::And(ref all) => (all.iter().map(|&operand| (operand, wanted)).collect(), wanted),
+            Expr::Or(ref all) => (all.iter().map(|&operand| (operand, wanted)).collect(), !wanted),
+            Expr::Implies(a, b) => (vec![(a, !wanted), (b, wanted)], !wanted),
+            Expr::If(condition, a, b) if !self.moves(reader, condition) => {
+                let condition = self.truth(reader.env, condition);
+                let branches = [(a, condition.no), (b, condition.yes)].into_iter().filter_map(
+                    |(branch, is_met)| {
+                        Some(Demand::Any {
+                            options: vec![self.demand(reader, branch, wanted, budget)?],
+                            is_met,
+                        })
+                    },
+                );
+                return Some(Demand::All(branches.collect()));
+            }
+            _ => return None,
+        };
+        let (mut demands, mut is_met) = (Vec::new(), Value::FALSE);
+        for (operand, wanted) in operands {
+            if let Some(demand) = self.demand(reader, operand, wanted, budget) {
+                demands.push(demand);
+            } else {
+                let truth = self.truth(reader.env, operand);
+                is_met = self.b.or(is_met, if wanted { truth.yes } else { truth.no });
+            }
+        }
+        match demands.is_empty() {
+            true => None,
+            false if needs_all => Some(Demand::All(demands)),
+            false => Some(Demand::Any { options: demands, is_met }),
+        }
+    }
+
+    fn flatten(
+        &mut self,
+        demand: Demand,
+        is_in_force: Value,
+        options: &[(usize, i64)],
+        system: &mut System,
+    ) {
+        match demand {
+            _ if system.constraints.len() == MAX_CONSTRAINTS => {}
+            Demand::All(demands) => demands
+                .into_iter()
+                .for_each(|demand| self.flatten(demand, is_in_force, options, system)),
+            Demand::Any { options: demands, is_met } => {
+                let (is_in_force, fork) = (
+                    self.b.and_not(is_in_force, is_met),
+                    (demands.len() > 1).then_some(system.forks.len()),
+                );
+                system.forks.extend(fork.map(|_| (is_in_force, demands.len() as i64)));
+                for (option, demand) in (0..).zip(demands) {
+                    let options: Vec<_> =
+                        options.iter().copied().chain(fork.map(|fork| (fork, option))).collect();
+                    self.flatten(demand, is_in_force, &options, system);
+                }
+            }
+            Demand::AtMost { left, right, is_strict, is_equation } => {
+                let bound =
+                    [(&left, &right), (&right, &left)].into_iter().find_map(|(field, other)| {
+                        let (is_negated, &axis) = (
+                            field.bare.filter(|_| other.slopes.is_empty())?,
+                            field.slopes.keys().next()?,
+                        );
+                        Some((
+                            axis,
+                            if is_negated {
+                                self.b.unary(Unary::Negate, other.at_start)
+                            } else {
+                                other.at_start
+                            },
+                        ))
+                    });
+                let negated = self.negated_line(&right);
+                let (excess, floor) =
+                    (self.line_sum(&left, &negated), self.b.float(f64::NEG_INFINITY));
+                // Neither an unknown side nor an infinite allowance constrains anything.
+                let is_number = self.b.less(floor, excess.at_start);
+                let is_in_force = self.b.and(is_in_force, is_number);
+                system.constraints.push(Constraint {
+                    excess,
+                    is_strict,
+                    is_equation,
+                    bound,
+                    is_in_force,
+                    options: options.to_vec(),
+                });
+            }
+        }
+    }
+}
+
+fn comparison(op: Comparison, wanted: bool, [a, b]: [Pieces; 2]) -> Demand {
+    use Comparison::*;
+    match (op, wanted) {
+        (Less, true) | (GreaterEqual, false) => at_most(&a, &b, true, false),
+        (LessEqual, true) | (Greater, false) => at_most(&a, &b, false, false),
+        (Greater, true) | (LessEqual, false) => at_most(&b, &a, true, false),
+        (GreaterEqual, true) | (Less, false) => at_most(&b, &a, false, false),
+        (Equal, true) | (NotEqual, false) => {
+            Demand::All(vec![at_most(&a, &b, false, true), at_most(&b, &a, false, true)])
+        }
+        (Equal, false) | (NotEqual, true) => Demand::Any {
+            options: vec![at_most(&a, &b, true, false), at_most(&b, &a, true, false)],
+            is_met: Value::FALSE,
+        },
+    }
+}
+
+/// The greatest of some lines is at most something if all are, and the least if any is.
+fn at_most(left: &Pieces, right: &Pieces, is_strict: bool, is_equation: bool) -> Demand {
+    let join = |demands, needs_all| {
+        if needs_all {
+            Demand::All(demands)
+        } else {
+            Demand::Any { options: demands, is_met: Value::FALSE }
+        }
+    };
+    let each = left.lines.iter().map(|low| {
+        let each = right.lines.iter().map(|high| Demand::AtMost {
+            left: low.clone(),
+            right: high.clone(),
+            is_strict,
+            is_equation,
+        });
+        join(each.collect(), right.can_be(false))
+    });
+    join(each.collect(), left.can_be(true))
+}
