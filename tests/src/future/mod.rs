@@ -45,7 +45,7 @@ fn agree(seed: u64, futures: u32, bounds: Bounds) {
     let role = [Role::Reports, Role::Hard, Role::Soft][seed as usize % 3];
     let kind = if role == Role::Reports { "event" } else { "action" };
     let severity = if role == Role::Soft { "soft" } else { "hard" };
-    let (keys, slicing) = if seed % 2 == 0 { (1, "") } else { (2, "for each id") };
+    let (keys, slicing) = if seed.is_multiple_of(2) { (1, "") } else { (2, "for each id") };
     let (formula, program) = loop {
         let formula = Formula::random(&mut rng, bounds, futures);
         let source = format!(

@@ -43,7 +43,7 @@ pub(crate) struct Future {
 #[derive(Debug)]
 enum Shape {
     Flat(Flat),
-    Nested(Nested),
+    Nested(Box<Nested>),
 }
 
 /// What a property keeps, whatever its shape.
@@ -108,7 +108,7 @@ impl Lowering<'_> {
             };
             let shape = match ledger.outlook.operators[..] {
                 [operator] => Shape::Flat(self.allocate_flat(&ledger, operator)),
-                _ => Shape::Nested(self.allocate_nested(&ledger)),
+                _ => Shape::Nested(self.allocate_nested(&ledger).into()),
             };
             self.futures.insert(check, Rc::new(Future { ledger, shape }));
         }
