@@ -14,7 +14,7 @@ use crate::time::{FOREVER, NEVER};
 
 /// Intervals that a lane may keep, unless its item says `capacity`.
 const DEFAULT_CAPACITY: u32 = 1 << 20;
-const DEFAULT_SLICE_CAPACITY: u32 = 64;
+const SLICE_CAPACITY: u32 = 64;
 const INTERVAL_BYTES: i64 = 16;
 
 #[derive(Debug)]
@@ -121,11 +121,14 @@ impl Lowering<'_> {
         let older = if 2 * a <= b {
             Older::One(self.int_cell(home, "older", NEVER))
         } else {
-            let default =
-                if home.unit.is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
+            // With `for each`, `capacity` counts the slices.
+            let allowed = if home.unit.is_some() {
+                SLICE_CAPACITY
+            } else {
+                home.capacity.unwrap_or(DEFAULT_CAPACITY)
+            };
             let needed = (b / (b - a + 1) + 2) as u64;
-            let capacity =
-                needed.min(home.capacity.unwrap_or(default).into()).next_power_of_two() as i64;
+            let capacity = needed.min(allowed.into()).next_power_of_two() as i64;
             let buffer = self.buffer(home, "intervals", (capacity * INTERVAL_BYTES) as u64);
             let [head, tail] = ["head", "tail"].map(|name| self.int_cell(home, name, 0));
             Older::Many(Ring {

@@ -1,6 +1,7 @@
 //! Checks, claims and production rules.
 
 use wai_program::{Formula, Severity, Watch};
+use wai_schema::Kind;
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Role};
 use wai_syntax::{Code, Problem, Span};
 
@@ -10,6 +11,7 @@ use crate::fold;
 
 /// The shortest period of `every`, in nanoseconds.
 const MIN_PERIOD: i64 = 1000;
+use crate::value::Val;
 
 impl Checker<'_> {
     pub(super) fn rule_item(
@@ -74,7 +76,12 @@ impl Checker<'_> {
         header?;
         let watches = self.watches.iter().filter_map(|(span, value)| {
             let label = self.label(*span);
-            Some(Watch { label, expr: value.id()?, scalar: value.scalar_type()?.scalar })
+            let mut scalar = value.scalar_type()?.scalar;
+            // A choice between an `f32` and a constant is shown as briefly as the `f32` would be.
+            if matches!(value, Val::Num(number) if number.sources.f32 && !number.sources.other) {
+                scalar.kind = Kind::F32;
+            }
+            Some(Watch { label, expr: value.id()?, scalar })
         });
         let (watches, keys) = (watches.collect(), std::mem::take(&mut self.keys));
         Ok(Output::Rule(Rule { on, every, keys, capacity, watches, body }))
