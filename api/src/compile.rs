@@ -61,10 +61,11 @@ pub fn load(
     path: impl AsRef<Path>,
     overrides: &[(String, String)],
 ) -> Result<Loaded, CompileError> {
-    build(&path.as_ref().to_string_lossy(), &read, overrides)
+    build(&path.as_ref().to_string_lossy(), &read_source, overrides)
 }
 
-fn read(path: &str) -> io::Result<String> {
+/// Reads a source file as [`load`] does.
+pub fn read_source(path: &str) -> io::Result<String> {
     io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))
 }
 

@@ -17,7 +17,7 @@ mod tally;
 mod testing;
 
 pub use arrivals::{Absence, step_events};
-pub use compile::{CompileError, Loaded, compile, load};
+pub use compile::{CompileError, Loaded, compile, load, read_source};
 pub use duration::parse_duration;
 pub use episode::{Episode, Topic, Witness};
 pub use finding::{FailOn, Finding, Policy};
@@ -31,5 +31,5 @@ pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};
 pub use wai_schema::{
     self as schema, Batch, Datum, EventId, Frame, RecordRef, RecordWriter, Schema, Seconds, Value,
 };
-pub use wai_sema::{Diagnostic, SourceFile};
+pub use wai_sema::{Diagnostic, SourceFile, format};
 pub use wai_trace as trace;

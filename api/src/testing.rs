@@ -15,6 +15,31 @@ pub enum TestFailure {
     Refused { location: Location, error: FeedError },
 }
 
+impl TestFailure {
+    /// The source that was expected, and what happened instead, a line each.
+    pub fn explain(&self, program: &Program) -> (&[Location], Vec<String>) {
+        /// A long silence with an `every` rule in it can give millions of verdicts.
+        const MAX_HAPPENED: usize = 20;
+        match self {
+            TestFailure::Refused { location, error } => {
+                (std::slice::from_ref(location), vec![error.to_string()])
+            }
+            TestFailure::Unmet { expectations, happened } => {
+                let line = |report: &Report| {
+                    format!(
+                        "{} s: {}",
+                        crate::Seconds(report.time),
+                        crate::show::report(program, report)
+                    )
+                };
+                let rest = happened.len().saturating_sub(MAX_HAPPENED);
+                let rest = (rest > 0).then(|| format!("and {rest} more"));
+                (expectations, happened.iter().take(MAX_HAPPENED).map(line).chain(rest).collect())
+            }
+        }
+    }
+}
+
 /// Runs a test on a fresh gate. It passes if there are no failures. `monitor` needs
 /// [`crate::Detail::Causes`].
 pub fn run_test(monitor: &Monitor, test: &Test) -> Result<Vec<TestFailure>, BuildError> {

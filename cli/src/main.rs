@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, run, test};
+use crate::commands::{check, fmt, lsp, run, test};
 use crate::output::{Format, Output};
 
 /// Typed rules that keep a robot's controller within bounds.
@@ -42,6 +42,10 @@ enum Command {
     /// Does the new rule file allow more, less or the same?
     #[cfg(feature = "verify")]
     Diff(commands::diff::Arguments),
+    /// Format rule files in place
+    Fmt(fmt::Arguments),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    Lsp(lsp::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -55,6 +59,8 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => commands::verify::execute(&arguments, &mut out),
         #[cfg(feature = "verify")]
         Command::Diff(arguments) => commands::diff::execute(&arguments, &mut out),
+        Command::Fmt(arguments) => fmt::execute(&arguments, &mut out),
+        Command::Lsp(_) => lsp::execute(),
     };
     ExitCode::from(out.finish(result) as u8)
 }

@@ -3,6 +3,8 @@
 pub mod check;
 #[cfg(feature = "verify")]
 pub mod diff;
+pub mod fmt;
+pub mod lsp;
 pub mod run;
 pub mod test;
 #[cfg(feature = "verify")]

@@ -2,14 +2,11 @@
 
 use wai::json::{self, List, Name, Object};
 use wai::program::{Location, Test};
-use wai::{Detail, Loaded, Monitor, Seconds, TestFailure, show};
+use wai::{Detail, Loaded, Monitor};
 
 use crate::output::{Exit, Failure, Format, Output, Problem};
 use crate::rules::RuleFile;
 use crate::text::{Sources, counted, printable};
-
-/// A long silence with an `every` rule in it can give millions of verdicts.
-const MAX_HAPPENED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +30,8 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     for test in &tests {
         let failures = wai::run_test(&monitor, test)?;
         failed += u64::from(!failures.is_empty());
-        let failures: Vec<_> = failures.iter().map(|failure| explain(&loaded, failure)).collect();
+        let failures: Vec<_> =
+            failures.iter().map(|failure| failure.explain(&loaded.program)).collect();
         match out.format {
             Format::Text => print_text(out, &sources, test, &failures),
             Format::Json => print_json(out, &loaded, test, &failures),
@@ -55,22 +53,6 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 
 /// The source that was expected, and what happened instead.
 type Explanation<'a> = (&'a [Location], Vec<String>);
-
-fn explain<'a>(loaded: &Loaded, failure: &'a TestFailure) -> Explanation<'a> {
-    match failure {
-        TestFailure::Refused { location, error } => {
-            (std::slice::from_ref(location), vec![error.to_string()])
-        }
-        TestFailure::Unmet { expectations, happened } => {
-            let line = |report: &wai::Report| {
-                format!("{} s: {}", Seconds(report.time), show::report(&loaded.program, report))
-            };
-            let rest = happened.len().saturating_sub(MAX_HAPPENED);
-            let rest = (rest > 0).then(|| format!("and {rest} more"));
-            (expectations, happened.iter().take(MAX_HAPPENED).map(line).chain(rest).collect())
-        }
-    }
-}
 
 fn print_text(out: &mut Output, sources: &Sources<'_>, test: &Test, failures: &[Explanation<'_>]) {
     let status =

@@ -9,7 +9,7 @@ use crate::support::{Folder, repository};
 #[expect(dead_code, reason = "it has a `main`")]
 mod drive;
 
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let within = |path: PathBuf| if path.is_dir() { files(&path, extension) } else { vec![path] };
     paths

@@ -3,6 +3,8 @@
 
 mod bad_input;
 mod documents;
+mod editor;
+mod fmt;
 mod json;
 mod patterns;
 mod recordings;

@@ -53,6 +53,10 @@ impl Folder {
         std::fs::write(self.0.path().join(name), content).unwrap();
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wai"));
         command.args(arguments).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");

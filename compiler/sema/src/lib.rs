@@ -21,7 +21,7 @@ mod value;
 use std::io;
 
 pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
-pub use session::{Description, Session};
+pub use session::{Candidate, Description, NameKind, Occurrence, Session};
 pub use stdlib::STD_MODULES;
 use wai_program::Program;
 pub use wai_syntax::Code;
@@ -51,6 +51,12 @@ pub struct Compilation {
 /// Compiles the file at `root` and what it uses. Each override gives a `const` another value.
 pub fn compile(root: &str, sources: &dyn Sources, overrides: &[(String, String)]) -> Compilation {
     Session::default().compile(root, sources, overrides)
+}
+
+/// The file's text in the one style, unless it has a syntax error.
+pub fn format(text: &str) -> Result<String, Box<Diagnostic>> {
+    with_stack(|| wai_syntax::format(text))
+        .map_err(|error| Box::new(Diagnostic::place(error.1, 0, text, error.0)))
 }
 
 /// Runs `work` with room for the deepest item, moving to a new stack if need be.

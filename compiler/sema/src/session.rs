@@ -1,9 +1,14 @@
 //! Compiling the same files again and again, as an editor does.
 
+mod names;
+mod scope;
+
 use wai_program::Location;
 
+pub use self::names::{NameKind, Occurrence};
+pub use self::scope::Candidate;
 use crate::check::Meaning;
-use crate::db::{Database, Db, Def, Part, key_of, outline};
+use crate::db::{Database, Db};
 use crate::diagnostic::{Diagnostic, Severity, SourceFile};
 use crate::load::{Graph, Inputs, load};
 use crate::{Code, Compilation, Sources, link};
@@ -67,15 +72,8 @@ impl Session {
     /// Describes the smallest expression at a byte of a file of the latest compilation.
     pub fn describe(&self, file: u32, byte: usize) -> Option<Description> {
         let db = &self.db;
-        let module = self.graph.instances.values().find(|instance| instance.file == file)?.module;
-        let items = &outline(db, module.file(db)).items;
-        let (offset, item) = items[..items.partition_point(|item| item.0 <= byte)].last()?;
-        let (part, name) = key_of(item)?;
-        let is_event = matches!(item.kind, wai_syntax::ast::ItemKind::Event { .. });
-        let note = ([part].into_iter().chain(is_event.then_some(Part::Behaviour)))
-            .map(|part| Def { module, part, name: name.clone() })
-            .filter(|def| def.offset(db) == Some(*offset))
-            .flat_map(|def| &def.checked(db).notes)
+        let (offset, item) = self.item_at(file, byte)?;
+        let note = (self.notes(self.module(file)?, *offset, item))
             .filter(|note| note.span.bytes(*offset).contains(&byte))
             .min_by_key(|note| note.span.end - note.span.start)?;
         let defined =
@@ -83,6 +81,7 @@ impl Session {
         let ty = match &note.meaning {
             Meaning::Value(value) => value.to_string(),
             Meaning::Type(ty) => ty.to_string(),
+            Meaning::Module(_) => "module".into(),
             Meaning::Function => defined?.2.text.split('=').next()?.trim().into(),
         };
         Some(Description {

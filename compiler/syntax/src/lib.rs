@@ -6,10 +6,12 @@
 
 pub mod ast;
 mod explain;
+mod format;
 mod keywords;
 mod lexer;
 mod parser;
 pub mod pattern;
+mod pieces;
 mod problem;
 mod unit;
 
@@ -18,7 +20,9 @@ lalrpop_util::lalrpop_mod!(
     grammar
 );
 
+pub use format::format;
 pub use parser::{File, parse};
+pub use pieces::{Piece, PieceKind, pieces};
 pub use problem::{Code, Edit, Problem, Span};
 pub use unit::{Dimension, Unit};
 

@@ -62,6 +62,10 @@ pub(super) fn names<'a>() -> impl Iterator<Item = &'a str> {
     BUILTINS.iter().map(|entry| entry.0)
 }
 
+pub(crate) fn is_builtin(name: &str) -> bool {
+    named(name).is_some()
+}
+
 pub(super) fn named(name: &str) -> Option<Builtin> {
     BUILTINS.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
 }

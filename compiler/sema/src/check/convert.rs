@@ -8,7 +8,7 @@ use wai_schema::{Domain, Kind, Scalar, Value};
 use wai_syntax::{Code, Problem, Span};
 
 use super::aggregate::offer_fields;
-use super::{Checker, Fields, Res};
+use super::{Checker, Fields, Meaning, Res};
 use crate::db::OrderedMap;
 use crate::fold;
 use crate::types::{RecordType, ScalarType, Type};
@@ -168,10 +168,15 @@ impl Checker<'_> {
                 Err::<(), _>(checker.report(Problem { edit, ..problem }))
             })?;
         }
-        let fields = ty.fields.iter().map(|(name, (ty, _))| {
+        let def = &ty.def;
+        let fields = ty.fields.iter().map(|(name, (ty, declared))| {
             let (value, span) = match value {
                 Val::Record(entries, _) => {
                     let entry = entries.get(name);
+                    if let Some(span) = entry.and_then(|it| self.own_span(it.name_origin)) {
+                        let definition = Some((def.clone(), Some(*declared)));
+                        self.note(span, Meaning::Type(ty.clone()), definition);
+                    }
                     (
                         entry.map(|it| it.value.clone()),
                         entry.and_then(|it| self.own_span(it.origin)),

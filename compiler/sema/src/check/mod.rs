@@ -32,6 +32,7 @@ use wai_program::{Constant, Expr, ExprId, Facts, Ty};
 use wai_syntax::ast::{self, Item, ItemKind};
 use wai_syntax::{Code, MAX_DEPTH, Problem, Span};
 
+pub(crate) use self::builtin::is_builtin;
 pub(crate) use self::name::resolve_path;
 pub(crate) use self::output::*;
 use crate::arena::PARAMETERS;
@@ -83,7 +84,11 @@ struct Checker<'db> {
 }
 
 pub(crate) fn check_item(db: &dyn Db, def: Def) -> Checked {
-    let Some(item) = def.item(db) else { return Checked::default() };
+    def.item(db).map(|item| check_source(db, def, item)).unwrap_or_default()
+}
+
+/// Checks `item` as if it were the source of `def`.
+pub(crate) fn check_source(db: &dyn Db, def: Def, item: &Item) -> Checked {
     let mut checker = Checker {
         db,
         owner: FxBuildHasher.hash_one(&def),

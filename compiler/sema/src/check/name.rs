@@ -63,7 +63,9 @@ impl<'db> Checker<'db> {
         for local in self.frame.locals.iter().rev() {
             match local {
                 Local::Named(text, value) if *text == name.text => {
-                    return value.clone().map(Resolved::Value);
+                    let value = value.clone()?;
+                    self.note(name.span, Meaning::Value(value.clone()), None);
+                    return Ok(Resolved::Value(value));
                 }
                 Local::Fields(event @ Val::Place(Place { ty: Type::Record(ty), .. }))
                     if ty.fields.contains_key(&name.text) =>
@@ -98,7 +100,10 @@ impl<'db> Checker<'db> {
     pub(super) fn follow(&mut self, target: Target, name: &Name) -> Res<Resolved> {
         let def = match target {
             Target::Def(def) => def,
-            Target::Module(module) => return Ok(Resolved::Module(module)),
+            Target::Module(module) => {
+                self.note(name.span, Meaning::Module(module), None);
+                return Ok(Resolved::Module(module));
+            }
             Target::Failed => return Err(Failed),
             Target::Ambiguous => {
                 let message = format!("more than one `use` with `*` brings `{}`", name.text);

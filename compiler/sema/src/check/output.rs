@@ -9,7 +9,7 @@ use wai_schema::{EventId, Value};
 use wai_syntax::ast::Path;
 use wai_syntax::{Problem, Span};
 
-use crate::db::Def;
+use crate::db::{Def, Module};
 use crate::types::{ScalarType, Type};
 use crate::value::{Place, Val};
 
@@ -34,6 +34,7 @@ pub(crate) enum Meaning {
     Value(Val),
     Type(Type),
     Function,
+    Module(Module),
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -1,0 +1,58 @@
+//! The words that no file declares.
+
+/// Each built-in function's signature and meaning.
+#[rustfmt::skip]
+pub const FUNCTIONS: &[(&str, &str)] = &[
+    ("abs(x)", "The magnitude of `x`, in its unit."),
+    ("clamp(x, low, high)", "`x`, brought within `low..high`."),
+    ("int(x)", "`x` as an integer."),
+    ("float(x)", "`x` as a float."),
+    ("sqrt(x)", "The square root, of the unit too."),
+    ("floor(x)", "The greatest whole number that is not above `x`."),
+    ("sin(angle)", "The sine."),
+    ("cos(angle)", "The cosine."),
+    ("exp(x)", "e to the power `x`."),
+    ("ln(x)", "The natural logarithm."),
+    ("hypot(x, y)", "The length of the vector `(x, y)`."),
+    ("atan2(y, x)", "The angle of the vector `(x, y)`."),
+    ("min(a, b)", "The least of several values, of an array, or of `x for x in xs if c`."),
+    ("max(a, b)", "The greatest of several values, of an array, or of `x for x in xs if c`."),
+    ("sum(values)", "The sum of an array, or of `x for x in xs if c`."),
+    ("avg(values)", "The mean of an array, or of `x for x in xs if c`."),
+    ("count(conditions)", "How many are true, as in `count(r < 1 m for r in xs)`."),
+    ("all(conditions)", "Whether each is true, as in `all(r > 1 m for r in xs)`."),
+    ("any(conditions)", "Whether one is true, as in `any(r < 1 m for r in xs)`."),
+    ("index_of(array, value)", "Where `value` first is in `array`."),
+    ("known(x)", "Whether `x` has a value. It is never unknown itself."),
+    ("len(array)", "The number of elements."),
+    ("age(event)", "The time since the latest `event`; infinite before the first."),
+    ("dt(event)", "The time between the latest `event` and the one before."),
+    ("previous(field)", "The value at the event before the latest; for an action, the one released."),
+    ("held(condition, duration)", "Whether `condition` has been true for that long without a break."),
+    ("rises(condition)", "Whether `condition` has just become true."),
+    ("falls(condition)", "Whether `condition` has just become false."),
+];
+
+pub fn function_name(signature: &str) -> &str {
+    signature.split('(').next().unwrap_or(signature)
+}
+
+pub fn function(name: &str) -> Option<(&'static str, &'static str)> {
+    FUNCTIONS.iter().copied().find(|entry| function_name(entry.0) == name)
+}
+
+pub const ITEMS: &str =
+    "hard soft rule event action const let var fn type enum use query assume prove test";
+pub const CHECKS: &str = "rule property query";
+pub const OPERANDS: &str =
+    "if not true false unknown now pi inf prev once historically next eventually always";
+pub const OPERATORS: &str = "and or then else in since until for";
+pub const EFFECTS: &str = "set scale limit emit halt resume";
+pub const PATTERNS: &str = "follows never";
+pub const PATTERN_KINDS: &str = "ere fsm cfg";
+pub const QUERIES: &str = "select from as where group by having pattern every output and or not";
+pub const EVENT_CLAUSES: &str = "from stale capacity";
+pub const ACTION_CLAUSES: &str = "from to stale fallback repair capacity";
+pub const RULE_CLAUSES: &str = "on every for weight priority capacity";
+pub const EXPECTATIONS: &str = "passed modified blocked efficient inefficient unpermissible \
+                                released revoked violated unknown pending emit halted nothing";
