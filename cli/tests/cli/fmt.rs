@@ -31,6 +31,10 @@ test \"t\" {
 ";
     assert_eq!(wai::format(untidy).unwrap(), tidy);
     assert_eq!(wai::format(&untidy.replace('\n', "\r\n")).unwrap(), tidy.replace('\n', "\r\n"));
+    assert_eq!(
+        wai::format("hard property p:never ere(a|b(x*2>-1))* ~ c + (d)").unwrap(),
+        "hard property p: never ere (a | b(x * 2 > -1))* ~c+ (d)\n"
+    );
     assert_eq!(wai::format(" \n").unwrap(), "");
 }
 

@@ -1,10 +1,10 @@
 //! The tokens that lead up to the cursor. They are all that a half-written item can be trusted for.
 
+use wai_sema::Candidate;
 use wai_syntax::ast::Namespace;
 use wai_syntax::{Piece, PieceKind, pieces};
 
-use wai_sema::Candidate;
-
+use super::vocabulary;
 use crate::analysis::Analysis;
 
 pub struct Cursor<'a> {
@@ -25,6 +25,10 @@ impl<'a> Cursor<'a> {
         let item = analysis.session.item_at(0, byte);
         let (start, end) = item.map_or((0, byte), |(at, item)| (*at, at + item.text.len()));
         let line = text[start..byte].rsplit('\n').next().unwrap_or_default();
+        // The parser starts an item only once it has a name.
+        let is_opening = |word| vocabulary::ITEMS.split(' ').any(|it| it == word);
+        let opens_item = line.split_once(' ').is_some_and(|(word, _)| is_opening(word));
+        let start = if opens_item { byte - line.len() } else { start };
         if pieces(line).iter().any(|it| {
             it.kind == PieceKind::Comment
                 || it.text.starts_with('"') && (it.text.len() == 1 || !it.text.ends_with('"'))

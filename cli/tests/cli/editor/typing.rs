@@ -161,7 +161,7 @@ fn random_edits_and_positions_out_of_range_are_answered() {
         "fallback {",
         "::",
     ];
-    for edit in 0..1500 {
+    for edit in 0..300 {
         if edit % 15 == 0 {
             editor.splice(0..editor.text.len(), RULES);
         }

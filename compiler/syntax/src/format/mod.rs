@@ -68,7 +68,7 @@ fn lay_out(text: &str, pieces: &[Piece]) -> String {
         }
         out.push_str(piece.text);
         if !is_comment(piece) {
-            spacing.pass(&pieces[..at], piece);
+            spacing.pass(piece);
             indents.pass(piece);
         }
     }
@@ -129,7 +129,9 @@ impl Indents {
 /// Whether a token stands between two parts of one entry or statement.
 fn continues(piece: &Piece) -> bool {
     match piece.kind {
-        PieceKind::Sign => !piece.is_opener() && !piece.is_closer() && !",;".contains(piece.text),
+        PieceKind::Sign => {
+            !piece.is_opener() && !piece.is_closer() && !matches!(piece.text, "," | ";")
+        }
         PieceKind::Keyword => matches!(
             piece.text,
             "and" | "or" | "then" | "else" | "in" | "since" | "until" | "by" | "allow"

@@ -3,65 +3,84 @@
 use crate::lexer::Token;
 use crate::pieces::{Piece, PieceKind};
 
+/// How the inside of a bracket, or of an item, is set.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Style {
+    #[default]
+    Plain,
+    /// A temporal bound, or the list of a `use`.
+    Close,
+    /// The letters of a pattern.
+    Letters,
+    /// A query, whose keywords are names here, so that only the author's spaces tell `- x` from
+    /// `-x` and `in (a)` from `f(a)`.
+    Query,
+}
+
 #[derive(Default)]
 pub(super) struct Spacing {
-    /// For each open bracket, whether its inside is set close: a bound, or the list of a `use`.
-    open: Vec<bool>,
+    style: Style,
+    /// The style outside each open bracket.
+    outer: Vec<Style>,
     after_operand: bool,
-    after_negation: bool,
+    after_prefix: bool,
+    after_dot: bool,
+    /// After the colon that opens a query.
+    after_header: bool,
     is_query: bool,
-    /// Within a pattern or a query, where a space can tell `a (b)` from `a(b)` and a sign may be
-    /// a prefix, an infix or a suffix.
-    is_embedded: bool,
 }
 
 impl Spacing {
     pub fn separates(&self, left: &Piece, right: &Piece) -> bool {
-        let is_close = self.open.last() == Some(&true);
         let as_written = left.end() < right.start;
-        let is_doubtful = |piece: &Piece| {
-            matches!(piece.text, "*" | "+" | "-" | "?" | "~" | "#" | ":" | "=" | "!" | "@")
-                || piece.token == Token::Invalid
-        };
-        match (left.text, right.text) {
-            (_, "," | ";" | ")" | "]") | ("(" | "[", _) => false,
-            ("," | ";", _) => true,
-            (".", _) | (_, ".") | ("..", _) | (_, "..") => false,
-            ("{", _) | (_, "}") => !is_close,
+        match (self.style, left.text, right.text) {
+            (_, _, "," | ";" | ")" | "]") | (_, "(" | "[", _) => false,
+            (_, "," | ";", _) => true,
+            (_, "." | ".." | "#", _) | (_, _, "." | ".." | "#") => false,
+            (style, "{", _) | (style, _, "}") => style != Style::Close,
             _ if right.kind == PieceKind::Unit => left.kind == PieceKind::Number,
-            _ if self.is_embedded && self.is_query && left.text == ":" && self.open.is_empty() => {
-                true
+            (Style::Query, ":", _) if self.after_header => true,
+            (Style::Query, "-" | ":" | "=" | "@", _) | (Style::Query, _, "=" | "(" | "[") => {
+                as_written
             }
-            _ if self.is_embedded && (is_doubtful(left) || is_doubtful(right)) => as_written,
-            (_, "(" | "[") if self.is_embedded && left.kind != PieceKind::Sign => as_written,
-            ("<", ">") => as_written,
-            (_, ":") => false,
-            (":", _) => !is_close,
-            _ if self.after_negation || right.token == Token::OpenBound => false,
-            (_, "(" | "[") => !self.after_operand || self.is_embedded && as_written,
+            (Style::Query, "<", ">") => as_written,
+            _ if left.token == Token::Invalid || right.token == Token::Invalid => as_written,
+            (_, _, ":") | (Style::Letters, _, "*" | "+" | "?") => false,
+            (style, ":", _) => style != Style::Close,
+            _ if self.after_prefix => false,
+            _ if matches!(right.token, Token::OpenBound | Token::OpenFilter) => false,
+            (Style::Plain | Style::Close, _, "(" | "[") => !self.after_operand,
             _ => true,
         }
     }
 
     /// Takes in a token that is no comment.
-    pub fn pass(&mut self, earlier: &[Piece], piece: &Piece) {
-        let before = earlier.iter().rfind(|it| it.kind != PieceKind::Comment);
-        let before = before.map_or("", |it| it.text);
+    pub fn pass(&mut self, piece: &Piece) {
         if piece.starts_item {
             *self = Spacing::default();
         }
+        self.after_header = piece.text == ":" && std::mem::take(&mut self.is_query);
         self.is_query |= piece.token == Token::Query;
-        self.is_embedded |= self.is_query && piece.text == ":"
-            || matches!((before, piece.text), ("follows" | "never", "ere" | "fsm" | "cfg"));
-        self.after_negation = piece.text == "-" && !self.after_operand;
+        self.after_prefix = piece.text == "-" && !self.after_operand || piece.text == "~";
         self.after_operand = match piece.kind {
             PieceKind::Keyword => matches!(piece.token, Token::True | Token::False),
             // The `]` of a bound ends no operand.
-            PieceKind::Sign => piece.is_closer() && self.open.pop() != Some(true),
+            PieceKind::Sign => piece.is_closer() && self.style != Style::Close,
             _ => true,
         };
         if piece.is_opener() {
-            self.open.push(piece.token == Token::OpenBound || before == ".");
+            self.outer.push(self.style);
         }
+        self.style = match piece.token {
+            _ if self.after_header => Style::Query,
+            _ if piece.is_closer() => self.outer.pop().unwrap_or_default(),
+            Token::Follows | Token::Never => Style::Letters,
+            Token::OpenBound => Style::Close,
+            Token::OpenBrace if self.after_dot => Style::Close,
+            Token::OpenFilter => Style::Plain,
+            _ if piece.is_opener() && self.style == Style::Close => Style::Plain,
+            _ => self.style,
+        };
+        self.after_dot = piece.token == Token::Dot;
     }
 }
