@@ -6,12 +6,13 @@ import sys
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
-from workloads import compile, future, gate, recording, sliced, timescales, window
+from workloads import compile, editor, future, gate, recording, sliced, timescales, window
 
 WORKLOADS = {
     "gate": gate.run,
     "recording": recording.run,
     "compile": compile.run,
+    "editor": editor.run,
     "timescales": timescales.run,
     "future": future.run,
     "sliced": sliced.run,

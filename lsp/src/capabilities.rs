@@ -45,7 +45,7 @@ pub fn capabilities() -> ServerCapabilities {
         code_lens_provider: Some(CodeLensOptions { resolve_provider: None }),
         document_formatting_provider: Some(OneOf::Left(true)),
         execute_command_provider: Some(ExecuteCommandOptions {
-            commands: strings(&JobKind::ALL.map(JobKind::command)),
+            commands: JobKind::ALL.iter().map(|kind| kind.command().into()).collect(),
             ..Default::default()
         }),
         ..Default::default()

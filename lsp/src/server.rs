@@ -22,7 +22,7 @@ pub struct Shared {
     workspace: Mutex<Workspace>,
     /// Wakes the task that sends diagnostics.
     pub changed: Notify,
-    settings: OnceLock<InitializeParams>,
+    pub settings: OnceLock<InitializeParams>,
 }
 
 impl std::ops::Deref for Backend {
@@ -54,6 +54,8 @@ impl Backend {
             for PublishDiagnosticsParams { uri, diagnostics, version } in news {
                 self.client.publish_diagnostics(uri, diagnostics, version).await;
             }
+            #[cfg(feature = "verify")]
+            jobs::proofs::start_due(&self);
         }
     }
 

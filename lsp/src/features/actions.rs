@@ -37,7 +37,16 @@ pub fn fixes(analysis: &Analysis, uri: &Uri, range: Range) -> Vec<CodeActionOrCo
         };
         Some(action(title, analysis.diagnostic(diagnostic), text.edit(&fix.bytes, &fix.text)))
     });
-    corrections.collect()
+    let findings = analysis.findings.iter().map(|(_, finding)| finding);
+    let witnesses = findings.filter(|it| is_here(&it.location)).filter_map(|finding| {
+        let line_end = if text.string.contains("\r\n") { "\r\n" } else { "\n" };
+        let gap = if text.string.ends_with('\n') { "\n" } else { "\n\n" };
+        let test = [gap, &finding.witness.as_ref()?(analysis)].concat().replace('\n', line_end);
+        let (end, title) =
+            (text.string.len(), format!("Insert the witness as a test ({})", finding.code));
+        Some(action(title, analysis.finding(finding), text.edit(&(end..end), &test)))
+    });
+    corrections.chain(witnesses).collect()
 }
 
 pub fn lenses(analysis: &Analysis, uri: &Uri) -> Vec<CodeLens> {
@@ -55,6 +64,8 @@ pub fn lenses(analysis: &Analysis, uri: &Uri) -> Vec<CodeLens> {
     let mut all = Vec::new();
     if let Some((offset, _)) = of_kind(NameKind::Check).next().or(of_kind(NameKind::Module).next())
     {
+        #[cfg(feature = "verify")]
+        all.push(lens(*offset, "Verify", JobKind::Verify, None));
         all.push(lens(*offset, "Replay a recording", JobKind::Replay, None));
     }
     for (at, (offset, item)) in of_kind(NameKind::Test).enumerate() {

@@ -3,7 +3,7 @@
 pub mod actions;
 pub mod colours;
 pub mod completion;
-mod cursor;
+pub mod cursor;
 mod english;
 pub mod hints;
 pub mod hover;

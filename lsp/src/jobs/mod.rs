@@ -1,5 +1,7 @@
 //! Work that may take long. It runs on a thread of its own, and the next edit cancels it.
 
+#[cfg(feature = "verify")]
+pub mod proofs;
 mod replay;
 mod tests;
 
@@ -10,6 +12,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::ls_types::{DiagnosticSeverity, ExecuteCommandParams, MessageType, Uri};
 use wai_program::{Location, Program};
 
+use crate::analysis::Analysis;
 use crate::server::Backend;
 use crate::workspace::path_of;
 
@@ -20,18 +23,29 @@ const STACK_BYTES: usize = 64 << 20;
 pub enum JobKind {
     Test,
     Replay,
+    #[cfg(feature = "verify")]
+    Verify,
 }
 
 impl JobKind {
-    pub const ALL: [JobKind; 2] = [JobKind::Test, JobKind::Replay];
+    pub const ALL: &[JobKind] = &[
+        JobKind::Test,
+        JobKind::Replay,
+        #[cfg(feature = "verify")]
+        JobKind::Verify,
+    ];
 
     pub fn command(self) -> &'static str {
         match self {
             JobKind::Test => "wai.test",
             JobKind::Replay => "wai.replay",
+            #[cfg(feature = "verify")]
+            JobKind::Verify => "wai.verify",
         }
     }
 }
+
+type WriteTest = dyn Fn(&Analysis) -> String + Send + Sync;
 
 /// What a job has to say about a place. At a whole item, it underlines the item's name.
 pub struct Finding {
@@ -40,6 +54,8 @@ pub struct Finding {
     pub code: &'static str,
     pub message: String,
     pub related: Vec<(Location, String)>,
+    /// A `test` block that shows it.
+    pub witness: Option<Arc<WriteTest>>,
 }
 
 impl Finding {
@@ -49,7 +65,14 @@ impl Finding {
         code: &'static str,
         message: String,
     ) -> Finding {
-        Finding { location: location.clone(), severity, code, message, related: Vec::new() }
+        Finding {
+            location: location.clone(),
+            severity,
+            code,
+            message,
+            related: Vec::new(),
+            witness: None,
+        }
     }
 }
 
@@ -87,16 +110,20 @@ pub async fn execute(
     backend: &Backend,
     params: ExecuteCommandParams,
 ) -> Result<Option<Value>, String> {
-    let kind = JobKind::ALL.into_iter().find(|kind| kind.command() == params.command);
+    let kind = JobKind::ALL.iter().copied().find(|kind| kind.command() == params.command);
     let kind = kind.ok_or_else(|| format!("there is no command `{}`", params.command))?;
     let mut arguments = params.arguments.iter().map(Value::as_str);
     let uri = arguments.next().flatten().and_then(|uri| uri.parse::<Uri>().ok());
     let path = path_of(&uri.ok_or("the first argument must be a document's URI")?);
     let subject = arguments.next().flatten().map(str::to_owned);
     let done = match kind {
+        #[cfg(feature = "verify")]
+        JobKind::Verify => proofs::on_request(backend, &path).await,
         JobKind::Test => {
-            run(backend, &path, kind, move |program, cancel| tests::run(program, subject, cancel))
-                .await
+            run(backend, &path, kind, async {}, move |program, cancel| {
+                tests::run(program, subject, cancel)
+            })
+            .await
         }
         JobKind::Replay => {
             let trace = match subject {
@@ -104,8 +131,10 @@ pub async fn execute(
                 None => replay::choose(&backend.client, &path).await?,
             };
             let Some(trace) = trace else { return Ok(None) };
-            run(backend, &path, kind, move |program, cancel| replay::run(program, &trace, cancel))
-                .await
+            run(backend, &path, kind, async {}, move |program, cancel| {
+                replay::run(program, &trace, cancel)
+            })
+            .await
         }
     };
     let (level, message) = match done {
@@ -117,19 +146,28 @@ pub async fn execute(
     Ok(Some(json!(message)))
 }
 
-/// Gives the job's summary, and whether it found nothing.
+/// Gives the job's summary, and whether it found nothing. It starts once `turn` has come, and keeps
+/// what that gives until it ends.
 async fn run(
     backend: &Backend,
     path: &str,
     kind: JobKind,
+    turn: impl Future,
     job: impl FnOnce(&Arc<Program>, &Cancel) -> Result<Outcome, Failure> + Send + 'static,
 ) -> Result<(String, bool), Failure> {
+    const CANCELLED: &str = "cancelled by an edit or a newer run";
     let cancel = Cancel::default();
+    if let Some(root) = backend.workspace().root(path) {
+        root.jobs.retain(|running| running.0 != kind);
+        root.jobs.push(Running(kind, cancel.clone()));
+    }
+    let _turn = turn.await;
+    if cancel.is_cancelled() {
+        return Err(CANCELLED.into());
+    }
     let program = {
         let mut workspace = backend.workspace();
         let root = workspace.root(path).ok_or("the document is not open")?;
-        root.jobs.retain(|running| running.0 != kind);
-        root.jobs.push(Running(kind, cancel.clone()));
         root.analysis.program().ok_or("the rules have errors: correct them first")?.clone()
     };
     let ((sender, receiver), own_cancel) = (tokio::sync::oneshot::channel(), cancel.clone());
@@ -139,7 +177,7 @@ async fn run(
 
     let mut workspace = backend.workspace();
     let root = workspace.root(path).filter(|_| !cancel.is_cancelled());
-    let findings = &mut root.ok_or("cancelled by an edit or a newer run")?.analysis.findings;
+    let findings = &mut root.ok_or(CANCELLED)?.analysis.findings;
     let outcome = outcome.map_err(|_| "stopped on an internal error")??;
     let is_clean = outcome.findings.is_empty();
     findings.retain(|finding| finding.0 != kind);

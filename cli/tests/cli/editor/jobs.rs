@@ -35,3 +35,37 @@ fn the_findings_of_a_replay_land_on_their_rules() {
     let on_rule = findings.iter().find(|it| editor.covered(&it["range"]) == "top_speed");
     assert_eq!(on_rule.unwrap()["message"], "drive.csv: violated, once, at 0.3 s\ncmd.v = 1.5 m/s");
 }
+
+#[cfg(feature = "verify")]
+#[test]
+fn a_dilemma_underlines_its_rules_and_its_witness_becomes_a_test() {
+    let mut editor = Editor::new(
+        "enum Mode { Idle, Flee }\n\
+         event world { mode: Mode, wall: { gap: f32<cm> }, rate: f64<1/s>, tag: string }\n\
+         action cmd { v: f64<m/s> }\n\
+         hard rule stop: if world.wall.gap < 30 cm and world.rate > 2 Hz then cmd.v <= 0 m/s\n\
+         hard rule bystander: cmd.v <= 5 m/s\n\
+         hard rule flee: if world.mode == Mode.Flee and world.tag == \"a\\\"b\" then cmd.v >= 1 m/s",
+    );
+    let found = editor.with_code("dilemma_free");
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|it| editor.covered(&it["range"]))),
+        ["stop", "flee"]
+    );
+    assert!(found[0]["message"].as_str().unwrap().contains("world.mode = Flee"), "{found:?}");
+
+    let actions = editor.ask("codeAction", "");
+    editor.apply(&actions[0]["edit"]["changes"][&editor.uri]);
+    assert!(editor.text.ends_with(" expect blocked\n}\n"), "{}", editor.text);
+    assert_eq!(
+        editor.command("wai.test", json!([editor.uri])),
+        "Tests: 1 passed, 0 failed",
+        "{}",
+        editor.text
+    );
+
+    editor.replace(">= 1 m/s", ">= -1 m/s");
+    assert!(editor.diagnostics().is_empty());
+    let summary = editor.command("wai.verify", json!([editor.uri]));
+    assert!(summary.as_str().unwrap().ends_with("0 refuted, 0 undecided"), "{summary}");
+}
