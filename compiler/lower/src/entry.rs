@@ -1,7 +1,7 @@
 //! The functions that a host calls.
 
 use wai_ir::report::Fault;
-use wai_ir::{Address, Binary, Entry, FunctionId, Memory, Place, Port, Stmt, Value, Width};
+use wai_ir::{Address, Binary, Entry, FunctionId, Memory, Place, Port, Stmt, Ty, Value, Width};
 use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, TIME_OFFSET};
 
 use crate::Lowering;
@@ -26,7 +26,11 @@ impl Lowering<'_> {
         self.define_emitted();
         self.define_actions();
         let catch_up = self.define_catch_up();
-        self.function(Entry::Feed.function(), |this, params| this.feed(params[0], catch_up));
+        let general: Vec<_> =
+            self.program.schema.ids().map(|event| self.define_general_step(event)).collect();
+        self.function(Entry::Feed.function(), |this, params| {
+            this.feed(params[0], catch_up, &general)
+        });
         self.function(Entry::Advance.function(), |this, _| {
             let args = [this.get(Port::Time.cell()), this.b.int(1)];
             let fault = this.b.call(catch_up, &args);
@@ -36,7 +40,26 @@ impl Lowering<'_> {
         catch_up
     }
 
-    fn feed(&mut self, bytes: Value, catch_up: FunctionId) {
+    /// Where an event has a plain step, the general one is a function of the record's place and
+    /// size, so that it takes no registers from the loop.
+    fn define_general_step(&mut self, event: EventId) -> Option<FunctionId> {
+        let declared = &self.program.schema[event];
+        if declared.is_action || self.plain_timelines(event).is_empty() {
+            return None;
+        }
+        let function = self.b.declare(format!("step_{}", declared.name), &[Ty::Int, Ty::Int], None);
+        self.function(function, |this, params| {
+            let record = this.load_record(
+                event,
+                Address { memory: Memory::Input, base: params[0], offset: 0 },
+                params[1],
+            );
+            this.step(&Trigger::Event(Arrival::new(event, record, Value::TRUE)));
+        });
+        Some(function)
+    }
+
+    fn feed(&mut self, bytes: Value, catch_up: FunctionId, general: &[Option<FunctionId>]) {
         let zero = self.b.int(0);
         let position = self.b.local(zero);
         self.repeat(|this| {
@@ -50,7 +73,9 @@ impl Lowering<'_> {
                 .program
                 .schema
                 .ids()
-                .map(|event| this.block(|this| this.handle(cursor, event)))
+                .map(|event| {
+                    this.block(|this| this.handle(cursor, event, general[event.0 as usize]))
+                })
                 .collect();
             cases.push(this.block(|this| {
                 let (is_foreign, size) = (
@@ -66,7 +91,7 @@ impl Lowering<'_> {
         self.leave(0);
     }
 
-    fn handle(&mut self, cursor: Cursor, event: EventId) {
+    fn handle(&mut self, cursor: Cursor, event: EventId, general: Option<FunctionId>) {
         let declared = &self.program.schema[event];
         let fixed = self.b.int(declared.blank.len() as i64);
         let size = if declared.has_tail {
@@ -87,6 +112,10 @@ impl Lowering<'_> {
             Arrival::new(event, self.load_record(event, cursor.record, size), Value::TRUE);
         if declared.is_action {
             self.propose(&arrival, Some(cursor.record.base));
+        } else if let Some(general) = general {
+            self.step_plainly(arrival, |this| {
+                this.b.call(general, &[cursor.record.base, size]);
+            });
         } else {
             self.step(&Trigger::Event(arrival));
         }

@@ -133,7 +133,8 @@ impl<'p> Lowering<'p> {
         });
         // Zero times every plain float is zero only if they are all finite: one instruction each.
         let (zero, mut others) = (self.b.float(0.0), Vec::new());
-        let mut product = zero;
+        // Two products, so that the multiplications do not all wait for each other.
+        let mut products = [zero; 2];
         for (slot, &is_valid) in
             leaves_of(&self.program.schema[action].fields).into_iter().zip(&each)
         {
@@ -143,12 +144,13 @@ impl<'p> Lowering<'p> {
                         && scalar.domain.is_none()
                         && !scalar.may_be_nonfinite =>
                 {
-                    product = self.b.multiply(product, record.leaves[&slot.offset][0]);
+                    products =
+                        [products[1], self.b.multiply(products[0], record.leaves[&slot.offset][0])];
                 }
                 _ => others.push(is_valid),
             }
         }
-        others.push(self.b.equal(product, product));
+        others.push(self.b.equal(products[0], products[1]));
         (self.b.all(others), each)
     }
 

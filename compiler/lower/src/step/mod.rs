@@ -74,7 +74,8 @@ impl Trigger {
 
 impl<'p> Lowering<'p> {
     pub fn step(&mut self, trigger: &Trigger) {
-        self.plainly_if_possible(trigger, |this, env| this.step_and(env, trigger, |_| {}));
+        let env = self.at_step(trigger);
+        self.step_and(env, trigger, |_| {});
     }
 
     /// Runs `then` once the step is committed, before what it emits.

@@ -5,11 +5,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_ir::{Binary, CellId, State, Value};
 use wai_program::{Expr, ExprId, Ty};
+use wai_schema::EventId;
 
 use super::Timeline;
 use crate::Lowering;
-use crate::expr::Env;
-use crate::step::{Phase, Trigger, phase};
+use crate::expr::Arrival;
+use crate::step::Trigger;
 
 /// The step is compiled twice, which is not worth it for a program with more items than this.
 const MAX_ITEMS: usize = 500;
@@ -24,21 +25,26 @@ pub(super) struct Twins {
 }
 
 impl Lowering<'_> {
-    /// Runs `step` in an `Env` of the trigger.
-    pub fn plainly_if_possible(&mut self, trigger: &Trigger, step: impl Fn(&mut Self, Env)) {
-        let (mut env, program) = (self.at_step(trigger), self.program);
+    /// The timelines that a step of the event can take plainly.
+    pub fn plain_timelines(&self, event: EventId) -> Vec<Timeline> {
+        let is_small = self.program.checks.len() + self.program.rules.len() <= MAX_ITEMS;
         let timelines = (1..self.plan.timelines.len()).map(Timeline).filter(|&timeline| {
             let plan = &self.plan[timeline];
-            let is_step = matches!(trigger, Trigger::Event(arrival) if plan.steps.events.contains(&arrival.event));
-            is_step && plan.home.unit.is_none() && phase(plan.early_events.as_ref(), trigger) == Phase::Early
+            let is_early = plan.early_events.as_ref().is_none_or(|events| events.contains(&event));
+            let has_lanes = !self.monitors.twins[timeline.0].pairs.is_empty();
+            is_small
+                && has_lanes
+                && is_early
+                && plan.home.unit.is_none()
+                && plan.steps.events.contains(&event)
         });
-        let timelines: Vec<_> = timelines
-            .filter(|timeline| !self.monitors.twins[timeline.0].pairs.is_empty())
-            .collect();
-        if timelines.is_empty() || program.checks.len() + program.rules.len() > MAX_ITEMS {
-            return step(self, env);
-        }
+        timelines.collect()
+    }
 
+    /// Takes the step plainly if it can, and otherwise runs `in_general`.
+    pub fn step_plainly(&mut self, arrival: Arrival, in_general: impl FnOnce(&mut Self)) {
+        let (timelines, trigger) = (self.plain_timelines(arrival.event), Trigger::Event(arrival));
+        let mut env = self.at_step(&trigger);
         let (mut conditions, mut atoms, mut aliases) =
             (Vec::new(), Vec::new(), FxHashMap::default());
         for &timeline in &timelines {
@@ -54,19 +60,15 @@ impl Lowering<'_> {
         }
         let is_plain = self.b.all(conditions);
         let (is_doubtful, mut plain) = (self.b.not(is_plain), env.afresh(None));
-        self.rarely_or_else(
-            is_doubtful,
-            |this| step(this, env),
-            |this| {
-                for (timeline, atom, yes) in atoms {
-                    plain.timeline = timeline;
-                    let truth = this.certain(yes);
-                    this.assume(&mut plain, atom, truth.val());
-                }
-                this.monitors.aliases = aliases;
-                step(this, plain);
-            },
-        );
+        self.rarely_or_else(is_doubtful, in_general, |this| {
+            for (timeline, atom, yes) in atoms {
+                plain.timeline = timeline;
+                let truth = this.certain(yes);
+                this.assume(&mut plain, atom, truth.val());
+            }
+            this.monitors.aliases = aliases;
+            this.step_and(plain, &trigger, |_| {});
+        });
     }
 
     /// The conditions that the timeline's formulas are made of, by logic, `prev` and `since`.
