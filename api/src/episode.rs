@@ -20,6 +20,8 @@ pub enum Topic {
     Tightened(EventId),
     Emitted(EventId),
     MaybeEmitted(EventId),
+    /// The rows of the query whose event this is.
+    Row(EventId),
     Halt,
     Resume,
     VarUnknown,
@@ -97,7 +99,9 @@ impl<'p> Episode<'p> {
                 let writers = program.rules.iter().filter(|rule| rule.effects.iter().any(sets_it));
                 writers.map(|rule| witness(&rule.item, None)).collect()
             }
-            (_, Happened::Check { .. } | Happened::Capacity(_)) => Vec::new(),
+            (_, Happened::Check { .. } | Happened::Row { .. } | Happened::Capacity(_)) => {
+                Vec::new()
+            }
         };
         let (last_time, last_step) = (verdict.time, verdict.step);
         Episode {

@@ -13,13 +13,14 @@ use crate::masks::{Legend, bits};
 use crate::report::{Happened, Report};
 use crate::tally::{STATUSES, Summary};
 
-const EVENT_TOPICS: [fn(EventId) -> Topic; 6] = [
+const EVENT_TOPICS: [fn(EventId) -> Topic; 7] = [
     Topic::Blocked,
     Topic::Modified,
     Topic::Revoked,
     Topic::Tightened,
     Topic::Emitted,
     Topic::MaybeEmitted,
+    Topic::Row,
 ];
 const LONE_TOPICS: [Topic; 4] = [Topic::Halt, Topic::Resume, Topic::VarUnknown, Topic::Capacity];
 
@@ -177,6 +178,7 @@ impl<'p> Folder<'p> {
             Topic::Tightened(event) => of_event(event, 3),
             Topic::Emitted(event) => of_event(event, 4),
             Topic::MaybeEmitted(event) => of_event(event, 5),
+            Topic::Row(event) => of_event(event, 6),
             Topic::Halt => lone,
             Topic::Resume => lone + 1,
             Topic::VarUnknown => lone + 2,
@@ -319,6 +321,7 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
             What::Check { check, status } => Topic::Check(*check, *status),
             What::Emit { event, is_certain: true, .. } => Topic::Emitted(*event),
             What::Emit { event, .. } => Topic::MaybeEmitted(*event),
+            What::Row { query, .. } => Topic::Row(self.folder.program[*query].event()),
             What::Halt(_) => Topic::Halt,
             What::Resume(_) => Topic::Resume,
             What::VarUnknown(_) => Topic::VarUnknown,
@@ -337,6 +340,9 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
         let Folder { program, arrivals, .. } = self.folder;
         match &verdict.what {
             What::Emit { event, .. } => arrivals.add(*event, verdict.time),
+            What::Row { query, .. } => {
+                program[*query].rows.iter().for_each(|row| arrivals.add(row.0, verdict.time))
+            }
             What::Action(action)
                 if program.schema[action.action].is_emitted && action.is_emitted() =>
             {

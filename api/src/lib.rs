@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod compile;
+mod csv;
 mod duration;
 mod episode;
 mod finding;
@@ -18,6 +19,7 @@ mod testing;
 
 pub use arrivals::{Absence, step_events};
 pub use compile::{CompileError, Loaded, compile, load, read_source};
+pub use csv::CsvRows;
 pub use duration::parse_duration;
 pub use episode::{Episode, Topic, Witness};
 pub use finding::{FailOn, Finding, Policy};

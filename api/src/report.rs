@@ -1,7 +1,7 @@
 //! Verdicts that outlive the call that gave them.
 
 use wai_gate::{ActionClass, Cause, Judgement, Outcome, Parts, Position, Status, Verdict, What};
-use wai_program::{CheckId, Program, RuleId, VarId};
+use wai_program::{CheckId, Program, QueryId, RuleId, VarId};
 use wai_schema::{EventId, RecordRef, Value};
 
 /// A record's stored fields by name.
@@ -28,6 +28,7 @@ pub enum Happened {
     Revoke { decision: Decision, cause: Cause },
     Check { check: CheckId, status: Status },
     Emit { event: EventId, rule: RuleId, fields: Fields, is_certain: bool },
+    Row { query: QueryId, fields: Fields },
     Halt(RuleId),
     Resume(RuleId),
     VarUnknown(VarId),
@@ -97,6 +98,10 @@ impl Report {
                 let fields = record.to_values(&program.schema[event]);
                 Happened::Emit { event, rule, fields, is_certain }
             }
+            What::Row { query, record } => Happened::Row {
+                query,
+                fields: record.to_values(&program.schema[program[query].event()]),
+            },
             What::Halt(rule) => Happened::Halt(rule),
             What::Resume(rule) => Happened::Resume(rule),
             What::VarUnknown(var) => Happened::VarUnknown(var),

@@ -64,6 +64,10 @@ pub fn happened(program: &Program, what: &Happened) -> String {
         Happened::Emit { event, fields, is_certain: true, .. } => {
             format!("{} emitted: {}", name(*event), record(&program.schema[*event], fields))
         }
+        Happened::Row { query, fields } => {
+            let event = program[*query].event();
+            format!("{} row {}", name(event), record(&program.schema[event], fields))
+        }
         Happened::Emit { event, .. } => format!("{} may have been emitted", name(*event)),
         Happened::Halt(rule) => format!("halted by {}", program[*rule].item.name),
         Happened::Resume(rule) => format!("resumed by {}", program[*rule].item.name),

@@ -181,7 +181,7 @@ impl<'p> Tally<'p> {
             What::Check { check, status } => counts.add(*check, *status),
             What::Emit { is_certain, .. } => counts.uncertain_emits += u64::from(!is_certain),
             What::Halt(_) => counts.halts += 1,
-            What::Resume(_) => {}
+            What::Resume(_) | What::Row { .. } => {}
             What::VarUnknown(_) => counts.vars_unknown += 1,
             What::Capacity(_) => counts.at_capacity += 1,
         }

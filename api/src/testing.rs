@@ -122,6 +122,10 @@ impl Scene<'_> {
                     is_emitted: true,
                     ..
                 } => event == wanted && self.has_fields(*event, fields, expected),
+                Happened::Row { query, fields } => {
+                    self.program[*query].event() == *wanted
+                        && self.has_fields(*wanted, fields, expected)
+                }
                 _ => false,
             }),
             Expectation::Halted => {

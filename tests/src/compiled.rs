@@ -109,6 +109,10 @@ impl Compiled {
             What::Halt(rule) => note(format!("halt by {}", program[rule].item.name)),
             What::Resume(rule) => note(format!("resume by {}", program[rule].item.name)),
             What::VarUnknown(var) => note(format!("var {} unknown", program[var].name)),
+            What::Row { query, record } => {
+                let query = &program[query];
+                output(format!("{} {}", query.item.name, self.record(query.event(), record)))
+            }
             What::Capacity(item) => note(format!("{item} at capacity")),
         }
     }

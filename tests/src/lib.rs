@@ -10,4 +10,5 @@ mod line;
 mod literal;
 mod model;
 mod proofs;
+mod queries;
 mod random;

@@ -94,6 +94,11 @@ impl<'p> Verdicts<'p> {
                     .put("certain", *is_certain);
                 end(&mut line, parts);
             }
+            What::Row { query, record } => {
+                let (name, fields) = self.event(program[*query].event());
+                let values = Record(fields, *record, Unrecorded::NONE);
+                begin(out, "row", verdict).put("query", name).put("values", values);
+            }
             What::Halt(rule) | What::Resume(rule) => {
                 let kind = if matches!(verdict.what, What::Halt(_)) { "halt" } else { "resume" };
                 end(begin(out, kind, verdict).put("rule", Name(&program[*rule].item.name)), parts);

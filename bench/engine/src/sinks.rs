@@ -71,7 +71,7 @@ impl Sink for Rows {
 
     #[inline]
     fn take(&mut self, verdict: &Verdict<'_>) {
-        if let What::Emit { record, .. } = verdict.what
+        if let What::Row { record, .. } = verdict.what
             && let Datum::F64(value) = record.get(&self.1)
         {
             self.0.row(value);

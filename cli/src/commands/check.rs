@@ -66,6 +66,11 @@ fn describe(out: &mut Output, program: &Program) {
     }
     rules.print(out);
 
+    let mut queries = Table::new(&["query", "selects from"]);
+    for query in &program.queries {
+        queries.push(vec![query.item.name.clone(), steps(program, &query.item.steps)]);
+    }
+    queries.print(out);
     let counts = [
         (program.checks.len(), "check"),
         (program.rules.len(), "production rule"),

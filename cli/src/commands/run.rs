@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use wai::program::QueryId;
 use wai::trace::{Options, Place, Trace};
 use wai::{
-    Batch, Detail, FailOn, FeedError, Folder, Gate, Loaded, Monitor, Policy, Summary, Tally,
-    Verdict, json,
+    Batch, CsvRows, Detail, FailOn, FeedError, Folder, Gate, Loaded, Monitor, Policy, Program,
+    Summary, Tally, Verdict, What, json,
 };
 
 use crate::output::{Exit, Failure, Format, Output, Problem};
@@ -29,6 +30,9 @@ pub struct Arguments {
     /// Show every episode, not only the first few of each check
     #[arg(long, conflicts_with = "summary")]
     all: bool,
+    /// Print only the rows of this query, as CSV
+    #[arg(long, value_name = "QUERY", conflicts_with_all = ["summary", "all"])]
+    rows: Option<String>,
     /// Read the topic TO where the rules say FROM
     #[arg(long, value_name = "FROM:=TO", value_parser = remap)]
     remap: Vec<(String, String)>,
@@ -60,6 +64,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         Options { remaps: arguments.remap.clone(), namespace: arguments.namespace.clone() };
     let trace = Trace::open(&arguments.trace, &program.schema, &options).map_err(Problem::from)?;
     let (detail, mut mode) = match (arguments.summary, out.format) {
+        _ if let Some(name) = &arguments.rows => (Detail::Causes, Mode::rows(program, name, out)?),
         (true, _) => (Detail::Causes, Mode::Summary),
         (false, Format::Json) => (Detail::Costs, Mode::Lines(json::Verdicts::new(program).into())),
         (false, Format::Text) => (Detail::Values, Mode::episodes(&loaded, arguments.all)),
@@ -85,6 +90,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     cut.iter().for_each(|problem| out.error(problem));
     let events = replay.gate.events();
     match out.format {
+        _ if arguments.rows.is_some() => {}
         Format::Text => text::summary(out, program, &summary, events, cut.is_none()),
         Format::Json => json::summary(&mut out.buffer, program, &summary, events, cut.is_none()),
     }
@@ -98,6 +104,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 /// What becomes of verdicts, besides being counted.
 enum Mode<'p> {
     Summary,
+    Rows(QueryId, CsvRows<'p>),
     Lines(Box<json::Verdicts<'p>>),
     Episodes(Box<Folder<'p>>, Narrator<'p>),
 }
@@ -106,6 +113,21 @@ impl<'p> Mode<'p> {
     fn episodes(loaded: &'p Loaded, all: bool) -> Mode<'p> {
         let folder = Folder::new(&loaded.program, if all { u64::MAX } else { EPISODES });
         Mode::Episodes(Box::new(folder), Narrator::new(loaded))
+    }
+
+    fn rows(program: &'p Program, name: &str, out: &mut Output) -> Result<Mode<'p>, Problem> {
+        let names: Vec<_> = program.queries.iter().map(|query| query.item.name.as_str()).collect();
+        let Some(id) = names.iter().position(|other| *other == name).map(|at| QueryId(at as u32))
+        else {
+            let help = (!names.is_empty()).then(|| format!("the queries are {}", names.join(", ")));
+            return Err(Problem {
+                help,
+                ..Problem::new("unknown-name", format!("there is no query `{name}`"))
+            });
+        };
+        // Warnings go to standard error, whatever `--format` says.
+        out.is_terse = true;
+        Ok(Mode::Rows(id, CsvRows::new(&mut out.buffer, &program.schema[program[id].event()])))
     }
 
     fn close(&mut self, out: &mut Output, summary: &Summary) {
@@ -155,6 +177,15 @@ impl<'p> Replay<'p> {
         }
         let fed = match mode {
             Mode::Summary => feed(gate, batch, |verdict| tally.record(verdict)),
+            Mode::Rows(wanted, rows) => feed(gate, batch, |verdict| {
+                tally.record(verdict);
+                if let What::Row { query, record } = verdict.what
+                    && query == *wanted
+                {
+                    rows.write(&mut out.buffer, verdict.time, record);
+                    out.spill();
+                }
+            }),
             Mode::Lines(lines) => feed(gate, batch, |verdict| {
                 tally.record(verdict);
                 lines.write(&mut out.buffer, verdict, |action| trace.unrecorded(action));

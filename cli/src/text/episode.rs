@@ -79,7 +79,7 @@ impl<'p> Narrator<'p> {
                 palette.doubtful(&title)
             }
             Topic::Modified(_) | Topic::Tightened(_) => palette.doubtful(&title),
-            Topic::Emitted(_) | Topic::Resume => palette.strong(&title),
+            Topic::Emitted(_) | Topic::Row(_) | Topic::Resume => palette.strong(&title),
             _ => palette.bad(&title),
         };
         let from = self.moment(first.time, first.step);
@@ -169,6 +169,10 @@ impl<'p> Narrator<'p> {
             Happened::Emit { event, fields, is_certain: true, .. } if !fields.is_empty() => {
                 detail(out, "emitted", &show::record(&self.program.schema[*event], fields));
             }
+            Happened::Row { query, fields } => {
+                let event = &self.program.schema[self.program[*query].event()];
+                detail(out, "row", &show::record(event, fields));
+            }
             Happened::Emit { is_certain: false, .. } => {
                 detail(out, "because", "the rule's condition is unknown");
             }
@@ -244,6 +248,7 @@ fn title(program: &Program, topic: Topic) -> String {
         Topic::Modified(action) => of_event(action, "modified"),
         Topic::Revoked(action) => of_event(action, "revoked"),
         Topic::Tightened(action) => of_event(action, "tightened"),
+        Topic::Row(event) => of_event(event, "has a row"),
         Topic::Emitted(event) => of_event(event, "emitted"),
         Topic::MaybeEmitted(event) => of_event(event, "may have been emitted"),
         Topic::Halt => "halted".to_owned(),

@@ -7,6 +7,7 @@ mod editor;
 mod fmt;
 mod json;
 mod patterns;
+mod queries;
 mod recordings;
 mod streams;
 mod support;

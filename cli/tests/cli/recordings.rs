@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::Folder;
+use crate::support::{Folder, repository};
 
 fn recordings() -> Option<PathBuf> {
     let folder = std::env::var_os("WAI_RECORDINGS").map(PathBuf::from);
@@ -32,6 +32,21 @@ fn commands_are_classified_as_expected() {
             assert_eq!(actions.iter().filter(|line| line["class"] == class).count(), count);
         }
     }
+}
+
+#[test]
+fn a_query_runs_on_an_arm() {
+    let Some(recordings) = recordings() else { return };
+    let paths =
+        [repository().join("examples/queries/joint_speed.wai"), recordings.join("rover-arm")];
+    let [rules, bag] = paths.each_ref().map(|path| path.to_str().unwrap());
+    let ran = Folder::new("", "").wai(&["run", rules, bag, "--rows", "each_second"]).exits(0);
+    assert_eq!(ran.stdout.lines().next(), Some("time,samples,mean,peak"));
+    let samples = ran.stdout.lines().skip(1).map(|line| line.split(',').nth(1).unwrap());
+    let samples: Vec<u32> = samples.map(|count| count.parse().unwrap()).collect();
+    // Of 1,866 messages, those after the last whole second are in no batch.
+    assert_eq!(samples.len(), 94);
+    assert!((1866 - samples[0]..=1866).contains(&samples.iter().sum()), "{samples:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! A report starts with its site (`u32`) and its size (`u32`). A verdict is one report, preceded
 //! by the *parts* that belong to it.
 
-use wai_program::{CheckId, RuleId, SlicingId, VarId, Watch};
+use wai_program::{CheckId, QueryId, RuleId, SlicingId, VarId, Watch};
 use wai_schema::EventId;
 
 /// How much a verdict says. Each level includes those before it, and none changes what the gate does.
@@ -39,6 +39,8 @@ pub enum Site {
     Check(CheckId),
     /// Has the record as a part, and a [`Status`] of `Unknown` if it only may have been emitted.
     Emit(EventId, RuleId),
+    /// Has the record at [`offset::ROW`], or as a part if it has arrays.
+    Row(QueryId),
     Halt(RuleId),
     Resume(RuleId),
     VarUnknown(VarId),
@@ -84,6 +86,8 @@ pub mod offset {
     pub const STEP: u32 = 16;
     /// A [`super::Status`], a [`super::ActionClass`] or a [`super::Cause`].
     pub const STATUS: u32 = 24;
+    /// A row has no status, and starts here instead.
+    pub const ROW: u32 = 24;
     pub const OUTCOME: u32 = 25;
     pub const IS_HALTED: u32 = 26;
     /// Where the proposal lies in the batch, unless it was emitted.

@@ -95,7 +95,7 @@ impl Lowering<'_> {
         self.update(place, Binary::Add, one);
     }
 
-    fn branch(
+    pub fn branch(
         &mut self,
         condition: Value,
         is_rare: bool,

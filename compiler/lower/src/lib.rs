@@ -12,6 +12,7 @@ mod expr;
 mod future;
 mod gate;
 mod probe;
+mod query;
 mod record;
 mod report;
 mod slice;
@@ -99,6 +100,8 @@ pub(crate) struct Lowering<'p> {
     monitors: Monitors,
     futures: Futures,
     automata: Automata<'p>,
+    /// By name.
+    queries: Vec<Rc<query::Machine<'p>>>,
     timers: Timers,
     /// For each check, cells of which one is true once it has been judged.
     judged: Vec<Vec<CellId>>,
@@ -144,6 +147,7 @@ impl<'p> Lowering<'p> {
             monitors: Monitors::default(),
             futures: Futures::new(),
             automata: Automata::new(),
+            queries: Vec::new(),
             timers: Timers::default(),
             judged: vec![Vec::new(); program.checks.len()],
             slices: Vec::new(),
@@ -162,6 +166,7 @@ impl<'p> Lowering<'p> {
         self.allocate_monitors();
         self.allocate_futures();
         self.allocate_automata();
+        self.allocate_queries();
         self.allocate_actions();
         self.allocate_timers();
         self.finish_slices();

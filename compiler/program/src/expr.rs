@@ -39,6 +39,8 @@ pub enum Expr {
     Var(VarId),
     /// The key with this index in the item's [`crate::Slicing`].
     Key(u32),
+    /// A value that a query keeps or works out; see [`crate::query::Column`].
+    Column(u32),
     /// The index that the nearest enclosing [`Expr::Reduce`] with this number binds, below 32.
     Index(u32),
     /// Whether this step is the event. A filter is `And(Occurs(e), condition on e's fields)`.
@@ -192,7 +194,8 @@ impl Expr {
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         use Expr::*;
         match self {
-            Const(_) | Var(_) | Key(_) | Index(_) | Occurs(_) | Now | Age(_) | Dt(_) => {}
+            Const(_) | Var(_) | Key(_) | Column(_) | Index(_) | Occurs(_) | Now | Age(_)
+            | Dt(_) => {}
             Field(_, path) | Len(_, path) => path.iter().for_each(|step| {
                 if let PathStep::Element(index) = *step {
                     visit(index);

@@ -98,7 +98,7 @@ impl Facts {
             }
             Expr::Now => facts.moves_with_time = true,
             Expr::Var(var) => facts.vars.insert(var),
-            Expr::Key(_) => facts.has_key = true,
+            Expr::Key(_) | Expr::Column(_) => facts.has_key = true,
             Expr::Index(index) => facts.free_indices = 1 << index,
             Expr::Reduce { index, len, .. } => {
                 facts.free_indices &= !(1 << index);

@@ -7,6 +7,7 @@ use wai_schema::{EventId, Scalar, Schema, Symbols, Value};
 use crate::expr::{ExprId, Exprs, Path};
 use crate::facts::IdSet;
 use crate::pattern::Pattern;
+use crate::query::Query;
 use crate::test_block::Test;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +22,7 @@ pub struct Program {
     /// In source order.
     pub checks: Vec<Check>,
     pub rules: Vec<Rule>,
+    pub queries: Vec<Query>,
     /// `prove` items, which the gate does not run.
     pub claims: Vec<Check>,
     pub slicings: Vec<Slicing>,
@@ -44,6 +46,7 @@ macro_rules! ids {
 }
 
 ids!(CheckId => checks: Check, RuleId => rules: Rule, VarId => vars: Var, SlicingId => slicings: Slicing);
+ids!(QueryId => queries: Query);
 
 impl Program {
     pub fn behaviour(&self, event: EventId) -> &Behaviour {
@@ -167,14 +170,17 @@ pub struct Check {
 pub enum Formula {
     Expr(ExprId),
     Pattern(Pattern),
+    /// Each of its rows is a violation.
+    Query(QueryId),
 }
 
 impl Formula {
-    /// The expressions that it is made of.
+    /// The expressions that it is made of. Those of a query are the query's own.
     pub fn roots(&self) -> &[ExprId] {
         match self {
             Formula::Expr(expr) => std::slice::from_ref(expr),
             Formula::Pattern(pattern) => &pattern.letters,
+            Formula::Query(_) => &[],
         }
     }
 }

@@ -8,6 +8,7 @@ mod facts;
 mod item;
 mod outlook;
 mod pattern;
+pub mod query;
 mod test_block;
 
 pub use expr::{
@@ -16,8 +17,8 @@ pub use expr::{
 };
 pub use facts::{Facts, IdSet};
 pub use item::{
-    Behaviour, Check, CheckId, Class, Data, Effect, Formula, Item, Location, Program, Rule, RuleId,
-    Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
+    Behaviour, Check, CheckId, Class, Data, Effect, Formula, Item, Location, Program, QueryId,
+    Rule, RuleId, Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
 };
 pub use outlook::{Literal, MAX_CARRIED, Outlook, Unmonitorable};
 pub use pattern::{Automaton, Machine, Pattern, StateNote};

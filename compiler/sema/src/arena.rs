@@ -108,7 +108,7 @@ pub(crate) fn map_operands(expr: &mut Expr, mut map: impl FnMut(ExprId) -> ExprI
     use Expr::*;
     let mut visit = |id: &mut ExprId| *id = map(*id);
     match expr {
-        Const(_) | Var(_) | Key(_) | Index(_) | Occurs(_) | Now | Age(_) | Dt(_) => {}
+        Const(_) | Var(_) | Key(_) | Column(_) | Index(_) | Occurs(_) | Now | Age(_) | Dt(_) => {}
         Field(_, path) | Len(_, path) => path.iter_mut().for_each(|step| {
             if let PathStep::Element(index) = step {
                 visit(index);

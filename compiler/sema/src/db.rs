@@ -10,7 +10,7 @@ use wai_syntax::ast::{Item, ItemKind, Namespace};
 use wai_syntax::{Code, MAX_DEPTH, Problem, Span};
 
 use crate::arena::Arena;
-use crate::check::{Checked, Output, check_item};
+use crate::check::{Checked, Output, check_item, inserted_name};
 
 pub(crate) type OrderedMap<K, V> = IndexMap<K, V, FxBuildHasher>;
 
@@ -143,6 +143,11 @@ pub(crate) fn outline(db: &dyn Db, file: File) -> Outline {
             index.entry(key).or_insert(at);
         }
     }
+    for (at, (_, item)) in items.iter().enumerate() {
+        if let Some(name) = inserted_name(item) {
+            index.entry((Part::Item(Namespace::Value), name.clone())).or_insert(at);
+        }
+    }
     Outline { items, index }
 }
 
@@ -207,8 +212,11 @@ pub(crate) fn lookup(
     name: SmolStr,
 ) -> Option<Target> {
     let part = Part::Item(namespace);
-    if outline(db, module.file(db)).index.contains_key(&(part, name.clone())) {
-        return Some(Target::Def(Def { module, part, name }));
+    let outline = outline(db, module.file(db));
+    let own = outline.index.get(&(part, name.clone())).map(|&at| &outline.items[at].1);
+    let def = Target::Def(Def { module, part, name: name.clone() });
+    if own.is_some_and(|item| item.name.text == name) {
+        return Some(def);
     }
     let imports = module.imports(db);
     let named = imports.names.get(&name).and_then(|import| match import {
@@ -216,11 +224,13 @@ pub(crate) fn lookup(
         Import::Item(home, name) => lookup(db, *home, namespace, name.clone()).clone(),
         Import::Failed => Some(Target::Failed),
     });
-    named.or_else(|| {
+    let imported = named.or_else(|| {
         let globs = imports.globs.iter().flatten();
         let found = globs.filter_map(|&home| lookup(db, home, namespace, name.clone()).clone());
         found.reduce(|first, second| if first == second { first } else { Target::Ambiguous })
-    })
+    });
+    // `insert into` declares a name only if nothing else does.
+    imported.or(own.map(|_| def))
 }
 
 /// The names of a namespace that `module` can use, to suggest.

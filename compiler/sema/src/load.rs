@@ -233,9 +233,11 @@ impl Loader<'_> {
 
     /// Whether an item of `module` has the name that an import takes.
     fn hides(&self, module: Module, name: &Name, import: &Import) -> bool {
-        let index = &outline(self.db, module.file(self.db)).index;
+        let crate::db::Outline { index, items } = outline(self.db, module.file(self.db));
         [Namespace::Value, Namespace::Type].into_iter().any(|namespace| {
-            index.contains_key(&(Part::Item(namespace), name.text.clone()))
+            index
+                .get(&(Part::Item(namespace), name.text.clone()))
+                .is_some_and(|&at| items[at].1.name.text == name.text)
                 && matches!(import, Import::Item(home, own) if self.has(*home, namespace, own))
         })
     }

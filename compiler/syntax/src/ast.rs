@@ -4,6 +4,7 @@ use smol_str::SmolStr;
 
 use crate::pattern::Pattern;
 use crate::problem::{Problem, Span};
+pub use crate::query::tree::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Name {
@@ -64,6 +65,7 @@ pub enum ItemKind {
         is_property: bool,
         body: ExprId,
     },
+    Query(Role, Box<Select>),
     Test(Vec<TestLine>),
     /// It did not parse, but its keyword tells what its name stands for.
     Broken(Option<Namespace>),
@@ -82,7 +84,9 @@ impl ItemKind {
     pub fn namespace(&self) -> Option<Namespace> {
         use ItemKind::*;
         match self {
-            Const(_) | Let(_) | Var(_) | Fn { .. } | Event { .. } => Some(Namespace::Value),
+            Const(_) | Let(_) | Var(_) | Fn { .. } | Event { .. } | Query(..) => {
+                Some(Namespace::Value)
+            }
             Type(_) | Enum(_) => Some(Namespace::Type),
             Check { .. } => Some(Namespace::Check),
             Test(_) => Some(Namespace::Test),
@@ -221,6 +225,8 @@ pub enum ExprKind {
     /// Also an event with a filter.
     Call(ExprId, Vec<ExprId>),
     Reduce(Box<Reduce>),
+    /// In a query, with its operand (none for `*`) and its filter.
+    Aggregate(Aggregate, Option<ExprId>, Option<ExprId>),
     Negate(ExprId),
     Binary(Binary, ExprId, ExprId),
     Compare(Comparison, ExprId, ExprId),

@@ -7,14 +7,6 @@ use crate::unit::Unit;
 
 pub(crate) type ParseError = lalrpop_util::ParseError<u32, Token, ()>;
 
-/// Refuses the parts of the language that the compiler does not have.
-pub(crate) fn unsupported(lexemes: &[Lexeme], keyword: Token) -> Option<Problem> {
-    if keyword == Token::Query {
-        return Some(Problem::new(Code::Unsupported, lexemes[0].span, "queries are not supported"));
-    }
-    None
-}
-
 /// Reports `&&`, `||` and `!`, which then parse as what they mean.
 pub(crate) fn foreign_spellings(text: &str, lexemes: &[Lexeme]) -> impl Iterator<Item = Problem> {
     lexemes.iter().filter_map(|&Lexeme { token, span, .. }| {

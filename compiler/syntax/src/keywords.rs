@@ -6,6 +6,7 @@
 use crate::MAX_DEPTH;
 use crate::lexer::{Lexeme, Token};
 use crate::problem::Span;
+use crate::query::is_reserved;
 
 /// What [`mark_item`] found.
 pub(crate) struct Extent {
@@ -185,7 +186,10 @@ impl<'a> Scan<'a> {
     }
 
     fn has_rule_header(&self) -> bool {
-        matches!(self.keyword, Token::Rule | Token::Property | Token::Assume | Token::Prove)
+        matches!(
+            self.keyword,
+            Token::Rule | Token::Property | Token::Query | Token::Assume | Token::Prove
+        )
     }
 
     fn ends_before(&self, at: usize, name_at: usize) -> bool {
@@ -198,7 +202,12 @@ impl<'a> Scan<'a> {
             Some(_) => true,
             None => self.follows_operand(at) && !(self.has_rule_header() && self.in_header),
         };
-        may_end && self.starts_item(at)
+        // In `select type from e`, no item starts at `type`.
+        let is_in_clause = self.keyword == Token::Query
+            && indent.is_none_or(|column| column > self.lexemes[0].indent.unwrap_or(0))
+            && (is_reserved(self.word(at + 1))
+                || indent.is_none() && is_reserved(self.word(at - 1)));
+        may_end && !is_in_clause && self.starts_item(at)
     }
 
     fn starts_item(&self, at: usize) -> bool {
@@ -218,6 +227,7 @@ impl<'a> Scan<'a> {
     fn classify(&self, at: usize, name_at: usize) -> Token {
         let (before, after) = (self.token(at - 1), self.token(at + 1));
         match self.token(at) {
+            token if self.keyword == Token::Query && !self.in_header => token,
             _ if let Some(token) = self.pattern_token(at) => token,
             Token::OpenBracket if takes_bound(before) => Token::OpenBound,
             Token::Name if at == name_at || self.keyword == Token::Enum => Token::Name,

@@ -17,6 +17,8 @@ pub enum Token {
     #[regex(r"0x[0-9a-fA-F][0-9a-fA-F_]*")]
     Number,
     #[regex(r#""([^"\\\n]|\\[^\n])*""#)] Text,
+    /// A string in single quotes, which only queries have.
+    #[regex(r"'([^'\\\n]|\\[^\n])*'")] Quoted,
     #[token("(")] OpenParen,
     #[token(")")] CloseParen,
     #[token("[")] OpenBracket,

@@ -13,6 +13,7 @@ mod parser;
 pub mod pattern;
 mod pieces;
 mod problem;
+mod query;
 mod unit;
 
 lalrpop_util::lalrpop_mod!(

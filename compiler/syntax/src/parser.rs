@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lalrpop_util::ErrorRecovery;
 
 use crate::ast::*;
-use crate::explain::{ParseError, explain, foreign_spellings, unsupported};
+use crate::explain::{ParseError, explain, foreign_spellings};
 use crate::grammar::ItemParser;
 use crate::keywords::{Extent, mark_item};
 use crate::lexer::{Lexeme, Token, lex};
@@ -74,10 +74,13 @@ impl<'t> Builder<'t> {
         let too_deep = extent.too_deep.map(|span| {
             Problem::new(Code::Limit, span, format!("this nests more than {MAX_DEPTH} deep"))
         });
-        if let Some(refusal) = too_deep.or_else(|| unsupported(lexemes, extent.keyword)) {
+        if let Some(refusal) = too_deep {
             self.problems.push(refusal);
             return self.broken(lexemes, extent.keyword);
         }
+        let colon = lexemes.iter().position(|lexeme| lexeme.token == Token::Colon);
+        let header = colon.filter(|_| extent.keyword == Token::Query).map(|colon| colon + 1);
+        let (lexemes, epl) = lexemes.split_at(header.unwrap_or(lexemes.len()));
         self.problems.extend(foreign_spellings(self.text, lexemes));
         self.exprs.reserve(lexemes.len() / 2);
         let tokens = lexemes.iter().map(|at| Ok((at.span.start, at.token, at.span.end)));
@@ -85,7 +88,21 @@ impl<'t> Builder<'t> {
         // What follows the first error mostly follows from it.
         let first = self.errors.first().or(parsed.as_ref().err());
         self.problems.extend(first.map(|error| explain(error, self.text, lexemes)));
-        parsed.unwrap_or_else(|_| self.broken(lexemes, extent.keyword))
+        let mut head = parsed.unwrap_or_else(|_| self.broken(lexemes, extent.keyword));
+        if let ItemKind::Query(_, select) = &mut head.1 {
+            match crate::query::parse(self, lexemes[lexemes.len() - 1].span, epl) {
+                Ok(parsed) => **select = parsed,
+                Err(problem) => {
+                    self.problems.push(*problem);
+                    return self.broken(lexemes, extent.keyword);
+                }
+            }
+        }
+        head
+    }
+
+    pub(crate) fn source(&self, span: Span) -> &'t str {
+        &self.text[span.bytes(0)]
     }
 
     fn broken(&self, lexemes: &[Lexeme], keyword: Token) -> Head {
@@ -126,7 +143,7 @@ impl<'t> Builder<'t> {
                 Some('n') => '\n',
                 Some('r') => '\r',
                 Some('t') => '\t',
-                Some(escaped @ ('\\' | '"')) => escaped,
+                Some(escaped @ ('\\' | '"' | '\'')) => escaped,
                 Some(other) => {
                     let problem =
                         Problem::new(Code::Syntax, span, format!("`\\{other}` is no escape"));

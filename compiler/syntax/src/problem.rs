@@ -76,6 +76,7 @@ codes! {
     BadPattern "bad-pattern"
     GrammarConflict "grammar-conflict"
     BadSlicing "bad-slicing"
+    BadQuery "bad-query"
     BadTest "bad-test"
     BadOverride "bad-override"
     NoSteps "no-steps"

@@ -1,7 +1,7 @@
 //! What the gate says.
 
 use wai_ir::report::{Site, Status, offset};
-use wai_program::{CheckId, RuleId, VarId};
+use wai_program::{CheckId, QueryId, RuleId, VarId};
 use wai_schema::{EventId, RecordRef};
 
 use crate::action::{ActionVerdict, Judgement, Revocation};
@@ -34,6 +34,11 @@ pub enum What<'a> {
         rule: RuleId,
         record: RecordRef<'a>,
         is_certain: bool,
+    },
+    /// A query has a row, which is a record of the event that is named after it.
+    Row {
+        query: QueryId,
+        record: RecordRef<'a>,
     },
     Halt(RuleId),
     Resume(RuleId),
@@ -71,6 +76,14 @@ pub(crate) fn decode(context: &Context<'_>, reports: &[u8], sink: &mut impl FnMu
                 record: parts.emitted().unwrap_or(RecordRef::new(&[], context.symbols)),
                 is_certain: status() != Status::Unknown,
             },
+            Site::Row(query) => {
+                let own = RecordRef::new(&report[offset::ROW as usize..], context.symbols);
+                let is_apart = !parts.bytes.is_empty();
+                What::Row {
+                    query: *query,
+                    record: is_apart.then(|| parts.emitted()).flatten().unwrap_or(own),
+                }
+            }
             Site::Halt(rule) => What::Halt(*rule),
             Site::Resume(rule) => What::Resume(*rule),
             Site::VarUnknown(var) => What::VarUnknown(*var),

@@ -1,11 +1,13 @@
 //! Small programs whose verdicts are written out.
 
+mod esper;
 mod events;
 mod field_reports;
 mod future;
 mod gate;
 mod past;
 mod patterns;
+mod queries;
 mod repair;
 mod rules;
 mod slices;

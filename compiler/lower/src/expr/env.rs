@@ -94,6 +94,11 @@ impl Env {
         self.arrival.as_ref().map_or(Value::TRUE, |arrival| arrival.is_certain)
     }
 
+    /// Gives an expression its value for as long as `scope` is open.
+    pub fn bind(&mut self, expr: ExprId, val: Val, scope: Scope) {
+        self.memo.insert((expr, Timeline::default(), 0), (val, scope));
+    }
+
     pub fn back(&self) -> usize {
         self.back
     }

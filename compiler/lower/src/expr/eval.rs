@@ -64,6 +64,8 @@ impl Lowering<'_> {
             Expr::Reduce { .. } => return self.reduce(env, expr),
             Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => return self.past(env, expr).val(),
             Expr::Key(index) => return self.key(env, index),
+            // One that is bound is in the memo.
+            Expr::Column(_) => return self.unknown(ty),
             Expr::Next(_) | Expr::Until(..) => {
                 self.refuse("a future operator stands outside a property".into());
                 return self.unknown(ty);

@@ -25,6 +25,7 @@ impl Lowering<'_> {
             _ if self.looks_ahead(id) => self.future_verdict(env, id),
             Formula::Expr(formula) => self.truth(env, formula),
             Formula::Pattern(_) => self.pattern_verdict(env, id),
+            Formula::Query(query) => self.query_verdict(env, query),
         };
         if check.severity == Severity::Assumption {
             Truth { yes: self.may(truth), ..truth }
@@ -64,6 +65,7 @@ impl Lowering<'_> {
         let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
         let is_release = trigger.is_release(self.program);
         match trigger {
+            _ if matches!(check.formula, Formula::Query(_)) => false,
             _ if check.severity == Severity::Assumption => !is_release,
             Trigger::Event(arrival) if check.gates.contains(&arrival.event) => self.is_claim(id),
             Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,

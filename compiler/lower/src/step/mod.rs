@@ -82,11 +82,13 @@ impl<'p> Lowering<'p> {
     pub fn step_and(&mut self, mut env: Env, trigger: &Trigger, then: impl FnOnce(&mut Self)) {
         let mut draft = self.draft(&mut env, trigger);
         let mut emissions = self.emissions(&mut env, &draft.firings);
+        self.run_queries(&env, trigger);
         self.step_slices(&mut env, &mut draft, &mut emissions);
         self.apply_halts(&mut env, &draft.firings);
         let change = self.commit(&mut env, draft, true);
         self.follow_shared_vars(&env, &change);
         then(self);
+        self.hand_on_rows(trigger);
         self.emit(emissions);
     }
 

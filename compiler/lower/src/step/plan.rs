@@ -110,6 +110,9 @@ impl Plan {
         {
             fallback.for_each_expr(&mut |expr| plan.roots.entry(None).or_default().push(expr));
         }
+        for query in &program.queries {
+            plan.roots.entry(None).or_default().extend(query.roots());
+        }
         let mut rules: Vec<_> = (0..program.rules.len() as u32).map(RuleId).collect();
         rules.sort_by_key(|&rule| &program[rule].item.name);
         plan.rules_by_name = rules.into();

@@ -50,7 +50,8 @@ impl Lowering<'_> {
             (self.b.not(is_in_range), Fault::TimeOutOfRange),
             (self.b.less(time, now), Fault::TimeRanBackwards),
         ];
-        if let Some(&(period, _)) = self.timers.ticks.first() {
+        let periods = self.timers.ticks.first().map(|tick| tick.0).into_iter();
+        if let Some(period) = periods.chain(self.shortest_query_period()).min() {
             let (gap, has_started) =
                 (self.b.subtract(time, now), self.b.with(Binary::NotEqual, clock, NEVER));
             let is_short =
@@ -69,6 +70,7 @@ impl Lowering<'_> {
             .clone()
             .into_iter()
             .for_each(|(period, timer)| self.arm_after(timer, clock, period));
+        self.start_queries();
         self.step(&Trigger::Deadline(vec![Value::FALSE; self.program.rules.len()].into()));
     }
 
@@ -76,7 +78,7 @@ impl Lowering<'_> {
     fn fire_next(&mut self, until: Value, pass: FunctionId) {
         let (clock, ticks) = (self.clock(), self.timers.ticks.clone());
         let timers = self.timers.all.clone().into_iter().chain(ticks.iter().map(|tick| tick.1));
-        let keys: Vec<_> = timers.map(|timer| self.get(timer)).collect();
+        let keys: Vec<_> = timers.chain(self.query_timers()).map(|timer| self.get(timer)).collect();
         let next = self.earliest_after(clock, keys);
         let wake = self.b.with(Binary::Min, next, LAST_WAKE);
         self.set(Port::Wake.cell(), wake);
@@ -84,6 +86,7 @@ impl Lowering<'_> {
         self.stop_if(is_later);
 
         self.set(Port::Clock.cell(), next);
+        self.wake_queries();
         let due: Vec<_> =
             ticks.iter().map(|&(period, timer)| (period, self.is_due(&[timer]))).collect();
         let any_ticks = self.b.any(due.iter().map(|tick| tick.1));

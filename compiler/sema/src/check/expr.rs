@@ -75,6 +75,7 @@ impl Checker<'_> {
             }
             ExprKind::Call(callee, arguments) => self.call(*callee, arguments),
             ExprKind::Reduce(reduce) => self.comprehension(reduce),
+            &ExprKind::Aggregate(op, operand, filter) => self.aggregate(op, operand, filter),
             ExprKind::Negate(operand) => self.negate(*operand),
             ExprKind::Binary(Binary::OrElse, left, right) => {
                 let both = self.each([*left, *right], Self::expr)?;

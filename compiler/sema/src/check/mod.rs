@@ -18,6 +18,7 @@ mod name;
 mod number;
 mod output;
 mod pattern;
+mod query;
 mod reduce;
 mod rule;
 mod temporal;
@@ -35,6 +36,7 @@ use wai_syntax::{Code, MAX_DEPTH, Problem, Span};
 pub(crate) use self::builtin::is_builtin;
 pub(crate) use self::name::resolve_path;
 pub(crate) use self::output::*;
+pub(crate) use self::query::inserted_name;
 use crate::arena::PARAMETERS;
 use crate::db::{Db, Def, Module, Part};
 use crate::fold;
@@ -54,6 +56,8 @@ enum Local {
     Named(SmolStr, Res<Val>),
     /// The fields of this event, inside its filter.
     Fields(Val),
+    /// A name in a query that cannot be read, and why.
+    Refused(SmolStr, &'static str),
 }
 
 /// The source that is being walked: the item's own, or something inlined into it.
@@ -78,6 +82,7 @@ struct Checker<'db> {
     fuel: usize,
     is_const: bool,
     keys: Vec<Key>,
+    query: query::Scope,
     watches: Vec<(Span, Val)>,
     problems: Vec<Problem>,
     notes: Vec<Note>,
@@ -100,6 +105,7 @@ pub(crate) fn check_source(db: &dyn Db, def: Def, item: &Item) -> Checked {
         fuel: MAX_EXPANSION + 8 * item.exprs.len(),
         is_const: matches!(item.kind, ItemKind::Const(_)),
         keys: Vec::new(),
+        query: query::Scope::default(),
         watches: Vec::new(),
         problems: Vec::new(),
         notes: Vec::with_capacity(item.exprs.len()),
@@ -131,6 +137,7 @@ impl<'db> Checker<'db> {
             ItemKind::Type(ty) => self.type_item(ty),
             ItemKind::Enum(variants) => self.enum_item(variants),
             &ItemKind::Check { role, is_property, body } => self.rule_item(role, is_property, body),
+            ItemKind::Query(role, select) => self.query_item(*role, select),
             ItemKind::Test(lines) => self.test_item(lines),
             ItemKind::Broken(_) => Err(Failed),
         }

@@ -73,6 +73,14 @@ impl<'db> Checker<'db> {
                     let event = Resolved::Value(event.clone());
                     return self.at(name.span, |checker| checker.resolve_member(event, name));
                 }
+                Local::Refused(text, help) if *text == name.text => {
+                    let problem = Problem::new(
+                        Code::BadQuery,
+                        name.span,
+                        format!("`{text}` cannot be read here"),
+                    );
+                    return Err(self.report(problem.help(*help)));
+                }
                 _ => {}
             }
         }
@@ -115,7 +123,9 @@ impl<'db> Checker<'db> {
         let (meaning, resolved) = match &def.checked(self.db).output {
             Output::Value(constant) => value(constant.clone()),
             Output::Var(var) => value(var.value.clone()),
-            Output::Event { place, .. } => value(Val::Place(place.clone())),
+            Output::Event { place, .. } | Output::Query { place, .. } => {
+                value(Val::Place(place.clone()))
+            }
             Output::Function { .. } => (Meaning::Function, Resolved::Function(def.clone())),
             Output::Type(ty) => {
                 (Meaning::Type(ty.clone()), Resolved::Type(def.clone(), ty.clone()))
@@ -238,7 +248,7 @@ impl<'db> Checker<'db> {
                 Local::Fields(Val::Place(Place { ty: Type::Record(ty), .. })) => {
                     candidates.extend(ty.fields.keys().map(|name| name.as_str()));
                 }
-                Local::Fields(_) => {}
+                Local::Fields(_) | Local::Refused(..) => {}
             }
         }
         if namespace == Namespace::Type {

@@ -31,7 +31,9 @@ impl Checker<'_> {
                 format!("a number has at most {MAX_DIGITS} digits, and no larger exponent");
             return self.fail(Code::Limit, message);
         };
-        let written = unit.and_then(|unit| Unit::parse(self.text(unit))).unwrap_or(NO_UNIT);
+        // A query may spell its units of time in capitals.
+        let parse = |text: &str| Unit::parse(text).or_else(|| Unit::parse(&text.to_lowercase()));
+        let written = unit.and_then(|unit| parse(self.text(unit))).unwrap_or(NO_UNIT);
         let exact = if is_negated { exact.negated() } else { exact }.of(&written);
         let is_whole = text.starts_with("0x") || !text.contains(['.', 'e', 'E']);
         let int = (is_whole && unit.is_none()).then(|| exact.to_i64()).flatten();

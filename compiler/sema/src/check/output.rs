@@ -53,6 +53,12 @@ pub(crate) enum Output {
         place: Place,
         is_action: bool,
     },
+    Query {
+        /// Its rows, as an event.
+        place: Place,
+        query: Box<wai_program::query::Query>,
+        severity: Option<Severity>,
+    },
     Behaviour(Behaviour),
     Rule(Rule),
     Test(Vec<TestLine>),

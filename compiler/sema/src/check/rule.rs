@@ -129,7 +129,7 @@ impl Checker<'_> {
         Ok(period)
     }
 
-    fn weight(&mut self, id: ast::ExprId) -> Res<f64> {
+    pub(super) fn weight(&mut self, id: ast::ExprId) -> Res<f64> {
         self.with(id, |checker, value| {
             let number = checker.as_number(value)?;
             let number = checker.in_unit(number, &NO_UNIT)?;

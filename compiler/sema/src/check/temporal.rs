@@ -113,7 +113,7 @@ impl Checker<'_> {
         self.at(self.span(id), |checker| checker.nanoseconds(number))
     }
 
-    fn nanoseconds(&mut self, number: Num) -> Res<i64> {
+    pub(super) fn nanoseconds(&mut self, number: Num) -> Res<i64> {
         match self.instant(&number)? {
             Some(nanoseconds @ 0..=MAX_DURATION) => Ok(nanoseconds),
             _ => {

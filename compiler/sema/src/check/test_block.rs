@@ -11,7 +11,8 @@ use crate::db::{Import, Target, lookup, visible_names};
 use crate::types::Type;
 use crate::value::Place;
 
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 15] = [
+    "row",
     "passed",
     "modified",
     "blocked",
@@ -101,7 +102,7 @@ impl Checker<'_> {
             ("pending", Some(_), false, None) => {
                 return self.fail(Code::BadTest, "`pending` belongs on a test's last line");
             }
-            ("emit", Some(event), false, fields) => {
+            ("emit" | "row", Some(event), false, fields) => {
                 let place = self.event_at(event)?;
                 let (event, fields) = self.test_record(place, fields)?;
                 Expectation::Plain(Expected::Emit(event, fields))

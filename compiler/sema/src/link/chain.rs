@@ -40,6 +40,12 @@ impl Linker<'_> {
             }
         }
 
+        for (at, query) in program.queries.iter().enumerate() {
+            for cause in query.item.steps.events.iter() {
+                let rows = query.rows.iter().map(|row| (row.0.0 as usize, self.judged.len() + at));
+                emits[cause.0 as usize].extend(rows);
+            }
+        }
         let mut visits = vec![Visit::Unseen; events + 1];
         for start in 0..=events {
             // Each open event, with its next edge and the steps counted so far.
@@ -51,7 +57,10 @@ impl Linker<'_> {
                     path.pop();
                     continue;
                 };
-                let source = self.judged[rule].source;
+                let source = self
+                    .judged
+                    .get(rule)
+                    .map_or_else(|| self.queries[rule - self.judged.len()], |it| it.source);
                 match visits[next] {
                     Visit::Unseen => path.push((next, 0, 1)),
                     Visit::Done(steps) if *total + steps <= MAX_FAN_OUT => {

@@ -1,6 +1,6 @@
 //! Constraint classes.
 
-use wai_program::{Arithmetic, Class, Expr, ExprId, Program, Ty};
+use wai_program::{Arithmetic, Class, Expr, ExprId, Formula, Program, Ty};
 
 pub(super) fn classify(program: &mut Program) {
     let exprs = &program.exprs;
@@ -26,7 +26,10 @@ pub(super) fn classify(program: &mut Program) {
         classes.push(class);
     }
     for check in program.checks.iter_mut().chain(&mut program.claims) {
-        let roots = check.formula.roots().iter();
-        check.class = roots.fold(Class::Sat, |class, root| class.max(classes[root.0 as usize]));
+        let roots = match check.formula {
+            Formula::Query(query) => program.queries[query.0 as usize].roots(),
+            ref formula => formula.roots().to_vec(),
+        };
+        check.class = roots.iter().map(|root| classes[root.0 as usize]).max().unwrap_or(Class::Sat);
     }
 }

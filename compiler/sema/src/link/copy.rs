@@ -78,6 +78,7 @@ impl<'a> Copier<'a> {
     pub fn formula(&mut self, formula: &Formula) -> Formula {
         match formula {
             Formula::Expr(expr) => Formula::Expr(self.expr(*expr)),
+            Formula::Query(query) => Formula::Query(*query),
             Formula::Pattern(pattern) => Formula::Pattern(Pattern {
                 letters: pattern.letters.iter().map(|&letter| self.expr(letter)).collect(),
                 events: pattern.events.iter().map(|&event| self.event(event)).collect(),

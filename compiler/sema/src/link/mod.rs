@@ -5,6 +5,7 @@ mod class;
 mod copy;
 mod future;
 mod motion;
+mod query;
 mod schema;
 mod slicing;
 mod steps;
@@ -18,7 +19,7 @@ use wai_syntax::{Code, Problem, Span};
 
 use self::copy::Copier;
 use crate::check::{self, Body, Output};
-use crate::db::{Db, Def, Part, key_of, outline};
+use crate::db::{Db, Def, Part, Target, key_of, lookup, outline};
 use crate::diagnostic::{self, Diagnostic};
 use crate::load::{Graph, Instance};
 use crate::types::Type;
@@ -35,7 +36,8 @@ struct Source<'a> {
 
 impl Source<'_> {
     fn name(&self) -> String {
-        [&self.instance.prefix, self.item.name.text.as_str()].concat()
+        let name = if self.def.part == Part::Use { &self.item.name.text } else { &self.def.name };
+        [&self.instance.prefix, name.as_str()].concat()
     }
 
     fn at(&self, span: Span) -> Location {
@@ -79,6 +81,7 @@ struct Linker<'a> {
     /// For each scalar `var`, the item that declares it.
     vars: Vec<(&'a Source<'a>, &'a check::Var)>,
     judged: Vec<Judged<'a>>,
+    queries: Vec<&'a Source<'a>>,
     checks: FxHashMap<&'a Def, CheckId>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -100,8 +103,8 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     }
     let is_whole = !has_errors(diagnostics);
 
-    let (program, events, vars, judged, checks) = Default::default();
-    let mut linker = Linker { db, program, events, vars, judged, checks, diagnostics };
+    let (program, events, vars, judged, queries, checks) = Default::default();
+    let mut linker = Linker { db, program, events, vars, judged, queries, checks, diagnostics };
     let arena = db.arena().borrow();
     let mut copier = Copier::new(&arena);
     sources.iter().for_each(|source| linker.declare(source, &mut copier));
@@ -111,6 +114,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
 
     linker.find_steps(is_whole);
     linker.slice(is_whole);
+    linker.refuse_namesakes();
     linker.refuse_emit_cycles();
     linker.refuse_crossing_back();
     linker.refuse_unmonitorable();
@@ -146,7 +150,7 @@ fn gather<'a>(
             };
             let is_event = matches!(item.kind, ItemKind::Event { .. });
             let is_global = is_event
-                || matches!(item.kind, ItemKind::Var(_))
+                || matches!(item.kind, ItemKind::Var(_) | ItemKind::Query(..))
                 || key.0 == Part::Item(Namespace::Check);
             if key.0 == Part::Use && item.clauses.is_empty() {
                 continue;
@@ -160,8 +164,16 @@ fn gather<'a>(
                 let help = "rename one, or give its module a name of its own: `use m as n with {}`";
                 report(&duplicate(" among the modules").help(help));
             }
-            for part in [key.0].into_iter().chain(is_event.then_some(Part::Behaviour)) {
-                let def = Def { module, part, name: key.1.clone() };
+            let parts = [key.0].into_iter().chain(is_event.then_some(Part::Behaviour));
+            let inserted = check::inserted_name(item)
+                .filter(|&name| *name != key.1)
+                .map(|name| Def { module, part: key.0, name: name.clone() });
+            let inserted = inserted.filter(|def| {
+                outline.index[&(def.part, def.name.clone())] == at
+                    && *lookup(db, module, Namespace::Value, def.name.clone())
+                        == Some(Target::Def(def.clone()))
+            });
+            for def in parts.map(|part| Def { module, part, name: key.1.clone() }).chain(inserted) {
                 let checked = def.checked(db);
                 checked.problems.iter().for_each(&mut report);
                 sources.push(Source {
@@ -181,14 +193,11 @@ impl<'a> Linker<'a> {
     /// Numbers the events and the `var`s.
     fn declare(&mut self, source: &'a Source<'a>, copier: &mut Copier) {
         match source.output {
-            Output::Event { place, is_action } => {
+            Output::Event { place, .. } | Output::Query { place, .. } => {
+                let is_action = matches!(source.output, Output::Event { is_action: true, .. });
                 copier.number_event(place.event, self.events.len());
                 self.events.push((source, &place.ty));
-                self.program.schema.events.push(schema::event(
-                    source.name(),
-                    *is_action,
-                    &place.ty,
-                ));
+                self.program.schema.events.push(schema::event(source.name(), is_action, &place.ty));
                 self.program.behaviours.push(Default::default());
             }
             Output::Var(var) => {
@@ -229,6 +238,9 @@ impl<'a> Linker<'a> {
                 };
             }
             Output::Rule(rule) => self.add_rule(source, rule, copier),
+            Output::Query { query, severity, .. } => {
+                self.add_query(source, query, *severity, copier)
+            }
             _ => {}
         }
     }

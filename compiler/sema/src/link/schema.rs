@@ -70,6 +70,10 @@ impl Linker<'_> {
                 _ => {}
             }
         }
+        for query in &self.program.queries {
+            raise(&mut events[query.event().0 as usize].fields, Usage::Read);
+            query.rows.iter().for_each(|(event, _)| events[event.0 as usize].is_emitted = true);
+        }
         for event in events {
             if event.is_action || event.is_emitted {
                 raise(&mut event.fields, Usage::Carried);

@@ -33,6 +33,7 @@ pub fn show(program: &Program, id: ExprId) -> String {
         Expr::Len(event, path) => return format!("len({})", field(*event, path)),
         Expr::Var(var) => return program[*var].name.clone(),
         Expr::Key(key) => return format!("key{key}"),
+        Expr::Column(column) => return format!("column{column}"),
         Expr::Index(index) => return format!("i{index}"),
         Expr::Occurs(event) => return name(*event).clone(),
         Expr::Age(event) => return format!("age({})", name(*event)),

@@ -1,0 +1,82 @@
+//! Adds queries to the program.
+
+use wai_program::query::{Input, Query, Reference};
+use wai_program::{Check, CheckId, Class, Formula, IdSet, Item, QueryId, Severity, Steps, Watch};
+use wai_syntax::Code;
+
+use super::copy::Copier;
+use super::{Linker, Source};
+
+impl<'a> Linker<'a> {
+    pub(super) fn add_query(
+        &mut self,
+        source: &'a Source<'a>,
+        checked: &Query,
+        severity: Option<Severity>,
+        copier: &mut Copier,
+    ) {
+        let mut query = checked.clone();
+        query.rewrite(|reference| match reference {
+            Reference::Event(event) => *event = copier.event(*event),
+            Reference::Expr(expr) => *expr = copier.expr(*expr),
+        });
+        let events: IdSet<_> = match &query.from {
+            Input::Streams(_) => query.sources.iter().map(|source| source.event).collect(),
+            Input::Pattern(pattern) => pattern.events().into_iter().collect(),
+        };
+        let watches = checked.item.watches.iter();
+        let watches = watches
+            .filter_map(|watch| Some(Watch { expr: copier.copied(watch.expr)?, ..watch.clone() }));
+        query.item = Item {
+            name: source.name(),
+            doc: source.item.doc.clone(),
+            location: source.location(),
+            steps: Steps { events: events.clone(), is_explicit: true, ..Steps::default() },
+            watches: watches.collect(),
+            ..query.item
+        };
+        self.refuse_sliced_vars(source, &query, copier);
+        let program = &mut self.program;
+        if let Some(severity) = severity {
+            let gates =
+                events.iter().copied().filter(|&event| program.schema[event].is_action).collect();
+            let formula = Formula::Query(QueryId(program.queries.len() as u32));
+            query.check = Some(CheckId(program.checks.len() as u32));
+            program.checks.push(Check {
+                item: query.item.clone(),
+                severity,
+                class: Class::Sat,
+                gates,
+                is_precondition: false,
+                formula,
+            });
+        }
+        program.queries.push(query);
+        self.queries.push(source);
+    }
+
+    fn refuse_sliced_vars(&mut self, source: &Source, query: &Query, copier: &Copier) {
+        let roots = query.roots();
+        let mut read = roots.iter().flat_map(|&root| copier.exprs.facts(root).vars.iter());
+        if let Some(var) = read.find(|var| !self.vars[var.0 as usize].1.keys.is_empty()) {
+            let message = format!(
+                "a query cannot read `{}`, which has a `for each`",
+                self.program[*var].name
+            );
+            self.diagnostics.push(source.error(Code::BadSlicing, message, "a query has no key"));
+        }
+    }
+
+    /// A `hard` or `soft` query is a check as well, and checks are told apart by name.
+    pub(super) fn refuse_namesakes(&mut self) {
+        for (query, source) in self.program.queries.iter().zip(&self.queries) {
+            let name = &query.item.name;
+            if query.check.is_some()
+                && self.judged.iter().any(|judged| judged.source.name() == *name)
+            {
+                let message = format!("`{name}` names both a query and a rule");
+                self.diagnostics.push(source.error(Code::Duplicate, message, "rename one"));
+            }
+        }
+    }
+}
