@@ -200,6 +200,7 @@ impl<'a> Scan<'a> {
             Some(column) if column <= self.lexemes[0].indent.unwrap_or(0) => true,
             _ if at == name_at || !is_outermost => false,
             Some(_) => true,
+            None if self.keyword == Token::Query && self.token(at - 1) == Token::Semicolon => true,
             None => self.follows_operand(at) && !(self.has_rule_header() && self.in_header),
         };
         // In `select type from e`, no item starts at `type`.

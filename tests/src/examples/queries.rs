@@ -90,6 +90,16 @@ fn a_join_and_a_pattern_gate_an_action() {
 }
 
 #[test]
+fn two_unknown_filters_may_fall_differently() {
+    play(
+        "event e { x: f64 }
+         hard query q: select 1 as n from pattern [every (e(x > 0) and not e(x > 1))];  const N = 1",
+        "0 e x = nan
+         > 0 q unknown",
+    );
+}
+
+#[test]
 fn a_full_window_says_so_and_is_unknown_until_the_lost_event_would_have_left() {
     play(
         "event e { x: f64 }

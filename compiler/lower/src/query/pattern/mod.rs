@@ -229,6 +229,16 @@ impl<'p> Lowering<'p> {
         forks.map(Some).chain([None]).map(walk).collect()
     }
 
+    /// Whether one filter is unknown, and whether several are. A ghost takes them all as true, so
+    /// it does not stand for the other ways in which several could fall.
+    fn unknown_hits(&mut self, hits: &[Lanes]) -> [Value; 2] {
+        hits.iter().fold([Value::FALSE; 2], |[one, several], hit| {
+            let is_unknown = self.b.and_not(hit.may, hit.yes);
+            let is_another = self.b.and(one, is_unknown);
+            [self.b.or(one, is_unknown), self.b.or(several, is_another)]
+        })
+    }
+
     fn is_ghost(&mut self, turn: &Turn<'p>, matcher: &Matcher<'p>, row: Value) -> Value {
         if turn.owner.is_strict { self.get_in(matcher.is_ghost, row) } else { Value::FALSE }
     }
@@ -244,9 +254,10 @@ impl<'p> Lowering<'p> {
             (self.load_attempt(matcher, row), self.is_ghost(turn, matcher, row));
         let hits = self.hits(turn, matcher, &attempt, event);
         let outcomes = self.ways_on(turn, matcher, &attempt, &hits, false);
-        let unknown: Vec<_> = hits.iter().map(|hit| self.b.and_not(hit.may, hit.yes)).collect();
-        let is_open = self.b.any(unknown.into_iter().chain(outcomes.iter().map(|it| it.1.is_open)));
+        let [is_unknown, is_tangled] = self.unknown_hits(&hits);
+        let is_open = self.b.any(outcomes.iter().map(|it| it.1.is_open).chain([is_unknown]));
         self.rarely(is_open, |this| {
+            this.when(is_tangled, |this| this.doubt_window(turn, 0));
             // An `every` on one event is the same after it as before, and needs no ghost of itself.
             let mut is_unchanged = Value::FALSE;
             for (fork, mut outcome) in this.ways_on(turn, matcher, &attempt, &hits, true) {
@@ -482,6 +493,8 @@ impl<'p> Lowering<'p> {
             let (attempt, is_ghost) =
                 (this.load_attempt(matcher, row), this.is_ghost(turn, matcher, row));
             let hits = this.hits(turn, matcher, &attempt, Some(event));
+            let [_, is_tangled] = this.unknown_hits(&hits);
+            this.update(found[1], Binary::Or, is_tangled);
             for is_hopeful in [false, true] {
                 for (_, outcome) in this.ways_on(turn, matcher, &attempt, &hits, is_hopeful) {
                     let may = this.b.and(outcome.exists, outcome.is_complete);
