@@ -64,6 +64,18 @@ pub fn load(
     build(&path.as_ref().to_string_lossy(), &read_source, overrides)
 }
 
+/// Compiles what [`Loaded::files`] held. It reads no file.
+pub fn compile_files(
+    files: &[SourceFile],
+    overrides: &[(String, String)],
+) -> Result<Loaded, CompileError> {
+    let sources = |path: &str| {
+        let file = files.iter().find(|file| file.path == path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(file.text.clone())
+    };
+    build(files.first().map_or(UNNAMED, |file| &file.path), &sources, overrides)
+}
+
 /// Reads a source file as [`load`] does.
 pub fn read_source(path: &str) -> io::Result<String> {
     io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))

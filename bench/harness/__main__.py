@@ -6,7 +6,7 @@ import sys
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
-from workloads import compile, editor, future, gate, recording, sliced, timescales, window
+from workloads import compile, editor, future, gate, live, recording, sliced, timescales, window
 
 WORKLOADS = {
     "gate": gate.run,
@@ -17,6 +17,7 @@ WORKLOADS = {
     "future": future.run,
     "sliced": sliced.run,
     "window": window.run,
+    "live": live.run,
 }
 DOCS = ROOT / "docs/performance.md"
 

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, fmt, lsp, run, test};
+use crate::commands::{check, fmt, gate, lsp, run, test};
 use crate::output::{Format, Output};
 
 /// Typed rules that keep a robot's controller within bounds.
@@ -46,6 +46,8 @@ enum Command {
     Fmt(fmt::Arguments),
     /// Serve an editor over the Language Server Protocol, on standard input and output
     Lsp(lsp::Arguments),
+    /// Gate a live system, as a ROS 2 node or on standard input and output
+    Gate(gate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
     let result = match arguments.command {
         Command::Check(arguments) => check::execute(&arguments, &mut out),
         Command::Run(arguments) => run::execute(&arguments, &mut out),
+        Command::Gate(arguments) => gate::execute(arguments, &mut out),
         Command::Test(arguments) => test::execute(&arguments, &mut out),
         #[cfg(feature = "verify")]
         Command::Verify(arguments) => commands::verify::execute(&arguments, &mut out),

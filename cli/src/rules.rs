@@ -18,10 +18,14 @@ pub struct RuleFile {
 pub struct Overrides {
     /// Give a `const` another value, such as MARGIN=50cm
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
-    overrides: Vec<(String, String)>,
+    pub overrides: Vec<(String, String)>,
 }
 
 impl RuleFile {
+    pub fn overrides(&self) -> &[(String, String)] {
+        &self.overrides.overrides
+    }
+
     /// Compiles it and shows its warnings.
     pub fn load(&self, out: &mut Output) -> Result<Loaded, Failure> {
         self.overrides.load(&self.file, out)

@@ -4,6 +4,7 @@ pub mod check;
 #[cfg(feature = "verify")]
 pub mod diff;
 pub mod fmt;
+pub mod gate;
 pub mod lsp;
 pub mod run;
 pub mod test;

@@ -47,7 +47,7 @@ pub struct Arguments {
     warmup: i64,
 }
 
-fn remap(text: &str) -> Result<(String, String), &'static str> {
+pub fn remap(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once(":=") {
         Some((from, to)) if !from.is_empty() && !to.is_empty() => {
             Ok((from.to_owned(), to.to_owned()))
@@ -60,8 +60,17 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     out.is_terse = arguments.summary;
     let loaded = arguments.rules.load(out)?;
     let program = &loaded.program;
-    let options =
+    let policy = Policy { fail_on: arguments.fail_on, warmup: arguments.warmup };
+    let mut options =
         Options { remaps: arguments.remap.clone(), namespace: arguments.namespace.clone() };
+    if let Some(log) = wai_live::AuditLog::open(&arguments.trace) {
+        let rules = (&arguments.rules, &loaded);
+        if let Some(ending) = super::gate::replay((&log, &arguments.trace), rules, policy, out) {
+            return ending;
+        }
+        options.remaps.extend(log.topics.remaps);
+        options.namespace = options.namespace.or(log.topics.namespace);
+    }
     let trace = Trace::open(&arguments.trace, &program.schema, &options).map_err(Problem::from)?;
     let (detail, mut mode) = match (arguments.summary, out.format) {
         _ if let Some(name) = &arguments.rows => (Detail::Causes, Mode::rows(program, name, out)?),
@@ -72,7 +81,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let mut replay = Replay {
         loaded: &loaded,
         gate: Monitor::compile(program.clone(), detail)?.start()?,
-        tally: Tally::new(program, Policy { fail_on: arguments.fail_on, warmup: arguments.warmup }),
+        tally: Tally::new(program, policy),
         trace,
         name: match arguments.trace.to_string_lossy().as_ref() {
             "-" => "standard input".to_owned(),

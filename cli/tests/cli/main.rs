@@ -5,6 +5,7 @@ mod bad_input;
 mod documents;
 mod editor;
 mod fmt;
+mod gate;
 mod json;
 mod patterns;
 mod queries;

@@ -57,6 +57,10 @@ impl Folder {
         self.0.path().join(name)
     }
 
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wai"));
         command.args(arguments).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");

@@ -211,4 +211,12 @@ impl Instance {
     pub fn set_time(&mut self, time: i64) {
         self.state.as_chunks_mut().0[Port::Time as usize] = time.to_le_bytes();
     }
+
+    /// Overwrites state. Generated code trusts it, so the bytes must be ones that code for the same
+    /// piece of state wrote. Pages that would not change are not touched, and so take no memory.
+    pub fn restore(&mut self, start: usize, bytes: &[u8]) {
+        const PAGE: usize = 4096;
+        let pages = self.state[start..][..bytes.len()].chunks_mut(PAGE).zip(bytes.chunks(PAGE));
+        pages.filter(|(to, from)| to != from).for_each(|(to, from)| to.copy_from_slice(from));
+    }
 }

@@ -84,6 +84,10 @@ impl Lowering<'_> {
                 );
                 this.refuse_record(cursor, is_foreign);
                 this.reach_time(cursor);
+                if this.live.is_some() {
+                    let order = this.b.load(record.plus(SIZE_OFFSET), Width::U32);
+                    this.obey(order);
+                }
                 this.update(position, Binary::Add, size);
             }));
             this.b.push(Stmt::Switch(kind, cases));

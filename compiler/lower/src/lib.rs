@@ -11,6 +11,7 @@ mod entry;
 mod expr;
 mod future;
 mod gate;
+mod live;
 mod probe;
 mod query;
 mod record;
@@ -33,6 +34,8 @@ use wai_schema::EventId;
 use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
+use crate::live::Live;
+pub use crate::live::{Loss, Order, Piece};
 pub use crate::probe::{Conditions, Probed, lower_with_probes};
 use crate::record::{History, Store};
 use crate::slice::{Fading, Slices};
@@ -66,6 +69,20 @@ pub fn lower(program: &Program, detail: Detail) -> Result<Module, Error> {
         lowering.allocate();
         lowering.define_functions();
         lowering.error.map_or_else(|| Ok(lowering.b.finish()), Err)
+    })
+}
+
+/// Lowers for a host that gives [`Order`]s, and carries pieces of state from other rules.
+pub fn lower_live(program: &Program, detail: Detail) -> Result<(Module, Vec<Piece>), Error> {
+    on_a_deep_stack(|| {
+        let mut lowering = Lowering::new(program, detail);
+        lowering.allocate();
+        lowering.allocate_live();
+        lowering.define_functions();
+        let claims = lowering.claims();
+        let module = lowering.error.map_or_else(|| Ok(lowering.b.finish()), Err)?;
+        let pieces = claims.place(&module);
+        Ok((module, pieces))
     })
 }
 
@@ -103,6 +120,7 @@ pub(crate) struct Lowering<'p> {
     /// By name.
     queries: Vec<Rc<query::Machine<'p>>>,
     timers: Timers,
+    live: Option<Live>,
     /// For each check, cells of which one is true once it has been judged.
     judged: Vec<Vec<CellId>>,
     slices: Vec<Rc<Slices>>,
@@ -149,6 +167,7 @@ impl<'p> Lowering<'p> {
             automata: Automata::new(),
             queries: Vec::new(),
             timers: Timers::default(),
+            live: None,
             judged: vec![Vec::new(); program.checks.len()],
             slices: Vec::new(),
             fading: FxHashMap::default(),

@@ -72,6 +72,13 @@ impl Batch {
         self.bytes.truncate(len);
     }
 
+    /// Gives the first record another time.
+    pub fn restamp_first(&mut self, time: i64) {
+        if let Some(stamp) = self.bytes.first_chunk_mut() {
+            *stamp = time.to_le_bytes();
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }

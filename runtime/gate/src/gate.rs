@@ -1,5 +1,7 @@
 //! Compiling a program and running it.
 
+mod live;
+
 use std::sync::Arc;
 
 use wai_codegen::{Code, Instance};
@@ -8,6 +10,7 @@ use wai_ir::{Entry, Port};
 use wai_program::Program;
 use wai_schema::{Batch, EventId, MAX_TIME, Seconds, Symbol, Symbols, Value};
 
+pub use self::live::{Handover, LiveGate, LiveMonitor};
 use crate::parts::Context;
 use crate::verdict::{self, Verdict};
 

@@ -9,7 +9,7 @@ mod position;
 mod verdict;
 
 pub use action::{ActionVerdict, Checks, Judgement, Revocation};
-pub use gate::{BuildError, FeedError, Gate, Monitor};
+pub use gate::{BuildError, FeedError, Gate, Handover, LiveGate, LiveMonitor, Monitor};
 pub use parts::Parts;
 pub use position::Position;
 pub use verdict::{Verdict, What};

@@ -32,7 +32,7 @@ pub struct TraceError {
 }
 
 impl Problem {
-    pub(crate) fn new(cause: impl Into<String>) -> Problem {
+    pub fn new(cause: impl Into<String>) -> Problem {
         Problem { cause: cause.into(), hint: None, is_cut_short: false }
     }
 
@@ -48,7 +48,7 @@ impl Problem {
         Problem { hint: Some(hint.into()), ..self }
     }
 
-    pub(crate) fn in_file(self, file: &Path) -> TraceError {
+    pub fn in_file(self, file: &Path) -> TraceError {
         let Problem { cause, hint, is_cut_short } = self;
         TraceError { file: file.to_owned(), line: None, cause, hint, is_cut_short }
     }

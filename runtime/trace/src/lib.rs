@@ -15,7 +15,10 @@ mod text;
 mod trace;
 mod unrecorded;
 
-pub use cdr::{CdrDecoder, Malformed};
+pub use bag::{LogChannel, LogReader, LogWriter};
+pub use cdr::{
+    CdrDecoder, Malformed, Stamp, encode_cdr, frame_id_slot, message_definition, restamp_cdr,
+};
 pub use error::{Place, Problem, TraceError};
 pub use json::{Decoded, JsonDecoder};
 pub use trace::{Note, Options, Trace};

@@ -9,6 +9,7 @@ use super::rewrite::{Rewrites, is_rate};
 use super::rewritten_action;
 use crate::Lowering;
 use crate::expr::{Arrival, Env, Val};
+use crate::live::{Claim, Claims, Loss};
 use crate::record::{Record, Spot, Store};
 use crate::state::Home;
 use crate::step::{Change, Trigger, formula_roots};
@@ -297,5 +298,47 @@ impl<'p> Lowering<'p> {
         let is_within = self.is_within_limits(rewrites, spot, result);
         let follows = self.b.and(can_follow, is_within);
         self.b.or(is_same, follows)
+    }
+
+    pub fn tell_fallbacks(&mut self) {
+        self.each_standing(|this, action, _| {
+            let Some((fallback, is_valid)) = this.fallback(action) else { return };
+            let state = this.actions[&action].clone();
+            this.when(is_valid, |this| {
+                this.store(&state.outgoing, &fallback);
+                this.report_outgoing(&state, Value::TRUE);
+                let mut env = this.at_rest(None);
+                let judgement = this.judge(&mut env, Vec::new());
+                let site = Site::Revoke { action, checks: Vec::new() };
+                this.report_judgement(site, &judgement, Vec::new());
+            });
+        });
+    }
+
+    pub fn review_standing(&mut self) {
+        self.each_standing(|this, action, standing| {
+            if let Some((timer, stale)) = standing.silence.zip(this.program.behaviour(action).stale)
+            {
+                let proposed_at = this.get(this.history(action, None)[0].proposed_at);
+                this.arm_after(timer, proposed_at, stale);
+            }
+            this.unsettle(standing, Value::TRUE);
+        });
+        self.settle_if_needed();
+    }
+
+    pub fn claim_actions(&self, claims: &mut Claims<'_>) {
+        for (&action, state) in &self.actions {
+            state.outgoing.claim_as_scratch(claims);
+            let Some(standing) = &state.standing else { continue };
+            let key = claims.prints.of(("standing", claims.prints.layout(action)));
+            let claim = Claim::new(key, [standing.is_active, standing.is_overdue]);
+            claims.all.push(Claim { loss: Loss::Standing, ..claim });
+            claims
+                .scratch
+                .cells
+                .extend(standing.silence.into_iter().chain([standing.is_unsettled]));
+            self.claim_store(claims, &standing.proposal, "proposal");
+        }
     }
 }

@@ -10,6 +10,7 @@ use wai_schema::EventId;
 
 use super::store::Store;
 use crate::expr::{Arrival, Env, Remembered, Val};
+use crate::live::{Claim, Claims, Loss};
 use crate::state::Home;
 use crate::time::NEVER;
 use crate::{Lowering, Unit};
@@ -244,6 +245,7 @@ impl Lowering<'_> {
         }
         let time = self.whole(env.clock);
         self.fill(&history[0], arrival, time, columns);
+        self.note_arrival(arrival.event);
     }
 
     fn fill(&mut self, entry: &Entry, arrival: &Arrival, time: Value, columns: &[Val]) {
@@ -253,6 +255,26 @@ impl Lowering<'_> {
         for (&(cells, waits), &val) in entry.columns.values().zip(columns) {
             self.set_val(cells, val);
             self.set(waits, val.waits);
+        }
+    }
+
+    pub fn claim_history(&self, claims: &mut Claims<'_>, event: EventId) {
+        let (arrival, declared) = (self.arrival_key(event), &self.program.schema[event]);
+        for (back, entry) in self.history(event, None).iter().enumerate() {
+            self.claim_store(claims, &entry.store, back);
+            for (role, cell) in
+                [entry.time, entry.proposed_at, entry.is_certain].into_iter().enumerate()
+            {
+                let key = claims.prints.of((&declared.name, &declared.from, back, role));
+                claims.all.push(Claim::new(key, [cell]));
+            }
+            for (expr, &([value, flag], waits)) in &entry.columns {
+                claims.all.push(Claim {
+                    loss: Loss::UnknownAfter(arrival),
+                    unknown: vec![(waits, 0)],
+                    ..Claim::new(claims.prints.of((event, back, expr)), [value, flag, waits])
+                });
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A place in the state that holds one record.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use wai_ir::report::Site;
 use wai_ir::{Binary, CellId, State, Value};
@@ -8,6 +9,7 @@ use wai_schema::{EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
 
 use super::leaf::{Leaf, Record, Tail, leaf_from, leaves_of, pieces};
 use crate::Lowering;
+use crate::live::{Claim, Claims, Loss};
 use crate::state::{Buffer, Home};
 
 /// Elements of each array that can be kept, unless the event says `capacity`.
@@ -24,6 +26,13 @@ pub(crate) struct Store {
     pub buffer: Buffer,
     /// The size of the record in the buffer; 0 if it did not fit, so that its arrays are unknown.
     bytes: CellId,
+}
+
+impl Store {
+    pub fn claim_as_scratch(&self, claims: &mut Claims<'_>) {
+        claims.scratch.cells.extend(self.cells.values().flatten().chain([&self.bytes]));
+        claims.scratch.regions.push(self.buffer.region);
+    }
 }
 
 fn tail_bytes(slots: &[Slot], elements: u64) -> u64 {
@@ -126,5 +135,19 @@ impl Lowering<'_> {
         let slots = leaves_of(&self.program.schema[store.event].fields).into_iter();
         let leaves = slots.map(|slot| (slot.offset, self.unknown_leaf(slot))).collect();
         Record { leaves, tail: Tail { start: self.start_of(store.buffer), bytes: self.b.int(0) } }
+    }
+
+    /// Each field is a piece, since other rules keep other fields.
+    pub fn claim_store(&self, claims: &mut Claims<'_>, store: &Store, role: impl Debug) {
+        let (prints, loss) = (&claims.prints, Loss::UnknownAfter(self.arrival_key(store.event)));
+        let key = prints.of((prints.layout(store.event), role));
+        for slot in leaves_of(&self.program.schema[store.event].fields) {
+            let cells = store.cells[&slot.offset].iter().copied();
+            let unknown = cells.clone().zip(pieces(slot).iter().map(|piece| piece.2)).collect();
+            let claim = Claim::new(prints.of((key, slot.offset)), cells);
+            claims.all.push(Claim { loss, unknown, ..claim });
+        }
+        let regions = vec![store.buffer.region];
+        claims.all.push(Claim { regions, loss, ..Claim::new(key, [store.bytes]) });
     }
 }

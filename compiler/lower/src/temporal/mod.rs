@@ -8,10 +8,11 @@ mod plain;
 mod since;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wai_ir::{Binary, CellId, Value};
+use wai_ir::{Binary, CellId, RegionId, Value};
 use wai_program::{Clock, Expr, ExprId};
 
 pub(crate) use self::held::Hold;
@@ -19,6 +20,7 @@ use self::plain::Twins;
 use self::since::{Lane, Update};
 use crate::Lowering;
 use crate::expr::{Env, Truth};
+use crate::live::{Claim, Claims};
 use crate::slice::Fading;
 use crate::step::{Phase, Trigger, phase};
 
@@ -42,6 +44,8 @@ struct Monitor {
     memory: Memory,
     /// Whether an operand has been unknown without waiting; `None` if none can wait at a step.
     is_spoiled: Option<CellId>,
+    /// The indices of all its cells, and of all its regions.
+    state: [Range<usize>; 2],
 }
 
 #[derive(Debug)]
@@ -74,6 +78,7 @@ impl Lowering<'_> {
                     continue;
                 }
                 self.exprs[expr].for_each_operand(|operand| pending.push(operand));
+                let start = self.allocated();
                 let memory = match self.exprs[expr] {
                     _ if self.exprs.facts(expr).has_future => continue,
                     Expr::Prev(_) => {
@@ -96,7 +101,9 @@ impl Lowering<'_> {
                 }
                 let is_spoiled =
                     self.may_wait(timeline, expr).then(|| self.bool_cell(&home, "spoiled", false));
-                self.monitors.all.insert((timeline, expr), Rc::new(Monitor { memory, is_spoiled }));
+                let state = [0, 1].map(|kind| start[kind]..self.allocated()[kind]);
+                let monitor = Monitor { memory, is_spoiled, state };
+                self.monitors.all.insert((timeline, expr), Rc::new(monitor));
             }
             self.monitors.twins.push(twins);
         }
@@ -171,7 +178,8 @@ impl Lowering<'_> {
         let is_spoiled = self.b.any(causes);
         updates.extend(monitor.is_spoiled.map(|cell| Update::Set(cell, is_spoiled)));
         let is_settled = self.b.any([truth.yes, truth.no, is_spoiled]);
-        Truth { waits: self.b.not(is_settled), ..truth }
+        let truth = Truth { waits: self.b.not(is_settled), ..truth };
+        self.mind_blind_spot(env, expr, truth)
     }
 
     /// Works out what the step does to the timelines of this phase, and changes nothing yet.
@@ -225,5 +233,39 @@ impl Lowering<'_> {
         };
         let keys: Vec<_> = ends.into_iter().map(|end| self.b.with(Binary::Or, end, 1)).collect();
         self.earliest_after(clock, keys)
+    }
+
+    fn allocated(&self) -> [usize; 2] {
+        [self.b.module().cells.len(), self.b.module().regions.len()]
+    }
+
+    pub fn step_counter(&self, timeline: Timeline) -> CellId {
+        self.monitors.counters[timeline.0]
+    }
+
+    pub fn unsliced_monitors(&self) -> Vec<(Timeline, ExprId)> {
+        let all = self.monitors.all.keys().copied();
+        all.filter(|&(timeline, _)| self.plan[timeline].home.unit.is_none()).collect()
+    }
+
+    fn timeline_key(&self, claims: &Claims<'_>, timeline: Timeline) -> u64 {
+        let plan = &self.plan[timeline];
+        claims.prints.of((&plan.steps, &plan.early_events, plan.home.capacity))
+    }
+
+    pub fn claim_counters(&self, claims: &mut Claims<'_>) {
+        for timeline in (0..self.plan.timelines.len()).map(Timeline) {
+            if self.plan[timeline].home.unit.is_none() {
+                let key = self.timeline_key(claims, timeline);
+                claims.all.push(Claim::new(key, [self.step_counter(timeline)]));
+            }
+        }
+    }
+
+    pub fn claim_monitor(&self, claims: &Claims<'_>, monitor: (Timeline, ExprId)) -> Claim {
+        let [cells, regions] = self.monitors.all[&monitor].state.clone();
+        let key = claims.prints.of((self.timeline_key(claims, monitor.0), monitor.1));
+        let regions = regions.map(|index| RegionId(index as u32)).collect();
+        Claim { regions, ..Claim::new(key, cells.map(|index| CellId(index as u32))) }
     }
 }

@@ -32,7 +32,9 @@ impl Lowering<'_> {
             let plan = &self.plan[timeline];
             let is_early = plan.early_events.as_ref().is_none_or(|events| events.contains(&event));
             let has_lanes = !self.monitors.twins[timeline.0].pairs.is_empty();
+            // Lanes that a reload carries in need not agree.
             is_small
+                && self.live.is_none()
                 && has_lanes
                 && is_early
                 && plan.home.unit.is_none()

@@ -9,6 +9,7 @@ use wai_schema::EventId;
 
 use super::{FOREVER, NEVER};
 use crate::expr::Env;
+use crate::live::{Claim, Claims};
 use crate::slice::Fading;
 use crate::state::Home;
 use crate::step::{Change, Trigger, formula_roots};
@@ -273,5 +274,33 @@ impl Lowering<'_> {
             let is_due = self.b.equal(key, clock);
             self.b.or(any, is_due)
         })
+    }
+
+    /// Ticks keep their phase. Other timers are worked out from the state that is carried.
+    pub fn claim_timers(&self, claims: &mut Claims<'_>) {
+        for &(period, timer) in &self.timers.ticks {
+            claims.all.push(Claim::new(claims.prints.of(("tick", period)), [timer]));
+        }
+        let unsliced = self.timers.by_cause.iter().filter(|((unit, _), _)| unit.is_none());
+        claims.scratch.cells.extend(unsliced.map(|(_, timer)| timer));
+    }
+
+    /// Arms the timers that otherwise only an event or the start of time arms.
+    pub fn arm_carried_timers(&mut self) {
+        let clock = self.clock();
+        let now = self.whole(clock);
+        for (period, timer) in self.timers.ticks.clone() {
+            let key = self.get(timer);
+            let is_new = self.b.with(Binary::Equal, key, NEVER);
+            self.when(is_new, |this| this.arm_after(timer, now, period));
+        }
+        for ((unit, cause), timer) in self.timers.by_cause.clone() {
+            if let (None, Cause::Stale(event)) = (unit, cause)
+                && let Some(lifetime) = self.lifetime(event)
+            {
+                let came_at = self.get(self.history(event, None)[0].time);
+                self.arm_after(timer, came_at, lifetime);
+            }
+        }
     }
 }

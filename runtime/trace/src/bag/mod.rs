@@ -4,6 +4,7 @@ mod db3;
 mod folder;
 mod mcap;
 mod mcap_index;
+mod mcap_log;
 mod mcap_records;
 mod part;
 mod reader;
@@ -11,5 +12,6 @@ mod routes;
 mod topics;
 
 pub(crate) use folder::list_folder;
+pub use mcap_log::{LogChannel, LogReader, LogWriter};
 pub(crate) use part::{PartFile, is_storage};
 pub(crate) use reader::Bag;

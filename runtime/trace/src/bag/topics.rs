@@ -13,7 +13,12 @@ use crate::trace::{Note, Options};
 impl Options {
     /// The absolute topic that `event` reads, after the namespace and any remap.
     pub fn topic(&self, event: &Event) -> String {
-        let declared = self.declared_topic(event);
+        self.remapped(&self.declared_topic(event))
+    }
+
+    /// A topic made absolute, after the namespace and any remap.
+    pub fn remapped(&self, topic: &str) -> String {
+        let declared = self.resolve(topic);
         let remap = self.remaps.iter().find(|(from, _)| self.resolve(from) == declared);
         remap.map_or(declared, |(_, to)| self.resolve(to))
     }

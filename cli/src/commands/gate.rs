@@ -1,0 +1,168 @@
+//! `wai gate`, and the replay of what it records
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use wai::trace::Options;
+use wai::{FailOn, Loaded, Policy, Program};
+use wai_live::{AuditLog, Ending, Error, Settings, Style};
+
+use super::run::remap;
+use crate::output::{Exit, Failure, Format, Output, Problem};
+use crate::rules::RuleFile;
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("transport").required(true),
+    after_help = "Signals: INT or TERM sends the fallbacks and stops; HUP reloads the rules; USR2 \
+                  reloads them even if they are looser; USR1 resets the gate after a halt."
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    rules: RuleFile,
+    /// Be a ROS 2 node
+    #[arg(long, group = "transport")]
+    ros2: bool,
+    /// Read events and write verdicts as JSON Lines
+    #[arg(long, group = "transport")]
+    stdio: bool,
+    /// Judge, but release nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Write an audit log, as MCAP
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Reload the rules whenever they are saved
+    #[arg(long)]
+    watch: bool,
+    /// Reload even rules that are not shown to be as strict
+    #[arg(long)]
+    allow_looser: bool,
+    /// Let time pass only as /clock or the stamps on lines say
+    #[arg(long, alias = "use-sim-time")]
+    sim_time: bool,
+    /// Block a proposal that was held up for longer than this
+    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = wai::parse_duration)]
+    max_delay: i64,
+    /// Use the topic TO where the rules say FROM
+    #[arg(long, value_name = "FROM:=TO", value_parser = remap)]
+    remap: Vec<(String, String)>,
+    /// The namespace of the node and of relative topics
+    #[arg(long)]
+    namespace: Option<String>,
+    /// The node's name
+    #[arg(long, default_value = "wai_gate")]
+    node: String,
+    /// What makes the exit status 1, as for `wai run`
+    #[arg(long, value_name = "KINDS", default_value = "default")]
+    fail_on: FailOn,
+    /// Count no finding in this time from the start, such as 2s
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = wai::parse_duration)]
+    warmup: i64,
+    /// The rest as ROS spells it: -r FROM:=TO, -r __ns:=/NS, -r __node:=NAME, -p use_sim_time:=true
+    #[arg(long, num_args = 0.., allow_hyphen_values = true, value_name = "ARGUMENT")]
+    ros_args: Vec<String>,
+}
+
+impl Arguments {
+    /// Folds `--ros-args` into the other arguments.
+    fn take_ros_arguments(&mut self) -> Result<(), Problem> {
+        let mut words = std::mem::take(&mut self.ros_args).into_iter();
+        while let Some(flag) = words.find(|word| word != "--ros-args") {
+            let value = words.next().unwrap_or_default();
+            match (flag.as_str(), value.split_once(":=")) {
+                ("-r" | "--remap", Some(("__ns", to))) => self.namespace = Some(to.to_owned()),
+                ("-r" | "--remap", Some(("__node" | "__name", to))) => self.node = to.to_owned(),
+                ("-r" | "--remap", Some((from, to))) => self.remap.push((from.into(), to.into())),
+                ("-p" | "--param", Some(("use_sim_time", "true" | "True"))) => self.sim_time = true,
+                ("-p" | "--param", Some(("use_sim_time", "false" | "False"))) => {
+                    self.sim_time = false
+                }
+                _ => {
+                    let message = format!("the gate does not take `{flag} {value}` in --ros-args");
+                    return Err(Problem::new("cannot-gate", message));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
+    arguments.take_ros_arguments()?;
+    let loaded = arguments.rules.load(out)?;
+    out.flush();
+    let settings = Settings {
+        overrides: arguments.rules.overrides().to_vec(),
+        topics: Options { remaps: arguments.remap, namespace: arguments.namespace },
+        policy: Policy { fail_on: arguments.fail_on, warmup: arguments.warmup },
+        style: style(out),
+        is_dry_run: arguments.dry_run,
+        has_simulated_time: arguments.sim_time,
+        max_delay: Duration::from_nanos(arguments.max_delay.max(0) as u64),
+        record: arguments.record,
+        watches: arguments.watch,
+        forces_reloads: arguments.allow_looser,
+        compare,
+    };
+    let ending = match arguments.stdio {
+        true => wai_live::stdio::run(loaded, settings),
+        #[cfg(feature = "ros2")]
+        false => wai_live::ros::run(loaded, settings, &arguments.node),
+        #[cfg(not(feature = "ros2"))]
+        false => Err(Error::Refused("this wai was built without the `ros2` feature".into())),
+    };
+    exit(ending, Path::new(""))
+}
+
+#[cfg(feature = "verify")]
+fn compare(old: &Program, new: &Program) -> Result<(), String> {
+    use wai::proof::{Options, Relation, diff};
+    let options = Options { timeout: Duration::from_secs(20), ..Options::default() };
+    match diff(old, new, &options).map_err(|error| error.to_string())?.relation {
+        Relation::Equivalent | Relation::Stricter => Ok(()),
+        relation => Err(format!("`wai diff` finds them {}", relation.name())),
+    }
+}
+
+#[cfg(not(feature = "verify"))]
+fn compare(_: &Program, _: &Program) -> Result<(), String> {
+    Err("this wai has no verifier to show that they are as strict".into())
+}
+
+/// An audit log, given to `wai run` with rules that were in force, is replayed with its reloads,
+/// resets and restarts. `None` if it is to be read as an ordinary recording.
+pub fn replay(
+    (log, path): (&AuditLog, &Path),
+    (rules, loaded): (&RuleFile, &Loaded),
+    policy: Policy,
+    out: &mut Output,
+) -> Option<Result<Exit, Failure>> {
+    let is_unchanged = rules.overrides().is_empty() || rules.overrides() == log.overrides();
+    if !(is_unchanged && log.has_rules(loaded)) {
+        let message =
+            "these are not the rules that the gate ran, so only the log's inputs are read";
+        out.warning(&Problem::new("trace-note", message));
+        return None;
+    }
+    // An ordinary replay explains itself better, and says the same of a log with nothing else in it.
+    if out.format == Format::Text && log.is_plain && rules.overrides() == log.overrides() {
+        return None;
+    }
+    out.flush();
+    Some(exit(log.replay(style(out), policy, out.is_terse), path))
+}
+
+fn style(out: &Output) -> Style {
+    if out.format == Format::Json { Style::Json } else { Style::Text }
+}
+
+fn exit(ending: Result<Ending, Error>, log: &Path) -> Result<Exit, Failure> {
+    match ending {
+        Ok(Ending::Clean) => Ok(Exit::Clean),
+        Ok(Ending::Findings) => Ok(Exit::Findings),
+        Err(Error::Output(error)) => Err(Failure::Output(error)),
+        Err(Error::Log(problem)) => Err(Problem::from(problem.in_file(log)).into()),
+        Err(error) => Err(Problem::new("cannot-gate", error).into()),
+    }
+}

@@ -1,0 +1,159 @@
+//! A gate that outlives its rules and its clock.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use wai_codegen::Code;
+use wai_ir::Entry;
+use wai_ir::report::Detail;
+use wai_lower::{Loss, Order, Piece};
+use wai_program::Program;
+use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, RecordRef, SIZE_OFFSET};
+
+use super::{BuildError, FeedError, Gate, Monitor};
+use crate::verdict::{Verdict, What};
+
+/// A [`Monitor`] for a [`LiveGate`].
+#[derive(Clone, Debug)]
+pub struct LiveMonitor {
+    monitor: Monitor,
+    pieces: Arc<HashMap<u64, Piece>>,
+}
+
+/// What a change of rules cannot carry over.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Handover {
+    /// Actions that may be in force, and that the new rules would not know to revoke.
+    pub abandoned: BTreeSet<String>,
+    /// Changed items whose state cannot be made unknown, and so would start afresh.
+    pub afresh: BTreeSet<String>,
+}
+
+impl LiveMonitor {
+    pub fn compile(program: Arc<Program>, detail: Detail) -> Result<LiveMonitor, BuildError> {
+        let (module, pieces) = wai_lower::lower_live(&program, detail)?;
+        Ok(LiveMonitor {
+            monitor: Monitor { program, code: Arc::new(Code::compile(&module)?) },
+            pieces: Arc::new(pieces.into_iter().map(|piece| (piece.key, piece)).collect()),
+        })
+    }
+
+    pub fn start(&self) -> Result<LiveGate, BuildError> {
+        Ok(LiveGate { gate: self.monitor.start()?, monitor: self.clone() })
+    }
+
+    pub fn handover(&self, next: &LiveMonitor) -> Handover {
+        let lost = |from: &LiveMonitor, to: &LiveMonitor, loss| -> BTreeSet<_> {
+            let pieces = to.pieces.values().filter(|piece| piece.loss == loss);
+            let lost = pieces.filter(|piece| from.source_of(piece).is_none());
+            lost.map(|piece| piece.owner.to_string()).collect()
+        };
+        let [gone, new] = [(next, self), (self, next)].map(|(a, b)| lost(a, b, Loss::Afresh));
+        Handover { abandoned: lost(next, self, Loss::Standing), afresh: &gone & &new }
+    }
+
+    /// Its own piece that has all that `wanted` needs.
+    fn source_of(&self, wanted: &Piece) -> Option<&Piece> {
+        self.pieces.get(&wanted.key).filter(|own| {
+            own.spans.len() == wanted.spans.len()
+                && own.spans.iter().zip(&wanted.spans).all(|(own, wanted)| match (own, wanted) {
+                    (Some(own), Some(wanted)) => own.len() == wanted.len(),
+                    (_, wanted) => wanted.is_none(),
+                })
+        })
+    }
+}
+
+/// A [`Gate`] that also takes an operator's orders. Each has a time, and what is due before that
+/// time must have been fired already.
+#[derive(Debug)]
+pub struct LiveGate {
+    pub gate: Gate,
+    monitor: LiveMonitor,
+}
+
+impl LiveGate {
+    /// Gives each action's fallback as it is now, unless that is unknown. It changes nothing.
+    pub fn fallbacks(
+        &mut self,
+        time: i64,
+        mut sink: impl FnMut(EventId, RecordRef<'_>),
+    ) -> Result<(), FeedError> {
+        self.order(Order::TellFallbacks, time, |verdict| {
+            if let What::Revoke(revoke) = verdict.what {
+                revoke.released().into_iter().for_each(|record| sink(revoke.action, record));
+            }
+        })
+    }
+
+    /// Ends a halt. Past operators that a reload left unknown take it that nothing went before.
+    pub fn reset(&mut self, time: i64) -> Result<(), FeedError> {
+        self.order(Order::Reset, time, |_| {})
+    }
+
+    /// A gate for other rules, with the state of all that is unchanged, and the owners of the state
+    /// that is unknown instead. Call [`LiveGate::review`] on it next.
+    pub fn reload(&self, next: &LiveMonitor) -> Result<(LiveGate, BTreeSet<String>), BuildError> {
+        self.succeed(next, true)
+    }
+
+    /// Arms the timers, and judges standing actions again.
+    pub fn review(&mut self, time: i64, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+        self.order(Order::Review, time, sink)
+    }
+
+    /// A gate whose clock has not started. It keeps a halt and the `var`s, and every input that has
+    /// come is unknown, whatever its default.
+    pub fn restart(&self) -> Result<LiveGate, BuildError> {
+        Ok(self.succeed(&self.monitor, false)?.0)
+    }
+
+    fn succeed(
+        &self,
+        next: &LiveMonitor,
+        keeps_clock: bool,
+    ) -> Result<(LiveGate, BTreeSet<String>), BuildError> {
+        let (mut heir, mut unknown) = (next.start()?, BTreeSet::new());
+        let (old, new) = (self.gate.instance.state(), &mut heir.gate.instance);
+        let was_there = |key| {
+            let is_true = |piece: &Piece| piece.spans.iter().flatten().all(|at| old[at.start] != 0);
+            self.monitor.pieces.get(&key).is_some_and(is_true)
+        };
+        for piece in next.pieces.values() {
+            let source = self.monitor.source_of(piece).filter(|_| keeps_clock || piece.is_timeless);
+            let is_unknown = match piece.loss {
+                Loss::UnknownAfter(key) => was_there(key),
+                Loss::Blind => keeps_clock,
+                Loss::Harmless | Loss::Standing | Loss::Afresh => false,
+            };
+            if let Some(source) = source {
+                for spans in source.spans.iter().zip(&piece.spans) {
+                    if let (Some(from), Some(to)) = spans {
+                        new.restore(to.start, &old[from.clone()]);
+                    }
+                }
+            } else if is_unknown && piece.spans.iter().any(Option::is_some) {
+                for (at, bits) in &piece.unknown {
+                    new.restore(at.start, &bits.to_le_bytes()[..at.len()]);
+                }
+                unknown.insert(piece.owner.to_string());
+            }
+        }
+        // A text that collides with one of the new constants reads as that constant either way.
+        let _ = heir.gate.symbols.merge(&self.gate.symbols);
+        Ok((heir, unknown))
+    }
+
+    fn order(
+        &mut self,
+        order: Order,
+        time: i64,
+        sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        let mut record = [0; HEADER_BYTES as usize];
+        record[..8].copy_from_slice(&time.to_le_bytes());
+        record[KIND_OFFSET as usize..][..4].copy_from_slice(&CLOCK_KIND.to_le_bytes());
+        record[SIZE_OFFSET as usize..].copy_from_slice(&(order as u32).to_le_bytes());
+        self.gate.run(Entry::Feed, &record, sink)
+    }
+}

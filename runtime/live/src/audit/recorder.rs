@@ -1,0 +1,192 @@
+//! Writing the audit log.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use wai::EventId;
+use wai::trace::{LogChannel, LogWriter, message_definition};
+
+use super::{LIBRARY, ORDERS, OTHER, VERDICTS};
+use crate::health::{Level, Notice};
+use crate::intake::Encoding;
+use crate::judge::Order;
+use crate::rules::Rules;
+use crate::spool::Spool;
+use crate::{Error, Settings};
+
+/// How much may wait for a slow disk before the log ends. One with a gap could not be replayed.
+const BACKLOG_BYTES: usize = 64 << 20;
+const SYNC_PERIOD: Duration = Duration::from_secs(1);
+
+/// A file that a power cut robs of little.
+struct Synced(File, Instant);
+
+impl Write for Synced {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.1.elapsed() >= SYNC_PERIOD && self.0.metadata()?.is_file() {
+            self.0.sync_data()?;
+            self.1 = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Recorder {
+    path: PathBuf,
+    writer: LogWriter,
+    spool: Spool,
+    encoding: Encoding,
+    /// The first order, until there is a time to stamp it with.
+    opening: Option<Value>,
+    /// The channels of the orders, the verdicts and other lines.
+    own: [u16; 3],
+    /// The channel of each event that has come under the rules in force.
+    channels: Vec<Option<u16>>,
+    has_no_channel_left: bool,
+}
+
+fn json_channel(topic: &str, name: &str) -> LogChannel {
+    LogChannel {
+        topic: topic.to_owned(),
+        encoding: "json",
+        schema_name: name.to_owned(),
+        schema_encoding: "jsonschema",
+        schema: r#"{"type":"object"}"#.to_owned(),
+    }
+}
+
+impl Recorder {
+    pub fn new(path: &Path, settings: &Settings, encoding: Encoding) -> Result<Recorder, Error> {
+        let refuse = |cause: &str| Error::Refused(format!("cannot record to {path:?}: {cause}"));
+        let (owned, metadata) = (path.to_owned(), path.metadata().ok());
+        let open = move || File::options().append(true).create(true).open(&owned);
+        let early = match metadata {
+            Some(it) if it.is_file() && it.len() > 0 => {
+                return Err(refuse("it exists, and an audit log is never overwritten"));
+            }
+            // Opening a pipe waits for its reader.
+            Some(it) if !it.is_file() && !it.is_dir() => None,
+            _ => Some(open().map_err(|error| refuse(&error.to_string()))?),
+        };
+        let open = move || Ok(Synced(early.map_or_else(open, Ok)?, Instant::now()));
+        let mut writer = LogWriter::new(LIBRARY);
+        let own = [(ORDERS, "wai.Order"), (VERDICTS, "wai.Verdict"), (OTHER, "wai.Line")]
+            .map(|(topic, name)| writer.channel(json_channel(topic, name)).unwrap_or_default());
+        let opening = json!({
+            "order": "start",
+            "version": env!("CARGO_PKG_VERSION"),
+            "encoding": encoding.name(),
+            "dry_run": settings.is_dry_run,
+            "set": settings.overrides,
+            "remap": settings.topics.remaps,
+            "namespace": settings.topics.namespace,
+        });
+        Ok(Recorder {
+            path: path.to_owned(),
+            writer,
+            spool: Spool::new(BACKLOG_BYTES, open),
+            encoding,
+            opening: Some(opening),
+            own,
+            channels: Vec::new(),
+            has_no_channel_left: false,
+        })
+    }
+
+    pub fn input(
+        &mut self,
+        rules: &Rules,
+        time: i64,
+        event: Option<EventId>,
+        bytes: &[u8],
+        is_trusted: bool,
+    ) {
+        self.begin(rules, time);
+        if !is_trusted {
+            self.put_order(time, &json!({"order": "distrust"}));
+        }
+        match event.map_or(Some(self.own[2]), |event| self.channel(rules, event)) {
+            Some(channel) => self.writer.message(channel, time as u64, bytes),
+            None => self.has_no_channel_left = true,
+        }
+    }
+
+    pub fn order(&mut self, rules: &Rules, time: i64, order: &Order) {
+        self.begin(rules, time);
+        let name = match order {
+            Order::Tick => "tick",
+            Order::Reset => "reset",
+            Order::Restart => "restart",
+            Order::Stop => "stop",
+            Order::Reload(next) => return self.put_rules(next, time, json!({"order": "reload"})),
+        };
+        self.put_order(time, &json!({"order": name}));
+    }
+
+    /// Adds the lines, and sends all that has gathered on its way. After an error it is of no use.
+    pub fn verdicts(&mut self, time: Option<i64>, lines: &[u8]) -> Result<(), Notice> {
+        for line in lines.split_inclusive(|&byte| byte == b'\n').filter(|_| time.is_some()) {
+            self.writer.message(self.own[1], time.unwrap_or(0) as u64, line.trim_ascii_end());
+        }
+        let written = match self.has_no_channel_left {
+            true => Err(io::Error::other("it has too many channels")),
+            false => self.spool.write(&self.writer.bytes),
+        };
+        self.writer.bytes.clear();
+        written.map(drop).map_err(|error| self.failure(&error))
+    }
+
+    pub fn close(mut self) -> Result<(), Notice> {
+        self.writer.finish();
+        self.verdicts(None, &[])?;
+        self.spool.close().map_err(|error| self.failure(&error))
+    }
+
+    fn failure(&self, error: &io::Error) -> Notice {
+        let message = format!("the audit log {:?} ends here: {error}", self.path);
+        Notice::new(Level::Error, "log-failed", "", message)
+    }
+
+    fn begin(&mut self, rules: &Rules, time: i64) {
+        if let Some(opening) = self.opening.take() {
+            self.put_rules(rules, time, opening);
+        }
+    }
+
+    fn put_rules(&mut self, rules: &Rules, time: i64, mut order: Value) {
+        order["files"] = rules.files.iter().map(|file| json!([file.path, file.text])).collect();
+        self.put_order(time, &order);
+        self.writer.attach_text(time as u64, &rules.files[0].path, &rules.files[0].text);
+        self.channels = vec![None; rules.program.schema.events.len()];
+    }
+
+    fn put_order(&mut self, time: i64, order: &Value) {
+        self.writer.message(self.own[0], time as u64, order.to_string().as_bytes());
+    }
+
+    fn channel(&mut self, rules: &Rules, id: EventId) -> Option<u16> {
+        let (known, event) = (&mut self.channels[id.0 as usize], &rules.program.schema[id]);
+        if known.is_none() {
+            let topic = rules.sources[id.0 as usize].as_deref().unwrap_or(OTHER);
+            *known = self.writer.channel(match self.encoding {
+                Encoding::Json => json_channel(topic, &event.name),
+                Encoding::Cdr => LogChannel {
+                    topic: topic.to_owned(),
+                    encoding: "cdr",
+                    schema_name: (event.ros_type.clone())
+                        .unwrap_or_else(|| format!("wai/msg/Event{}", id.0)),
+                    schema_encoding: "ros2msg",
+                    schema: message_definition(event),
+                },
+            });
+        }
+        *known
+    }
+}

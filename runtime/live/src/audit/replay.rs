@@ -1,0 +1,148 @@
+//! Running an audit log through the judge again.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use wai::trace::{LogReader, Options, Problem};
+use wai::{Loaded, Policy, SourceFile};
+
+use super::{LIBRARY, ORDERS, VERDICTS};
+use crate::console::{Console, Style};
+use crate::intake::Encoding;
+use crate::judge::{Judge, Mode, Order};
+use crate::rules::Rules;
+use crate::{Ending, Error};
+
+/// A file that `wai gate --record` wrote.
+#[derive(Debug)]
+pub struct AuditLog {
+    /// How the gate found its topics.
+    pub topics: Options,
+    /// Whether it holds only inputs, so that it reads the same as an ordinary recording.
+    pub is_plain: bool,
+    path: PathBuf,
+    start: Value,
+    overrides: Vec<(String, String)>,
+    /// Each version of the rules.
+    versions: Vec<Vec<SourceFile>>,
+}
+
+fn reader(path: &Path) -> Option<LogReader<BufReader<File>>> {
+    let file = path.is_file().then(|| File::open(path).ok())??;
+    LogReader::open(BufReader::new(file), LIBRARY)
+}
+
+fn pairs(list: &Value) -> Vec<(String, String)> {
+    serde_json::from_value(list.clone()).unwrap_or_default()
+}
+
+fn files(order: &Value) -> Vec<SourceFile> {
+    pairs(&order["files"]).into_iter().map(|(path, text)| SourceFile { path, text }).collect()
+}
+
+impl AuditLog {
+    /// `None` for any other file.
+    pub fn open(path: &Path) -> Option<AuditLog> {
+        let mut reader = reader(path)?;
+        let start: Value = serde_json::from_slice(reader.message().ok()??.2).ok()?;
+        let (mut versions, mut is_plain) = (vec![files(&start)], true);
+        while let Ok(Some((topic, _, data))) = reader.message() {
+            if topic == ORDERS {
+                let order: Value = serde_json::from_slice(data).unwrap_or_default();
+                is_plain &= order["order"] == "tick" || order["order"] == "stop";
+                versions.extend((order["order"] == "reload").then(|| files(&order)));
+            } else if topic == VERDICTS {
+                is_plain &= !data.starts_with(br#"{"kind":"diagnostic""#)
+                    || serde_json::from_slice(data)
+                        .is_ok_and(|line: Value| line["code"] != "malformed");
+            }
+        }
+        let namespace = start["namespace"].as_str().map(str::to_owned);
+        let (topics, overrides) =
+            (Options { remaps: pairs(&start["remap"]), namespace }, pairs(&start["set"]));
+        Some(AuditLog { topics, is_plain, path: path.to_owned(), start, overrides, versions })
+    }
+
+    /// The `const`s that the gate was given.
+    pub fn overrides(&self) -> &[(String, String)] {
+        &self.overrides
+    }
+
+    /// Whether these rules were in force at some time.
+    pub fn has_rules(&self, loaded: &Loaded) -> bool {
+        let texts = || loaded.files.iter().map(|file| &file.text);
+        self.versions.iter().any(|files| files.iter().map(|file| &file.text).eq(texts()))
+    }
+
+    /// Writes to standard output what the gate did, or only its summary. If the log is cut short,
+    /// that is the error, and it comes after all that could be replayed.
+    pub fn replay(&self, style: Style, policy: Policy, is_terse: bool) -> Result<Ending, Error> {
+        let encoding = if self.start["encoding"] == "cdr" { Encoding::Cdr } else { Encoding::Json };
+        let mode = Mode { encoding, policy, is_dry_run: self.start["dry_run"] == true };
+        let mut judge = Judge::new(self.compile(&self.start)?, mode)?;
+        let (out, err) = (Box::new(BufWriter::new(io::stdout())), Box::new(io::stderr()));
+        let mut console = Console { style, out, err };
+        let mut show = |judge: &mut Judge, is_wanted: bool| {
+            let Judge { lines, health, now, .. } = judge;
+            let shown = is_wanted.then(|| console.show(now.unwrap_or(0), lines, &mut health.news));
+            lines.clear();
+            health.news.clear();
+            shown.transpose().map_err(Error::Output)
+        };
+        let mut reader = reader(&self.path).ok_or_else(|| Problem::new("the log has gone"))?;
+        // A message is recorded once for each event that reads its topic, in their order.
+        let (mut is_trusted, mut turn) = (true, 0);
+        let cut = loop {
+            let (topic, time, data) = match reader.message() {
+                Ok(Some(message)) => message,
+                Ok(None) => break None,
+                Err(problem) => break Some(problem),
+            };
+            if topic == ORDERS {
+                let order: Value = serde_json::from_slice(data).unwrap_or_default();
+                match order["order"].as_str() {
+                    Some("start") => {}
+                    Some("distrust") => is_trusted = false,
+                    _ => judge.obey(time, self.order(&order)?, &mut ())?,
+                }
+            } else if topic != VERDICTS {
+                let reading = match encoding {
+                    Encoding::Json => judge.intake.read_line(data),
+                    Encoding::Cdr => {
+                        let readers = judge.rules.readers(topic);
+                        let stray = || Problem::new(format!("no event reads {topic:?}"));
+                        let event = *readers.get(turn).ok_or_else(stray)?;
+                        turn = (turn + 1) % readers.len();
+                        judge.intake.read_cdr(event, data)
+                    }
+                };
+                judge.take(time, &reading, std::mem::replace(&mut is_trusted, true), &mut ())?;
+            }
+            show(&mut judge, !is_terse)?;
+        };
+        let ending = judge.sum_up(cut.is_none());
+        show(&mut judge, true)?;
+        console.out.flush().map_err(Error::Output)?;
+        cut.map_or(Ok(ending), |problem| Err(problem.into()))
+    }
+
+    fn order(&self, order: &Value) -> Result<Order, Error> {
+        Ok(match order["order"].as_str() {
+            Some("tick") => Order::Tick,
+            Some("reset") => Order::Reset,
+            Some("restart") => Order::Restart,
+            Some("stop") => Order::Stop,
+            Some("reload") => Order::Reload(self.compile(order)?.into()),
+            _ => return Err(Problem::new("the log holds an order that cannot be read").into()),
+        })
+    }
+
+    fn compile(&self, order: &Value) -> Result<Rules, Error> {
+        let loaded = wai::compile_files(&files(order), &self.overrides).map_err(|error| {
+            Problem::new(format!("the recorded rules do not compile:\n{error}"))
+        })?;
+        Rules::new(loaded, &self.topics)
+    }
+}

@@ -1,0 +1,228 @@
+//! Counts verdicts, and puts them into JSON and into words.
+
+use std::sync::Arc;
+
+use wai::json::{self, Json, List, Name, Object, Verdicts};
+use wai::trace::Unrecorded;
+use wai::{
+    Cause, EventId, Judgement, Named, Outcome, Parts, Program, RecordRef, Seconds, Status, Tally,
+    Verdict, What,
+};
+
+use super::{Mode, Origin};
+use crate::health::{Health, Level, Notice, VERDICT};
+use crate::intake::Intake;
+
+/// The subject of the notice that the gate is halted. No item can have this name.
+pub(super) const HALT: &str = "halt";
+
+type Writers<'p> = (Tally<'p>, Verdicts<'p>);
+
+self_cell::self_cell!(
+    struct Books {
+        owner: Arc<Program>,
+        #[covariant]
+        dependent: Writers,
+    }
+);
+
+#[derive(Clone, Copy, Default)]
+struct ActionState {
+    /// Whether something other than the fallback is in force.
+    stands: bool,
+    /// Whether the last word on it was that it passes.
+    passes: bool,
+}
+
+pub(super) struct Ledger {
+    books: Books,
+    actions: Vec<ActionState>,
+    is_dry_run: bool,
+}
+
+impl Ledger {
+    pub fn new(program: &Arc<Program>, mode: Mode) -> Ledger {
+        Ledger {
+            books: Books::new(program.clone(), |it| {
+                (Tally::new(it, mode.policy), Verdicts::new(it))
+            }),
+            actions: vec![ActionState::default(); program.schema.events.len()],
+            is_dry_run: mode.is_dry_run,
+        }
+    }
+
+    /// A ledger for other rules, which knows what stands.
+    pub fn succeed(&self, program: &Arc<Program>, mut mode: Mode) -> Ledger {
+        mode.policy.warmup = 0;
+        let mut next = Ledger::new(program, mode);
+        for (event, state) in self.books.borrow_owner().schema.events.iter().zip(&self.actions) {
+            if let Some(id) = program.schema.find(&event.name) {
+                next.actions[id.0 as usize] = *state;
+            }
+        }
+        next
+    }
+
+    pub fn start(&mut self, time: i64) {
+        self.books.with_dependent_mut(|_, (tally, _)| tally.start(time));
+    }
+
+    /// The names of the chosen actions that stand.
+    pub fn standing(&self, is_chosen: impl Fn(EventId) -> bool) -> impl Iterator<Item = &str> {
+        let schema = &self.books.borrow_owner().schema;
+        let ids =
+            schema.ids().filter(move |&id| self.actions[id.0 as usize].stands && is_chosen(id));
+        ids.map(|id| schema[id].name.as_str())
+    }
+
+    pub fn note_release(&mut self, event: EventId, origin: Origin) {
+        let has_fallback = self.books.borrow_owner().behaviour(event).fallback.is_some();
+        self.actions[event.0 as usize].stands = has_fallback && origin != Origin::Fallback;
+    }
+
+    pub fn note(
+        &mut self,
+        verdict: &Verdict<'_>,
+        intake: &Intake,
+        lines: &mut Vec<u8>,
+        health: &mut Health,
+    ) {
+        let start = lines.len();
+        self.books.with_dependent_mut(|_, (tally, _)| tally.record(verdict));
+        self.books.borrow_dependent().1.write(lines, verdict, |action| intake.unrecorded(action));
+        self.withhold(lines, start);
+        self.put_into_words(verdict, health);
+    }
+
+    /// A fallback that the host sent, not the rules.
+    pub fn note_fallback(
+        &mut self,
+        time: i64,
+        action: EventId,
+        record: RecordRef<'_>,
+        cause: &str,
+        lines: &mut Vec<u8>,
+    ) {
+        if !std::mem::take(&mut self.actions[action.0 as usize]).stands {
+            return;
+        }
+        let (start, event) = (lines.len(), &self.books.borrow_owner().schema[action]);
+        Object::line(lines, "revoke")
+            .put("step", None::<u64>)
+            .put("time", Seconds(time))
+            .put("action", Name(&event.name))
+            .put("violated", List::<[Name; 0]>([]))
+            .put("unknown", List::<[Name; 0]>([]))
+            .put("outcome", Name("revoked"))
+            .put("cause", Name(cause))
+            .put("released", Fields(event, record));
+        self.withhold(lines, start);
+    }
+
+    /// Says whether there were findings.
+    pub fn sum_up(
+        &mut self,
+        events: u64,
+        is_complete: bool,
+        lines: &mut Vec<u8>,
+        health: &mut Health,
+    ) -> bool {
+        let summary = self.books.with_dependent_mut(|_, (tally, _)| tally.summary());
+        json::summary(lines, self.books.borrow_owner(), &summary, events, is_complete);
+        let [passed, modified, blocked] = [Outcome::Passed, Outcome::Modified, Outcome::Blocked]
+            .map(|outcome| summary.counts.outcome(outcome));
+        let found = summary.findings.iter().map(|(kind, count)| format!("{count} {}", kind.name()));
+        let found = Some(found.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty());
+        let message = format!(
+            "{events} events; proposals: {passed} passed, {modified} modified, {blocked} blocked; \
+             findings: {}",
+            found.as_deref().unwrap_or("none")
+        );
+        health.tell(Notice::new(Level::Info, VERDICT, "", message));
+        found.is_some()
+    }
+
+    /// In a dry run, takes out of a line what its reader would act on. The key comes before any
+    /// text of the user's.
+    fn withhold(&self, lines: &mut Vec<u8>, start: usize) {
+        const RELEASED: &[u8] = b",\"released\":";
+        let is_release = |kind: &[u8]| lines[start..].starts_with(kind);
+        if self.is_dry_run
+            && (is_release(b"{\"kind\":\"action\"") || is_release(b"{\"kind\":\"revoke\""))
+            && let Some(at) = lines[start..].windows(RELEASED.len()).position(|it| it == RELEASED)
+        {
+            let at = start + at + RELEASED.len();
+            lines.splice(at..at, *b"null,\"would_release\":");
+        }
+    }
+
+    fn put_into_words(&mut self, verdict: &Verdict<'_>, health: &mut Health) {
+        let program = &**self.books.borrow_owner();
+        let notice = |level, subject: &str, message| Notice::new(level, VERDICT, subject, message);
+        let (judged, fate, is_silent) = match &verdict.what {
+            What::Action(action) => (&**action, action.outcome().name(), false),
+            What::Revoke(revoke) => {
+                let fate =
+                    if revoke.outcome() == Outcome::Blocked { "revoked" } else { "tightened" };
+                (&**revoke, fate, revoke.cause() == Cause::Silence)
+            }
+            What::Check { check, status } => {
+                let name = &program[*check].item.name;
+                let level = if *status == Status::Violated { Level::Error } else { Level::Warning };
+                return health.mention(notice(level, name, format!("{name}: {}", status.name())));
+            }
+            What::Halt(rule) => {
+                let message = format!("halted by {}", program[*rule].item.name);
+                return health.hold(notice(Level::Error, HALT, message));
+            }
+            What::Resume(rule) => {
+                health.clear(|notice| notice.subject == HALT);
+                let message = format!("resumed by {}", program[*rule].item.name);
+                return health.tell(notice(Level::Info, HALT, message));
+            }
+            What::VarUnknown(var) => {
+                let name = &program[*var].name;
+                return health.mention(notice(
+                    Level::Warning,
+                    name,
+                    format!("{name} turned unknown"),
+                ));
+            }
+            What::Capacity(item) => {
+                return health.mention(notice(Level::Warning, item, format!("{item} is full")));
+            }
+            _ => return,
+        };
+        let (name, passes) =
+            (&program.schema[judged.action].name, judged.outcome() == Outcome::Passed);
+        let passed = std::mem::replace(&mut self.actions[judged.action.0 as usize].passes, passes);
+        if !passes {
+            let mut reasons = reasons(program, judged, verdict.parts);
+            reasons.extend(is_silent.then(|| "the controller is silent".to_owned()));
+            let colon = if reasons.is_empty() { "" } else { ": " };
+            let message = format!("{name} {fate}{colon}{}", reasons.join(", "));
+            health.hold(notice(Level::Warning, name, message));
+        } else if !passed {
+            health.hold(notice(Level::Info, name, format!("{name} passes")));
+        }
+    }
+}
+
+fn reasons(program: &Program, judged: &Judgement<'_>, parts: Parts<'_>) -> Vec<String> {
+    let rewritten = parts.failed_after_rewriting().map(|checks| (checks, "fails once rewritten"));
+    let checks = [(judged.violated(), "violated"), (judged.unknown(), "unknown")];
+    let checks = checks.into_iter().chain(rewritten).flat_map(|(checks, status)| {
+        checks.iter().map(move |check| format!("{} {status}", program[check].item.name))
+    });
+    let invalid = parts.invalid_fields(&program.schema[judged.action]);
+    let invalid = (!invalid.is_empty()).then(|| format!("no valid {}", invalid.join(" or ")));
+    checks.chain(invalid).chain(judged.is_halted().then(|| "halted".to_owned())).collect()
+}
+
+struct Fields<'a>(&'a wai::schema::Event, RecordRef<'a>);
+
+impl Json for Fields<'_> {
+    fn write(self, out: &mut Vec<u8>) {
+        wai::trace::json::write_record(out, self.0, self.1, Unrecorded::NONE);
+    }
+}

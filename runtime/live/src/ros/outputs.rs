@@ -1,0 +1,253 @@
+//! The topics that the gate publishes on.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use wai::schema::Event;
+use wai::trace::{Options, Stamp, encode_cdr, frame_id_slot, restamp_cdr};
+use wai::{Datum, EventId, RecordRef};
+use wai_ros::{Graph, Id, Node, Publication};
+
+use super::inputs::Inputs;
+use crate::Settings;
+use crate::judge::{Origin, Outlet};
+use crate::rules::Rules;
+use crate::session::wall_time;
+
+/// How often a fallback is sent again.
+const REPEAT_PERIOD: Duration = Duration::from_millis(100);
+/// How long an output that new rules no longer have goes on repeating its fallback.
+const RETIREMENT: Duration = Duration::from_secs(1);
+
+/// What last went out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sent {
+    Nothing,
+    Command,
+    Fallback(Instant),
+}
+
+pub(super) struct Output {
+    pub event: Event,
+    pub topic: String,
+    /// As declared, or else as a subscriber or the proposals have it.
+    pub type_name: Option<String>,
+    source: Option<String>,
+    has_fallback: bool,
+    publication: Option<Rc<Publication>>,
+    sent: Sent,
+    /// The last message that the gate encoded.
+    message: Vec<u8>,
+    /// That of the last command, for a fallback that has none.
+    frame_id: String,
+}
+
+pub(super) struct Outputs<'n> {
+    /// One for each event; `None` where nothing is published.
+    pub all: Vec<Option<Output>>,
+    pub simulated_time: Option<i64>,
+    /// Whether the rules have changed since this was last taken.
+    pub is_rewired: bool,
+    pub error: Option<wai_ros::Error>,
+    retired: Vec<(Output, Instant)>,
+    node: &'n Node,
+    /// `None` in a dry run.
+    topics: Option<Options>,
+}
+
+impl<'n> Outputs<'n> {
+    pub fn new(node: &'n Node, rules: &Rules, settings: &Settings) -> Outputs<'n> {
+        let mut outputs = Outputs {
+            all: Vec::new(),
+            simulated_time: settings.has_simulated_time.then_some(0),
+            is_rewired: false,
+            error: None,
+            retired: Vec::new(),
+            node,
+            topics: (!settings.is_dry_run).then(|| settings.topics.clone()),
+        };
+        outputs.rewire(rules);
+        outputs
+    }
+
+    /// The outlet for while `proposal` is being judged.
+    pub fn judging<'a>(&'a mut self, proposal: &'a [u8]) -> impl Outlet + use<'a, 'n> {
+        Judging { outputs: self, proposal }
+    }
+
+    /// The time that messages are stamped with.
+    pub fn stamp(&self) -> i64 {
+        self.simulated_time.unwrap_or_else(wall_time)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.all.iter().flatten().filter_map(|output| Some(output.publication.as_ref()?.id()))
+    }
+
+    /// The actions that have a fallback, and for which nothing has gone out yet.
+    pub fn silent(&self) -> Vec<EventId> {
+        let is_silent = |it: &Output| it.has_fallback && it.sent == Sent::Nothing;
+        let outputs = (0..).map(EventId).zip(&self.all);
+        outputs.filter(|(_, it)| it.as_ref().is_some_and(is_silent)).map(|(id, _)| id).collect()
+    }
+
+    /// Advertises those whose fields are written in the rule file, once their type can be seen.
+    pub fn adopt_types(&mut self, graph: &Graph, inputs: &Inputs) {
+        for output in self.all.iter_mut().flatten().filter(|output| output.type_name.is_none()) {
+            let input = inputs.all.iter().find(|it| Some(&it.topic) == output.source.as_ref());
+            let subscriber = graph.subscribers.iter().find(|it| it.topic == output.topic);
+            output.type_name = (input.and_then(|input| input.type_name.clone()))
+                .or_else(|| subscriber.map(|subscriber| subscriber.type_name.clone()));
+        }
+        self.advertise();
+    }
+
+    /// Sends again each fallback that is due.
+    pub fn repeat(&mut self) {
+        self.repeat_after(REPEAT_PERIOD);
+        self.retired.retain(|(_, since)| since.elapsed() < RETIREMENT);
+    }
+
+    /// Gives the last fallbacks every chance to arrive.
+    pub fn settle(&mut self) {
+        for _ in 0..2 {
+            std::thread::sleep(REPEAT_PERIOD / 5);
+            self.repeat_after(Duration::ZERO);
+        }
+        std::thread::sleep(REPEAT_PERIOD / 5);
+        let publications = self.all.iter().flatten().filter_map(|it| it.publication.as_ref());
+        publications.for_each(|publication| publication.settle(3 * REPEAT_PERIOD));
+    }
+
+    fn repeat_after(&mut self, period: Duration) {
+        let time = self.stamp();
+        let retired = self.retired.iter_mut().map(|(output, _)| output);
+        for output in self.all.iter_mut().flatten().chain(retired) {
+            if matches!(output.sent, Sent::Fallback(at) if at.elapsed() >= period) {
+                restamp_cdr(&mut output.message, &output.event, time);
+                output.sent = Sent::Fallback(Instant::now());
+                self.error = self.error.take().or(output.send(&output.message).err());
+            }
+        }
+    }
+
+    /// Events that go to one topic share its publisher.
+    fn advertise(&mut self) {
+        for index in 0..self.all.len() {
+            let Some(Output { topic, type_name: Some(name), publication: None, .. }) =
+                &self.all[index]
+            else {
+                continue;
+            };
+            let others = self.all.iter().flatten().chain(self.retired.iter().map(|it| &it.0));
+            let shared = others
+                .filter(|other| other.topic == *topic && other.type_name.as_ref() == Some(name))
+                .find_map(|other| other.publication.clone());
+            let made = shared.map_or_else(|| self.node.advertise(topic, name).map(Rc::new), Ok);
+            match (made, &mut self.all[index]) {
+                (Ok(publication), Some(output)) => output.publication = Some(publication),
+                (made, _) => self.error = made.err(),
+            }
+        }
+    }
+
+    /// `original` is sent in place of the record, if there is one.
+    fn publish(
+        &mut self,
+        id: EventId,
+        record: RecordRef<'_>,
+        origin: Origin,
+        original: Option<&[u8]>,
+    ) {
+        let simulated_time = self.simulated_time;
+        let Some(output) = &mut self.all[id.0 as usize] else { return };
+        if original.is_none() {
+            let time = simulated_time.unwrap_or_else(wall_time);
+            let stamp = Stamp { time, frame_id: &output.frame_id };
+            encode_cdr(&mut output.message, &output.event, record, stamp);
+        }
+        self.error = self.error.take().or(output.send(original.unwrap_or(&output.message)).err());
+        if let Some(Datum::Text(frame_id)) = frame_id_slot(&output.event).map(|it| record.get(it))
+            && !frame_id.is_empty()
+        {
+            frame_id.as_ref().clone_into(&mut output.frame_id);
+        }
+        output.sent =
+            if origin == Origin::Fallback { Sent::Fallback(Instant::now()) } else { Sent::Command };
+        // A fallback is repeated only until the next release on its topic.
+        let Some(own) = output.publication.clone() else { return };
+        let retired = self.retired.iter_mut().map(|(output, _)| Some(output));
+        let others = self.all.iter_mut().map(Option::as_mut).chain(retired).enumerate();
+        for other in others.filter_map(|(index, other)| other.filter(|_| index != id.0 as usize)) {
+            if other.publication.as_ref().is_some_and(|theirs| Rc::ptr_eq(theirs, &own)) {
+                other.sent = Sent::Command;
+            }
+        }
+    }
+}
+
+impl Output {
+    /// With no publication there is no subscriber either, or its type would have been adopted.
+    fn send(&self, message: &[u8]) -> Result<(), wai_ros::Error> {
+        self.publication.as_ref().map_or(Ok(()), |publication| publication.send(message))
+    }
+}
+
+impl Outlet for Outputs<'_> {
+    fn release(&mut self, event: EventId, record: RecordRef<'_>, origin: Origin) {
+        self.publish(event, record, origin, None);
+    }
+
+    fn rewire(&mut self, rules: &Rules) {
+        let mut old: Vec<_> = std::mem::take(&mut self.all).into_iter().flatten().collect();
+        let program = &rules.program;
+        let outputs = program.schema.ids().map(|id| {
+            let (event, source) =
+                (program.schema[id].clone(), rules.sources[id.0 as usize].clone());
+            let topic = self.topics.as_ref()?.remapped(event.to.as_ref()?);
+            let has_fallback = program.behaviour(id).fallback.is_some();
+            let is_same = |it: &mut Output| {
+                (&it.event.name, &it.topic, &it.event.ros_type)
+                    == (&event.name, &topic, &event.ros_type)
+                    && it.has_fallback == has_fallback
+                    && frame_id_slot(&it.event).is_some() == frame_id_slot(&event).is_some()
+            };
+            let kept = old.extract_if(.., is_same).next();
+            Some(match kept {
+                // The fallback may have changed, so the one that is repeated is asked for anew.
+                Some(kept) if kept.sent != Sent::Command => {
+                    Output { event, source, sent: Sent::Nothing, ..kept }
+                }
+                Some(kept) => Output { event, source, ..kept },
+                None => Output {
+                    type_name: event.ros_type.clone(),
+                    event,
+                    topic,
+                    source,
+                    has_fallback,
+                    publication: None,
+                    sent: Sent::Nothing,
+                    message: Vec::new(),
+                    frame_id: String::new(),
+                },
+            })
+        });
+        self.all = outputs.collect();
+        self.retired.extend(old.into_iter().map(|output| (output, Instant::now())));
+        self.is_rewired = true;
+        self.advertise();
+    }
+}
+
+struct Judging<'a, 'n> {
+    outputs: &'a mut Outputs<'n>,
+    proposal: &'a [u8],
+}
+
+impl Outlet for Judging<'_, '_> {
+    fn release(&mut self, event: EventId, record: RecordRef<'_>, origin: Origin) {
+        // A publisher has one byte order, so a big-endian proposal is encoded anew.
+        let is_as_is = origin == Origin::Passed && self.proposal.get(1) == Some(&1);
+        self.outputs.publish(event, record, origin, is_as_is.then_some(self.proposal));
+    }
+}

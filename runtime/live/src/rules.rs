@@ -1,0 +1,39 @@
+//! One version of the rules, ready to run.
+
+use std::sync::Arc;
+
+use wai::trace::Options;
+use wai::{Detail, EventId, LiveMonitor, Loaded, Program, SourceFile};
+
+use crate::Error;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub program: Arc<Program>,
+    pub files: Vec<SourceFile>,
+    pub monitor: LiveMonitor,
+    /// The topic that each event comes on, unless only rules emit it.
+    pub sources: Vec<Option<String>>,
+}
+
+impl Rules {
+    pub fn new(loaded: Loaded, topics: &Options) -> Result<Rules, Error> {
+        let Loaded { program, files, .. } = loaded;
+        let sources = program.schema.events.iter().map(|event| {
+            (event.is_action || !event.is_emitted || event.from.is_some())
+                .then(|| topics.topic(event))
+        });
+        let sources = sources.collect();
+        let monitor = LiveMonitor::compile(program.clone(), Detail::Costs)?;
+        Ok(Rules { program, files, monitor, sources })
+    }
+
+    /// The events that come on a topic, and after them the actions.
+    pub fn readers(&self, topic: &str) -> Vec<EventId> {
+        let schema = &self.program.schema;
+        let reads = |id: &EventId| self.sources[id.0 as usize].as_deref() == Some(topic);
+        let mut readers: Vec<_> = schema.ids().filter(reads).collect();
+        readers.sort_by_key(|&id| schema[id].is_action);
+        readers
+    }
+}

@@ -1,0 +1,189 @@
+//! A gate between standard input and standard output, in JSON Lines.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use wai::{EventId, Loaded};
+
+use crate::health::{Level, Notice};
+use crate::intake::Encoding;
+use crate::judge::Order;
+use crate::session::{HEARTBEAT, Message, Session, nanoseconds, wall_time};
+use crate::{Ending, Error, Settings, Style};
+
+/// No less than a pipe holds, so that one read empties it.
+const READ_BYTES: usize = 1 << 20;
+/// The rest of a longer line is passed over, which makes it malformed.
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// Runs until the input ends or a signal stops it.
+pub fn run(loaded: Loaded, settings: Settings) -> Result<Ending, Error> {
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned().map_err(unreadable)?);
+    let is_file = input.metadata().map_err(unreadable)?.is_file();
+    let (settings, out) =
+        (Settings { style: Style::Json, ..settings }, BufWriter::new(io::stdout()));
+    let mut lines = Lines {
+        is_real_time: !is_file && !settings.has_simulated_time,
+        session: Session::new(loaded, settings, Encoding::Json, |_, _| Ok(()), out)?,
+        anchor: (wall_time(), Instant::now()),
+        is_stamped: false,
+        started: Instant::now(),
+        least_transit: i64::MAX,
+        heard: Vec::new(),
+    };
+    let served = lines.serve(input);
+    let (time, mut session) = (lines.time().unwrap_or(0), lines.session);
+    let stopped = session.stop(time, &mut ());
+    session.flush();
+    let ending = session.close();
+    served.and(stopped)?;
+    session.output_error.take().map_or(Ok(ending), |error| Err(Error::Output(error)))
+}
+
+fn unreadable(error: io::Error) -> Error {
+    Error::Refused(format!("cannot read standard input: {error}"))
+}
+
+struct Lines {
+    session: Session,
+    /// Whether time passes between lines.
+    is_real_time: bool,
+    /// A time, and the instant at which it was so.
+    anchor: (i64, Instant),
+    is_stamped: bool,
+    started: Instant,
+    /// The least by which a line's arrival was after its stamp.
+    least_transit: i64,
+    /// The events whose first line has been looked over.
+    heard: Vec<String>,
+}
+
+impl Lines {
+    fn serve(&mut self, mut input: File) -> Result<(), Error> {
+        let (mut chunk, mut line) = (vec![0; READ_BYTES], Vec::new());
+        let mut was_empty_at = Instant::now();
+        while !self.session.attend(self.time(), &mut ())? {
+            self.session.flush();
+            if self.session.output_error.is_some() {
+                break;
+            }
+            let (due, polled_at) = (self.due(), Instant::now());
+            if !is_readable(&input, due.map_or(HEARTBEAT, |(_, wait)| wait.min(HEARTBEAT)))? {
+                was_empty_at = polled_at;
+                if let Some((time, Duration::ZERO)) = self.due() {
+                    self.session.obey(time, Order::Tick, &mut ())?;
+                }
+                continue;
+            }
+            let since = std::mem::replace(&mut was_empty_at, Instant::now());
+            let count = input.read(&mut chunk).map_err(unreadable)?;
+            if count == 0 {
+                return self.take(&line, since);
+            }
+            for piece in chunk[..count].split_inclusive(|&byte| byte == b'\n') {
+                line.extend(&piece[..piece.len().min(MAX_LINE_BYTES - line.len())]);
+                if piece.ends_with(b"\n") {
+                    self.take(&line, since)?;
+                    line.clear();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The last stamp, or the wall clock, carried forward.
+    fn running_time(&self) -> i64 {
+        self.anchor.0.saturating_add(nanoseconds(self.anchor.1.elapsed()))
+    }
+
+    /// The time for an order. It does not run ahead of stamps, and starts with the first line.
+    fn time(&self) -> Option<i64> {
+        let now = self.session.judge.now?;
+        Some(if self.is_stamped || !self.is_real_time { now } else { self.running_time() })
+    }
+
+    /// The next time that needs a tick, and how long it is until then.
+    fn due(&self) -> Option<(i64, Duration)> {
+        let time = self.session.judge.wake_time().filter(|_| self.is_real_time)?;
+        Some((time, Duration::from_nanos(time.saturating_sub(self.running_time()).max(0) as u64)))
+    }
+
+    /// The line came at `since` or later.
+    fn take(&mut self, line: &[u8], since: Instant) -> Result<(), Error> {
+        let bytes = line.trim_ascii();
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let reading = self.session.judge.intake.read_line(bytes);
+        let mut delay = if self.is_real_time { since.elapsed() } else { Duration::ZERO };
+        let time = match reading.stamp {
+            // A line that cannot be read does not get to turn the clock back.
+            Some(stamp) if reading.flaw.is_some() => stamp,
+            Some(stamp) => {
+                self.session.follow(stamp, &mut ())?;
+                let now = self.session.at_least_now(stamp);
+                if now != self.anchor.0 {
+                    self.anchor = (now, Instant::now());
+                }
+                // Lines whose stamps run ahead of real time are a replay, and none of them is late.
+                let transit = nanoseconds(self.started.elapsed()).saturating_sub(stamp);
+                self.least_transit = self.least_transit.min(transit);
+                delay = delay.min(Duration::from_nanos(transit.abs_diff(self.least_transit)));
+                self.is_stamped = true;
+                stamp
+            }
+            None if self.is_stamped && !self.is_real_time => self.anchor.0,
+            None if reading.flaw.is_some() => match self.time() {
+                Some(time) => time,
+                None => {
+                    let message =
+                        format!("a malformed first line: {}", reading.flaw.unwrap_or_default());
+                    self.session.judge.health.mention(Notice::new(
+                        Level::Error,
+                        "malformed",
+                        "",
+                        message,
+                    ));
+                    return Ok(());
+                }
+            },
+            None => self.running_time(),
+        };
+        self.session.take(&reading, &Message { bytes, time, delay, is_trusted: true }, &mut ())?;
+        reading.event.filter(|_| reading.flaw.is_none()).inspect(|&event| self.look_over(event));
+        Ok(())
+    }
+
+    /// Names the fields that an event's first line lacks.
+    fn look_over(&mut self, event: EventId) {
+        let judge = &mut self.session.judge;
+        let name = &judge.rules.program.schema[event].name;
+        if self.heard.contains(name) {
+            return;
+        }
+        self.heard.push(name.clone());
+        let mut warn = |message| {
+            judge.health.tell(Notice::new(Level::Warning, "missing-field", name, message));
+        };
+        if let Err(problem) = judge.intake.require_read(event) {
+            warn(format!("so far, {}; {}", problem.cause, problem.hint.unwrap_or_default()));
+        }
+        let unsent = judge.intake.unrecorded(event).names().join("`, `");
+        if !unsent.is_empty() {
+            warn(format!("`{name}` lacks `{unsent}`, which no rule reads and is released as null"));
+        }
+    }
+}
+
+fn is_readable(input: &File, patience: Duration) -> Result<bool, Error> {
+    let timeout = Timespec { tv_sec: 0, tv_nsec: patience.subsec_nanos().into() };
+    loop {
+        match poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&timeout)) {
+            Err(rustix::io::Errno::INTR) => {}
+            ready => return Ok(ready.map_err(|error| unreadable(error.into()))? > 0),
+        }
+    }
+}
