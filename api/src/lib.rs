@@ -18,8 +18,8 @@ mod tally;
 mod testing;
 
 pub use arrivals::{Absence, step_events};
-pub use csv::CsvRows;
 pub use compile::{CompileError, Loaded, compile, compile_files, load, read_source};
+pub use csv::CsvRows;
 pub use duration::parse_duration;
 pub use episode::{Episode, Topic, Witness};
 pub use finding::{FailOn, Finding, Policy};

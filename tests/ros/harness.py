@@ -130,14 +130,14 @@ class Fast:
 
 
 class Gate:
-    def __init__(self, folder: Path, domain: int, options: tuple[str, ...]) -> None:
+    def __init__(self, folder: Path, domain: int, is_local: bool, options: tuple[str, ...]) -> None:
         self.folder = folder
         command = [os.environ["WAI"], "gate", "rules.wai", "--ros2", "--format", "json"]
         # The tests may share a busy machine.
         command += [] if "--max-delay" in options else ["--max-delay", "5s"]
         variables = {
             "ROS_DOMAIN_ID": str(domain),
-            "ROS_LOCALHOST_ONLY": "1",
+            "ROS_LOCALHOST_ONLY": str(int(is_local)),
             "ROS_DISTRO": "jazzy",
         }
         with (folder / "out").open("w") as out:
@@ -187,7 +187,7 @@ class Case(unittest.TestCase):
     """Each test has a domain of its own."""
 
     def setUp(self) -> None:
-        self.domain = next(DOMAINS)
+        self.domain, self.is_local = next(DOMAINS), False
         self.cyclone = Cyclone(self.domain)
 
     def own(self, process: "subprocess.Popen[Any]") -> None:
@@ -202,7 +202,7 @@ class Case(unittest.TestCase):
     def gate(self, rules: str, *options: str) -> Gate:
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "rules.wai").write_text(rules)
-        gate = Gate(folder, self.domain, options)
+        gate = Gate(folder, self.domain, self.is_local, options)
         self.own(gate.process)
         return gate
 

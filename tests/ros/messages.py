@@ -1,5 +1,8 @@
 """ROS 2 messages as Cyclone DDS serialises them, so that no byte here comes from wai."""
 
+# Cyclone DDS spells its arrays in a way that mypy cannot follow.
+# mypy: disable-error-code="type-arg, valid-type, arg-type"
+
 from dataclasses import dataclass, field
 
 from cyclonedds.idl import IdlStruct

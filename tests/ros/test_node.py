@@ -87,6 +87,7 @@ class Node(Case):
 
     def test_a_command_that_waited_out_a_stall_is_not_released(self) -> None:
         gate = self.moving("--max-delay", "700ms")
+        self.reach(0.4)
         gate.process.send_signal(signal.SIGSTOP)
         time.sleep(0.1)
         self.propose(twist(0.9))
@@ -96,6 +97,10 @@ class Node(Case):
         self.reach(0.25)
         self.assertNotIn(0.9, self.speeds())
         self.assert_replays(gate)
+
+    def test_the_same_with_localhost_only_discovery(self) -> None:
+        self.is_local = True
+        self.test_a_command_that_waited_out_a_stall_is_not_released()
 
     def test_a_subscriber_that_hangs_silences_no_other(self) -> None:
         hung = self.fast()

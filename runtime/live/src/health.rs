@@ -51,7 +51,8 @@ pub(crate) struct Health {
     pub news: Vec<Notice>,
     /// Whether there was ever an error other than a verdict.
     pub has_had_errors: bool,
-    now: i64,
+    /// The time that notices are given.
+    pub now: i64,
 }
 
 impl Health {
@@ -91,6 +92,11 @@ impl Health {
     /// Moves to the gate's time, and tells of the repeats that are due.
     pub fn reach(&mut self, now: i64) {
         self.now = now;
+        self.tell_repeats(now);
+    }
+
+    /// Tells of the repeats that would be due by `now`.
+    pub fn tell_repeats(&mut self, now: i64) {
         self.troubles.retain(|_, Trouble { notice, passing }| {
             let Some((told_at, repeats)) = passing else { return true };
             if *repeats > 0 && now.abs_diff(*told_at) >= SECOND {

@@ -199,7 +199,7 @@ impl Session {
     fn report(&mut self) {
         let Judge { lines, health, now, .. } = &mut self.judge;
         if !(lines.is_empty() && health.news.is_empty()) {
-            let shown = self.console.show(now.unwrap_or(0), lines, &mut health.news);
+            let shown = self.console.show(health.now, lines, &mut health.news);
             self.output_error = self.output_error.take().or(shown.err());
         }
         if let Some(Err(notice)) = self.recorder.as_mut().map(|it| it.verdicts(*now, lines)) {

@@ -3,6 +3,8 @@
 //! Topics are absolute, such as `/scan`, and types are named as `sensor_msgs/msg/LaserScan`.
 
 mod graph;
+#[cfg(target_os = "linux")]
+mod interrupts;
 mod names;
 mod node;
 mod publication;

@@ -54,7 +54,10 @@ event range { distance: f64<m>, spare: f64 } stale 300 ms
 event door { id: int, open: bool }
 action cmd { v: f64<m/s>, w: f64<rad/s> } stale 400 ms fallback zero
 ";
-const ITEMS: [&str; 10] = [
+const ITEMS: [&str; 13] = [
+    "query mean: select avg(distance) as m from range#time(500 ms)",
+    "hard query busy: select id, count(*) as n from door#time_batch(700 ms) group by id",
+    "query lost: select a.id as id from pattern [every a=door -> (timer:interval(90 ms) and not range)]",
     "var trips: int = 0",
     "rule count: if range(distance < 30 cm) then set trips = trips + 1",
     "hard rule tired: if trips % 3 == 2 then cmd.v <= 0.5 m/s",
@@ -101,7 +104,7 @@ fn unchanged_items_go_on_as_if_nothing_had_happened() {
     // What comes first shifts every index and offset.
     let additions = [
         "// a comment",
-        "event other { x: f64 }",
+        "event other { x: f64 }\nquery extra: select sum(x) as total from other#length(3)",
         "var unused: bool = true\nrule idle: if cmd.w > 1000 rad/s then set unused = false",
         "hard rule wide: cmd.w < 1000 rad/s",
         "",

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use wai_program::query::Query;
 use wai_program::{ExprId, Item, Program};
 use wai_schema::EventId;
 
@@ -52,6 +53,7 @@ impl<'p> Fingerprints<'p> {
                 hash((&event.name, &event.from, stale, declared(&event.fields)))
             }
             "Var" => program.vars.get(index).map(|var| debug_hash((&var.name, &var.scalar)))?,
+            "Query" => hash(&program.queries.get(index)?.item.name),
             "Slicing" => program.slicings.get(index).map(|slicing| debug_hash(&slicing.keys))?,
             _ => return None,
         })
@@ -72,13 +74,16 @@ impl<'p> Fingerprints<'p> {
         self.of((var.map(|var| &var.scalar), event, &program.slicings))
     }
 
-    /// The check or rule of that name.
+    /// The query, check or rule of that name.
     pub fn item(&self, name: &str) -> Option<(&'p Item, u64)> {
         let program = self.program;
-        let check = program.checks.iter().find(|check| check.item.name == name);
+        let query = program.queries.iter().find(|query| query.item.name == name).map(|query| {
+            (&query.item, self.of(Query { item: Item::default(), check: None, ..query.clone() }))
+        });
+        let check = || program.checks.iter().find(|check| check.item.name == name);
         let rule = || program.rules.iter().find(|rule| rule.item.name == name);
-        let (item, body) = check
-            .map(|check| (&check.item, self.of((&check.formula, &check.gates))))
+        let (item, body) = query
+            .or_else(|| check().map(|it| (&it.item, self.of((&it.formula, &it.gates)))))
             .or_else(|| rule().map(|rule| (&rule.item, self.of(&rule.effects))))?;
         let slicing = item.slicing.map(|slicing| &program[slicing]);
         Some((item, self.of((body, &item.steps, slicing, item.capacity))))

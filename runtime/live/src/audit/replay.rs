@@ -85,8 +85,8 @@ impl AuditLog {
         let (out, err) = (Box::new(BufWriter::new(io::stdout())), Box::new(io::stderr()));
         let mut console = Console { style, out, err };
         let mut show = |judge: &mut Judge, is_wanted: bool| {
-            let Judge { lines, health, now, .. } = judge;
-            let shown = is_wanted.then(|| console.show(now.unwrap_or(0), lines, &mut health.news));
+            let Judge { lines, health, .. } = judge;
+            let shown = is_wanted.then(|| console.show(health.now, lines, &mut health.news));
             lines.clear();
             health.news.clear();
             shown.transpose().map_err(Error::Output)

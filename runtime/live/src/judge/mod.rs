@@ -193,7 +193,7 @@ impl Judge {
     /// Writes the summary of the rules in force.
     pub fn sum_up(&mut self, is_complete: bool) -> Ending {
         let events = self.live.gate.events();
-        self.health.reach(i64::MAX);
+        self.health.tell_repeats(i64::MAX);
         self.has_findings |=
             self.ledger.sum_up(events, is_complete, &mut self.lines, &mut self.health);
         match self.has_findings || self.health.has_had_errors {
@@ -275,7 +275,6 @@ impl Judge {
         let is_abandoned = |id| handover.abandoned.contains(&old.program.schema[id].name);
         self.fall_back("reload", is_abandoned, outlet)?;
         self.sum_up(false);
-        self.health.reach(time);
         self.ledger = self.ledger.succeed(&rules.program, self.mode);
         (self.live, self.intake) = (live, Intake::new(&rules.program, self.mode.encoding));
         self.rules = rules;
