@@ -103,6 +103,8 @@ pub(crate) struct Lowering<'p> {
     home: Home,
     /// -1 while ticks and deadlines are handled, and otherwise 0.
     between_events: CellId,
+    /// The first clock.
+    started_at: CellId,
     halted: CellId,
     /// Whether a `halt` may have fired since standing actions were last judged.
     doubt: CellId,
@@ -152,6 +154,7 @@ impl<'p> Lowering<'p> {
             probing: None,
             plan: Plan::of(program),
             between_events: b.cell(&owner, "between_events", None, Ty::Int, 0),
+            started_at: b.cell(&owner, "started_at", None, Ty::Int, 0),
             halted: b.cell(&owner, "halted", None, Ty::Bool, 0),
             doubt: b.cell(&owner, "doubt", None, Ty::Bool, 0),
             unsettled: b.cell(&owner, "unsettled", None, Ty::Bool, 0),

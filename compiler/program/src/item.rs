@@ -164,6 +164,8 @@ pub struct Check {
     /// Whether it lists an action in `on`.
     pub is_precondition: bool,
     pub formula: Formula,
+    /// For a hard future formula over an action: what it demands of the present, as a past formula.
+    pub implied: Option<ExprId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::expr::{Bound, Expr, ExprId, Exprs};
+use wai_schema::EventId;
+
+use crate::expr::{Bound, Constant, Expr, ExprId, Exprs, Ty};
+
+/// How many connectives are looked through for demands on the present.
+const MAX_DEMANDS: usize = 1024;
 
 /// A subformula, and whether it stands under an even number of negations.
 pub type Literal = (ExprId, bool);
@@ -96,6 +101,62 @@ impl Exprs {
             literals[0].1 = !is_positive;
         }
         literals
+    }
+
+    /// What a future formula demands of the present step, whether or not an obligation has already
+    /// failed: `c -> always[a:b] p` gives `once[a:b] c -> p`. Only demands on `actions` count.
+    pub fn present_demand(&mut self, formula: ExprId, actions: &[EventId]) -> Option<ExprId> {
+        let (mut pending, mut demands) = (vec![((formula, true), Vec::new())], Vec::new());
+        for _ in 0..MAX_DEMANDS {
+            let Some((literal, mut guards)) = pending.pop() else { break };
+            let (ahead, present): (Vec<_>, Vec<_>) =
+                self.literals_in(literal).into_iter().partition(|it| self.facts(it.0).has_future);
+            match self[literal.0] {
+                Expr::Until(bound, p, q) if ahead.is_empty() => {
+                    demands.extend(self.demand_of_until((bound, p, q), literal.1, guards, actions))
+                }
+                Expr::Until(..) | Expr::Next(_) => {}
+                _ if self.is_conjunction(literal) => {
+                    pending.extend(ahead.into_iter().map(|operand| (operand, guards.clone())))
+                }
+                _ if ahead.len() == 1 => {
+                    guards.extend(
+                        present
+                            .into_iter()
+                            .map(|(operand, is_positive)| self.literal((operand, !is_positive))),
+                    );
+                    pending.push((ahead[0], guards));
+                }
+                _ => {}
+            }
+        }
+        (!demands.is_empty()).then(|| self.add(Expr::And(demands.into()), Ty::Bool))
+    }
+
+    fn demand_of_until(
+        &mut self,
+        (bound, p, q): (Bound, ExprId, ExprId),
+        is_positive: bool,
+        mut guards: Vec<ExprId>,
+        actions: &[EventId],
+    ) -> Option<ExprId> {
+        let not_q = self.literal((q, false));
+        let (lasts, demanded) = match is_positive {
+            true if bound.from == 0 => {
+                guards.push(not_q);
+                (not_q, p)
+            }
+            false if self[p] == Expr::Const(Constant::Bool(true)) => (p, not_q),
+            _ => return None,
+        };
+        self.facts(demanded).reads.iter().find(|event| actions.contains(event))?;
+        let opens = self.add(Expr::And(guards.into()), Ty::Bool);
+        let is_open = self.add(Expr::Since(bound, lasts, opens), Ty::Bool);
+        Some(self.add(Expr::Implies(is_open, demanded), Ty::Bool))
+    }
+
+    fn literal(&mut self, (expr, is_positive): Literal) -> ExprId {
+        if is_positive { expr } else { self.add(Expr::Not(expr), Ty::Bool) }
     }
 
     /// Whether a connective needs all of [`Exprs::literals_in`] to hold, and not just one.

@@ -54,9 +54,9 @@ fn unknown_data_makes_an_obligation_unknown_only_if_it_matters() {
 }
 
 #[test]
-fn an_obligation_that_only_waited_is_quiet() {
-    watch("ask -> eventually[:1 s] e.p", "0 ask\n2 e p = false\n3 ask\n> 4 it violated from #2\n9");
-    watch("ask -> eventually[:1 s] e.p", "0 ask\n9\n> 9 it never checked");
+fn an_obligation_is_quiet_only_while_it_may_not_have_been_demanded() {
+    watch("ask -> eventually[:1 s] e.p", "0 ask\n> 1 it unknown from #0\n9");
+    watch("ask and e.p -> eventually[:1 s] not e.p", "0 ask\n9\n> 9 it never checked");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod patterns;
 mod queries;
 mod repair;
 mod rules;
+mod silence;
 mod slices;
 mod unknown;
 mod values;

@@ -201,3 +201,46 @@ fn keys_that_never_meet_take_no_room() {
         &(script + "2 update c = 1\n3 advance i = 1\n> 3 stale violated c=1 i=1"),
     );
 }
+
+#[test]
+fn each_key_has_its_own_standing_action_and_fallback() {
+    play(
+        "event estop { id: int, on: bool }
+         action cmd { id: int, v: f64 } stale 10 s fallback zero
+         hard rule r for each id: estop.on -> cmd.v <= 0",
+        "0 estop id = 1, on = false
+         0 estop id = 2, on = false
+         0 estop id = 3, on = false
+         1 cmd id = 1, v = 1
+         2 cmd id = 2, v = 1
+         3 cmd id = 3, v = 1
+         4 estop id = 1, on = true
+         5 cmd id = 1, v = 1
+         20
+         > 1 cmd efficient passed {id: 1, v: 1}
+         > 2 cmd efficient passed {id: 2, v: 1}
+         > 3 cmd efficient passed {id: 3, v: 1}
+         > 4 cmd revoked [r] {id: 1, v: 0}
+         > 5 cmd unpermissible blocked [r] {id: 1, v: 0}
+         > 12 cmd timed out {id: 2, v: 0}
+         > 13 cmd timed out {id: 3, v: 0}",
+    );
+}
+
+#[test]
+fn a_key_that_found_no_room_stays_unknown_and_others_do_not() {
+    play(
+        "event open { id: int }
+         event close { id: int }
+         hard property closed for each id capacity 1: follows ere (open close)*",
+        "0 open id = 1
+         1 open id = 2
+         2 close id = 1
+         3 close id = 2
+         4 close id = 3
+         > 1 closed at capacity
+         > 1 closed unknown id=2
+         > 3 closed unknown id=2
+         > 4 closed violated id=3",
+    );
+}

@@ -1,6 +1,7 @@
 //! Proposals, fallbacks and standing actions.
 
 use super::Evaluator;
+use super::lasting::{has_lasting_part, recalls};
 use super::rewrite::is_inside;
 use super::value::{FALSE, TRUE};
 use super::world::World;
@@ -119,7 +120,10 @@ impl Evaluator<'_> {
         }
         let checks: Vec<_> =
             judges.into_iter().filter(|&item| self.program.items[item].is_check()).collect();
-        let failed = self.failures(&checks, &self.world.with(action, &result, true));
+        let world = self.world.with(action, &result, true);
+        let failed = self.failures_by(&checks, |check| {
+            self.view(check, &world).lasting(&self.program.items[check].formula, action, true)
+        });
         if self.is_silent(action, &self.world) {
             self.revoke(action, "timed out", &failed);
         } else if !is_allowed || !is_valid(&result) || !failed.is_empty() {
@@ -173,13 +177,17 @@ impl Evaluator<'_> {
             .filter(is_valid)
     }
 
-    /// The checks that do not hold, with their truth. An assumption counts only if it is false.
+    /// The checks that do not hold, with their truth. An assumption that waits does not count.
     fn failures(&self, checks: &[usize], world: &World) -> Vec<(usize, Val)> {
+        self.failures_by(checks, |check| self.truth(check, world))
+    }
+
+    fn failures_by(&self, checks: &[usize], truth: impl Fn(usize) -> Val) -> Vec<(usize, Val)> {
         let fails = |&(check, truth): &(usize, Val)| match self.program.items[check].role {
-            Role::Assumption => truth == FALSE,
+            Role::Assumption => truth != TRUE && truth != Val::Waiting,
             _ => truth != TRUE,
         };
-        checks.iter().map(|&check| (check, self.truth(check, world))).filter(fails).collect()
+        checks.iter().map(|&check| (check, truth(check))).filter(fails).collect()
     }
 
     fn has_hard(&self, failed: &[(usize, Val)]) -> bool {
@@ -194,14 +202,6 @@ impl Evaluator<'_> {
 
     /// The hard checks, rewriting rules and `halt`s that apply to `action` while it stands.
     fn judges(&self, action: usize) -> Vec<usize> {
-        let is_own_past = |node: &Expr| match node.op {
-            Op::Previous((event, _)) | Op::Dt(event) => event == action,
-            Op::Prev | Op::Rises | Op::Falls => node.has(&|op| op.names() == Some(action)),
-            Op::Once(_) | Op::Historically(_) | Op::Since(_) => {
-                node.has(&|op| op == Op::Occurs(action))
-            }
-            _ => false,
-        };
         self.items(|index| {
             let item = &self.program.items[index];
             let applies = match item.role {
@@ -211,7 +211,12 @@ impl Evaluator<'_> {
                     item.does(|verb| verb == Verb::Halt || verb.rewrites() == Some(action))
                 }
             };
-            applies && !item.exprs().flat_map(Expr::nodes).any(is_own_past)
+            applies
+                && if item.is_check() {
+                    has_lasting_part(&item.formula, action)
+                } else {
+                    !item.exprs().any(|expr| recalls(expr, action))
+                }
         })
     }
 

@@ -6,6 +6,7 @@
 mod effects;
 mod expr;
 mod gate;
+mod lasting;
 mod past;
 mod rewrite;
 mod value;
@@ -87,6 +88,7 @@ impl<'a> Evaluator<'a> {
                 time: 2 * start,
                 occurring: None,
                 is_step: false,
+                ages_from: None,
                 latest: vec![None; events],
                 proposed: vec![None; events],
                 vars: initial.collect(),
@@ -216,9 +218,7 @@ impl<'a> Evaluator<'a> {
         self.was_judged[check] |= truth != Val::Waiting;
         match truth {
             FALSE => self.note(format!("{} violated", item.name)),
-            Val::Unknown if item.role != Role::Assumption => {
-                self.note(format!("{} unknown", item.name))
-            }
+            Val::Unknown => self.note(format!("{} unknown", item.name)),
             _ => {}
         }
     }
@@ -226,10 +226,11 @@ impl<'a> Evaluator<'a> {
     /// Fires the deadlines of the instant that has just ended.
     fn pass(&mut self) {
         let (items, before) = (&self.program.items, self.world.at(self.world.time - 2));
+        let from_start = self.counting_from_start(&before);
         let changed = self.items(|item| {
             !items[item].is_check()
                 && self.has_deadline(item, &before)
-                && conditions(&items[item]).any(|expr| self.differs(item, expr, &before))
+                && conditions(&items[item]).any(|expr| self.differs(item, expr, &from_start))
         });
         let rules = self.items(|rule| {
             let is_with = |&other: &usize| self.plan.group[other] == self.plan.group[rule];
@@ -245,8 +246,13 @@ impl<'a> Evaluator<'a> {
                 && self.reports(check)
                 && (follows_writers || self.has_deadline(check, &before))
         });
-        let old_truths: Vec<_> =
-            checks.iter().map(|&check| self.truth(check, &before).truth()).collect();
+        let old_truths: Vec<_> = checks
+            .iter()
+            .map(|&check| match self.truth(check, &from_start) {
+                Val::Waiting if items[check].role == Role::Assumption => Some(true),
+                truth => truth.truth(),
+            })
+            .collect();
 
         self.disturb_by_time(&before);
         self.disturb(&Triggers::new(), &rules);
@@ -262,13 +268,16 @@ impl<'a> Evaluator<'a> {
         self.remember(None, Vec::new());
         for (check, old) in checks.into_iter().zip(old_truths) {
             let truth = self.truth(check, &self.world);
-            let fails = truth == FALSE || truth != TRUE && items[check].role != Role::Assumption;
-            if fails && truth.truth() != old {
+            if truth != TRUE && truth.truth() != old {
                 self.report(check, truth);
             }
         }
         self.emit(emissions);
         self.judge_standing_actions();
+    }
+
+    fn counting_from_start(&self, world: &World) -> World {
+        World { ages_from: Some(self.log[0].world.time), ..world.clone() }
     }
 
     fn has_deadline(&self, item: usize, before: &World) -> bool {
@@ -289,6 +298,11 @@ impl<'a> Evaluator<'a> {
                 rank(before) < rank(&self.world)
             }
             (_, Some(_)) => false,
+            (Op::Compare(_), _) if is_age_limit(node) => {
+                let truth =
+                    |world| self.view(item, &self.counting_from_start(world)).value(node).truth();
+                truth(before) != truth(&self.world)
+            }
             (Op::Compare(_), _) if node.args[0].ty == Ty::Time => self.differs(item, node, before),
             (op, _) => op.reads().is_some_and(goes_stale),
         })
@@ -299,6 +313,15 @@ impl<'a> Evaluator<'a> {
         let truth = |world| self.view(item, world).value(expr).truth();
         truth(before) != truth(&self.world)
     }
+}
+
+/// Whether it compares an `age` with a constant.
+fn is_age_limit(comparison: &Expr) -> bool {
+    let is_constant =
+        |side: &Expr| !side.has(&|op| op.names().is_some() || matches!(op, Op::Now | Op::Var(_)));
+    [[0, 1], [1, 0]].iter().any(|&[a, b]| {
+        matches!(comparison.args[a].op, Op::Age(_)) && is_constant(&comparison.args[b])
+    })
 }
 
 /// Its formula or condition, and the bools that it writes to `var`s.

@@ -22,6 +22,8 @@ pub struct World {
     pub occurring: Option<usize>,
     /// Whether this is a step, whose past operators see the instant even after a deadline.
     pub is_step: bool,
+    /// If set, the `age` of what has never come counts from this time.
+    pub ages_from: Option<i64>,
     pub latest: Vec<Option<Rc<Arrival>>>,
     /// When each action was last proposed.
     pub proposed: Vec<Option<i64>>,
@@ -112,7 +114,9 @@ impl World {
             Some(latest) if !latest.is_certain => return Val::Unknown,
             latest => latest.as_ref().map(|latest| latest.time),
         };
-        since.map_or(Val::Float(f64::INFINITY), |since| seconds((self.time - since).max(0)))
+        since
+            .or(self.ages_from)
+            .map_or(Val::Float(f64::INFINITY), |since| seconds((self.time - since).max(0)))
     }
 
     fn last_two(&self, event: usize) -> Option<(&Arrival, &Arrival)> {

@@ -157,17 +157,21 @@ impl Lowering<'_> {
         self.b.all(are_equal)
     }
 
-    fn bucket_of(&mut self, index: &Index, keys: &[Value]) -> Address {
+    /// 32 well-mixed bits.
+    pub fn hash(&mut self, keys: &[Value]) -> Value {
         let zero = self.b.int(0);
         // A product's high half depends on all of a key's low half, so the halves are mixed first.
-        let hash = keys.iter().fold(zero, |hash, &key| {
+        keys.iter().fold(zero, |hash, &key| {
             let high = self.b.with(Binary::ShiftRight, key, 32);
             let folded = self.b.xor(key, high);
             let mixed = self.b.xor(hash, folded);
             let product = self.b.with(Binary::Multiply, mixed, MULTIPLIER);
             self.b.with(Binary::ShiftRight, product, 32)
-        });
-        let mask = self.get(index.mask);
+        })
+    }
+
+    fn bucket_of(&mut self, index: &Index, keys: &[Value]) -> Address {
+        let (hash, mask) = (self.hash(keys), self.get(index.mask));
         let number = self.b.and(hash, mask);
         self.bucket(index, number)
     }

@@ -46,6 +46,10 @@ pub(crate) struct Env {
     pub arrival: Option<Arrival>,
     pub unit: Unit,
     pub remembered: Remembered,
+    /// The action, if the arrival is one that already stands.
+    pub standing: Option<EventId>,
+    /// Whether the `age` of what has never come counts from the start of time.
+    pub ages_from_start: bool,
     /// Whose steps the past operators count.
     pub timeline: Timeline,
     /// Inside `previous`, how many records back the fields are read.
@@ -65,6 +69,8 @@ impl Env {
             instant: clock,
             arrival: None,
             remembered: Remembered::Nowhere,
+            standing: None,
+            ages_from_start: false,
             unit,
             timeline: Timeline::default(),
             back: 0,
@@ -81,6 +87,7 @@ impl Env {
             instant: self.instant,
             arrival: self.arrival.clone(),
             remembered: self.remembered,
+            standing: self.standing,
             ..Env::at(self.clock, unit)
         }
     }

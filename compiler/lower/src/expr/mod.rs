@@ -3,6 +3,7 @@
 mod amount;
 mod env;
 mod eval;
+mod lasting;
 mod logic;
 mod number;
 mod reduce;

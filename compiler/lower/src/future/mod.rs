@@ -179,11 +179,22 @@ impl Lowering<'_> {
     fn note_operands(&mut self, env: &mut Env, ledger: &Ledger) {
         let operands = self.operands(env, ledger);
         let spoiled: Vec<_> = operands.iter().map(|it| self.is_spoiled(it.val())).collect();
-        let is_spoiled = self.b.any(spoiled);
+        let waits = self.b.any(operands.iter().map(|operand| operand.waits));
+        // What is certainly awaited and never comes is no reason for quiet.
+        let awaits = ledger.outlook.operators.iter().any(|&(operator, is_positive)| {
+            is_positive && matches!(self.exprs[operator], Expr::Until(..))
+        });
+        let is_demanded = if awaits && waits != Value::FALSE {
+            self.assuming(env, ledger.formula, Truth::FALSE).no
+        } else {
+            Value::FALSE
+        };
+        let is_overdue = self.b.and(waits, is_demanded);
+        let is_spoiled = self.b.any(spoiled.into_iter().chain([is_overdue]));
         self.rarely(is_spoiled, |this| this.set(ledger.spoiled_at, env.instant));
         let at_once = self.assuming(env, ledger.formula, Truth::new(Value::FALSE, Value::FALSE));
-        let waits = self.b.any(operands.iter().map(|operand| operand.waits));
         let is_judged = self.b.implies(waits, at_once.yes);
+        let is_judged = self.b.or(is_judged, is_demanded);
         self.mark_judged(ledger.check, &mut None, is_judged);
     }
 

@@ -1,6 +1,7 @@
 //! The gate proper: what happens to a proposed or a standing action.
 
 mod judge;
+mod keyed;
 mod probe;
 mod propose;
 mod repair;
@@ -89,9 +90,22 @@ impl Lowering<'_> {
 
     /// The fallback as it is now, and whether it can go out.
     fn fallback(&mut self, action: EventId) -> Option<(Record, Value)> {
+        self.fallback_for(action, None)
+    }
+
+    fn fallback_for(
+        &mut self,
+        action: EventId,
+        replaced: Option<&Record>,
+    ) -> Option<(Record, Value)> {
         let data = self.program.behaviour(action).fallback.as_ref()?;
         let mut env = self.at_rest(None);
-        let record = self.build(&mut env, action, data);
+        let mut record = self.build(&mut env, action, data);
+        let keyed =
+            self.actions[&action].standing.as_ref().and_then(|standing| standing.keyed.as_ref());
+        if let Some((keyed, replaced)) = keyed.zip(replaced) {
+            Self::address(keyed, &mut record, replaced);
+        }
         let is_valid = self.validity(action, &record).0;
         Some((record, is_valid))
     }

@@ -34,7 +34,7 @@ impl Lowering<'_> {
         let known = self.truth(&mut env, conditions.of_fallbacks[&action]);
         env = env.afresh(None);
         env.arrival = Some(Arrival::new(action, fallback, Value::TRUE));
-        let Judgement { checks, truths, .. } = self.judge(&mut env, self.standing_checks(action));
+        let Judgement { checks, truths, .. } = self.judge_standing(&mut env, action);
         let values = [self.may(known), is_valid].into_iter().chain(truths.iter().map(|it| it.yes));
         self.probe(Probe::Fallback(action, checks), values);
     }
@@ -64,7 +64,7 @@ impl Lowering<'_> {
             ));
             let mut env = self.at_rest(None);
             env.arrival = Some(Arrival::new(action, current, Value::TRUE));
-            for truth in self.judge(&mut env, self.standing_checks(action)).truths {
+            for truth in self.judge_standing(&mut env, action).truths {
                 guesses
                     .extend([truth.yes, self.may(truth)].map(|it| self.b.implies(is_active, it)));
             }

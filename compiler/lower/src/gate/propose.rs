@@ -50,7 +50,7 @@ impl<'p> Lowering<'p> {
         let mut fields = self.measure(&mut env, &judgement);
         let candidate = self.candidate(&mut env, &state, proposal, &rewrites, is_permitted);
         let goes = self.b.and_not(candidate.is_permitted, is_halted);
-        let is_released = self.prepare_release(&state, proposal, &candidate.record, goes);
+        let (goes, is_released) = self.prepare_release(&state, proposal, &candidate.record, goes);
 
         if position.is_none() {
             self.report_record(Part::Emitted, &self.emitted[&action].0.clone());
@@ -99,8 +99,7 @@ impl<'p> Lowering<'p> {
         is_standing: bool,
     ) -> (Vec<Firing<'p>>, Vec<Firing<'p>>) {
         let firings = self.all_firings(env, |this, rule, effect| {
-            let is_left_out =
-                is_standing && this.plan.rule_facts[rule.0 as usize].recalls.contains(&action);
+            let is_left_out = is_standing && this.recalls(&this.program[rule], effect, action);
             this.b.bool(
                 !is_left_out
                     && (*effect == Effect::Halt || rewritten_action(effect) == Some(action)),
@@ -165,30 +164,44 @@ impl<'p> Lowering<'p> {
         }
     }
 
-    /// Puts the result or the fallback in `outgoing`, and says whether anything goes out.
+    /// Puts the result or the fallback in `outgoing`. Says whether the result goes out after all,
+    /// and whether anything does.
     fn prepare_release(
         &mut self,
         state: &ActionState,
         proposal: &Arrival,
         result: &Record,
-        goes: Value,
-    ) -> Value {
+        mut goes: Value,
+    ) -> (Value, Value) {
+        let keyed = state.standing.as_ref().and_then(|standing| standing.keyed.as_ref());
+        let keyed = keyed.map(|keyed| (keyed, self.row_for(keyed, result, goes)));
+        if let Some((_, row)) = keyed {
+            let has_row = self.is_row(row);
+            goes = self.b.and(goes, has_row);
+        }
         let is_released = self.b.local(goes);
         let pass = |this: &mut Self| {
             this.store(&state.outgoing, result);
-            state.standing.iter().for_each(|standing| this.stand(standing, proposal));
+            let Some(standing) = &state.standing else { return };
+            this.stand(standing, proposal);
+            keyed
+                .into_iter()
+                .for_each(|(keyed, row)| this.save_standing(standing, keyed, row, result));
         };
         self.either(goes, pass, |this| {
             let (Some(standing), Some((fallback, is_valid))) =
-                (&state.standing, this.fallback(proposal.event))
+                (&state.standing, this.fallback_for(proposal.event, Some(result)))
             else {
                 return;
             };
             this.store(&state.outgoing, &fallback);
             this.b.write(is_released, is_valid);
-            this.fall_back(standing, is_valid);
+            let Some((keyed, row)) = keyed else { return this.fall_back(standing, is_valid) };
+            let stood = this.is_row(row);
+            let is_replaced = this.b.and(stood, is_valid);
+            this.when(is_replaced, |this| this.drop_standing(keyed, row));
         });
-        self.b.read(is_released)
+        (goes, self.b.read(is_released))
     }
 
     fn report_causes(&mut self, is_valid: Value, valid_leaves: Vec<Value>, candidate: &Candidate) {

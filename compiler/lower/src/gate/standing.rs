@@ -2,9 +2,11 @@
 
 use wai_ir::report::{Cause, Outcome, Site, offset};
 use wai_ir::{Binary, CellId, FunctionId, State, Ty, Value, Width};
-use wai_program::{CheckId, Effect, ExprId, Formula, Item};
+use wai_program::{CheckId, Effect, ExprId, Formula, Item, Rule};
 use wai_schema::EventId;
 
+use super::judge::Judgement;
+use super::keyed::Keyed;
 use super::rewrite::{Rewrites, is_rate};
 use super::rewritten_action;
 use crate::Lowering;
@@ -12,7 +14,7 @@ use crate::expr::{Arrival, Env, Val};
 use crate::live::{Claim, Claims, Loss};
 use crate::record::{Record, Spot, Store};
 use crate::state::Home;
-use crate::step::{Change, Trigger, formula_roots};
+use crate::step::{Change, Trigger};
 
 /// Tightening can change `var`s, and so call for more. After this many rounds the gate revokes.
 const MAX_ROUNDS: i64 = 8;
@@ -23,11 +25,12 @@ pub(super) struct Standing {
     pub is_active: CellId,
     is_unsettled: CellId,
     /// Whether it was to be revoked and was not, because of what the fallback then was.
-    is_overdue: CellId,
+    pub is_overdue: CellId,
     /// The proposal that it came from.
-    proposal: Store,
+    pub proposal: Store,
     /// The timer of `stale`.
-    silence: Option<CellId>,
+    pub silence: Option<CellId>,
+    pub keyed: Option<Keyed>,
     /// Takes whether to revoke whatever the checks say.
     rejudge: FunctionId,
 }
@@ -40,6 +43,7 @@ impl<'p> Lowering<'p> {
             is_overdue: self.bool_cell(home, "overdue", false),
             proposal: self.store_for(home, "proposal", action),
             silence: self.program.behaviour(action).stale.map(|_| self.timer(home, "silence")),
+            keyed: self.allocate_keyed(home, action),
             rejudge: self.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
         }
     }
@@ -62,14 +66,36 @@ impl<'p> Lowering<'p> {
         self.update(self.place(standing.is_active), Binary::And, stays);
     }
 
+    /// The formula that a hard check puts on an action for as long as it stands.
+    pub fn lasting_formula(&self, id: CheckId) -> Option<ExprId> {
+        match self.program[id].formula {
+            Formula::Expr(formula) if !self.looks_ahead(id) => Some(formula),
+            _ => self.program[id].implied,
+        }
+    }
+
     pub(super) fn standing_checks(&self, action: EventId) -> Vec<CheckId> {
-        let checks = self.actions[&action].checks.iter().copied().filter(|&id| {
-            let facts = &self.plan.check_facts[id.0 as usize];
-            let is_invariant =
-                matches!(self.program[id].formula, Formula::Expr(_)) && !facts.has_future;
-            self.is_hard(id) && is_invariant && !facts.recalls.contains(&action)
-        });
-        checks.collect()
+        let checks = self.actions[&action].checks.iter().copied();
+        checks
+            .filter(|&id| {
+                self.is_hard(id)
+                    && self
+                        .lasting_formula(id)
+                        .is_some_and(|formula| self.has_lasting_part(formula, action))
+            })
+            .collect()
+    }
+
+    /// Whether the effect is left out because it, or one beside it, compares the action with its past.
+    pub(super) fn recalls(&self, rule: &Rule, effect: &Effect, action: EventId) -> bool {
+        let condition =
+            rule.effects.iter().find(|(_, other)| std::ptr::eq(other, effect)).map(|pair| pair.0);
+        let effects =
+            rule.effects.iter().filter(|pair| Some(pair.0) == condition).cloned().collect();
+        let mut recalls = false;
+        Rule { effects, item: Item::default(), priority: 0 }
+            .for_each_expr(|expr| recalls |= self.exprs.facts(expr).recalls.contains(&action));
+        recalls
     }
 
     /// The items that bear on a standing action, with their expressions.
@@ -78,19 +104,26 @@ impl<'p> Lowering<'p> {
         let checks = self
             .standing_checks(action)
             .into_iter()
-            .map(|id| (&program[id].item, formula_roots(&program[id])));
-        let rules = program.rules.iter().zip(&self.plan.rule_facts).filter(|(rule, facts)| {
+            .map(|id| (&program[id].item, self.lasting_formula(id).into_iter().collect()));
+        let rules = program.rules.iter().filter(|rule| {
             let intervenes =
                 |effect| effect == &Effect::Halt || rewritten_action(effect) == Some(action);
-            !facts.recalls.contains(&action)
-                && rule.effects.iter().any(|(_, effect)| intervenes(effect))
+            rule.effects
+                .iter()
+                .any(|(_, effect)| intervenes(effect) && !self.recalls(rule, effect, action))
         });
-        let rules = rules.map(|(rule, _)| {
+        let rules = rules.map(|rule| {
             let mut roots = Vec::new();
             rule.for_each_expr(|expr| roots.push(expr));
             (&rule.item, roots)
         });
         checks.chain(rules).collect()
+    }
+
+    /// Judges `env`'s arrival as a standing action.
+    pub(super) fn judge_standing(&mut self, env: &mut Env, action: EventId) -> Judgement {
+        env.standing = Some(action);
+        self.judge(env, self.standing_checks(action))
     }
 
     fn each_standing(&mut self, mut body: impl FnMut(&mut Self, EventId, &Standing)) {
@@ -130,6 +163,7 @@ impl<'p> Lowering<'p> {
                 });
             }
             let is_due = match (is_touched, may_fall_back) {
+                (false, true) if standing.keyed.is_some() => Value::TRUE,
                 (false, true) => this.get(standing.is_overdue),
                 _ => this.b.bool(is_touched),
             };
@@ -139,8 +173,12 @@ impl<'p> Lowering<'p> {
 
     pub fn unsettle_at_deadline(&mut self) {
         self.each_standing(|this, action, standing| {
-            let timers: Vec<_> =
-                this.timers.of_actions[&action].iter().copied().chain(standing.silence).collect();
+            let timers: Vec<_> = this.timers.of_actions[&action]
+                .iter()
+                .copied()
+                .chain(standing.silence)
+                .chain(standing.keyed.as_ref().map(|keyed| keyed.timer))
+                .collect();
             let is_due = this.is_due(&timers);
             this.unsettle(standing, is_due);
         });
@@ -184,8 +222,14 @@ impl<'p> Lowering<'p> {
     pub(super) fn define_rejudge(&mut self, action: EventId) {
         let state = self.actions[&action].clone();
         let Some(standing) = &state.standing else { return };
-        self.function(standing.rejudge, |this, params| {
-            let current = this.stored(&this.history(action, None)[0].store);
+        let (mut rejudge, mut in_force) =
+            (standing.rejudge, self.history(action, None)[0].store.clone());
+        if let Some(keyed) = &standing.keyed {
+            self.function(rejudge, |this, params| this.rejudge_each(standing, keyed, params[0]));
+            (rejudge, in_force) = (keyed.rejudge_one, keyed.current.clone());
+        }
+        self.function(rejudge, |this, params| {
+            let current = this.stored(&in_force);
             let (mut env, proposal) = (this.at_rest(None), this.stored(&standing.proposal));
             env.arrival = Some(Arrival::new(
                 action,
@@ -202,7 +246,7 @@ impl<'p> Lowering<'p> {
                 env = env.afresh(None);
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
             }
-            let judgement = this.judge(&mut env, this.standing_checks(action));
+            let judgement = this.judge_standing(&mut env, action);
             let (is_halted, is_silent) = (this.is_halted(&halts), this.is_silent(standing));
             let is_forced = this.b.any([params[0], is_halted, is_silent]);
             let is_permitted = this.b.and(judgement.is_permitted, is_sound);
@@ -215,9 +259,18 @@ impl<'p> Lowering<'p> {
             let is_released = this.b.local(Value::TRUE);
             this.either(
                 stays,
-                |this| this.store(&state.outgoing, &result),
                 |this| {
-                    let Some((fallback, is_valid)) = this.fallback(action) else { return };
+                    this.store(&state.outgoing, &result);
+                    if standing.keyed.is_some() {
+                        let tightened = this.stored(&state.outgoing);
+                        this.store(&in_force, &tightened);
+                    }
+                },
+                |this| {
+                    let Some((fallback, is_valid)) = this.fallback_for(action, Some(&current))
+                    else {
+                        return;
+                    };
                     let is_in_force = this.are_same_records(action, &fallback, &current);
                     let is_old_news = this.b.and_not(was_overdue, is_valid);
                     let is_quiet = this.b.or(is_in_force, is_old_news);
@@ -264,13 +317,9 @@ impl<'p> Lowering<'p> {
         proposal: Record,
     ) -> (Record, Value) {
         let (rewritten, is_sound) = self.rewrite(action, rewrites, &proposal);
-        let rewritten = self.repair(
-            env,
-            action,
-            (&self.standing_checks(action), rewrites),
-            rewritten,
-            Value::TRUE,
-        );
+        let mut checks = self.standing_checks(action);
+        checks.retain(|id| !self.plan.check_facts[id.0 as usize].recalls.contains(&action));
+        let rewritten = self.repair(env, action, (&checks, rewrites), rewritten, Value::TRUE);
         let could_be_proposed = self.validity(action, &rewritten).0;
         let mut records = [self.editable(action, current), rewritten, proposal];
         let each =

@@ -180,11 +180,20 @@ impl Lowering<'_> {
     }
 
     pub fn age(&mut self, env: &Env, event: EventId) -> Val {
-        let since = self.last_seen(env, event);
+        let since = if env.ages_from_start {
+            self.last_seen_or_start(env, event)
+        } else {
+            self.last_seen(env, event)
+        };
         let (elapsed, zero) = (self.b.subtract(env.clock, since.value), self.b.int(0));
         let elapsed = self.b.max(elapsed, zero);
         let (seconds, forever) = (self.seconds(elapsed), self.b.float(f64::INFINITY));
         Val::new(self.b.select(since.waits, forever, seconds), since.flag)
+    }
+
+    pub fn last_seen_or_start(&mut self, env: &Env, event: EventId) -> Val {
+        let (since, start) = (self.last_seen(env, event), self.get(self.started_at));
+        Val::new(self.b.select(since.waits, start, since.value), since.flag)
     }
 
     /// When the event last came, or the action was last proposed.

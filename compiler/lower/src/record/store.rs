@@ -69,7 +69,8 @@ impl Lowering<'_> {
 
     /// Room for a whole record of the event.
     pub fn buffer_for(&mut self, home: &Home, name: &'static str, event: EventId) -> Buffer {
-        let default = if home.unit.is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
+        let default =
+            if self.rows_of(home).is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
         let (declared, capacity) =
             (&self.program.schema[event], self.program.behaviour(event).capacity);
         let tail = tail_bytes(&declared.fields, capacity.unwrap_or(default).into());

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use wai_ir::report::Part;
-use wai_ir::{Binary, CellId, FunctionId, Ty, Value};
+use wai_ir::{Binary, CellId, FunctionId, RegionId, Ty, Value};
 use wai_program::{ExprId, Facts, Item, SlicingId};
 use wai_schema::EventId;
 
@@ -49,8 +49,11 @@ pub(crate) struct Slices {
     indices: BTreeMap<(Domain, Domain), Index>,
     /// Whether only the action that is being judged has made it.
     is_provisional: CellId,
-    /// Whether an event has ever found no room, and whether the slice was made after that.
+    /// Whether an event has ever found no room, and whether the slice may have missed one.
     has_overflowed: CellId,
+    /// A byte for each hash of a whole key that found no room, and whether part of a key did.
+    missed: RegionId,
+    has_missed_part: CellId,
     is_late: CellId,
     /// Whether an event has ever come with an unknown key, and so may belong to any slice.
     has_strays: CellId,
@@ -101,7 +104,7 @@ impl<'p> Lowering<'p> {
         fields.fold(0, |domain, field| domain << 1 | Domain::from(field.is_some()))
     }
 
-    fn binding(&self, id: SlicingId, event: EventId) -> &'p [Option<ExprId>] {
+    pub fn binding(&self, id: SlicingId, event: EventId) -> &'p [Option<ExprId>] {
         self.program[id]
             .bindings
             .iter()
@@ -148,6 +151,18 @@ impl<'p> Lowering<'p> {
                 is_provisional: self.bool_cell(&pool.home, "provisional", false),
                 is_late: self.bool_cell(&pool.home, "late", false),
                 has_overflowed: self.bool_cell(&owner, "overflowed", false),
+                missed: self.b.region(
+                    &owner.owner,
+                    "missed",
+                    u64::from(
+                        slicing
+                            .capacity
+                            .unwrap_or(DEFAULT_CAPACITY)
+                            .next_power_of_two()
+                            .clamp(1024, 1 << 16),
+                    ),
+                ),
+                has_missed_part: self.bool_cell(&owner, "missed_part", false),
                 has_strays: self.bool_cell(&owner, "strays", false),
                 first_cell: self.b.module().cells.len() as u32,
                 last_cell: u32::MAX,
@@ -188,6 +203,12 @@ impl<'p> Lowering<'p> {
     /// Whether the present slice binds every key; true outside slices.
     pub fn is_whole_slice(&mut self) -> Value {
         self.present_slices().map_or(Value::TRUE, |slices| self.has_domain(&slices, slices.whole()))
+    }
+
+    /// False in a slice that may have missed an event for lack of room.
+    pub fn has_seen_everything(&mut self) -> Value {
+        let is_late = self.present_slices().map_or(Value::FALSE, |slices| self.get(slices.is_late));
+        self.b.not(is_late)
     }
 
     fn has_domain(&mut self, slices: &Slices, domain: Domain) -> Value {

@@ -1,6 +1,6 @@
 //! Finds, and if need be makes, the slices that an event reaches.
 
-use wai_ir::{Binary, Place, Ty, Unary, Value};
+use wai_ir::{Address, Binary, Memory, Place, Ty, Unary, Value, Width};
 
 use super::{Domain, Slices, within};
 use crate::Lowering;
@@ -176,8 +176,11 @@ impl Lowering<'_> {
         let (result, is_missing) = (self.b.local(found), self.b.with(Binary::Equal, found, 0));
         self.when(is_missing, |this| {
             let (source, row) = (source(this), this.take_row(&slices.pool));
-            let (has_room, number, is_late) =
-                (this.is_row(row), this.b.int(domain.into()), this.get(slices.has_overflowed));
+            let (has_room, number, is_late) = (
+                this.is_row(row),
+                this.b.int(domain.into()),
+                this.may_have_missed(slices, domain, words, source),
+            );
             this.update(making.has_room, Binary::And, has_room);
             this.b.write(result, row);
             this.when(has_room, |this| {
@@ -200,6 +203,51 @@ impl Lowering<'_> {
             });
         });
         self.b.read(result)
+    }
+
+    fn may_have_missed(
+        &mut self,
+        slices: &Slices,
+        domain: Domain,
+        words: &[Value],
+        source: Value,
+    ) -> Value {
+        let (has_overflowed, is_late) =
+            (self.get(slices.has_overflowed), self.b.local(Value::FALSE));
+        self.rarely(has_overflowed, |this| {
+            let mark = this.missed_mark(slices, words);
+            let was_missed = if domain == slices.whole() {
+                this.b.load(mark, Width::Bool)
+            } else {
+                Value::FALSE
+            };
+            let causes =
+                [was_missed, this.get(slices.has_missed_part), this.get_in(slices.is_late, source)];
+            let any = this.b.any(causes);
+            this.b.write(is_late, any);
+        });
+        self.b.read(is_late)
+    }
+
+    /// Notes that the binding's slices have missed an event.
+    pub(super) fn note_missed(&mut self, slices: &Slices, binding: &Binding) {
+        self.set(slices.has_overflowed, Value::TRUE);
+        if binding.domain == slices.whole() {
+            let mark = self.missed_mark(slices, &binding.words);
+            self.b.store(mark, Width::Bool, Value::TRUE);
+        } else {
+            self.set(slices.has_missed_part, Value::TRUE);
+        }
+    }
+
+    fn missed_mark(&mut self, slices: &Slices, words: &[Value]) -> Address {
+        let (hash, bytes) =
+            (self.hash(words), self.b.module().regions[slices.missed.0 as usize].bytes);
+        Address {
+            memory: Memory::Region(slices.missed),
+            base: self.b.with(Binary::And, hash, bytes as i64 - 1),
+            offset: 0,
+        }
     }
 
     /// What `env` is within the present slice.

@@ -126,13 +126,19 @@ impl<'p> Lowering<'p> {
     /// An event had an unknown key, or there was no room for its slice.
     fn report_loss(&mut self, slices: &Slices, binding: &Binding, trigger: &Trigger) {
         let is_stray = self.b.not(binding.is_known);
+        // Slices without state have missed nothing that could matter later.
+        let has_state = self.b.local(Value::FALSE);
         for cell in self.state_cells(slices) {
-            // Slices without state have missed nothing that could matter later.
-            self.if_live(State::Cell(cell), |this| {
-                this.raise(slices.has_strays, is_stray);
-                this.raise(slices.has_overflowed, binding.is_known);
-            });
+            self.if_live(State::Cell(cell), |this| this.b.write(has_state, Value::TRUE));
         }
+        let has_state = self.b.read(has_state);
+        self.when(has_state, |this| {
+            this.either(
+                is_stray,
+                |this| this.set(slices.has_strays, Value::TRUE),
+                |this| this.note_missed(slices, binding),
+            )
+        });
         self.when(binding.is_known, |this| {
             this.report(Site::Capacity(slices.pool.home.owner.to_string()), None)
         });

@@ -14,24 +14,31 @@ impl Lowering<'_> {
         (0..self.program.checks.len() as u32).map(CheckId)
     }
 
-    /// Whether the check holds in `env`, which changes nothing. An assumption holds unless it is false.
+    /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits.
     pub fn verdict(&mut self, env: &mut Env, id: CheckId) -> Truth {
         let check = &self.program[id];
         if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
             return self.verdict_over_slices(env, slicing, id);
         }
         env.timeline = self.plan.timeline(&check.item);
-        let truth = match check.formula {
-            _ if self.looks_ahead(id) => self.future_verdict(env, id),
-            Formula::Expr(formula) => self.truth(env, formula),
-            Formula::Pattern(_) => self.pattern_verdict(env, id),
-            Formula::Query(query) => self.query_verdict(env, query),
+        let mut truth = match (env.standing.zip(self.lasting_formula(id)), &check.formula) {
+            (Some((action, formula)), _) => self.lasting_truth(env, formula, action),
+            _ if self.looks_ahead(id) => {
+                let (ahead, implied) = (
+                    self.future_verdict(env, id),
+                    check.implied.map(|implied| self.truth(env, implied)),
+                );
+                self.both(ahead, implied.unwrap_or(Truth::TRUE))
+            }
+            (_, &Formula::Expr(formula)) => self.truth(env, formula),
+            (_, Formula::Pattern(_)) => self.pattern_verdict(env, id),
+            (_, &Formula::Query(query)) => self.query_verdict(env, query),
         };
         if check.severity == Severity::Assumption {
-            Truth { yes: self.may(truth), ..truth }
-        } else {
-            truth
+            truth.yes = self.b.or(truth.yes, truth.waits);
         }
+        let is_intact = self.has_seen_everything();
+        self.only_if(truth.val(), is_intact).truth()
     }
 
     pub(super) fn report_checks(&mut self, env: &mut Env, trigger: &Trigger, now: Phase) {

@@ -96,7 +96,8 @@ impl Plan {
                 facts
             };
         for check in &program.checks {
-            let facts = add(&mut plan, &check.item, formula_roots(check), Some(check));
+            let roots = formula_roots(check).into_iter().chain(check.implied).collect();
+            let facts = add(&mut plan, &check.item, roots, Some(check));
             plan.check_facts.push(facts);
         }
         for rule in &program.rules {

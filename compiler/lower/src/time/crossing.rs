@@ -87,7 +87,7 @@ impl Lowering<'_> {
             let middle = low.midpoint(high);
             if has_flipped(middle) { high = middle } else { low = middle }
         }
-        let since = self.last_seen(rest, event).value;
+        let since = self.last_seen_or_start(rest, event).value;
         let key = self.b.with(Binary::Add, since, high | 1);
         Some(self.earliest_after(rest.clock, [key]))
     }

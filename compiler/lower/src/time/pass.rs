@@ -64,6 +64,7 @@ impl Lowering<'_> {
     }
 
     fn start(&mut self, clock: Value) {
+        self.set(self.started_at, clock);
         self.set(Port::Clock.cell(), clock);
         self.timers
             .ticks
@@ -131,6 +132,7 @@ impl Lowering<'_> {
     pub fn before_deadline(&mut self, unit: Unit) -> (Trigger, Vec<(CheckId, Value, Truth)>) {
         let clock = self.clock();
         let mut before = Env::at(self.b.with(Binary::Subtract, clock, 2), unit);
+        before.ages_from_start = true;
         self.unsettle_at_deadline();
         let rules = self.rules_at_deadline(&mut before);
 

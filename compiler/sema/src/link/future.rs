@@ -1,6 +1,6 @@
-//! Refuses the future formulas that cannot be monitored.
+//! Refuses the future formulas that cannot be monitored, and finds what the others demand now.
 
-use wai_program::{Formula, MAX_CARRIED, Outlook, Unmonitorable};
+use wai_program::{Formula, MAX_CARRIED, Outlook, Severity, Unmonitorable};
 use wai_syntax::Code;
 
 use super::{Home, Linker};
@@ -10,6 +10,10 @@ impl Linker<'_> {
         for judged in self.judged.iter().filter(|judged| judged.facts.has_future) {
             let Home::Check(at) = judged.home else { continue };
             let Formula::Expr(formula) = self.program.checks[at].formula else { continue };
+            let check = &mut self.program.checks[at];
+            if check.severity == Severity::Hard {
+                check.implied = self.program.exprs.present_demand(formula, &check.gates);
+            }
             let Err(reason) = Outlook::of(&self.program.exprs, formula) else { continue };
             let (reason, help) = explain(reason);
             let message = format!("`{}` cannot be monitored: {reason}", judged.source.name());

@@ -263,6 +263,7 @@ impl<'a> Linker<'a> {
             let formula = copier.formula(formula);
             formula.roots().iter().for_each(|&root| facts.absorb(copier.exprs.facts(root)));
             Check {
+                implied: None,
                 item,
                 severity,
                 class: Class::Sat,

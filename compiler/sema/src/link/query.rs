@@ -43,6 +43,7 @@ impl<'a> Linker<'a> {
             let formula = Formula::Query(QueryId(program.queries.len() as u32));
             query.check = Some(CheckId(program.checks.len() as u32));
             program.checks.push(Check {
+                implied: None,
                 item: query.item.clone(),
                 severity,
                 class: Class::Sat,
