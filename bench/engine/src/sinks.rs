@@ -69,7 +69,8 @@ impl Sink for Rows {
         Ok(Rows(Tally::default(), slot.ok_or("there is no query `result` with a `v`")?.clone()))
     }
 
-    #[inline]
+    // Left to itself it is too long to be inlined, and copying the verdict for the call stalls.
+    #[inline(always)]
     fn take(&mut self, verdict: &Verdict<'_>) {
         if let What::Row { record, .. } = verdict.what
             && let Datum::F64(value) = record.get(&self.1)

@@ -66,7 +66,7 @@ enum Engine<'p> {
     /// One stream of which no event is kept.
     Direct,
     Queue(Queue),
-    Join(Join),
+    Join(Box<Join>),
     Pattern(Matcher<'p>),
 }
 
@@ -109,7 +109,7 @@ impl<'p> Lowering<'p> {
                 (_, [only]) if !matches!(only.window, Window::Unique(_)) => {
                     Engine::Queue(self.window_queue(&owner, query, &groups))
                 }
-                _ => Engine::Join(self.join(&owner, query, &groups)),
+                _ => Engine::Join(self.join(&owner, query, &groups).into()),
             };
             let marks = match query.streams() {
                 [] => vec![self.marks(&owner, &Window::All)],

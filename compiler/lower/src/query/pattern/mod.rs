@@ -46,9 +46,9 @@ struct Node<'p> {
 enum Waiting {
     Never,
     /// With the sides of each equality: that of the event, and that of the match.
-    Event(Finder, Vec<[ExprId; 2]>),
+    Event(Box<Finder>, Vec<[ExprId; 2]>),
     /// All wait equally long, so the oldest is due first.
-    Timer(Chains),
+    Timer(Box<Chains>),
 }
 
 impl Matcher<'_> {
@@ -59,7 +59,7 @@ impl Matcher<'_> {
     fn timers(&self) -> impl Iterator<Item = (&Chains, CellId)> {
         self.nodes.iter().filter_map(|node| {
             if let Waiting::Timer(list) = &node.waiting {
-                Some((list, node.cells[2]))
+                Some((&**list, node.cells[2]))
             } else {
                 None
             }
@@ -103,10 +103,13 @@ impl<'p> Lowering<'p> {
                     keys.retain(|&[own, other]| {
                         !self.exprs.facts(own).has_key && self.is_of_columns(other)
                     });
-                    Waiting::Event(self.finder(owner, &home, keys.len(), owner.capacity), keys)
+                    Waiting::Event(
+                        self.finder(owner, &home, keys.len(), owner.capacity).into(),
+                        keys,
+                    )
                 }
                 Pattern::Interval(_) | Pattern::Within(..) => {
-                    Waiting::Timer(self.chains(&owner.home, &home, 0, owner.capacity))
+                    Waiting::Timer(self.chains(&owner.home, &home, 0, owner.capacity).into())
                 }
                 _ => Waiting::Never,
             };

@@ -74,7 +74,7 @@ impl Checker<'_> {
         self.frame.locals.push(Local::Named(name_of(source).text.clone(), Ok(own.clone())));
         self.frame.locals.push(Local::Fields(own));
         let result = self.conditions(&source.filter).and_then(|all| {
-            let filter = self.all(all)?;
+            let filter = self.all(&all)?;
             let filter = self.with_columns(filter, Some(place.event))?;
             work(self, filter)
         });

@@ -42,7 +42,7 @@ impl Checker<'_> {
         let from = self.query_input(select)?;
         let conditions = self.conditions(&select.conditions);
         let keys = self.each(&select.group_by, |checker, &key| checker.scalar(key));
-        let (condition, keys) = (self.all(conditions?)?, keys?);
+        let (condition, keys) = (self.all(&conditions?)?, keys?);
         self.require_few(keys.len().max(select.order_by.len()))?;
         for value in keys {
             let name = self.new_column(self.ty(value))?;
@@ -116,7 +116,7 @@ impl Checker<'_> {
         Ok(((role != Role::Plain).then_some(severity), capacity))
     }
 
-    fn all(&mut self, conditions: Box<[ExprId]>) -> Res<ExprId> {
+    fn all(&mut self, conditions: &[ExprId]) -> Res<ExprId> {
         conditions.iter().try_fold(self.truth_literal(true), |all, &next| self.and(all, next))
     }
 
