@@ -49,6 +49,8 @@ impl Db for Database {
 pub(crate) struct File {
     #[returns(deref)]
     pub text: String,
+    /// An input too, so that an edit can reuse the items that it leaves alone.
+    pub tree: wai_syntax::File,
 }
 
 /// One instance of a file.
@@ -136,7 +138,7 @@ pub(crate) fn key_of(item: &Item) -> Option<(Part, SmolStr)> {
 
 #[salsa::tracked(no_eq)]
 pub(crate) fn outline(db: &dyn Db, file: File) -> Outline {
-    let items = wai_syntax::parse(file.text(db)).items;
+    let items = file.tree(db).items.clone();
     let mut index = OrderedMap::with_capacity_and_hasher(items.len(), FxBuildHasher);
     for (at, (_, item)) in items.iter().enumerate() {
         if let Some(key) = key_of(item) {

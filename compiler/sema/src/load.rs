@@ -137,10 +137,15 @@ impl Loader<'_> {
         let file = match self.inputs.files.get(&path) {
             Some(&file) if file.text(self.db) == text => file,
             Some(&file) => {
+                let tree = wai_syntax::reparse(file.tree(self.db), file.text(self.db), &text);
+                file.set_tree(self.db).to(tree);
                 file.set_text(self.db).to(text);
                 file
             }
-            None => *self.inputs.files.entry(path.clone()).or_insert(File::new(self.db, text)),
+            None => {
+                let tree = wai_syntax::parse(&text);
+                *self.inputs.files.entry(path.clone()).or_insert(File::new(self.db, text, tree))
+            }
         };
         self.graph.files.insert_full(path, file).0 as u32
     }

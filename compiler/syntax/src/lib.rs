@@ -14,6 +14,7 @@ pub mod pattern;
 mod pieces;
 mod problem;
 mod query;
+mod reparse;
 mod unit;
 
 lalrpop_util::lalrpop_mod!(
@@ -25,6 +26,7 @@ pub use format::format;
 pub use parser::{File, parse};
 pub use pieces::{Piece, PieceKind, pieces};
 pub use problem::{Code, Edit, Problem, Span};
+pub use reparse::reparse;
 pub use unit::{Dimension, Unit};
 
 /// The most bytes in one source file.

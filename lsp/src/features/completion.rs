@@ -74,11 +74,7 @@ impl Offers<'_> {
     }
 
     fn follows_operand(&self) -> bool {
-        let is_prefix = |word| {
-            "prev next once historically eventually always set scale limit emit follows never"
-                .split(' ')
-                .any(|it| it == word)
-        };
+        let is_prefix = |word| words::has(words::PREFIXES, word);
         self.cursor.pieces.last().is_some_and(|last| match last.kind {
             PieceKind::Keyword => matches!(last.text, "true" | "false" | "halt" | "resume"),
             PieceKind::Sign => last.is_closer() && !self.ends_bound(),
@@ -123,18 +119,28 @@ impl Offers<'_> {
             word == "int"
                 || word.strip_prefix(['f', 'i', 'u']).is_some_and(|it| it.parse::<u8>().is_ok())
         };
-        let is_in_type = cursor.back(1) == "<" && is_number_type(cursor.back(2));
+        // The `s` of `2 m/s` or of `f64<m/s`.
+        let is_factor = cursor.before.ends_with(['/', '*']);
+        let factors = (1..).take_while(|at| matches!(cursor.back(2 * at - 1), "/" | "*")).count();
+        let is_in_type =
+            cursor.back(2 * factors + 1) == "<" && is_number_type(cursor.back(2 * factors + 2));
+        let last_two = cursor.pieces.last_chunk().filter(|_| is_factor);
+        let is_in_literal = last_two
+            .is_some_and(|[unit, sign]| unit.kind == PieceKind::Unit && unit.end() == sign.start);
+        if is_in_type || is_in_literal {
+            let units = Unit::examples().filter(|unit| !is_factor || !unit.contains(['/', '*']));
+            units.for_each(|unit| _ = self.add(unit, Kind::UNIT));
+            return true;
+        }
         let is_after_number = cursor.pieces.last().is_some_and(|it| it.kind == PieceKind::Number);
         if is_after_number && !starts_line {
             let compared =
                 cursor.pieces.len().saturating_sub(2 + usize::from(cursor.back(2) == "-"));
             let unit = self.comparands(compared).1;
             self.add(&unit, Kind::UNIT);
-        }
-        if is_in_type || is_after_number && !starts_line {
             Unit::examples().for_each(|unit| _ = self.add(unit, Kind::UNIT));
         }
-        is_in_type
+        false
     }
 
     /// The enum values and the unit of what stands before the sign at `at`.

@@ -2,7 +2,7 @@
 
 use wai_sema::Candidate;
 use wai_syntax::ast::Namespace;
-use wai_syntax::{Piece, PieceKind, pieces};
+use wai_syntax::{MAX_DEPTH, Piece, PieceKind, pieces};
 
 use super::vocabulary;
 use crate::analysis::Analysis;
@@ -19,20 +19,17 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// There is none within a comment or a string.
+    /// There is none within a comment or a string, or past the limit on nesting.
     pub fn new(analysis: &'a Analysis, byte: usize) -> Option<Cursor<'a>> {
         let text = &analysis.text().string;
         let item = analysis.session.item_at(0, byte);
         let (start, end) = item.map_or((0, byte), |(at, item)| (*at, at + item.text.len()));
         let line = text[start..byte].rsplit('\n').next().unwrap_or_default();
         // The parser starts an item only once it has a name.
-        let is_opening = |word| vocabulary::ITEMS.split(' ').any(|it| it == word);
+        let is_opening = |word| vocabulary::has(vocabulary::ITEMS, word);
         let opens_item = line.split_once(' ').is_some_and(|(word, _)| is_opening(word));
         let start = if opens_item { byte - line.len() } else { start };
-        if pieces(line).iter().any(|it| {
-            it.kind == PieceKind::Comment
-                || it.text.starts_with('"') && (it.text.len() == 1 || !it.text.ends_with('"'))
-        }) {
+        if pieces(line).iter().any(runs_on) {
             return None;
         }
         let stem = text[start..byte].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
@@ -40,7 +37,8 @@ impl<'a> Cursor<'a> {
         let before = &text[start..byte - word.len()];
         let mut pieces = pieces(before);
         pieces.retain(|piece| piece.kind != PieceKind::Comment);
-        Some(Cursor { analysis, before, pieces, word, after: &text[byte..end.max(byte)] })
+        let cursor = Cursor { analysis, before, pieces, word, after: &text[byte..end.max(byte)] };
+        (cursor.open().len() <= MAX_DEPTH as usize).then_some(cursor)
     }
 
     /// The text of the token `back` places before the word, from 1.
@@ -116,4 +114,10 @@ pub fn alone(path: &str) -> (String, usize) {
     let source = format!("let _ = {path}");
     let end = source.len();
     (source + "._", end)
+}
+
+/// Whether it takes in the rest of its line: a comment, or a string that is not closed.
+fn runs_on(piece: &Piece) -> bool {
+    let is_open = |rest: &str| !rest.ends_with('"');
+    piece.kind == PieceKind::Comment || piece.text.strip_prefix('"').is_some_and(is_open)
 }

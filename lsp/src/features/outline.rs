@@ -98,9 +98,8 @@ pub fn search(workspace: &Workspace, query: &str) -> Vec<WorkspaceSymbol> {
 pub fn folds(analysis: &Analysis) -> Vec<FoldingRange> {
     let (text, mut all) = (analysis.text(), Vec::new());
     let mut fold = |bytes: Range<usize>, kind| {
-        if text.string[bytes.clone()].contains('\n') {
-            let (start_line, end_line) =
-                (text.position(bytes.start).line, text.position(bytes.end).line);
+        let [start_line, end_line] = [bytes.start, bytes.end].map(|at| text.position(at).line);
+        if start_line < end_line {
             all.push(FoldingRange { start_line, end_line, kind, ..Default::default() });
         }
     };

@@ -41,6 +41,13 @@ pub fn function(name: &str) -> Option<(&'static str, &'static str)> {
     FUNCTIONS.iter().copied().find(|entry| function_name(entry.0) == name)
 }
 
+pub fn has(words: &str, word: &str) -> bool {
+    words.split(' ').any(|it| it == word)
+}
+
+/// Keywords that look like names until their operand has been written.
+pub const PREFIXES: &str =
+    "prev next once historically eventually always set scale limit emit follows never";
 pub const ITEMS: &str =
     "hard soft rule event action const let var fn type enum use query assume prove test";
 pub const CHECKS: &str = "rule property query";

@@ -14,20 +14,20 @@ import { chromium, type Page } from "playwright-core";
 const TARGET = path.resolve("../../target");
 const WAI = process.env.WAI ?? path.join(TARGET, "debug/wai");
 
-function writeSettings(home: string, wai: string): void {
-  const settings = {
-    "wai.path": wai,
-    "workbench.colorTheme": "Default Dark Modern",
-    "workbench.startupEditor": "none",
-    "workbench.secondarySideBar.defaultVisibility": "hidden",
-    "chat.disableAIFeatures": true,
-    "editor.minimap.enabled": false,
-    "editor.fontFamily": "DejaVu Sans Mono",
-    "editor.acceptSuggestionOnEnter": "off",
-    "editor.hover.above": false,
-  };
-  fs.mkdirSync(path.join(home, "User"), { recursive: true });
-  fs.writeFileSync(path.join(home, "User/settings.json"), JSON.stringify(settings));
+const APPEARANCE = {
+  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "editor.minimap.enabled": false,
+  "editor.fontFamily": "DejaVu Sans Mono",
+  "editor.hover.above": false,
+  "editor.scrollBeyondLastLine": false,
+};
+
+function writeSettings(folder: string, settings: object): void {
+  fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(path.join(folder, "settings.json"), JSON.stringify(settings));
 }
 
 /** Starts code-server with the extension installed, and gives its address. */
@@ -60,8 +60,8 @@ async function openRules(t: TestContext, home: string): Promise<Page> {
   const address = await startServer(t, home);
   const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
   t.after(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1100, height: 700 } });
-  page.setDefaultTimeout(90_000);
+  const page = await browser.newPage({ viewport: { width: 1100, height: 680 } });
+  page.setDefaultTimeout(60_000);
   await page.goto(`${address}/?folder=${folder}`);
   await page.getByRole("treeitem", { name: "rules.wai" }).dblclick();
   await page.locator(".view-line", { hasText: "top_speed" }).waitFor();
@@ -72,7 +72,11 @@ async function openRules(t: TestContext, home: string): Promise<Page> {
 await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => {
   assert.deepEqual(Object.keys(os.networkInterfaces()), ["lo"], "run scripts/test-editor");
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "wai-vscode-"));
-  writeSettings(home, path.join(home, "absent"));
+  const setPath = (wai: string) => {
+    writeSettings(path.join(home, "robot/.vscode"), { "wai.path": wai });
+  };
+  writeSettings(path.join(home, "User"), APPEARANCE);
+  setPath(path.join(home, "absent"));
   const page = await openRules(t, home);
   const { keyboard } = page;
   const see = (selector: string, hasText: string | RegExp) =>
@@ -80,7 +84,10 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
   const photograph = (name: string) =>
     page.screenshot({ path: path.join(TARGET, "screenshots", `${name}.png`) });
   const step = (name: string, work: () => Promise<void>) =>
-    t.test(name, () => work().finally(() => photograph(name.replaceAll(" ", "-"))));
+    work().finally(() => {
+      t.diagnostic(name);
+      return photograph(name.replaceAll(" ", "-"));
+    });
   const command = async (title: string) => {
     await keyboard.press("F1");
     await page.locator(".quick-input-box input").fill(`>${title}`);
@@ -90,7 +97,7 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
 
   await step("a missing command", async () => {
     await see(".notification-list-item", "Cannot find the wai command");
-    writeSettings(home, WAI);
+    setPath(WAI);
     await see(".codelens-decoration", "Run test");
     await command("Clear All Notifications");
   });
@@ -118,6 +125,7 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
     await keyboard.insertText("/s");
     await see(".markers-panel .monaco-list-row", "dilemma_free");
     await keyboard.press("Control+J");
+    await keyboard.press("Escape");
     await squiggle.nth(1).waitFor();
     await page.locator(".view-line span span", { hasText: "clear_door" }).hover();
     await see(".monaco-hover", /door.is_closing = true/);

@@ -65,6 +65,8 @@ fn completion_follows_the_context() {
         ("hard rule a: state.mode == Mode.|", "Idle Run"),
         ("hard rule a: cmd.w < 2 |", "rad/s"),
         ("hard rule a: cmd.w < 2 de|", "deg"),
+        ("hard rule a: cmd.v < 2 m/s|", "s ms"),
+        ("event e { x: f64<m/s|", "s ms"),
         ("hard rule a: cmd.v < TOP |", "and or"),
         ("hard rule a: front_cl|", "front_clearance"),
         ("hard rule a: event|", "eventually"),
@@ -186,4 +188,35 @@ fn it_exits_when_told_to() {
     editor.notify("exit", Value::Null);
     let _open_input = editor.server.stdin.take();
     assert!(editor.server.wait().unwrap().success());
+}
+
+#[test]
+fn parsing_only_around_an_edit_gives_the_tree_of_a_whole_parse() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let scraps = [
+        "",
+        "\n",
+        " ",
+        "{",
+        "}",
+        "(",
+        "\"",
+        "//",
+        "///",
+        "é",
+        "hard ",
+        "\nrule a",
+        " let b = 1",
+        "\n  test ",
+    ];
+    let whole = [RULES, &RULES.replace('\n', "\n "), RULES].concat();
+    let (mut text, mut tree) = (String::new(), wai_syntax::parse(""));
+    for edit in 0..1000 {
+        let mut new = if edit % 50 == 0 { whole.clone() } else { text.clone() };
+        let start = new.floor_char_boundary(random.usize(..=new.len()));
+        let end = new.floor_char_boundary(start + random.usize(..8));
+        new.replace_range(start..end, scraps[random.usize(..scraps.len())]);
+        (tree, text) = (wai_syntax::reparse(&tree, &text, &new), new);
+        assert!(tree == wai_syntax::parse(&text), "{text}");
+    }
 }

@@ -30,7 +30,8 @@ fn line(analysis: &Analysis, program: &Program, record: &Record) -> String {
         let path = path_to(analysis, &event.name);
         format!(" {path} {}", fields(analysis, &path, &event.fields, &record.fields))
     });
-    format!("  at {} s:{}", Seconds(record.time), written.unwrap_or_default())
+    let time = Seconds(record.time).to_string();
+    format!("  at {} s:{}", time.trim_end_matches(".0"), written.unwrap_or_default())
 }
 
 /// How the root file spells an event, which may have come from a module that it names.
