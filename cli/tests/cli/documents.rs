@@ -18,15 +18,39 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The modules of the standard library that hold rules.
+fn library_rules() -> Vec<PathBuf> {
+    let mut modules = files(&repository().join("stdlib"), "wai");
+    modules.retain(|path| fs::read_to_string(path).unwrap().contains("\nevent "));
+    assert!(modules.len() > 2);
+    modules
+}
+
+fn passes_its_tests(path: &Path) {
+    let ran =
+        Folder::new("", "").wai(&["test", path.to_str().unwrap(), "--format", "json"]).exits(0);
+    assert!(!ran.of_kind("test").is_empty(), "{path:?}");
+    assert!(ran.of_kind("diagnostic").is_empty(), "{ran:?}");
+}
+
 #[test]
 fn every_example_has_tests_and_passes_them() {
     let examples = files(&repository().join("examples"), "wai");
     assert!(examples.len() > 5);
-    for path in examples {
-        let ran =
-            Folder::new("", "").wai(&["test", path.to_str().unwrap(), "--format", "json"]).exits(0);
-        assert!(!ran.of_kind("test").is_empty(), "{path:?}");
-        assert!(ran.of_kind("diagnostic").is_empty(), "{ran:?}");
+    examples.iter().for_each(|path| passes_its_tests(path));
+}
+
+#[test]
+fn the_library_passes_its_tests() {
+    let users = files(&repository().join("tests/stdlib"), "wai");
+    library_rules().iter().chain(&users).for_each(|path| passes_its_tests(path));
+}
+
+#[cfg(feature = "verify")]
+#[test]
+fn the_library_verifies() {
+    for path in library_rules() {
+        Folder::new("", "").wai(&["verify", path.to_str().unwrap(), "--no-warnings"]).exits(0);
     }
 }
 

@@ -22,7 +22,7 @@ use std::io;
 
 pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
 pub use session::{Candidate, Description, NameKind, Occurrence, Session};
-pub use stdlib::STD_MODULES;
+pub use stdlib::{STD_MODULES, holds_rules};
 use wai_program::Program;
 pub use wai_syntax::Code;
 

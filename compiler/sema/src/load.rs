@@ -47,8 +47,11 @@ pub(crate) struct Instance {
     pub namespace: String,
     /// The prefix of the modules that it uses plainly: its own only under a namespace.
     shared_prefix: String,
-    /// The standard library has nothing to instantiate, and is checked only where it is used.
+    /// The tests of a `std` module are for its default constants, so they are left out.
     pub is_std: bool,
+    /// A `std` module without rules has nothing to instantiate, and is checked only where
+    /// it is used. The others are like a user's modules.
+    pub is_inert: bool,
 }
 
 /// What one `use` asks for beyond its path.
@@ -92,8 +95,9 @@ pub(crate) fn load(
     });
     let file = loader.add_file(root.into(), text);
     let module = loader.module(file, "", None);
-    let (prefix, namespace, shared_prefix) = Default::default();
-    loader.enter(Instance { module, file, prefix, namespace, shared_prefix, is_std: false }, None);
+    let (prefix, namespace, shared_prefix, is_std, is_inert) = Default::default();
+    loader
+        .enter(Instance { module, file, prefix, namespace, shared_prefix, is_std, is_inert }, None);
     loader.report_unused_settings();
     (loader.graph, loader.diagnostics)
 }
@@ -120,7 +124,7 @@ impl Loader<'_> {
         for Setting { name, .. } in
             std::mem::take(&mut self.settings).iter().filter(|it| !it.is_used)
         {
-            let instances = self.graph.instances.values().filter(|instance| !instance.is_std);
+            let instances = self.graph.instances.values().filter(|instance| !instance.is_inert);
             let names: Vec<String> = instances
                 .flat_map(|it| {
                     constants(self.db, it.module).map(|name| format!("{}{name}", it.prefix))
@@ -166,7 +170,7 @@ impl Loader<'_> {
         let module = instance.module;
         self.graph.instances.insert(module, instance.clone());
         let mut overrides = Overrides { with, settings: Vec::new() };
-        for setting in self.settings.iter_mut().filter(|_| !instance.is_std) {
+        for setting in self.settings.iter_mut().filter(|_| !instance.is_inert) {
             let own = setting.name.strip_prefix(&instance.prefix);
             if constants(self.db, module).any(|name| Some(&name[..]) == own) {
                 setting.is_used = true;
@@ -395,10 +399,12 @@ impl Loader<'_> {
             ClauseKind::Under(namespace) => Some(namespace.text.as_str()),
             _ => None,
         });
+        let is_inert =
+            is_std && !stdlib::holds_rules(self.graph.files[file as usize].text(self.db));
         let maker = (!clauses.is_empty()).then_some(importer.module);
         let prefix = match request.alias.or(path.last()) {
             Some(name) if maker.is_some() => format!("{}{}.", importer.prefix, name.text),
-            _ if is_std => String::new(),
+            _ if is_inert => String::new(),
             _ => importer.shared_prefix.clone(),
         };
         let module = self.module(file, &prefix, maker);
@@ -423,7 +429,10 @@ impl Loader<'_> {
             part: Part::Use,
             name: SmolStr::new(&request.item.text),
         });
-        self.enter(Instance { module, file, prefix, namespace, shared_prefix, is_std }, with);
+        self.enter(
+            Instance { module, file, prefix, namespace, shared_prefix, is_std, is_inert },
+            with,
+        );
         self.require_constants(module, path, request.item).map(|()| module)
     }
 

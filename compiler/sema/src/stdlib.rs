@@ -13,11 +13,17 @@ pub(crate) fn source(module: &str) -> Option<&'static str> {
     STD_MODULES.iter().find(|entry| entry.0 == module).map(|entry| entry.1)
 }
 
+/// Whether the source of a `std` module declares events and rules. Any `use` puts those in force,
+/// so its items are never offered as imports.
+pub fn holds_rules(source: &str) -> bool {
+    source.contains("\nevent ")
+}
+
 /// The path that a `use` needs to bring in `name`, an item or a module.
 pub(crate) fn path_to(namespace: Namespace, name: &SmolStr) -> Option<String> {
     static HOMES: LazyLock<FxHashMap<(Namespace, SmolStr), &str>> = LazyLock::new(|| {
         let mut homes = FxHashMap::default();
-        for (module, text) in STD_MODULES {
+        for (module, text) in STD_MODULES.iter().filter(|entry| !holds_rules(entry.1)) {
             for (_, item) in wai_syntax::parse(text).items {
                 if let Some(namespace) = item.kind.namespace() {
                     homes.entry((namespace, item.name.text.clone())).or_insert(*module);

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use tower_lsp_server::ls_types::{
     CompletionItem, CompletionItemKind as Kind, CompletionList, CompletionResponse,
 };
-use wai_sema::{Candidate, NameKind, STD_MODULES};
+use wai_sema::{Candidate, NameKind, STD_MODULES, holds_rules};
 use wai_syntax::ast::Namespace::{self, Check, Type, Value};
 use wai_syntax::{PieceKind, Unit};
 
@@ -306,7 +306,8 @@ impl Offers<'_> {
         let items = self.cursor.analysis.session.items(0);
         let first_use = items.iter().find(|(_, item)| NameKind::of(item) == NameKind::Module);
         let top = first_use.map_or(0, |item| item.0);
-        for (module, items) in LIBRARY.iter().filter(|_| !self.cursor.word.is_empty()) {
+        let modules = LIBRARY.iter().zip(STD_MODULES).filter(|(_, source)| !holds_rules(source.1));
+        for ((module, items), _) in modules.filter(|_| !self.cursor.word.is_empty()) {
             for candidate in items.iter().filter(|it| is_wanted(it.kind)) {
                 let line = format!("use {module}.{}", candidate.name);
                 if let Some(item) = self.name(candidate.clone()) {

@@ -143,7 +143,10 @@ fn gather<'a>(
                 diagnostics.push(Diagnostic::place(problem, instance.file, file.text(db), *offset));
             };
             item.problems.iter().for_each(&mut report);
-            let Some(key) = key_of(item).filter(|_| !instance.is_std) else { continue };
+            let Some(key) = key_of(item).filter(|_| !instance.is_inert) else { continue };
+            if instance.is_std && matches!(item.kind, ItemKind::Test(_)) {
+                continue;
+            }
             let duplicate = |place: &str| {
                 let message = format!("`{}` is defined twice{place}", item.name.text);
                 Problem::new(Code::Duplicate, item.name.span, message)

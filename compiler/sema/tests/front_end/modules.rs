@@ -72,6 +72,23 @@ fn a_message_file_gives_a_type_and_its_constants() {
 }
 
 #[test]
+fn a_library_module_with_rules_is_instantiated_without_its_tests() {
+    let main = r#"use robot as a under "/a"  use robot as b under "/b""#;
+    let files = [("main.wai", main), ("robot.wai", "use std.twist_mux")];
+    let program = sound(compile_files(&files, &[("b.LOCK_TIMEOUT", "inf")]));
+    let names: Vec<_> = program.checks.iter().map(|check| check.item.name.to_string()).collect();
+    assert_eq!(names, ["a.unlocked", "a.live", "b.unlocked", "b.live"]);
+    assert!(program.tests.is_empty());
+}
+
+#[test]
+fn the_items_of_a_library_module_with_rules_are_not_suggested() {
+    let compiled = compile_files(&[("main.wai", "hard rule r: joystick")], &[]);
+    assert_eq!(codes(&compiled), ["unknown-name"]);
+    assert!(!render(&compiled).contains("twist_mux"));
+}
+
+#[test]
 fn bad_imports_and_overrides_are_each_one_error() {
     let cases = [
         ("use nowhere.x hard rule r: x", "unknown-module", "no `nowhere.wai`"),
