@@ -42,7 +42,7 @@ impl Session {
         overrides: &[(String, String)],
     ) -> Compilation {
         /// Edits leave expressions behind in the arena, so it starts afresh past this slack.
-        const SPARE_EXPRS: usize = 20_000;
+        const SPARE_EXPRS: usize = 2_000;
         if self.live_exprs.is_some_and(|live| self.exprs() > 2 * live + SPARE_EXPRS) {
             *self = Session::default();
         }
