@@ -65,7 +65,8 @@ impl<'p> Episode<'p> {
     ) -> Episode<'p> {
         let witness = |item: &'p Item, status: Option<Status>| {
             let value = |watch: &'p Watch| Some((watch, verdict.parts.value(watch)?));
-            let values: Vec<_> = item.watches.iter().filter_map(value).collect();
+            let mut values: Vec<_> = item.watches.iter().filter_map(value).collect();
+            values.retain(|(watch, value)| watch.explains.is_none() || *value != Value::Unknown);
             let unknown = values.iter().filter(|(_, value)| *value == Value::Unknown);
             let lacked: IdSet<EventId> = match status {
                 Some(Status::NeverChecked) => step_events(&item.steps).collect(),

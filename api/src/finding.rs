@@ -31,6 +31,9 @@ findings! {
     /// A hard check or an assumption was never judged.
     NeverChecked "never_checked"
     Blocked "blocked"
+    /// Rewriting saved a proposal whose only fault was a field that is missing, NaN, infinite or
+    /// outside its domain.
+    Invalid "invalid"
     Revoked "revoked"
     Halt "halt"
     /// An assumption was false.

@@ -293,6 +293,8 @@ fn is_like(first: &Report, verdict: &Verdict<'_>) -> bool {
         (Happened::Action { decision, .. }, What::Action(action)) => {
             (decision.action, decision.outcome, decision.is_halted)
                 == (action.action, action.outcome(), action.is_halted())
+                && (decision.outcome != Outcome::Modified
+                    || decision.invalid_fields.is_empty() != verdict.parts.has_invalid_field())
         }
         (Happened::Emit { rule: first, .. }, What::Emit { rule, .. }) => first == rule,
         (Happened::Check { .. }, What::Check { .. }) => true,

@@ -12,10 +12,12 @@ mod masks;
 mod names;
 #[cfg(feature = "verify")]
 pub mod proof;
+mod repair;
 mod report;
 pub mod show;
 mod tally;
 mod testing;
+mod warmup;
 
 pub use arrivals::{Absence, step_events};
 pub use compile::{CompileError, Loaded, compile, compile_files, load, read_source};
@@ -25,9 +27,11 @@ pub use episode::{Episode, Topic, Witness};
 pub use finding::{FailOn, Finding, Policy};
 pub use folder::{BatchFolder, Folder};
 pub use names::Named;
+pub use repair::repair_warnings;
 pub use report::{Decision, Fields, Happened, Report};
 pub use tally::{CheckCounts, Counts, Summary, Tally};
 pub use testing::{TestFailure, run_test};
+pub use wai_gate::Lack;
 pub use wai_gate::*;
 pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};
 pub use wai_schema::{
@@ -35,3 +39,4 @@ pub use wai_schema::{
 };
 pub use wai_sema::{Diagnostic, SourceFile, format};
 pub use wai_trace as trace;
+pub use warmup::Lasting;

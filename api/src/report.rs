@@ -1,6 +1,8 @@
 //! Verdicts that outlive the call that gave them.
 
-use wai_gate::{ActionClass, Cause, Judgement, Outcome, Parts, Position, Status, Verdict, What};
+use wai_gate::{
+    ActionClass, Cause, Judgement, Lack, Outcome, Parts, Position, Status, Verdict, What,
+};
 use wai_program::{CheckId, Program, QueryId, RuleId, VarId};
 use wai_schema::{EventId, RecordRef, Value};
 
@@ -24,11 +26,31 @@ pub struct Report {
 /// The owned twin of [`What`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Happened {
-    Action { decision: Decision, class: ActionClass, proposed: Fields, is_emitted: bool },
-    Revoke { decision: Decision, cause: Cause },
-    Check { check: CheckId, status: Status },
-    Emit { event: EventId, rule: RuleId, fields: Fields, is_certain: bool },
-    Row { query: QueryId, fields: Fields },
+    Action {
+        decision: Decision,
+        class: ActionClass,
+        proposed: Fields,
+        is_emitted: bool,
+        is_lost_in_rewriting: bool,
+    },
+    Revoke {
+        decision: Decision,
+        cause: Cause,
+    },
+    Check {
+        check: CheckId,
+        status: Status,
+    },
+    Emit {
+        event: EventId,
+        rule: RuleId,
+        fields: Fields,
+        is_certain: bool,
+    },
+    Row {
+        query: QueryId,
+        fields: Fields,
+    },
     Halt(RuleId),
     Resume(RuleId),
     VarUnknown(VarId),
@@ -46,6 +68,7 @@ pub struct Decision {
     pub invalid_fields: Vec<String>,
     /// The rules that rewrote it or held it by a `halt`, or may have.
     pub fired: Vec<RuleId>,
+    pub unknown_rules: Vec<(RuleId, Lack)>,
     pub is_halted: bool,
     pub released: Option<Fields>,
 }
@@ -67,6 +90,7 @@ impl Decision {
             failed_after_rewriting: rewritten.flat_map(|checks| checks.iter()).collect(),
             invalid_fields: parts.invalid_fields(action),
             fired: parts.fired().collect(),
+            unknown_rules: parts.unknown_rules(),
             is_halted: judged.is_halted(),
             released: released.map(|record| record.to_values(action)),
         }
@@ -87,6 +111,7 @@ impl Report {
                 decision: Decision::new(program, &action, parts, action.released()),
                 class: action.class(),
                 proposed: action.proposed().to_values(&program.schema[action.action]),
+                is_lost_in_rewriting: action.is_lost_in_rewriting(),
                 is_emitted: action.is_emitted(),
             },
             What::Revoke(revoke) => Happened::Revoke {

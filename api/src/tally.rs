@@ -2,9 +2,11 @@
 
 use wai_gate::{ActionClass, ActionVerdict, Outcome, Status, Verdict, What};
 use wai_program::{CheckId, Program, Severity};
+use wai_schema::Batch;
 
 use crate::finding::{Finding, Policy};
 use crate::masks::{Backlog, Legend};
+use crate::warmup::{Lasting, Warmup};
 
 /// How often one check did not hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +27,8 @@ impl CheckCounts {
 pub struct Counts {
     /// By class, then by outcome.
     proposals: [[u64; 3]; 3],
+    /// See [`Finding::Invalid`].
+    pub invalid: u64,
     pub revoked: u64,
     pub tightened: u64,
     pub halts: u64,
@@ -59,6 +63,7 @@ impl Counts {
     fn findings(&self, program: &Program, kind: Finding) -> u64 {
         match kind {
             Finding::Blocked => self.outcome(Outcome::Blocked),
+            Finding::Invalid => self.invalid,
             Finding::Revoked => self.revoked,
             Finding::Modified => self.outcome(Outcome::Modified) + self.tightened,
             Finding::Halt => self.halts,
@@ -77,7 +82,7 @@ impl Counts {
 pub(crate) const STATUSES: [Status; 4] =
     [Status::Violated, Status::Unknown, Status::Pending, Status::NeverChecked];
 
-fn finding(severity: Severity, status: Status) -> Finding {
+pub(crate) fn finding(severity: Severity, status: Status) -> Finding {
     match (severity, status) {
         (_, Status::Pending) => Finding::Pending,
         (Severity::Soft { .. }, _) => Finding::Soft,
@@ -99,6 +104,9 @@ pub struct Summary {
     pub findings: Vec<(Finding, u64)>,
     /// Those that would be findings but for the warm-up.
     pub excused: Vec<(Finding, u64)>,
+    /// The findings that began in the warm-up and were not seen to end in it, each with the time
+    /// at which it was last reported.
+    pub lasting: Vec<(Lasting, i64)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -131,7 +139,7 @@ pub struct Tally<'p> {
     counts: Counts,
     /// One for each event.
     backlogs: Vec<ActionBacklog>,
-    warmup_end: Option<i64>,
+    early: Warmup<'p>,
     /// The counts at the end of the warm-up, once it is over.
     warmup: Option<Counts>,
 }
@@ -144,15 +152,19 @@ impl<'p> Tally<'p> {
             program,
             policy,
             backlogs: vec![ActionBacklog::default(); program.schema.events.len()],
-            warmup_end: None,
+            early: Warmup::new(program, policy.warmup),
             warmup: (policy.warmup <= 0).then(|| counts.clone()),
             counts,
         }
     }
 
-    /// Gives the first stamp, from which the warm-up runs. Without it, the first verdict's is used.
-    pub fn start(&mut self, time: i64) -> i64 {
-        *self.warmup_end.get_or_insert(time.saturating_add(self.policy.warmup))
+    /// Call this before the gate is fed each batch. It gives the first stamp, from which the warm-up
+    /// runs, and the steps at which a check may have held again. Without it, the warm-up runs from
+    /// the first verdict, and a check that failed in it is taken to fail still.
+    pub fn follow(&mut self, batch: &Batch) {
+        if self.is_warming_up() {
+            self.early.follow(batch);
+        }
     }
 
     /// Whether the last verdict fell in the warm-up.
@@ -164,11 +176,7 @@ impl<'p> Tally<'p> {
     #[inline(always)]
     pub fn record(&mut self, verdict: &Verdict<'_>) {
         if self.is_warming_up() {
-            let is_final = matches!(
-                verdict.what,
-                What::Check { status: Status::Pending | Status::NeverChecked, .. }
-            );
-            self.warm_up(verdict.time, is_final);
+            self.warm_up(verdict);
         }
         let counts = &mut self.counts;
         match &verdict.what {
@@ -191,17 +199,25 @@ impl<'p> Tally<'p> {
         let counts = self.counts();
         let warmup = self.warmup.clone().unwrap_or_else(|| counts.clone());
         let (mut findings, mut excused) = (Vec::new(), Vec::new());
+        let mut lasting = self.early.lasting();
+        lasting.retain(|(what, _)| self.policy.fail_on.contains(what.finding(self.program)));
         for &kind in Finding::ALL.iter().filter(|&&kind| self.policy.fail_on.contains(kind)) {
             let [all, early] = [&counts, &warmup].map(|each| each.findings(self.program, kind));
+            let unended = lasting.iter().filter(|(what, _)| what.finding(self.program) == kind);
+            let early = early.saturating_sub(unended.count() as u64);
             findings.extend((all > early).then_some((kind, all - early)));
             excused.extend((early > 0).then_some((kind, early)));
         }
-        Summary { counts, warmup, findings, excused }
+        Summary { counts, warmup, findings, excused, lasting }
     }
 
     #[inline(always)]
     fn record_proposal(&mut self, action: &ActionVerdict<'_>) {
         self.counts.proposals[action.class() as usize][action.outcome() as usize] += 1;
+        if (action.outcome() == Outcome::Modified) & (action.class() == ActionClass::Unpermissible)
+        {
+            self.record_rescue(action);
+        }
         let backlog = &mut self.backlogs[action.action.0 as usize];
         if !backlog.legend.fits(action.checks) {
             backlog.learn_checks(action.checks, &mut self.counts);
@@ -216,11 +232,24 @@ impl<'p> Tally<'p> {
         }
     }
 
+    /// An unpermissible proposal is a finding even if neither a block nor a hard check makes it one.
+    #[inline(never)]
+    fn record_rescue(&mut self, action: &ActionVerdict<'_>) {
+        let is_soft = |id: CheckId| matches!(self.program[id].severity, Severity::Soft { .. });
+        self.counts.invalid += u64::from(action.failed().iter().all(is_soft));
+    }
+
     /// What is reported at the end is about the whole trace, so no warm-up excuses it.
     #[cold]
-    fn warm_up(&mut self, time: i64, is_final: bool) {
-        if is_final || time >= self.start(time) {
+    fn warm_up(&mut self, verdict: &Verdict<'_>) {
+        let is_final = matches!(
+            verdict.what,
+            What::Check { status: Status::Pending | Status::NeverChecked, .. }
+        );
+        if is_final || !self.early.covers(verdict.time) {
             self.warmup = Some(self.counts());
+        } else {
+            self.early.record(verdict);
         }
     }
 

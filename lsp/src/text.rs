@@ -17,7 +17,7 @@ impl Text {
     }
 
     fn index(&self) -> &LineIndex {
-        self.index.get_or_init(|| LineIndex::new(&self.string))
+        self.index.get_or_init(|| LineIndex::new(&wai_syntax::with_line_feeds(&self.string)))
     }
 
     /// A position past the end of its line, or of the text, means that end.

@@ -63,6 +63,10 @@ impl<'p> Verdicts<'p> {
                     .put("released", released(action, action.released(), is_emitted))
                     .put_some("emitted", is_emitted.then_some(true));
                 if action.outcome() != Outcome::Passed || action.class() != ActionClass::Efficient {
+                    line.put_some(
+                        "rewriting_failed",
+                        action.is_lost_in_rewriting().then_some(true),
+                    );
                     self.further_causes(&mut line, action, parts);
                 }
             }
@@ -127,9 +131,14 @@ impl<'p> Verdicts<'p> {
         let invalid = parts.invalid_fields(&self.program.schema[judged.action]);
         let invalid = (!invalid.is_empty()).then(|| List(invalid.iter().map(|name| Name(name))));
         let rewritten = parts.failed_after_rewriting().filter(|checks| !checks.is_empty());
+        let rules = (judged.outcome() == Outcome::Blocked).then(|| parts.unknown_rules());
+        let rules = rules.filter(|rules| !rules.is_empty()).map(|rules| {
+            List(rules.into_iter().map(|(rule, _)| Name(&self.program[rule].item.name)))
+        });
         let mut keys = parts.keys().map(Members).peekable();
         line.put_some("halted", judged.is_halted().then_some(true))
             .put_some("invalid", invalid)
+            .put_some("unknown_rules", rules)
             .put_some("failed_after_rewriting", rewritten.map(|checks| self.names(checks)))
             .put_some("keys", keys.peek().is_some().then_some(List(keys)));
         let mut patterns = parts.positions().map(|at| Standpoint(self.program, at)).peekable();

@@ -21,7 +21,8 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let program = arguments.rules.load(out)?.program;
+    let wai::Loaded { program, files, .. } = arguments.rules.load(out)?;
+    out.diagnostics(&wai::repair_warnings(&program), &files);
     let module = wai_lower::lower(&program, Detail::Causes).map_err(BuildError::from)?;
     let (bytes, mut owners) = (module.state_bytes() as u64, module.memory());
     owners.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));

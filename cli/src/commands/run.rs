@@ -61,6 +61,9 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let loaded = arguments.rules.load(out)?;
     let program = &loaded.program;
     let policy = Policy { fail_on: arguments.fail_on, warmup: arguments.warmup };
+    if program.checks.is_empty() && program.rules.is_empty() && program.queries.is_empty() {
+        out.warning(&Problem::new("no-rules", "the file has no check, rule or query"));
+    }
     let mut options =
         Options { remaps: arguments.remap.clone(), namespace: arguments.namespace.clone() };
     if let Some(log) = wai_live::AuditLog::open(&arguments.trace) {
@@ -79,7 +82,6 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         (false, Format::Text) => (Detail::Values, Mode::episodes(&loaded, arguments.all)),
     };
     let mut replay = Replay {
-        loaded: &loaded,
         gate: Monitor::compile(program.clone(), detail)?.start()?,
         tally: Tally::new(program, policy),
         trace,
@@ -148,7 +150,6 @@ impl<'p> Mode<'p> {
 }
 
 struct Replay<'p> {
-    loaded: &'p Loaded,
     gate: Gate,
     tally: Tally<'p>,
     trace: Trace,
@@ -178,12 +179,10 @@ impl<'p> Replay<'p> {
         mode: &mut Mode<'p>,
         out: &mut Output,
     ) -> Result<(), Failure> {
-        let Replay { loaded, gate, tally, trace, .. } = self;
-        let (program, progress) = (&*loaded.program, trace.progress());
+        let Replay { gate, tally, trace, .. } = self;
+        let progress = trace.progress();
         let is_live = progress.is_none() && !batch.is_empty();
-        if let Some((time, _)) = batch.records(&program.schema).next() {
-            tally.start(time);
-        }
+        tally.follow(batch);
         let fed = match mode {
             Mode::Summary => feed(gate, batch, |verdict| tally.record(verdict)),
             Mode::Rows(wanted, rows) => feed(gate, batch, |verdict| {

@@ -5,12 +5,15 @@ use std::collections::HashSet;
 use wai::program::{Item, Severity};
 use wai::schema::NANOS_PER_SECOND;
 use wai::{
-    Absence, Cause, Decision, Episode, Fields, Happened, Loaded, Named, Outcome, Position, Program,
-    Seconds, Status, Topic, Witness, show,
+    Absence, Cause, Decision, Episode, Fields, Happened, Lack, Loaded, Named, Outcome, Position,
+    Program, Seconds, Status, Topic, Witness, show,
 };
 
 use super::{Palette, Sources, counted, printable};
 use crate::output::Output;
+
+const NO_VALUE: &str = "rewriting leaves a field no value: `set`s or `limit`s disagree, a factor is \
+    negative, or the result is outside its domain";
 
 pub struct Narrator<'p> {
     program: &'p Program,
@@ -149,9 +152,12 @@ impl<'p> Narrator<'p> {
 
     fn consequences(&self, out: &mut Output, episode: &Episode<'_>) {
         match &episode.first.what {
-            Happened::Action { decision, proposed, is_emitted, .. } => {
+            Happened::Action { decision, proposed, is_emitted, is_lost_in_rewriting, .. } => {
                 let label = if *is_emitted { "emitted" } else { "proposed" };
                 detail(out, label, &self.record(decision, proposed));
+                if *is_lost_in_rewriting && decision.unknown_rules.is_empty() {
+                    detail(out, "because", NO_VALUE);
+                }
                 self.decision(out, decision, decision.outcome.name());
             }
             Happened::Revoke { decision, cause } => {
@@ -199,8 +205,14 @@ impl<'p> Narrator<'p> {
         if decision.is_halted {
             detail(out, "because", "a `halt` is in force, or its condition is unknown");
         }
+        let is_blocked = decision.outcome == Outcome::Blocked;
+        for &(rule, lack) in decision.unknown_rules.iter().filter(|_| is_blocked) {
+            let what = if lack == Lack::Condition { "condition" } else { "value" };
+            let rule = &self.program[rule].item.name;
+            detail(out, "because", &format!("the {what} of the rule {rule} is unknown"));
+        }
         let name = |&check: &wai::CheckId| self.program[check].item.name.as_str();
-        if decision.outcome == Outcome::Blocked && !decision.failed_after_rewriting.is_empty() {
+        if is_blocked && !decision.failed_after_rewriting.is_empty() {
             let names: Vec<_> = decision.failed_after_rewriting.iter().map(name).collect();
             detail(
                 out,

@@ -13,7 +13,7 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn new(files: &'a [SourceFile]) -> Sources<'a> {
-        let breaks = |file: &SourceFile| file.text.match_indices('\n').map(|(at, _)| at).collect();
+        let breaks = |file: &SourceFile| file.line_ends().collect();
         Sources { files, breaks: files.iter().map(breaks).collect() }
     }
 
@@ -25,6 +25,9 @@ impl<'a> Sources<'a> {
     }
 
     pub fn lines(&self, location: &Location) -> impl Iterator<Item = String> {
-        self.files[location.file as usize].text[location.bytes.clone()].lines().map(printable)
+        self.files[location.file as usize].text[location.bytes.clone()]
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .map(printable)
     }
 }

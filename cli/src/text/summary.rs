@@ -1,6 +1,8 @@
 //! The table that closes a run.
 
-use wai::{ActionClass, CheckCounts, Finding, Named, Outcome, Program, Status, Summary};
+use wai::{
+    ActionClass, CheckCounts, Finding, Lasting, Named, Outcome, Program, Seconds, Status, Summary,
+};
 
 use super::{Table, counted};
 use crate::output::Output;
@@ -55,6 +57,15 @@ pub fn summary(
     }
     if !summary.excused.is_empty() {
         out.line(format!("in the warm-up, not counted: {}", findings(&summary.excused)));
+    }
+    for &(what, time) in &summary.lasting {
+        let what = match what {
+            Lasting::Check(id, status) => format!("{} {}", program[id].item.name, status.name()),
+            Lasting::Revoked(action) => format!("{} revoked", program.schema[action].name),
+            Lasting::Halt(rule) => format!("halted by {}", program[rule].item.name),
+            Lasting::VarUnknown(var) => format!("{} turned unknown", program[var].name),
+        };
+        out.line(format!("not seen to end in the warm-up: {what} at {} s", Seconds(time)));
     }
     let extent = if is_complete { "" } else { " up to where the trace is cut short" };
     out.line(match summary.findings.as_slice() {

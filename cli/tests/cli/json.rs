@@ -67,7 +67,8 @@ fn options_decide_the_exit_status() {
     faulty.run(&["--fail-on", "halt,unknown"]).exits(0);
     faulty.run(&["--fail-on", "revoked"]).exits(1);
     faulty.run(&["--warmup", "900ms"]).exits(1);
-    let excused = faulty.run(&["--warmup", "901ms", "--format", "json"]).exits(0);
+    let options = ["--warmup", "901ms", "--fail-on", "blocked", "--format", "json"];
+    let excused = faulty.run(&options).exits(0);
     assert_eq!(excused.of_kind("action"), faulty.run(JSON).of_kind("action"));
 }
 

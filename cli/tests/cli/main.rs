@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod bad_input;
+mod causes;
 mod documents;
 mod editor;
+mod findings;
 mod fmt;
 mod gate;
 mod json;

@@ -62,6 +62,9 @@ pub enum Part {
     Rewritten(Vec<CheckId>),
     /// A byte for each rule: 1 if it may have fired, to rewrite the action or to halt.
     Fired(Vec<RuleId>),
+    /// Two flags for each of these effects' rules: whether its condition is unknown, and whether
+    /// it may fire with a value that is.
+    UnknownRules(Vec<RuleId>),
     /// A value for each watch.
     Values(Vec<Watch>),
     /// A value for each key; unknown where the slice does not bind it.

@@ -151,6 +151,8 @@ pub struct Watch {
     pub expr: ExprId,
     /// Gives the unit, an enum's names, and whether a float came from an `f32`.
     pub scalar: Scalar,
+    /// The `all` or `any` whose deciding element this shows. It is unknown if there is none.
+    pub explains: Option<ExprId>,
 }
 
 /// A `hard` or `soft` rule or property, or an assumption.

@@ -116,6 +116,8 @@ pub struct Scalar {
     pub default: Option<Value>,
     /// An action may carry NaN or an infinity here.
     pub may_be_nonfinite: bool,
+    /// A string that is ROS's `wstring` on the wire.
+    pub is_wide: bool,
 }
 
 impl Scalar {
@@ -127,6 +129,7 @@ impl Scalar {
             domain: None,
             default: None,
             may_be_nonfinite: false,
+            is_wide: false,
         }
     }
 

@@ -17,8 +17,15 @@ impl SourceFile {
     /// The line and the column of a byte, both from 1. Columns count characters.
     pub fn line_column(&self, byte: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(byte)];
-        let line = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
-        (before.matches('\n').count() + 1, line.chars().count() + 1)
+        let line =
+            before.rsplit(['\n', '\r']).next().unwrap_or_default().trim_start_matches('\u{feff}');
+        (self.line_ends().take_while(|&at| at < byte).count() + 1, line.chars().count() + 1)
+    }
+
+    /// The last byte of each LF, CRLF and CR.
+    pub fn line_ends(&self) -> impl Iterator<Item = usize> {
+        let ends = self.text.match_indices(['\n', '\r']).map(|(at, _)| at);
+        ends.filter(|&at| !self.text[at..].starts_with("\r\n"))
     }
 }
 
@@ -92,8 +99,9 @@ impl Diagnostic {
             Severity::Warning => (ReportKind::Warning, Color::Yellow),
         };
         let (title, (line, column)) = (format!("[{}] {kind}", self.code), self.line_column(files));
-        let from = file.text[..bytes.start].rfind('\n').map_or(0, |at| at + 1);
-        let to = file.text[bytes.end..].find('\n').map_or(file.text.len(), |at| bytes.end + at);
+        let from = file.text[..bytes.start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let to =
+            file.text[bytes.end..].find(['\n', '\r']).map_or(file.text.len(), |at| bytes.end + at);
         if from == to || to - from > MAX_SHOWN_BYTES {
             let help = self.help.as_ref().map(|help| format!("  Help: {help}\n"));
             let (message, path, help) = (&self.message, &file.path, help.unwrap_or_default());

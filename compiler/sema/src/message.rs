@@ -17,9 +17,7 @@ pub(crate) fn to_wai(name: &str, text: &str) -> Result<String, String> {
             Base::F32 => "f32".into(),
             Base::F64 => "f64".into(),
             Base::String { .. } => "string".into(),
-            Base::WString { .. } => {
-                return Err(format!("line {}: `wstring` is not supported", field.line));
-            }
+            Base::WString { .. } => "wstring".into(),
             Base::Message(inner) => {
                 let alias = inner.replace('/', "_") + "_";
                 let (package, short) = (package_of(inner), short_name(inner));

@@ -92,9 +92,10 @@ impl ScalarType {
     }
 }
 
-pub(crate) const BUILT_IN_TYPES: [(&str, Kind); 13] = [
+pub(crate) const BUILT_IN_TYPES: [(&str, Kind); 14] = [
     ("bool", Kind::Bool),
     ("string", Kind::String),
+    ("wstring", Kind::String),
     ("f32", Kind::F32),
     ("f64", Kind::F64),
     ("int", Kind::INT),

@@ -46,6 +46,21 @@ pub(crate) fn explain(error: &ParseError, text: &str, lexemes: &[Lexeme]) -> Pro
     let syntax = |message: &str| Problem::new(Code::Syntax, span, message);
     let plain = syntax(&format!("expected {wanted}, found `{}`", word.escape_debug()));
     match found.token {
+        Token::Invalid if word.starts_with(['\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}']) => {
+            syntax(&format!("`{}` is not a line end that wai reads", word.escape_default()))
+                .help("end lines with LF, CRLF or CR")
+        }
+        Token::Name if before.token == Token::Name && text[before.span.bytes(0)] == *"never" => {
+            let rest = span.to(lexemes[lexemes.len() - 1].span);
+            let negation = match &text[rest.bytes(0)] {
+                condition if condition.contains(char::is_whitespace) => {
+                    format!("not ({condition})")
+                }
+                condition => format!("not {condition}"),
+            };
+            syntax("`never` takes a pattern, as in `never ere { a b }`")
+                .help(format!("a check must hold at every step, so write `{negation}`"))
+        }
         Token::Name if at == 0 => syntax(&format!("`{word}` does not start an item"))
             .help("an item starts with a word such as `event`, `action`, `const` or `hard rule`")
             .suggest(word, ITEM_KEYWORDS.map(|keyword| keyword.0)),

@@ -6,19 +6,20 @@ use crate::problem::Span;
 use crate::unit::Unit;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\u{feff}\u{a0}]+")]
+#[logos(skip r"[ \t\u{feff}\u{a0}]+")]
 #[rustfmt::skip]
 pub enum Token {
-    #[token("\n")] LineBreak,
-    #[regex(r"//[^\n]*", allow_greedy = true)] Comment,
+    #[token("\n")] #[token("\r")] LineBreak,
+    /// It stops at whatever an editor may show as a line's end, so that it hides no code.
+    #[regex(r"//[^\n\r\x0b\x0c\u{85}\u{2028}\u{2029}]*", allow_greedy = true)] Comment,
     #[regex(r"[a-zA-Z_\u{c0}-\u{1fff}\u{3040}-\u{d7ff}][a-zA-Z0-9_\u{c0}-\u{1fff}\u{3040}-\u{d7ff}]*")]
     Name,
     #[regex(r"[0-9][0-9_]*(\.[0-9][0-9_]*)?([eE][+-]?[0-9]+)?")]
     #[regex(r"0x[0-9a-fA-F][0-9a-fA-F_]*")]
     Number,
-    #[regex(r#""([^"\\\n]|\\[^\n])*""#)] Text,
+    #[regex(r#""([^"\\\n\r]|\\[^\n\r])*""#)] Text,
     /// A string in single quotes, which only queries have.
-    #[regex(r"'([^'\\\n]|\\[^\n])*'")] Quoted,
+    #[regex(r"'([^'\\\n\r]|\\[^\n\r])*'")] Quoted,
     #[token("(")] OpenParen,
     #[token(")")] CloseParen,
     #[token("[")] OpenBracket,
@@ -109,6 +110,12 @@ pub(crate) fn lex(text: &str) -> (Vec<Lexeme>, Vec<Span>) {
     (lexemes, docs)
 }
 
+/// `text` with LF for each CR that ends a line by itself. Every byte keeps its place.
+pub fn with_line_feeds(text: &str) -> String {
+    let lines: Vec<_> = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect();
+    lines.join("\r\n")
+}
+
 fn is_number_type(word: &str) -> bool {
     word == "int" || matches!(word.strip_prefix(['f', 'i', 'u']), Some("8" | "16" | "32" | "64"))
 }
@@ -142,6 +149,6 @@ fn starts_operand(after_percent: &str) -> bool {
 
 fn type_unit(lexer: &mut Lexer<Token>) -> Option<Span> {
     let rest = lexer.remainder().strip_prefix('<')?;
-    let end = rest.find(['>', '<', '\n', ',', '}', ':'])?;
+    let end = rest.find(['>', '<', '\n', '\r', ',', '}', ':'])?;
     rest[end..].starts_with('>').then(|| take(lexer, 0, end + 2))
 }

@@ -23,6 +23,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 pub use format::format;
+pub use lexer::with_line_feeds;
 pub use parser::{File, parse};
 pub use pieces::{Piece, PieceKind, pieces};
 pub use problem::{Code, Edit, Problem, Span};

@@ -86,7 +86,7 @@ fn kind_of(token: Token, text: &str) -> PieceKind {
 fn push_comments<'t>(text: &'t str, mut gap: Range<usize>, pieces: &mut Vec<Piece<'t>>) {
     while let Some(slash) = text[gap.clone()].bytes().position(|byte| byte == b'/') {
         let start = gap.start + slash;
-        let line = text[start..gap.end].split('\n').next().unwrap_or_default();
+        let line = text[start..gap.end].split(['\n', '\r']).next().unwrap_or_default();
         let (kind, token) = (PieceKind::Comment, Token::Comment);
         pieces.push(Piece { kind, text: line.trim_end(), start, starts_item: false, token });
         gap.start = start + line.len();

@@ -84,6 +84,15 @@ impl<'a> ActionVerdict<'a> {
         f64::from_le_bytes(read(self.report, offset::COST))
     }
 
+    /// Whether it was blocked only because `set`, `scale` and `limit` left a field with no value.
+    /// Needs [`crate::Detail::Causes`].
+    pub fn is_lost_in_rewriting(&self) -> bool {
+        self.outcome() == Outcome::Blocked
+            && self.class() != ActionClass::Unpermissible
+            && !self.is_halted()
+            && self.parts.failed_after_rewriting().is_none_or(|checks| checks.is_empty())
+    }
+
     /// Whether a rule proposed it, not the controller.
     pub fn is_emitted(&self) -> bool {
         self.parts.emitted().is_some()

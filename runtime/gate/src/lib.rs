@@ -10,7 +10,7 @@ mod verdict;
 
 pub use action::{ActionVerdict, Checks, Judgement, Revocation};
 pub use gate::{BuildError, FeedError, Gate, Handover, LiveGate, LiveMonitor, Monitor};
-pub use parts::Parts;
+pub use parts::{Lack, Parts};
 pub use position::Position;
 pub use verdict::{Verdict, What};
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};

@@ -23,6 +23,13 @@ pub(crate) fn read<const N: usize>(bytes: &[u8], at: u32) -> [u8; N] {
     taken
 }
 
+/// What is unknown of a production rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lack {
+    Condition,
+    Value,
+}
+
 /// The details of one verdict. Each is empty where it does not apply.
 #[derive(Clone, Copy, Debug)]
 pub struct Parts<'a> {
@@ -96,6 +103,26 @@ impl<'a> Parts<'a> {
             _ => None,
         });
         lists.flatten().filter(|(_, flag)| **flag != 0).map(|(rule, _)| *rule)
+    }
+
+    /// The rules that may rewrite or halt the action and lack something to do so, in source order.
+    /// Needs [`crate::Detail::Causes`].
+    pub fn unknown_rules(self) -> Vec<(RuleId, Lack)> {
+        let mut found = Vec::new();
+        for (part, flags) in self.iter() {
+            let Part::UnknownRules(rules) = part else { continue };
+            let lacks =
+                rules.iter().flat_map(|&rule| [(rule, Lack::Condition), (rule, Lack::Value)]);
+            found.extend(lacks.zip(flags).filter(|(_, flag)| **flag != 0).map(|(lack, _)| lack));
+        }
+        found.sort_unstable();
+        found.dedup_by_key(|(rule, _)| *rule);
+        found
+    }
+
+    /// Whether [`Parts::invalid_fields`] has any.
+    pub fn has_invalid_field(self) -> bool {
+        self.find(&Part::Invalid).is_some()
     }
 
     pub(crate) fn emitted(self) -> Option<RecordRef<'a>> {

@@ -7,6 +7,7 @@ mod propose;
 mod repair;
 mod rewrite;
 mod standing;
+mod unknown_rules;
 
 use std::rc::Rc;
 

@@ -229,6 +229,8 @@ impl<'p> Lowering<'p> {
         for (&id, truth) in judgement.checks.iter().zip(&judgement.truths) {
             self.report_position(env, id, truth.yes);
         }
+        let firings: Vec<_> = firings.collect();
+        self.report_unknown_rules(&firings);
         if self.detail < Detail::Values {
             if self.detail >= Detail::Causes {
                 self.report_failing_slices(env, &judgement.checks);

@@ -120,11 +120,19 @@ impl Checker<'_> {
         match value.id() {
             Some(id) => self.add(Expr::Known(id), Ty::Bool).map(Val::Bool),
             None if value == Val::Unknown => Ok(Val::Bool(self.truth_literal(false))),
-            None => self.fail_with_help(
-                Code::TypeMismatch,
-                "`known` takes a single value or an array, not a record",
-                "ask about one of its fields, or about `age(event)`",
-            ),
+            None => {
+                let record = self.label(self.here);
+                let help = match value.field_names().unwrap_or_default().first() {
+                    Some(field) => format!(
+                        "ask about a field, as in `known({record}.{field})`, which is false before its event has come and while that is stale"
+                    ),
+                    None => format!(
+                        "write `once {record}` for whether it has come, or `age({record}) < 1 s` for whether it is fresh"
+                    ),
+                };
+                let message = "`known` takes a single value or an array, not a record";
+                self.fail_with_help(Code::TypeMismatch, message, help)
+            }
         }
     }
 

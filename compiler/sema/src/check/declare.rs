@@ -75,7 +75,7 @@ impl Checker<'_> {
     fn named_type(&mut self, path: &[Name], unit: Option<&Name>) -> Res<Type> {
         let built_in =
             BUILT_IN_TYPES.iter().find(|entry| path.len() == 1 && entry.0 == path[0].text);
-        let Some((_, kind)) = built_in else {
+        let Some((name, kind)) = built_in else {
             return match self.resolve_item(Namespace::Type, path)? {
                 Resolved::Type(_, ty) if unit.is_none() => Ok(ty),
                 _ => self.fail(Code::TypeMismatch, "expected a type"),
@@ -89,7 +89,9 @@ impl Checker<'_> {
                 self.report(problem.suggest(&unit.text, Unit::examples()))
             })
         });
-        Ok(Type::Scalar(Arc::new(ScalarType::new(kind.clone(), unit.unwrap_or(Ok(NO_UNIT))?))))
+        let mut ty = ScalarType::new(kind.clone(), unit.unwrap_or(Ok(NO_UNIT))?);
+        ty.scalar.is_wide = *name == "wstring";
+        Ok(Type::Scalar(Arc::new(ty)))
     }
 
     fn restrict(&mut self, ty: &mut ScalarType, low: ast::ExprId, high: ast::ExprId) -> Res<()> {

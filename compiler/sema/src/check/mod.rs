@@ -84,6 +84,8 @@ struct Checker<'db> {
     keys: Vec<Key>,
     query: query::Scope,
     watches: Vec<(Span, Val)>,
+    /// Shown after the watches that they explain.
+    culprits: Vec<wai_program::Watch>,
     problems: Vec<Problem>,
     notes: Vec<Note>,
 }
@@ -107,6 +109,7 @@ pub(crate) fn check_source(db: &dyn Db, def: Def, item: &Item) -> Checked {
         keys: Vec::new(),
         query: query::Scope::default(),
         watches: Vec::new(),
+        culprits: Vec::new(),
         problems: Vec::new(),
         notes: Vec::with_capacity(item.exprs.len()),
     };

@@ -7,6 +7,7 @@ use wai_syntax::ast::{self, Collection};
 
 use super::builtin::Builtin;
 use super::number::NO_UNIT;
+use super::rule::watch_of;
 use super::{Checker, Failed, Local, Res};
 use crate::value::{Num, Val};
 
@@ -46,7 +47,7 @@ impl Checker<'_> {
             Collection::Array(array) => Source::Array(self.array(array)?),
             Collection::Range(low, high) => self.range(low, high)?,
         };
-        self.reduce(op, &source, |checker, at, element| {
+        let result = self.reduce(op, &source, |checker, at, element| {
             let outer = checker.frame.locals.len();
             let index =
                 reduce.index.iter().map(|name| (name, Val::Num(Num::new(at, true, NO_UNIT))));
@@ -57,7 +58,44 @@ impl Checker<'_> {
             let body = checker.expr(reduce.body);
             checker.frame.locals.truncate(outer);
             Ok((filter?, body?))
-        })
+        })?;
+        if let Val::Bool(whole) = result {
+            self.watch_culprit(whole, &source, &reduce.element.text)?;
+        }
+        Ok(result)
+    }
+
+    /// Lets findings show the first element that makes an `all` false or an `any` true.
+    fn watch_culprit(&mut self, whole: ExprId, source: &Source, name: &str) -> Res<()> {
+        let Expr::Reduce { op, index, len, element, filter, body } = self.node(whole) else {
+            return Ok(());
+        };
+        let facts = self.facts(whole).clone();
+        let is_shown = self.frame.anchor.is_none() && facts.free_indices == 0;
+        let is_new = self.watches.iter().all(|watch| watch.1.id() != Some(whole));
+        if !is_shown || !is_new || facts.has_past || facts.has_future {
+            return Ok(());
+        }
+        let (decides, verb) =
+            if op == Reduction::All { (self.not(body)?, "fails") } else { (body, "holds") };
+        let decides = self.and(filter, decides)?;
+        let body = self.add(Expr::OrElse(decides, self.truth_literal(false)), Ty::Bool)?;
+        let (op, filter) = (Reduction::IndexOf, self.truth_literal(true));
+        let at = self.add(Expr::Reduce { op, index, len, element, filter, body }, Ty::Int)?;
+        let whole_number = |id| Val::Num(Num::new(id, true, NO_UNIT));
+        let shown = match *source {
+            Source::Array(ref array) => vec![
+                (format!("first index at which it {verb}"), whole_number(at)),
+                (format!("{name} there"), self.element(array, at)?),
+            ],
+            Source::Range { first, .. } => {
+                let number = self.add(Expr::Arithmetic(Arithmetic::Add, first, at), Ty::Int)?;
+                vec![(format!("first {name} for which it {verb}"), whole_number(number))]
+            }
+        };
+        let watches = shown.into_iter().filter_map(|(label, it)| watch_of(label, &it, Some(whole)));
+        self.culprits.extend(watches);
+        Ok(())
     }
 
     /// `min(xs)` and the like, and `index_of(xs, x)`.

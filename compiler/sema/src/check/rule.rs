@@ -74,16 +74,12 @@ impl Checker<'_> {
             Role::Plain => Body::Production { priority, effects: self.effects(body)? },
         };
         header?;
-        let watches = self.watches.iter().filter_map(|(span, value)| {
-            let label = self.label(*span);
-            let mut scalar = value.scalar_type()?.scalar;
-            // A choice between an `f32` and a constant is shown as briefly as the `f32` would be.
-            if matches!(value, Val::Num(number) if number.sources.f32 && !number.sources.other) {
-                scalar.kind = Kind::F32;
-            }
-            Some(Watch { label, expr: value.id()?, scalar })
-        });
-        let (watches, keys) = (watches.collect(), std::mem::take(&mut self.keys));
+        let mut watches = Vec::new();
+        for (span, value) in &self.watches {
+            watches.extend(watch_of(self.label(*span), value, None));
+            watches.extend(self.culprits.iter().filter(|it| it.explains == value.id()).cloned());
+        }
+        let keys = std::mem::take(&mut self.keys);
         Ok(Output::Rule(Rule { on, every, keys, capacity, watches, body }))
     }
 
@@ -140,4 +136,17 @@ impl Checker<'_> {
             Ok(weight)
         })
     }
+}
+
+pub(super) fn watch_of(
+    label: String,
+    value: &Val,
+    explains: Option<wai_program::ExprId>,
+) -> Option<Watch> {
+    let mut scalar = value.scalar_type()?.scalar;
+    // A choice between an `f32` and a constant is shown as briefly as the `f32` would be.
+    if matches!(value, Val::Num(number) if number.sources.f32 && !number.sources.other) {
+        scalar.kind = Kind::F32;
+    }
+    Some(Watch { label, expr: value.id()?, scalar, explains })
 }

@@ -297,11 +297,12 @@ impl<'a> Linker<'a> {
         };
         // What was worked out and then left unused, such as the target of `set`, is not shown.
         let watches = checked.watches.iter().filter_map(|watch| {
-            let expr = copier.copied(watch.expr)?;
+            let shown = copier.copied(watch.explains.unwrap_or(watch.expr))?;
+            let (expr, explains) = (copier.expr(watch.expr), watch.explains.and(Some(shown)));
             let own = copier.exprs.facts(expr);
             let is_read = own.names.iter().all(|event| facts.names.contains(event))
                 && own.vars.iter().all(|var| facts.vars.contains(var));
-            is_read.then(|| wai_program::Watch { expr, ..watch.clone() })
+            is_read.then(|| wai_program::Watch { expr, explains, ..watch.clone() })
         });
         home.item(program).watches = watches.collect();
         let on = checked.on.iter().map(|&event| copier.event(event)).collect();

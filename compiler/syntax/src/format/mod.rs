@@ -15,6 +15,7 @@ const MAX_INDENT: usize = 40 * INDENT;
 /// `text` in the one style. It fails with the first syntax error, whose span counts from the byte
 /// that comes with it.
 pub fn format(text: &str) -> Result<String, Box<(usize, Problem)>> {
+    let text = &crate::with_line_feeds(text);
     let items = crate::parse(text).items;
     if let Some(error) = items.iter().find_map(|(at, it)| Some((*at, it.problems.first()?.clone())))
     {

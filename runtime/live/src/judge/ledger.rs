@@ -63,8 +63,8 @@ impl Ledger {
         next
     }
 
-    pub fn start(&mut self, time: i64) {
-        self.books.with_dependent_mut(|_, (tally, _)| tally.start(time));
+    pub fn follow(&mut self, batch: &wai::Batch) {
+        self.books.with_dependent_mut(|_, (tally, _)| tally.follow(batch));
     }
 
     /// The names of the chosen actions that stand.

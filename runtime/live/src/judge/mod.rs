@@ -204,7 +204,7 @@ impl Judge {
 
     fn feed(&mut self, time: i64, is_sound: bool, outlet: &mut impl Outlet) -> Result<(), Error> {
         self.health.reach(time);
-        self.ledger.start(time);
+        self.ledger.follow(&self.intake.batch);
         let batch = std::mem::take(&mut self.intake.batch);
         let attempt = |this: &mut Self, outlet: &mut _| {
             let (live, sink) = this.sink(is_sound, outlet);

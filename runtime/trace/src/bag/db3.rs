@@ -1,6 +1,6 @@
 //! The messages of a rosbag2 SQLite database in time order.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use self_cell::{MutBorrow, self_cell};
 use tempfile::TempDir;
 
 use super::part::{Head, Storage, Topic, no_room};
+use super::salvage::Pages;
 use crate::error::Problem;
 
 pub(crate) const MAGIC: &[u8] = b"SQLite f";
@@ -60,7 +61,8 @@ impl From<rusqlite::Error> for Problem {
 impl Db3 {
     pub fn open(path: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Db3, Problem> {
         let copy = copy_if_unfinished(path).map_err(no_room)?;
-        let (copy, flaw) = match (copy, whole_pages_if_truncated(path)?) {
+        let pages = Pages::open(path)?;
+        let (copy, flaw) = match (copy, pages.is_truncated.then(|| pages.bytes())) {
             (Some(copy), _) => (Some(copy), Some("the recorder did not close the database")),
             // SQLite would read the rest of half a page as zeros, and those would pass for values.
             (None, Some(len)) => {
@@ -97,8 +99,12 @@ impl Db3 {
         let (ids, topics): (Vec<i64>, Vec<Topic>) = read_topics(&connection)?.into_iter().unzip();
         let indices: FxHashMap<i64, usize> =
             ids.into_iter().zip(0..).filter(|&(_, index)| is_wanted(&topics[index].name)).collect();
-        let (source, span) =
-            if flaw.is_some() { survey_damaged(&connection)? } else { survey(&connection)? };
+        let (source, span) = match &copy {
+            Some(folder) => {
+                survey_damaged(&connection, folder.path(), |topic| indices.contains_key(&topic))?
+            }
+            None => survey(&connection)?,
+        };
         let wanted: Vec<String> = indices.keys().map(i64::to_string).collect();
         let sql = format!(
             "SELECT timestamp, topic_id, data FROM {source} WHERE +topic_id IN ({}) ORDER BY timestamp, id",
@@ -200,19 +206,6 @@ fn copy_start(from: &Path, len: u64, to: &Path) -> io::Result<u64> {
     io::copy(&mut File::open(from)?.take(len), &mut File::create(to)?)
 }
 
-/// The bytes in the file's whole pages, if its header says that there are more.
-fn whole_pages_if_truncated(path: &Path) -> io::Result<Option<u64>> {
-    let mut header = [0; 32];
-    File::open(path)?.read_exact(&mut header)?;
-    let page_size = match u16::from_be_bytes([header[16], header[17]]) {
-        1 => 1 << 16,
-        size => u64::from(size),
-    };
-    let pages = u32::from_be_bytes([header[28], header[29], header[30], header[31]]);
-    let len = fs::metadata(path)?.len();
-    Ok((len < page_size * u64::from(pages)).then(|| len - len % page_size))
-}
-
 /// Only real tables are read, since a view could run for ever.
 fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> {
     let sql = "SELECT 1 FROM sqlite_master WHERE name = ?1 AND type = 'table' AND rootpage > 0";
@@ -243,7 +236,7 @@ fn read_topics(connection: &Connection) -> Result<Vec<(i64, Topic)>, Problem> {
 }
 
 /// What to select messages from, and their first and last stamps.
-type Survey = rusqlite::Result<(String, Option<(i64, i64)>)>;
+type Survey = Result<(String, Option<(i64, i64)>), Problem>;
 
 fn survey(connection: &Connection) -> Survey {
     let sql = "SELECT (SELECT min(timestamp) FROM messages), (SELECT max(timestamp) FROM messages)";
@@ -252,15 +245,48 @@ fn survey(connection: &Connection) -> Survey {
     Ok(("messages".to_owned(), first.zip(last)))
 }
 
-/// Counts the rows that can still be read without the index, which may be among what is lost.
-fn survey_damaged(connection: &Connection) -> Survey {
-    let mut statement = connection.prepare("SELECT timestamp, data FROM messages NOT INDEXED")?;
-    let times = statement.query_map([], |row| row.get::<_, i64>(0))?.map_while(Result::ok);
-    let (count, first, last) = times
-        .fold((0u64, i64::MAX, i64::MIN), |(count, first, last), time| {
-            (count + 1, first.min(time), last.max(time))
-        });
-    let source =
-        format!("(SELECT id, timestamp, topic_id, data FROM messages NOT INDEXED LIMIT {count})");
-    Ok((source, (count > 0).then_some((first, last))))
+/// Takes the rows that the table's tree still leads to, without the index, which may be among what
+/// is lost. Salvaged rows follow them up to the first that is missing, so that no gap is judged.
+fn survey_damaged(
+    connection: &Connection,
+    folder: &Path,
+    is_wanted: impl Fn(i64) -> bool,
+) -> Survey {
+    const COLUMNS: &str = "id, timestamp, topic_id, data";
+    let mut span = None;
+    let mut widen = |time: i64| {
+        span = Some(span.map_or((time, time), |(first, last)| (time.min(first), time.max(last))));
+    };
+    let (mut count, mut last_id) = (0u64, 0);
+    let mut reachable =
+        connection.prepare(&format!("SELECT {COLUMNS} FROM messages NOT INDEXED"))?;
+    let rows = reachable.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    for (id, time) in rows.map_while(Result::ok) {
+        (count, last_id) = (count + 1, id);
+        widen(time);
+    }
+
+    connection.execute_batch(
+        "CREATE TEMP TABLE salvaged(id INTEGER PRIMARY KEY, timestamp, topic_id, data); BEGIN",
+    )?;
+    let mut insert = connection.prepare("INSERT OR IGNORE INTO salvaged VALUES (?, ?, ?, ?)")?;
+    Pages::open(&folder.join("copy"))?.salvage(last_id, |row| {
+        let data = is_wanted(row.topic).then_some(row.data);
+        Ok(insert.execute((row.id, row.time, row.topic, data)).map(drop)?)
+    })?;
+    connection.execute_batch("COMMIT")?;
+    let mut salvaged = connection.prepare("SELECT id, timestamp FROM salvaged ORDER BY id")?;
+    for row in salvaged.query_map([], |row| row.try_into())? {
+        let (id, time): (i64, i64) = row?;
+        if id - 1 != last_id {
+            break;
+        }
+        last_id = id;
+        widen(time);
+    }
+    let source = format!(
+        "(SELECT * FROM (SELECT {COLUMNS} FROM messages NOT INDEXED LIMIT {count}) \
+        UNION ALL SELECT {COLUMNS} FROM salvaged WHERE id <= {last_id})"
+    );
+    Ok((source, span))
 }

@@ -9,6 +9,7 @@ mod mcap_records;
 mod part;
 mod reader;
 mod routes;
+mod salvage;
 mod topics;
 
 pub(crate) use folder::list_folder;

@@ -176,7 +176,7 @@ impl Bag {
     }
 
     fn finish(&mut self) -> Result<bool, TraceError> {
-        self.flaw.take().map_or(Ok(()), Err)?;
+        self.flaw.clone().map_or(Ok(()), Err)?;
         let complete = self.routes.iter().try_for_each(|route| route.require_read(&self.schema));
         complete.map(|()| false).map_err(|problem| problem.in_file(&self.last_path))
     }
@@ -248,7 +248,8 @@ impl Reader for Bag {
         };
         let mut notes = Vec::from_iter(self.folder_note.clone());
         if self.unopened.is_empty() {
-            notes.extend(self.subscriptions.notes(&self.schema, is_silent));
+            let is_cut = self.flaw.is_some() || has_ended && !self.parts.is_empty();
+            notes.extend(self.subscriptions.notes(&self.schema, is_cut, is_silent));
         }
         notes.extend(self.routes.iter().flat_map(|route| route.notes(&self.schema)));
         notes

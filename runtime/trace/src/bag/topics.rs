@@ -64,7 +64,12 @@ impl Subscriptions {
     }
 
     /// Tells of remaps that match nothing, and of events that the recording has nothing for.
-    pub fn notes(&self, schema: &Schema, is_silent: impl Fn(EventId) -> bool) -> Vec<Note> {
+    pub fn notes(
+        &self,
+        schema: &Schema,
+        is_cut: bool,
+        is_silent: impl Fn(EventId) -> bool,
+    ) -> Vec<Note> {
         let options = &self.options;
         let declared: Vec<String> =
             schema.events.iter().map(|event| options.declared_topic(event)).collect();
@@ -81,9 +86,10 @@ impl Subscriptions {
         let lacking = inputs.filter_map(|id| {
             let (event, topic) = (&schema[id], options.topic(&schema[id]));
             let lack = match self.recorded.contains_key(&topic) {
-                false => "no topic",
-                true if is_silent(id) => "no message on",
-                true => return None,
+                false if !is_cut => "no topic",
+                false if !self.recorded.is_empty() => "up to the cut no topic",
+                true if !is_cut && is_silent(id) => "no message on",
+                _ => return None,
             };
             let message = format!(
                 "the recording has {lack} {}, which `{}` reads",

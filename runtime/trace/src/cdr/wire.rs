@@ -70,7 +70,7 @@ impl Wire {
                 fixed_len: array.fixed_len,
             },
             Shape::Scalar(scalar) => Wire::Number(match scalar.kind {
-                Kind::String => return Wire::Text { is_wide: false },
+                Kind::String => return Wire::Text { is_wide: scalar.is_wide },
                 Kind::Bool => Number::Bool,
                 Kind::Int { bits, signed } => Number::Int { bytes: bits / 8, signed },
                 // ROS has no enums; by custom its constants for one are `uint8`.

@@ -149,6 +149,17 @@ fn is_unfinished(text: &[u8]) -> bool {
         || text.starts_with('[') && !text.ends_with(']')
 }
 
+/// Whether a cell that starts with `#` is what a spreadsheet writes for a value that it cannot
+/// show, in any language. `#NV` and `####` could be comments, unless they stand among data.
+fn is_spreadsheet_error(cell: &[u8], is_among_data: bool) -> bool {
+    let word = String::from_utf8_lossy(&cell[1..]);
+    let is_plainly_one = word.eq_ignore_ascii_case("n/a") || word.ends_with(['!', '?']);
+    let is_code = word.starts_with(char::is_alphabetic) && !word.contains(char::is_lowercase);
+    let is_overflow = !word.is_empty() && word.chars().all(|sign| sign == '#');
+    !word.contains(char::is_whitespace)
+        && (is_plainly_one || is_among_data && (is_code || is_overflow))
+}
+
 impl Rows {
     #[inline(always)]
     fn push(&mut self, layout: &Layout, row: Row, batch: &mut Batch) -> Result<(), Box<Problem>> {
@@ -256,8 +267,11 @@ impl Rows {
             text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == name.as_bytes()
         };
         // A first column of text may start with `#` and still be data.
-        let is_comment =
-            || row.text(0).starts_with(b"#") && (self.header.time == 0 || row.len() < names.len());
+        let is_comment = || {
+            row.text(0).starts_with(b"#")
+                && (self.header.time == 0 || row.len() < names.len())
+                && !is_spreadsheet_error(row.text(0), names.len() == 1 || !row.is_blank_from(1))
+        };
         row.is_blank_from(0)
             || is_comment()
             || row.len() == names.len() && names.iter().enumerate().all(is_name)

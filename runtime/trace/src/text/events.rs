@@ -5,7 +5,7 @@ use wai_schema::{EventId, Schema};
 
 use crate::error::quoted;
 use crate::names::{MAX_NAME_BYTES, MAX_STRANGERS, fold, is_misspelling, nearest};
-use crate::trace::Note;
+use crate::trace::{Note, Options};
 
 const MAX_LISTED: usize = 8;
 
@@ -14,6 +14,19 @@ pub(crate) fn sole_event(schema: &Schema) -> Option<EventId> {
     let only = |ids: Vec<EventId>| ids.first().copied().filter(|_| ids.len() == 1);
     let inputs = schema.ids().filter(|&id| schema[id].is_action || !schema[id].is_emitted);
     only(inputs.collect()).or_else(|| only(schema.ids().collect()))
+}
+
+/// Each event's topic, with and without its first `/`, and then its name, which so overrides a
+/// topic. A topic that several events read names none of them.
+fn spellings(schema: &Schema) -> impl Iterator<Item = (String, EventId)> {
+    let mut readers = FxHashMap::<String, Option<EventId>>::default();
+    for id in schema.ids() {
+        let topic = Options::default().topic(&schema[id]);
+        readers.entry(topic).and_modify(|reader| *reader = None).or_insert(Some(id));
+    }
+    let topics = readers.into_iter().filter_map(|(topic, reader)| Some((topic, reader?)));
+    let topics = topics.flat_map(|(topic, id)| [(topic[1..].to_owned(), id), (topic, id)]);
+    topics.chain(schema.ids().map(|id| (schema[id].name.clone(), id)))
 }
 
 pub(crate) struct EventNames {
@@ -26,12 +39,13 @@ pub(crate) struct EventNames {
 
 impl EventNames {
     pub fn exact(schema: &Schema) -> EventNames {
-        let known = schema.ids().map(|id| (schema[id].name.as_bytes().into(), Some(id))).collect();
+        let known =
+            spellings(schema).map(|(name, id)| (name.as_bytes().into(), Some(id))).collect();
         EventNames { known, folded: FxHashMap::default(), strangers: Vec::new() }
     }
 
     pub fn in_any_case(schema: &Schema) -> EventNames {
-        let folded = schema.ids().map(|id| (fold(&schema[id].name), id)).collect();
+        let folded = spellings(schema).map(|(name, id)| (fold(&name), id)).collect();
         EventNames { folded, ..EventNames::exact(schema) }
     }
 

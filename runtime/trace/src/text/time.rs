@@ -55,6 +55,14 @@ impl TimeUnit {
         });
         match nanos {
             None if text.is_empty() => Err(Problem::new("the time is missing")),
+            None if text.starts_with(b"#") => Err(Problem::new(format!(
+                "{} is not a time",
+                quoted(text)
+            ))
+            .hint(
+                "a spreadsheet writes this for a failed formula or a column that is too narrow; \
+                    for a comment, put a space after `#`",
+            )),
             None => Err(Problem::new(format!("{} is not a time", quoted(text)))
                 .hint("write a number, or an ISO 8601 stamp such as `2024-05-01T12:00:00.25Z`")),
             Some(nanos) if nanos.abs() <= MAX_TIME.into() => Ok(nanos as i64),

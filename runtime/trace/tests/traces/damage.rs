@@ -102,3 +102,46 @@ fn corrupted_text_reads_the_same_on_every_path() {
         }
     }
 }
+
+#[test]
+fn a_database_that_lost_its_interior_pages_gives_its_leaves() {
+    const COUNT: usize = 1500;
+    let folder = tempfile::tempdir().unwrap();
+    let (path, cut) = (folder.path().join("run.db3"), folder.path().join("cut"));
+    let mut messages = commands(0..COUNT as i64);
+    // Long tags spill over one or several pages.
+    for (index, (_, _, data)) in messages.iter_mut().enumerate().filter(|(at, _)| at % 3 == 0) {
+        let len = 4 * (index % 400) + 4;
+        let tag = [&(len as u32).to_le_bytes()[..], &vec![b'a'; len - 1], &[0]].concat();
+        data.splice(20..28, tag);
+    }
+    write_db3(&path, "OFF", &messages);
+    let (bytes, whole) = (fs::read(&path).unwrap(), file(DECLARED, &path).whole());
+    let mut random = fastrand::Rng::with_seed(7);
+    for percent in (5..100).step_by(5) {
+        let mut start = bytes[..bytes.len() * percent / 100].to_vec();
+        fs::write(&cut, &start).unwrap();
+        let replay = file(DECLARED, &cut);
+        assert!(replay.is_cut_short() && whole.starts_with(&replay.records), "{percent}");
+        assert!(replay.records.len() >= COUNT * (percent - 4) / 100, "{percent}");
+
+        for _ in 0..start.len() / 200 {
+            let at = random.usize(2048..start.len());
+            start[at] = random.u8(..);
+        }
+        fs::write(&cut, &start).unwrap();
+        assert!(file(DECLARED, &cut).error.is_some());
+    }
+}
+
+#[test]
+fn a_topic_is_not_called_silent_after_a_cut() {
+    let (mut messages, schema) = (commands(0..7), declare(DECLARED));
+    messages.iter_mut().for_each(|message| message.0 = 2);
+    let bytes = MCAP.bytes(&messages);
+    for (len, is_noted) in [(bytes.len(), true), (bytes.len() * 2 / 3, false)] {
+        let mut trace = stream(&bytes[..len], &schema).unwrap();
+        while trace.fill(&mut wai_schema::Batch::new()) == Ok(true) {}
+        assert_eq!(trace.notes().iter().any(|note| note.message.contains("no message")), is_noted);
+    }
+}

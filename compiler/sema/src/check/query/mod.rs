@@ -252,7 +252,12 @@ impl Checker<'_> {
             let (Some(id), Some(ty)) = (value.id(), value.scalar_type()) else { continue };
             if !self.facts(id).has_key {
                 let expr = self.on_arrival(id, query.sources[0].event)?;
-                watches.push(Watch { label: self.text(span).into(), expr, scalar: ty.scalar });
+                watches.push(Watch {
+                    label: self.text(span).into(),
+                    expr,
+                    scalar: ty.scalar,
+                    explains: None,
+                });
             }
         }
         Ok(watches)

@@ -1,0 +1,85 @@
+//! What the output says of why.
+
+use serde_json::json;
+
+use crate::support::Folder;
+
+#[test]
+fn a_block_by_rewriting_names_its_cause() {
+    for (rule, is_unknown, words) in [
+        ("if b.p then limit cmd.v in 0..0", true, "the condition of the rule a is unknown"),
+        ("scale cmd by b.x", true, "the value of the rule a is unknown"),
+        ("set cmd.v = b.x", true, "the value of the rule a is unknown"),
+        ("limit cmd.v in 0..b.x", true, "the value of the rule a is unknown"),
+        ("scale cmd by 0 - cmd.v", false, "rewriting leaves a field no value"),
+    ] {
+        let rules = format!(
+            "action cmd {{ v: f64 }} fallback zero\nevent b {{ p: bool, x: f64 }}\nrule a: {rule}"
+        );
+        let folder = Folder::new(&rules, "{\"time\":0,\"event\":\"cmd\",\"v\":1}\n");
+        let line = &folder.run(&["--format", "json"]).exits(1).of_kind("action")[0];
+        assert_eq!(line["rewriting_failed"], true, "{rule}");
+        assert_eq!(line["unknown_rules"], json!(is_unknown.then_some(["a"])), "{rule}");
+        let text = folder.run(&[]).stdout;
+        assert!(text.contains(words), "{text}");
+    }
+}
+
+#[test]
+fn a_reduction_shows_the_element_that_decides_it() {
+    let trace = "{\"time\":0,\"xs\":[1,null,-7,9]}\n";
+    for (check, shown) in [
+        ("all(abs(x) <= 5 m for x in e.xs)", &["it fails = 2", "x there = -7 m"][..]),
+        ("not any(x > 5 m for x in e.xs)", &["it holds = 3", "x there = 9 m"]),
+        ("all(abs(x) <= 5 m for x in e.xs if x > 0 m)", &["it fails = 3"]),
+        ("all(e.xs[i] < 5 m for i in 2..3)", &["first i for which it fails = 3"]),
+        ("any(x > 50 m for x in e.xs)", &[]),
+    ] {
+        let rules = format!("event e {{ xs: [f64<m>] }}\nhard rule r: {check}");
+        let text = Folder::new(&rules, trace).run(&[]).exits(1).stdout;
+        assert!(shown.iter().all(|words| text.contains(words)), "{text}");
+        assert_eq!(text.contains("first"), !shown.is_empty(), "{text}");
+    }
+}
+
+#[test]
+fn check_names_what_a_repair_cannot_use() {
+    for (check, reason) in [
+        ("all(x < 1 for x in cmd.q)", Some("array")),
+        ("cmd.v <= 1 and cmd.n <= 3", Some("only float fields")),
+        ("cmd.v * cmd.w <= 1", Some("not linear")),
+        ("hypot(cmd.v, cmd.w) <= 1", Some("not linear")),
+        ("cmd.n > 1 -> abs(cmd.v) + 2 * cmd.w <= sqrt(e.x) * e.x", None),
+        ("cmd.v * e.x <= previous(cmd.v) * previous(cmd.w)", None),
+    ] {
+        let rules = format!(
+            "action cmd {{ v: f64, w: f64, n: int, q: [f64; 2] }} fallback zero repair nearest\n\
+            event e {{ x: f64 }}\nhard rule r: {check}"
+        );
+        let ran = Folder::new(&rules, "").wai(&["check", "rules.wai"]).exits(0);
+        match reason {
+            Some(reason) => drop(ran.complains(&["cannot use `r`", reason])),
+            None => assert_eq!(ran.stderr, ""),
+        }
+    }
+}
+
+#[test]
+fn near_misses_get_the_form_to_write() {
+    for (check, form) in [
+        ("known(e)", "`known(e.b)`"),
+        ("never e.b", "`not e.b`"),
+        ("never e.b and e.b", "`not (e.b and e.b)`"),
+    ] {
+        let rules = format!("event e {{ b: bool }}\nhard rule r: {check}");
+        Folder::new(&rules, "").wai(&["check", "rules.wai"]).exits(2).complains(&[form]);
+    }
+}
+
+#[test]
+fn a_message_may_have_a_wide_string() {
+    let rules = "use Note\nevent e: Note\nhard rule r: e.text == \"ja\"";
+    let folder = Folder::new(rules, "time,text\n0,ja\n");
+    folder.write("Note.msg", "wstring text\nwstring<=4[] more\n");
+    folder.run(&[]).exits(0);
+}
