@@ -130,7 +130,9 @@ class Fast:
 
 
 class Gate:
-    def __init__(self, folder: Path, domain: int, is_local: bool, options: tuple[str, ...]) -> None:
+    def __init__(
+        self, folder: Path, domain: int, is_local: bool, options: tuple[str, ...]
+    ) -> None:
         self.folder = folder
         command = [os.environ["WAI"], "gate", "rules.wai", "--ros2", "--format", "json"]
         # The tests may share a busy machine.

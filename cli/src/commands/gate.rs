@@ -118,9 +118,10 @@ pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failu
 #[cfg(feature = "verify")]
 fn compare(old: &Program, new: &Program) -> Result<(), String> {
     use wai::proof::{Options, Relation, diff};
-    let options = Options { timeout: Duration::from_secs(20), ..Options::default() };
-    match diff(old, new, &options).map_err(|error| error.to_string())?.relation {
+    let comparison = diff(old, new, &Options::default()).map_err(|error| error.to_string())?;
+    match comparison.relation {
         Relation::Equivalent | Relation::Stricter => Ok(()),
+        _ if comparison.only_new.is_some() => Err("they allow more, as `wai diff` shows".into()),
         relation => Err(format!("`wai diff` finds them {}", relation.name())),
     }
 }

@@ -234,6 +234,8 @@ impl Solver {
         } else {
             let mut params = Params::new();
             params.set_u32("timeout", milliseconds(time));
+            // Z3 would otherwise take SIGINT away from a live gate while it compares rules.
+            params.set_bool("ctrl_c", false);
             if is_linear {
                 params.set_u32("arith.solver", 2);
             }

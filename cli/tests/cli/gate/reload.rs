@@ -20,7 +20,7 @@ fn only_rules_that_are_as_strict_are_taken_unless_the_operator_insists() {
     live.range(0.0, 2.0).propose(0.1, 0.7);
     assert!(live.reload("hard rule", "HUP", "reload-refused").contains("do not compile"));
     let loose = RULES.replace("TOP = 1 m/s", "TOP = 2 m/s");
-    assert!(live.reload(&loose, "HUP", "reload-refused").contains("looser"));
+    assert!(live.reload(&loose, "HUP", "reload-refused").contains("allow more"));
     assert_eq!(live.propose(0.2, 1.5)["outcome"], "blocked");
     live.reload(&loose, "USR2", "reloaded");
     assert_eq!(live.propose(0.3, 1.5)["outcome"], "passed");
@@ -28,6 +28,19 @@ fn only_rules_that_are_as_strict_are_taken_unless_the_operator_insists() {
     let revoke = live.signal("HUP").next("revoke");
     assert_eq!((&revoke["time"], &revoke["violated"]), (&json!(0.3), &json!(["top_speed"])));
     live.replays();
+}
+
+#[test]
+fn an_interrupt_is_heard_while_rules_are_being_compared() {
+    for pause in [150, 250, 400] {
+        let mut live = Live::start(RULES, &["--sim-time"]);
+        live.range(0.0, 2.0).propose(0.1, 0.5);
+        live.folder.write("rules.wai", RULES.replace("TOP = 1 m/s", "TOP = 2 m/s"));
+        live.signal("HUP");
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        assert_eq!(live.signal("INT").next("revoke")["cause"], "shutdown");
+        assert_eq!(live.end(), Some(0));
+    }
 }
 
 #[test]

@@ -132,6 +132,9 @@ impl LogWriter {
     }
 }
 
+/// A message's topic, time and data.
+type Logged<'a> = (&'a str, i64, &'a [u8]);
+
 /// Reads what a [`LogWriter`] wrote, in the order of writing.
 #[derive(Debug)]
 pub struct LogReader<R> {
@@ -149,8 +152,7 @@ impl<R: Read> LogReader<R> {
         (start == expected).then(|| LogReader { stream, topics: BTreeMap::new(), body: Vec::new() })
     }
 
-    /// The next message's topic, time and data.
-    pub fn message(&mut self) -> Result<Option<(&str, i64, &[u8])>, Problem> {
+    pub fn message(&mut self) -> Result<Option<Logged<'_>>, Problem> {
         loop {
             match self.record()? {
                 op::DATA_END => return Ok(None),
