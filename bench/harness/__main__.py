@@ -6,7 +6,7 @@ import sys
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
-from workloads import compile, editor, future, gate, live, recording, sliced, timescales, window
+from workloads import compile, editor, future, gate, live, recording, sliced, timescales, verify, window
 
 WORKLOADS = {
     "gate": gate.run,
@@ -18,6 +18,7 @@ WORKLOADS = {
     "sliced": sliced.run,
     "window": window.run,
     "live": live.run,
+    "verify": verify.run,
 }
 DOCS = ROOT / "docs/performance.md"
 

@@ -10,6 +10,8 @@ mod fmt;
 mod gate;
 mod json;
 mod patterns;
+#[cfg(feature = "verify")]
+mod proofs;
 mod queries;
 mod recordings;
 mod streams;

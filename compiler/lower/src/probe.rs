@@ -47,6 +47,8 @@ pub fn lower_with_probes(
         let mut this = Lowering::new(program, detail);
         let at_rest = this.b.declare("at_rest".into(), &[], None);
         this.probing = Some((conditions, at_rest));
+        let roots = conditions.of_checks.values().flatten().chain(conditions.of_fallbacks.values());
+        this.plan.roots.entry(None).or_default().extend(roots);
         this.allocate();
         this.function(at_rest, |this, _| this.probe_state());
         let catch_up = this.define_functions();

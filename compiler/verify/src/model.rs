@@ -73,13 +73,24 @@ pub(crate) fn plain_formula(program: &Program, check: &Check) -> Option<ExprId> 
     }
 }
 
+/// Whether it reads the action's present fields, and not just earlier ones.
+pub(crate) fn reads_fields(exprs: &Exprs, root: ExprId, action: EventId) -> bool {
+    exprs.facts(root).fields.contains(&action)
+        && contains(
+            exprs,
+            root,
+            |node| matches!(*node, Expr::Field(it, _) | Expr::Len(it, _) if it == action),
+        )
+}
+
+/// It does not look inside `previous`.
 fn contains(exprs: &Exprs, root: ExprId, is_wanted: impl Fn(&Expr) -> bool) -> bool {
     let (mut pending, mut seen) = (vec![root], FxHashSet::default());
     while let Some(expr) = pending.pop() {
         if is_wanted(&exprs[expr]) {
             return true;
         }
-        if seen.insert(expr) {
+        if seen.insert(expr) && !matches!(exprs[expr], Expr::Previous(..)) {
             exprs[expr].for_each_operand(|operand| pending.push(operand));
         }
     }

@@ -16,6 +16,8 @@ use crate::prover::{Examined, Goal, Prover};
 use crate::system::{Kind, Seen, Step};
 use crate::term::{Assignment, Range, Role, Tape, Term, Terms};
 
+const MAX_TIDYINGS: usize = 6;
+
 pub(crate) struct Replay<'m> {
     pub trace: Vec<Record>,
     /// The last step, with what the compiled gate reported as constants.
@@ -208,17 +210,24 @@ impl<'m> Prover<'m> {
         facts: &[Term],
         found: &Assignment,
     ) -> Option<Replay<'m>> {
-        let (terms, turn) = (&mut self.system.world.terms, self.turns[last].clone());
-        let sought = goal.sought(terms, &turn.step);
-        let mut tape = terms.tape(&[facts, &[sought]].concat());
-        let mut tidy = found.clone();
+        let turn = self.turns[last].clone();
         let turns: Vec<_> = self.turns[..last].iter().map(|turn| turn.is_taken).collect();
-        simplify(terms, &mut tape, &turns, &mut tidy);
-        [&tidy, found].into_iter().find_map(|values| {
-            let examined =
-                goal.examine(&mut self.system.world.terms, &mut self.solver, &turn.step, values);
-            matches!(examined, Examined::Real { .. }).then(|| self.replay(goal, last, values))?
-        })
+        for attempt in 0..=MAX_TIDYINGS {
+            let (terms, mut values) = (&mut self.system.world.terms, found.clone());
+            if attempt < MAX_TIDYINGS {
+                let sought = goal.sought(terms, &turn.step);
+                let mut tape = terms.tape(&[facts, &[sought]].concat());
+                simplify(terms, &mut tape, &turns, &mut values);
+            }
+            // Tidying may lose the fault, and the goal then learns not to go there.
+            if let Examined::Real { .. } =
+                goal.examine(terms, &mut self.solver, &turn.step, &values)
+                && let Some(replay) = self.replay(goal, last, &values)
+            {
+                return Some(replay);
+            }
+        }
+        None
     }
 
     fn replay(

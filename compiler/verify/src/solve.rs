@@ -6,16 +6,21 @@
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use rustc_hash::FxHashMap;
 use z3::{Params, SatResult};
 
 use crate::Cancel;
 use crate::genetic;
 use crate::smt::{Encoder, Precision};
-use crate::term::{Assignment, Tape, Term, Terms};
+use crate::term::{Assignment, Node, Tape, Term, Terms};
 
 /// Operations that a search may spend before the solver is asked, and after it has not settled it.
 const QUICK_SEARCH: usize = 10_000;
 const LONG_SEARCH: usize = 3_000_000;
+/// After this many rounds, a pool with few terms is taken whole.
+const PATIENCE: usize = 4;
+const SMALL_POOL: usize = 1500;
+const MAX_BOUNDS: usize = 4;
 const MAX_CORRECTIONS: usize = 400;
 
 pub(crate) enum Answer {
@@ -36,6 +41,14 @@ pub(crate) enum Effort {
     Witness,
 }
 
+/// What a query holds that a finer encoding might settle.
+#[derive(Default)]
+struct Traits {
+    has_rounding: bool,
+    is_rough: bool,
+    is_nonlinear: bool,
+}
+
 pub(crate) struct Solver {
     /// Made when it is first needed, with the time-out that it has.
     z3: Option<(z3::Solver, Duration)>,
@@ -48,13 +61,34 @@ pub(crate) struct Solver {
 pub(crate) struct Pool {
     pub parts: Vec<Term>,
     tape: Tape,
+    /// The parts that compare each variable with a constant. They make any query on it easier.
+    bounds: FxHashMap<Term, Vec<usize>>,
+    /// Whether to take it whole once being lazy has not paid.
+    is_small: bool,
     /// Where each search starts.
     pub base: Assignment,
 }
 
 impl Pool {
     pub fn new(terms: &mut Terms, parts: Vec<Term>) -> Pool {
-        Pool { tape: terms.tape(&parts), parts, base: Assignment::default() }
+        let mut bounds = FxHashMap::<_, Vec<_>>::default();
+        for (at, &part) in parts.iter().enumerate() {
+            if let Node::Binary(_, a, b) = terms[part]
+                && terms.constant(a).or(terms.constant(b)).is_some()
+            {
+                [a, b]
+                    .into_iter()
+                    .filter(|&it| terms.role(it).is_some())
+                    .for_each(|var| bounds.entry(var).or_default().push(at));
+            }
+        }
+        Pool {
+            tape: terms.tape(&parts),
+            parts,
+            bounds,
+            is_small: false,
+            base: Assignment::default(),
+        }
     }
 }
 
@@ -93,6 +127,7 @@ impl Solver {
             return Answer::No(Vec::new());
         }
         let mut pool = Pool::new(terms, parts);
+        pool.is_small = pool.tape.terms.len() < SMALL_POOL;
         self.lazily(terms, &[], &mut pool, |_| true, effort)
     }
 
@@ -107,8 +142,16 @@ impl Solver {
     ) -> Answer {
         let (mut taken, mut roots, mut assignment) =
             (Vec::new(), fixed.to_vec(), pool.base.clone());
-        let mut present = Effort::Slight;
+        let (mut present, mut rounds) = (Effort::Slight, 0);
         loop {
+            for var in terms.support(&roots) {
+                for &at in pool.bounds.get(&var).into_iter().flatten().take(MAX_BOUNDS) {
+                    if counts(at) && !taken.contains(&at) {
+                        taken.push(at);
+                        roots.push(pool.parts[at]);
+                    }
+                }
+            }
             let (found, is_exact) = match self.decide(terms, &roots, &assignment, present) {
                 Answer::Yes(found) => (found, true),
                 Answer::Perhaps(found) => (found, false),
@@ -119,8 +162,15 @@ impl Solver {
             pool.tape.load(&assignment);
             let is_broken =
                 |&at: &usize| pool.tape.root(at) == 0 && counts(at) && !taken.contains(&at);
-            let broken: Vec<_> =
+            let mut broken: Vec<_> =
                 (0..pool.parts.len()).filter(is_broken).take(8 + taken.len()).collect();
+
+            rounds += 1;
+            if rounds == PATIENCE && !broken.is_empty() && pool.is_small {
+                broken = (0..pool.parts.len())
+                    .filter(|&at| counts(at) && !taken.contains(&at))
+                    .collect();
+            }
             match (broken.is_empty(), is_exact) {
                 (true, true) => return Answer::Yes(assignment),
                 (true, false) if present == effort => return Answer::Perhaps(assignment),
@@ -170,32 +220,34 @@ impl Solver {
         if self.search(terms, &mut tape, start, QUICK_SEARCH) {
             return Answer::Yes(tape.assignment());
         }
-        let mut is_nonlinear = false;
-        let mut answer = self.ask(terms, &mut tape, Precision::Linear, effort, &mut is_nonlinear);
-        for precision in [Precision::Ideal, Precision::Polynomial] {
-            let start = match &answer {
-                _ if effort == Effort::Slight => break,
-                Answer::Perhaps(start) => start.clone(),
-                Answer::OutOfTime => start.clone(),
-                _ => break,
-            };
-            let is_ideal = precision == Precision::Ideal;
-            if is_ideal && effort == Effort::Witness || !is_ideal && is_nonlinear {
-                match self.ask(terms, &mut tape, precision, effort, &mut is_nonlinear) {
-                    Answer::No(_) if is_ideal => {}
-                    Answer::Perhaps(_) | Answer::OutOfTime => {}
-                    settled => return settled,
+        let (mut traits, mut answer) = (Traits::default(), Answer::OutOfTime);
+        for precision in
+            [Precision::Coarse, Precision::Ideal, Precision::Linear, Precision::Polynomial]
+        {
+            let is_useful = match precision {
+                Precision::Coarse => true,
+                Precision::Linear => traits.has_rounding || traits.is_rough,
+                Precision::Ideal => {
+                    traits.has_rounding && (effort == Effort::Witness || !traits.is_rough)
                 }
-            }
-            if is_ideal
-                && self.search(
+                Precision::Polynomial => effort != Effort::Slight && traits.is_nonlinear,
+            };
+            if precision == Precision::Polynomial && effort != Effort::Slight {
+                let from = if let Answer::Perhaps(near) = &answer { near } else { start };
+                if self.search(
                     terms,
                     &mut tape,
-                    &start,
+                    from,
                     if effort == Effort::Witness { LONG_SEARCH } else { LONG_SEARCH / 10 },
-                )
-            {
-                answer = Answer::Yes(tape.assignment());
+                ) {
+                    return Answer::Yes(tape.assignment());
+                }
+            }
+            match is_useful.then(|| self.ask(terms, &mut tape, precision, effort, &mut traits)) {
+                Some(Answer::No(_)) if precision == Precision::Ideal => {}
+                None | Some(Answer::OutOfTime) => {}
+                Some(near @ Answer::Perhaps(_)) => answer = near,
+                Some(settled) => return settled,
             }
         }
         answer
@@ -212,7 +264,7 @@ impl Solver {
         tape: &mut Tape,
         precision: Precision,
         effort: Effort,
-        is_nonlinear: &mut bool,
+        traits: &mut Traits,
     ) -> Answer {
         // No one query may take all the time, since another way may be quick.
         let time = self.time_left() / 3;
@@ -221,8 +273,14 @@ impl Solver {
         }
         let roots: Vec<_> = tape.roots.iter().map(|&root| tape.terms[root]).collect();
         let mut encoder = Encoder::new(terms, &tape.terms, &roots, precision);
-        *is_nonlinear = encoder.is_nonlinear;
-        let is_linear = precision == Precision::Linear || !encoder.is_nonlinear;
+        *traits = Traits {
+            is_nonlinear: encoder.is_nonlinear,
+            has_rounding: encoder.has_rounding,
+            is_rough: !encoder.rough.is_empty(),
+        };
+        let corrects = effort != Effort::Slight && precision != Precision::Coarse;
+        let is_linear =
+            matches!(precision, Precision::Coarse | Precision::Linear) || !encoder.is_nonlinear;
         let (z3, limit) = match self.z3.take_if(|_| is_linear) {
             Some(kept) => kept,
             None if is_linear => (z3::Solver::new(), Duration::ZERO),
@@ -247,7 +305,7 @@ impl Solver {
         roots.iter().for_each(|&root| z3.assert(encoder.bool(root)));
         let vars: Vec<_> = tape.vars.iter().map(|&at| tape.terms[at]).collect();
         let (mut answer, started) = (Answer::OutOfTime, Instant::now());
-        for _ in 0..if effort == Effort::Slight { 1 } else { MAX_CORRECTIONS } {
+        for _ in 0..MAX_CORRECTIONS {
             let model = match z3.check() {
                 _ if self.cancel.is_cancelled() => return Answer::OutOfTime,
                 SatResult::Sat => z3.get_model(),
@@ -264,8 +322,7 @@ impl Solver {
                 break;
             }
             answer = Answer::Perhaps(found);
-            let corrections =
-                if effort == Effort::Slight { Vec::new() } else { encoder.corrections(&model) };
+            let corrections = if corrects { encoder.corrections(&model) } else { Vec::new() };
             if corrections.is_empty() || started.elapsed() > time {
                 break;
             }

@@ -121,8 +121,8 @@ impl<'m> System<'m> {
     pub fn new(models: &'m [Model]) -> System<'m> {
         let (mut world, programs) = (World::new(), || models.iter().map(|model| &model.program));
         let mut events: Vec<_> = programs().flat_map(|program| &program.schema.events).collect();
-        // An event that rules emit comes from them.
-        events.retain(|event| event.is_action || !event.is_emitted);
+        // An event that rules emit comes from them alone, unless it has a topic too.
+        events.retain(|event| event.is_action || !event.is_emitted || event.from.is_some());
         events.sort_by_key(|event| event.is_action);
         let mut kinds = vec![Kind::Timer];
         for kind in events.into_iter().map(|event| Kind::Event(event.name.clone())) {

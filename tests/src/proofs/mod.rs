@@ -1,5 +1,9 @@
 //! The prover: on cases with known answers, and against enumeration and random traces.
 
+mod diff;
+mod enumeration;
+mod random;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,9 +14,13 @@ fn compile(source: &str) -> Arc<Program> {
     wai::compile(source).unwrap_or_else(|error| panic!("{source}\n{error}"))
 }
 
+fn monitor(program: Arc<Program>) -> Monitor {
+    Monitor::compile(program, Detail::Causes).unwrap()
+}
+
 /// What the ordinary gate says at the last record.
-fn replay(program: &Arc<Program>, trace: &[Record]) -> Vec<Happened> {
-    let mut gate = Monitor::compile(program.clone(), Detail::Causes).unwrap().start().unwrap();
+fn replay(monitor: &Monitor, trace: &[Record]) -> Vec<Happened> {
+    let (program, mut gate) = (monitor.program(), monitor.start().unwrap());
     let mut happened = Vec::new();
     for (index, Record { time, event, fields }) in trace.iter().enumerate() {
         happened.clear();
@@ -57,7 +65,7 @@ fn each_case_gets_its_answers() {
         }
         let dilemmas = answers.iter().filter(|it| it.question == Question::DilemmaFree);
         for dilemma in dilemmas.filter(|it| it.status == Standing::Refuted) {
-            let is_shown = replay(&program, &dilemma.witness).iter().any(|what| {
+            let is_shown = replay(&monitor(program.clone()), &dilemma.witness).iter().any(|what| {
                 let Happened::Action { decision, .. } = what else { return false };
                 decision
                     .failed()

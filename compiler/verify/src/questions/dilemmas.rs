@@ -159,7 +159,7 @@ impl Goal for Dilemma<'_> {
     }
 
     fn sought(&mut self, terms: &mut Terms, step: &Step<'_>) -> Term {
-        if let Some(attempt) = self.attempts.get(&step.id).filter(|_| step.id != 0) {
+        if let Some(attempt) = self.attempts.get(&step.id) {
             return attempt.sought;
         }
         let Some(proposal) = Proposal::at(terms, self.program, step, self.action) else {
@@ -167,9 +167,12 @@ impl Goal for Dilemma<'_> {
         };
         let checks = proposal.hard.iter().filter(|it| self.checks.contains(&it.check));
         let mut demands: Vec<_> = checks.map(|it| it.holds).collect();
-        // The witness proposes a well-formed action, which fails like any other.
+        // A replay shows that one well-formed action fails.
         let (passes, is_valid) = (terms.all(demands.clone()), terms.all(proposal.valid.clone()));
-        let fails = terms.and_not(is_valid, passes);
+        if step.id == 0 {
+            let fails = terms.and_not(is_valid, passes);
+            return terms.and(proposal.context, fails);
+        }
         let own: BTreeSet<_> = step.inputs.0.values().copied().collect();
         let read = terms.support(&demands);
         for valid in proposal.valid {
@@ -187,12 +190,12 @@ impl Goal for Dilemma<'_> {
             .iter()
             .map(|&var| terms.literal(terms.ty(var), terms.value(var, &Assignment::default())));
         let plain = plain.collect();
-        let mut attempt = Attempt {
-            demands,
-            fields,
-            choices: Vec::new(),
-            sought: terms.and(proposal.context, fails),
-        };
+        // Whether an array's context is known can depend on the action's having that array.
+        let sought = terms.substitute(&[proposal.context], |terms, var| {
+            own.contains(&var)
+                .then(|| terms.literal(terms.ty(var), terms.value(var, &Assignment::default())))
+        })[0];
+        let mut attempt = Attempt { demands, fields, choices: Vec::new(), sought };
         attempt.choose(terms, step, plain);
         self.attempts.entry(step.id).insert_entry(attempt).get().sought
     }

@@ -13,6 +13,7 @@ use wai_program::{CheckId, Item, Program};
 use wai_schema::EventId;
 
 use crate::answer::{Answer, Question, Standing};
+use crate::model::reads_fields;
 use crate::prover::Prover;
 use crate::replay::Replay;
 
@@ -72,7 +73,7 @@ impl<'m> Prover<'m> {
         let (exprs, mut watches) = (&self.program().exprs, Vec::new());
         for watch in items.iter().flat_map(|item| &item.watches) {
             if !watches.contains(watch)
-                && action.is_none_or(|it| !exprs.facts(watch.expr).fields.contains(&it))
+                && action.is_none_or(|it| !reads_fields(exprs, watch.expr, it))
             {
                 watches.push(watch.clone());
             }

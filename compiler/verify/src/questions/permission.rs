@@ -137,10 +137,9 @@ impl Prover<'_> {
                 // Replays all have the same id.
                 cache.remove(&0);
                 let found = cache.entry(step.id).or_insert_with(|| {
-                    Some((
-                        probed(terms, step)?.1,
-                        Proposal::at(terms, program, step, action)?.context,
-                    ))
+                    let Proposal { context, valid, .. } =
+                        Proposal::at(terms, program, step, action)?;
+                    Some((probed(terms, step)?.1, terms.all(valid.into_iter().chain([context]))))
                 });
                 let Some((seen, context)) = found else { return Term::FALSE };
                 let fails = terms.not(seen.value(index));

@@ -60,12 +60,16 @@ impl Prover<'_> {
         dead.map(|(_, rule)| warning(Question::Dead, &rule.item, "can never fire")).collect()
     }
 
-    fn idle_property(&mut self, id: CheckId, check: &Check) -> Option<Answer> {
-        let formula = plain_formula(self.program(), check);
+    fn is_never_reported(&mut self, id: CheckId, roots: &[ExprId]) -> bool {
         let mut fails = |terms: &mut Terms, step: &Step<'_>| {
             step.seen[0].reports(terms, id, Some(Status::Violated as i64))
         };
-        if self.never(&mut fails, formula.as_slice()) {
+        self.never(&mut fails, roots)
+    }
+
+    fn idle_property(&mut self, id: CheckId, check: &Check) -> Option<Answer> {
+        let formula = plain_formula(self.program(), check);
+        if self.is_never_reported(id, formula.as_slice()) {
             return Some(warning(Question::Vacuous, &check.item, "can never be violated"));
         }
         let mut holds =
@@ -83,6 +87,8 @@ impl Prover<'_> {
     ) -> Option<Answer> {
         let program = self.program();
         let formula = plain_formula(program, check)?;
+        // It may also report at the steps of other events.
+        let is_only_gate = self.is_never_reported(id, &[formula]);
         let mut never = |wanted: fn(&mut Terms, Judged) -> Term| {
             let mut goal = |terms: &mut Terms, step: &Step<'_>| {
                 let proposal = proposals
@@ -96,8 +102,6 @@ impl Prover<'_> {
             };
             self.never(&mut goal, &[formula])
         };
-        // It may also report at the steps of other events.
-        let is_only_gate = program.exprs.facts(formula).occurs.iter().all(|&event| event == action);
         // A check that handles unknown values itself has work to do where they are unknown.
         let forbids: fn(&mut Terms, Judged) -> Term = |terms, it| {
             let is_unknown = terms.and_not(it.known, it.holds);

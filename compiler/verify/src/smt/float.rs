@@ -1,21 +1,22 @@
-//! Floats as reals with a flag for NaN. Infinity is 2^1024, so comparisons need no case for it.
+//! Floats as reals with a flag for NaN. Infinity is twice the largest float, so comparisons
+//! need no case for it. The largest float is a variable, since its 309 digits stall the solver.
 //!
 //! A rounded result lies within its relative and absolute error, may overflow, and is monotone:
 //! it never passes a float that the exact result does not pass.
 
 use num_rational::BigRational;
-use num_traits::ToPrimitive;
 use wai_ir::{Binary, Libm, Unary};
 use z3::ast::{Bool, Real};
 
-use super::{Encoder, Precision, and, or};
+use super::{Encoder, MODERATE, Precision, and, or};
 use crate::term::{Floats, Node, Range, Term};
 
 /// A result is tied to at most this many earlier ones of its kind.
 const MAX_ALIKE: usize = 12;
 /// Far more than an underflow loses, since very long numerals slow the solver down.
 const UNDERFLOW: f64 = 1.0 / (1u128 << 100) as f64;
-const MODERATE: f64 = 1e6;
+/// No less is known of the largest float.
+pub(super) const LARGE: f64 = (1u128 << 80) as f64;
 const CLEARANCE: f64 = 1.0 / 1024.0;
 
 #[derive(Clone)]
@@ -32,40 +33,54 @@ pub(super) struct Rounded {
     is_f32: bool,
 }
 
-impl Float {
-    pub fn read(&self, model: &z3::Model) -> f64 {
-        if model.eval(&self.is_nan, true).and_then(|it| it.as_bool()) == Some(true) {
-            return f64::NAN;
-        }
-        let digits = model.eval(&self.value, true).map(|value| value.approx(340));
-        digits.and_then(|digits| digits.trim_end_matches('?').parse().ok()).unwrap_or(0.0)
-    }
-}
-
 fn magnitude(value: &Real) -> Real {
     let negated = value.unary_minus();
     value.ge(&negated).ite(value, &negated)
 }
 
 impl Encoder<'_> {
-    fn real(&mut self, value: f64) -> Real {
-        let numeral = self.numerals.entry(value.to_bits()).or_insert_with(|| {
-            let beyond = || {
-                BigRational::from_integer((2 * value.signum() as i8).into()).pow(1023)
-                    * BigRational::from_integer(2.into())
-            };
-            let ratio = BigRational::from_float(value).unwrap_or_else(beyond);
-            let numeral =
-                Real::from_rational_str(&ratio.numer().to_string(), &ratio.denom().to_string());
-            numeral.unwrap_or_else(|| unreachable!("{:?} is a ratio of integers", ratio.to_f64()))
-        });
-        numeral.clone()
+    pub(super) fn real(&mut self, value: f64) -> Real {
+        if let Some(numeral) = self.numerals.get(&value.to_bits()) {
+            return numeral.clone();
+        }
+        let numeral = match BigRational::from_float(value) {
+            _ if value <= -f64::MAX => -self.real(-value),
+            None => &self.largest + &self.largest,
+            _ if value == f64::MAX => self.largest.clone(),
+            Some(ratio) => {
+                Real::from_rational_str(&ratio.numer().to_string(), &ratio.denom().to_string())
+                    .unwrap_or_else(|| unreachable!("these are integers"))
+            }
+        };
+        if (LARGE..f64::MAX).contains(&value.abs()) {
+            self.facts.push(magnitude(&numeral).lt(&self.largest));
+        }
+        self.numerals.insert(value.to_bits(), numeral.clone());
+        numeral
+    }
+
+    /// The float that a model means.
+    pub(super) fn read(&self, float: &Float, model: &z3::Model) -> f64 {
+        let is = |test: &Bool| model.eval(test, true).and_then(|it| it.as_bool()) == Some(true);
+        let number = |real: &Real| {
+            let digits = model.eval(real, true).map(|value| value.approx(340));
+            digits.and_then(|digits| digits.trim_end_matches('?').parse().ok()).unwrap_or(0f64)
+        };
+        match number(&float.value) {
+            _ if is(&float.is_nan) => f64::NAN,
+            value if value.abs() < LARGE / 16.0 => value,
+            value if is(&magnitude(&float.value).gt(&self.largest)) => value * f64::INFINITY,
+            value => match value / number(&self.largest) {
+                share if share.abs() >= 0.25 => share * f64::MAX,
+                _ => value,
+            },
+        }
     }
 
     fn is_infinite(&mut self, term: Term) -> Bool {
         let (range, value) = (self.range(term).floats(), self.float(term).value);
         let ends = [range.low, range.high].into_iter().filter(|end| end.is_infinite());
-        Bool::or(&ends.map(|end| value.eq(self.real(end))).collect::<Vec<_>>())
+        ends.fold(Bool::from_bool(false), |any, end| or([&any, &value.eq(self.real(end))]))
     }
 
     fn is_finite(&mut self, term: Term) -> Bool {
@@ -100,12 +115,6 @@ impl Encoder<'_> {
         match self.terms[term] {
             Node::Const(_) => {
                 Float { is_nan: Bool::from_bool(range.may_be_nan), value: self.real(range.low) }
-            }
-            Node::Var(..) if self.precision == Precision::Ideal => {
-                let float = self.fresh_float(term);
-                let is_moderate = self.lies_in(&float.value, Floats::between(-MODERATE, MODERATE));
-                self.facts.push(is_moderate);
-                float
             }
             Node::Select(condition, a, b) => {
                 let (condition, a, b) = (self.bool(condition), self.float(a), self.float(b));
@@ -146,7 +155,7 @@ impl Encoder<'_> {
         let value = match op {
             Unary::Negate => x.unary_minus(),
             Unary::Abs => magnitude(&x),
-            Unary::Floor => x.to_int().to_real(),
+            Unary::Floor => is_finite.ite(&x.to_int().to_real(), &x),
             Unary::RoundToF32 => is_finite.ite(&self.round(term, &x, &is_finite, true), &x),
             _ => {
                 let (root, zero, one) = (self.fresh_real(), self.real(0.0), self.real(1.0));
@@ -253,7 +262,9 @@ impl Encoder<'_> {
             .for_each(|it| self.keep_order(term, &result, it, it, &Bool::from_bool(true)));
         // Scaling by a power of two is exact, short of overflow and underflow.
         let factor = self.terms.constant(b).map(|bits| f64::from_bits(bits).abs());
-        if factor.is_some_and(|it| it.is_normal() && it.to_bits() << 12 == 0) {
+        if self.precision != Precision::Coarse
+            && factor.is_some_and(|it| it.is_normal() && it.to_bits() << 12 == 0)
+        {
             let grows = factor.is_some_and(|it| if is_product { it >= 1.0 } else { it <= 1.0 });
             let most = range.high.max(-range.low).min(f64::MAX).max(UNDERFLOW);
             let is_exact = self.lies_in(
@@ -304,6 +315,7 @@ impl Encoder<'_> {
     fn tie_rough(&mut self, term: Term, a: Term, b: Term, value: &Real) {
         self.rough.push(term);
         let name = match self.terms[term] {
+            _ if self.precision == Precision::Coarse => return,
             // It tells the two zeros apart.
             Node::Libm(Libm::Atan2, ..) => return,
             Node::Libm(function, ..) => function.name().to_owned(),
@@ -344,9 +356,15 @@ impl Encoder<'_> {
             true => (f32::EPSILON.into(), UNDERFLOW, f32::MAX.into()),
             false => (f64::EPSILON, if is_sum { 0.0 } else { UNDERFLOW }, f64::MAX),
         };
-        let error = magnitude(exact) * self.real(relative / 2.0) + self.real(least);
-        let is_close = and([&result.le(exact + &error), &result.ge(exact - &error)]);
+        self.has_rounding = true;
         let range = self.range(term).floats();
+        let (size, is_coarse) = (range.high.max(-range.low), self.precision == Precision::Coarse);
+        let error = if is_coarse && size < MODERATE {
+            self.real(((size as u64 + 1).next_power_of_two() as f64) * relative)
+        } else {
+            magnitude(exact) * self.real(relative / 2.0) + self.real(least)
+        };
+        let is_close = and([&result.le(exact + &error), &result.ge(exact - &error)]);
         if -largest < range.low && range.high < largest {
             self.facts.push(applies.implies(is_close));
         } else {
@@ -357,6 +375,9 @@ impl Encoder<'_> {
             let overflows = or([&above, &below]);
             self.facts
                 .push(applies.implies(overflows.ite(&is_beyond, &and([&is_close, &is_finite]))));
+        }
+        if is_coarse {
+            return result;
         }
         self.rounded
             .insert(term, Rounded { exact: exact.clone(), applies: applies.clone(), is_f32 });
@@ -445,9 +466,9 @@ impl Encoder<'_> {
         for term in self.rough.clone() {
             let (node, mut operands) = (&self.terms[term], Vec::new());
             node.for_each_operand(|operand| {
-                operands.push((operand, self.float(operand).read(model)))
+                operands.push((operand, self.read(&self.float(operand), model)))
             });
-            let claimed = self.float(term).read(model);
+            let claimed = self.read(&self.float(term), model);
             if claimed.is_nan() || operands.iter().any(|(_, value)| value.is_nan()) {
                 continue;
             }

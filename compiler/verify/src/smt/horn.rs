@@ -27,7 +27,10 @@ pub(crate) fn query(
     params.set_u32("timeout", crate::solve::milliseconds(time));
     engine.set_params(&params);
     let parts = |encoder: &Encoder<'_>, all: &[Term]| -> Vec<Dynamic> {
-        all.iter().flat_map(|&term| encoder.parts(term)).collect()
+        all.iter()
+            .flat_map(|&term| encoder.parts(term))
+            .chain([encoder.largest.clone().into()])
+            .collect()
     };
     let sorts: Vec<_> = parts(&Encoder::new(terms, state, &[], Precision::Linear), state)
         .iter()

@@ -5,13 +5,17 @@ pub(crate) mod horn;
 
 use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Ty, Unary};
-use z3::ast::{Bool, Dynamic, Int};
+use z3::ast::{Bool, Dynamic, Int, Real};
 
 use self::float::{Float, Rounded};
 use crate::term::{Assignment, Node, Range, Term, Terms};
 
+const MODERATE: f64 = 1e6;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Precision {
+    /// As `Linear`, but a rounded result is known only to be near, which is much quicker.
+    Coarse,
     /// A product of two unknowns is known only by its sign and its bounds.
     Linear,
     Polynomial,
@@ -41,7 +45,9 @@ pub(crate) struct Encoder<'t> {
     /// Results that are known only roughly, and whether a higher precision would help.
     pub rough: Vec<Term>,
     pub is_nonlinear: bool,
-    numerals: FxHashMap<u64, z3::ast::Real>,
+    pub has_rounding: bool,
+    numerals: FxHashMap<u64, Real>,
+    largest: Real,
 }
 
 fn and<const N: usize>(all: [&Bool; N]) -> Bool {
@@ -63,7 +69,11 @@ impl<'t> Encoder<'t> {
         let mut encoder = Encoder {
             terms,
             precision,
-            ranges: terms.ranges_where(conditions, cone),
+            ranges: terms.ranges_where(
+                conditions,
+                cone,
+                if precision == Precision::Ideal { MODERATE } else { f64::INFINITY },
+            ),
             encoded: FxHashMap::default(),
             rounded: FxHashMap::default(),
             alike: FxHashMap::default(),
@@ -71,8 +81,13 @@ impl<'t> Encoder<'t> {
             variables: Vec::new(),
             rough: Vec::new(),
             is_nonlinear: false,
+            has_rounding: false,
             numerals: FxHashMap::default(),
+            largest: Real::new_const("largest"),
         };
+        let large = encoder.real(float::LARGE);
+        encoder.facts = vec![encoder.largest.gt(large)];
+        encoder.variables.push(encoder.largest.clone().into());
         for &term in cone {
             let encoded = match terms.ty(term) {
                 Ty::Bool => Encoded::Bool(encoder.encode_bool(term)),
@@ -124,7 +139,7 @@ impl<'t> Encoder<'t> {
             Encoded::Bool(bool) => Some(model.eval(bool, false)?.as_bool()?.into()),
             Encoded::Int(int) => Some(model.eval(int, false)?.as_i64()? as u64),
             Encoded::Float(float) => {
-                let value = float.read(model);
+                let value = self.read(float, model);
                 let is_f32 = self.range(var).floats().is_f32;
                 Some(if is_f32 { (value as f32).into() } else { value }.to_bits())
             }
@@ -191,7 +206,7 @@ impl<'t> Encoder<'t> {
     fn can_follow(&mut self, factor: Term) -> bool {
         let is_linear = self.terms.constant(factor).is_some();
         self.is_nonlinear |= !is_linear;
-        is_linear || self.precision != Precision::Linear
+        is_linear || !matches!(self.precision, Precision::Coarse | Precision::Linear)
     }
 
     fn encode_int(&mut self, term: Term) -> Int {

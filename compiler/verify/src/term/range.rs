@@ -114,7 +114,13 @@ impl Range {
 
 impl Terms {
     /// The ranges of the terms in `cone`, given the conditions that compare a variable with a constant.
-    pub fn ranges_where(&self, conditions: &[Term], cone: &[Term]) -> FxHashMap<Term, Range> {
+    /// Float variables are kept within `reach` of zero.
+    pub fn ranges_where(
+        &self,
+        conditions: &[Term],
+        cone: &[Term],
+        reach: f64,
+    ) -> FxHashMap<Term, Range> {
         let (mut ranges, mut pending) = (FxHashMap::default(), conditions.to_vec());
         while let Some(condition) = pending.pop() {
             let Node::Binary(op, a, b) = self[condition] else { continue };
@@ -153,7 +159,14 @@ impl Terms {
         }
         for &term in cone {
             let range = match self[term] {
-                Node::Var(..) => ranges.get(&term).copied().unwrap_or(self.range(term)),
+                Node::Var(..) => match ranges.get(&term).copied().unwrap_or(self.range(term)) {
+                    Range::Float(it) => Range::Float(Floats {
+                        low: it.low.clamp(-reach, reach),
+                        high: it.high.clamp(-reach, reach),
+                        ..it
+                    }),
+                    range => range,
+                },
                 ref node => Range::of(node, self.ty(term), |operand| ranges[&operand]),
             };
             ranges.insert(term, range);

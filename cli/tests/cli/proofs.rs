@@ -1,0 +1,103 @@
+//! `wai verify` and `wai diff`.
+
+use std::fs;
+
+use crate::documents::files;
+use crate::support::{Folder, RULES, repository};
+
+fn example(name: &str) -> Folder {
+    Folder::new(&fs::read_to_string(repository().join("examples").join(name)).unwrap(), "")
+}
+
+#[test]
+fn every_example_verifies_or_is_a_documented_lesson() {
+    let manual = fs::read_to_string(repository().join("docs/verify.md")).unwrap();
+    let examples = repository().join("examples");
+    for path in files(&examples, "wai") {
+        let row = format!("| [`{}`]", path.strip_prefix(&examples).unwrap().display());
+        let ran = Folder::new("", "").wai(&["verify", path.to_str().unwrap(), "--no-warnings"]);
+        assert_eq!(
+            ran.code,
+            manual.contains(&row).into(),
+            "{path:?}\n{}{}",
+            ran.stdout,
+            ran.stderr
+        );
+    }
+}
+
+#[test]
+fn a_dilemma_is_shown_in_the_source_and_its_witness_replays() {
+    let folder = example("proofs/car_dilemma.wai");
+    let ran = folder.wai(&["verify", "rules.wai", "--witnesses", "found"]).exits(1);
+    for words in
+        ["`grip`, `avoid` and `keep_lane`", "rules.wai:10", "road.is_lane_free = false", " m/s"]
+    {
+        assert!(ran.stdout.contains(words), "{words} in {}", ran.stdout);
+    }
+    let ran = folder.wai(&["run", "rules.wai", "found/dilemma_free-1.jsonl", "--format", "json"]);
+    assert_eq!(ran.exits(1).of_kind("action").last().unwrap()["outcome"], "blocked");
+}
+
+#[test]
+fn a_witness_that_ends_at_a_deadline_replays() {
+    let rules = "event door { open: bool }  var alarm: bool = false
+        rule raise: if age(door) > 10 min and age(door) < 1 h then set alarm = true
+        hard rule quiet: not alarm  prove never_rings: not alarm";
+    let folder = Folder::new(rules, "");
+    folder.wai(&["verify", "rules.wai", "--witnesses", "."]).exits(1);
+    let ran = folder.wai(&["run", "rules.wai", "claim-1.jsonl", "--format", "json"]).exits(1);
+    assert_eq!(ran.of_kind("violation")[0]["check"], "quiet");
+}
+
+#[test]
+fn results_in_json() {
+    let ran =
+        example("proofs/valve_conflict.wai").wai(&["verify", "rules.wai", "--format", "json"]);
+    let results = ran.exits(1).of_kind("result");
+    let statuses: Vec<_> = results
+        .iter()
+        .map(|it| format!("{} {}", it["question"], it["status"]).replace('"', ""))
+        .collect();
+    assert_eq!(
+        statuses,
+        [
+            "satisfiable proved",
+            "dilemma_free proved",
+            "fallback_safe proved",
+            "conflict_free refuted"
+        ]
+    );
+    assert_eq!(results[3]["checks"], serde_json::json!(["start", "emergency_stop"]));
+    assert_eq!(
+        results[3]["witness"],
+        serde_json::json!([{"time": 0.0, "event": "panel", "start": true, "emergency_stop": true}])
+    );
+}
+
+#[test]
+fn what_is_not_settled_in_time_exits_with_3() {
+    let ran = Folder::new(RULES, "").wai(&["verify", "rules.wai", "--timeout", "0s"]).exits(3);
+    assert!(ran.stdout.contains("time ran out") && ran.stdout.contains("top_speed"), "{ran:?}");
+}
+
+#[test]
+fn a_diff_fails_unless_the_new_rules_comply() {
+    let folder = Folder::new(RULES, "");
+    folder.write("slow.wai", RULES.replace("TOP = 1 m/s", "TOP = 0.5 m/s"));
+    for (old, new, relation, code) in [
+        ("rules.wai", "rules.wai", "equivalent", 0),
+        ("rules.wai", "slow.wai", "stricter", 0),
+        ("slow.wai", "rules.wai", "looser", 1),
+    ] {
+        let ran = folder.wai(&["diff", old, new, "--format", "json"]).exits(code);
+        assert_eq!(ran.of_kind("diff")[0]["relation"], relation);
+    }
+    let ran = folder.wai(&["diff", "slow.wai", "rules.wai"]).exits(1);
+    assert!(
+        ran.stdout.contains("hard rule top_speed") && ran.stdout.contains("cmd v = "),
+        "{ran:?}"
+    );
+    folder.write("other.wai", "action go { }");
+    folder.wai(&["diff", "rules.wai", "other.wai"]).exits(2).complains(&["only one declares"]);
+}
