@@ -31,12 +31,21 @@ pub struct Code {
 
 impl Code {
     pub fn compile(module: &Module) -> Result<Code, Error> {
+        Code::compile_with(module, &[("opt_level", "speed")])
+    }
+
+    /// For code that runs only a few times.
+    pub fn compile_quickly(module: &Module) -> Result<Code, Error> {
+        Code::compile_with(module, &[("opt_level", "none"), ("regalloc_algorithm", "single_pass")])
+    }
+
+    fn compile_with(module: &Module, effort: &[(&str, &str)]) -> Result<Code, Error> {
         module.validate().map_err(Error::Faulty)?;
         let target = |error: &dyn std::fmt::Display| Error::Target(error.to_string());
         let mut flags = settings::builder();
         let verifies = cfg!(debug_assertions).to_string();
         for (name, value) in
-            [("opt_level", "speed"), ("is_pic", "false"), ("enable_verifier", &verifies)]
+            [("is_pic", "false"), ("enable_verifier", &verifies)].iter().chain(effort)
         {
             flags.set(name, value).map_err(|error| target(&error))?;
         }

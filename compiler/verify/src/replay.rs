@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wai_codegen::{Code, Instance};
 use wai_ir::report::{Part, Site, SiteId, offset};
-use wai_ir::{Entry, Module, Stmt, Ty, Width};
+use wai_ir::{Entry, Stmt, Ty, Width};
+use wai_lower::Probed;
 use wai_program::{Program, Watch};
 use wai_schema::{Batch, Kind as Type, Shape, Slot, Symbol, Symbols, Value};
 
@@ -40,7 +41,9 @@ pub(crate) struct Replayer<'m> {
 type Reports = Vec<Vec<u8>>;
 
 impl Compiled {
-    fn new(module: &Module) -> Option<Compiled> {
+    fn new(probed: &Probed) -> Option<Compiled> {
+        let mut module = probed.module.clone();
+        module.functions[probed.at_rest.0 as usize].body.clear();
         let mut fields = FxHashMap::default();
         for function in &module.functions {
             function.walk(|statement| {
@@ -50,7 +53,7 @@ impl Compiled {
                 }
             });
         }
-        Some(Compiled { code: Arc::new(Code::compile(module).ok()?), fields })
+        Some(Compiled { code: Arc::new(Code::compile_quickly(&module).ok()?), fields })
     }
 
     fn run(
@@ -168,9 +171,8 @@ impl<'m> Replayer<'m> {
         whole: bool,
     ) -> Vec<(Watch, Value)> {
         let model = &self.models[0];
-        let compiled = self
-            .with_values
-            .get_or_insert_with(|| Compiled::new(&model.with_values().ok()?.module));
+        let compiled =
+            self.with_values.get_or_insert_with(|| Compiled::new(&model.with_values().ok()?));
         let mut symbols = model.program.symbols.clone();
         let Some(compiled) = compiled else { return Vec::new() };
         let reports = compiled.run(&model.program, replay.start, &replay.trace, &mut symbols);
@@ -255,7 +257,7 @@ impl<'m> Prover<'m> {
         });
         let (mut trace, start): (Vec<_>, _) =
             (trace.collect(), terms.value(self.system.start, values) as i64);
-        let compile = || models.iter().map(|model| Compiled::new(&model.probed.module)).collect();
+        let compile = || models.iter().map(|model| Compiled::new(&model.probed)).collect();
         let compiled = self.replayer.compiled.get_or_insert_with(compile).as_ref()?;
         let runs = compiled
             .iter()

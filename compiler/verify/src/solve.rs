@@ -15,7 +15,7 @@ use crate::smt::{Encoder, Precision};
 use crate::term::{Assignment, Node, Tape, Term, Terms};
 
 /// Operations that a search may spend before the solver is asked, and after it has not settled it.
-const QUICK_SEARCH: usize = 10_000;
+const QUICK_SEARCH: usize = 60_000;
 const LONG_SEARCH: usize = 3_000_000;
 /// After this many rounds, a pool with few terms is taken whole.
 const PATIENCE: usize = 4;

@@ -6,6 +6,7 @@ use super::proposal::Proposal;
 use crate::answer::{Answer, Question, Standing, listed};
 use crate::prover::Prover;
 use crate::solve::{self, Effort, Pool};
+use crate::term::Term;
 
 impl Prover<'_> {
     /// All of them can be removed together. Those that have a warning already are passed over.
@@ -17,6 +18,17 @@ impl Prover<'_> {
         let mut parts: Vec<_> = hard.iter().map(|it| it.holds).collect();
         parts.extend(terms.conjuncts(&[&valid[..], &[context]].concat()));
         let mut pool = Pool::new(terms, parts);
+        // Where few checks apply, it is easiest to break one alone.
+        let idle: Vec<_> = hard
+            .iter()
+            .filter(|it| it.premise != Term::TRUE)
+            .map(|it| terms.not(it.premise))
+            .collect();
+        if let solve::Answer::Yes(calm) =
+            self.solver.solve_with(terms, &idle, &pool.parts, Effort::Slight)
+        {
+            pool.base = calm;
+        }
         // If nothing is permitted, every check is redundant, which is no news.
         let solve::Answer::Yes(base) =
             self.solver.lazily(terms, &[], &mut pool, |_| true, Effort::Witness)
