@@ -18,7 +18,7 @@ fn every_example_verifies_or_is_a_documented_lesson() {
         let ran = Folder::new("", "").wai(&["verify", path.to_str().unwrap(), "--no-warnings"]);
         assert_eq!(
             ran.code,
-            manual.contains(&row).into(),
+            i32::from(manual.contains(&row)),
             "{path:?}\n{}{}",
             ran.stdout,
             ran.stderr

@@ -266,7 +266,7 @@ impl Encoder<'_> {
             && factor.is_some_and(|it| it.is_normal() && it.to_bits() << 12 == 0)
         {
             let grows = factor.is_some_and(|it| if is_product { it >= 1.0 } else { it <= 1.0 });
-            let most = range.high.max(-range.low).min(f64::MAX).max(UNDERFLOW);
+            let most = range.high.max(-range.low).clamp(UNDERFLOW, f64::MAX);
             let is_exact = self.lies_in(
                 &magnitude(&exact),
                 Floats::between(if grows { 0.0 } else { UNDERFLOW }, most),
