@@ -6,7 +6,18 @@ import sys
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
-from workloads import compile, editor, future, gate, live, recording, sliced, timescales, verify, window
+from workloads import (
+    compile,
+    editor,
+    future,
+    gate,
+    live,
+    recording,
+    sliced,
+    timescales,
+    verify,
+    window,
+)
 
 WORKLOADS = {
     "gate": gate.run,

@@ -106,7 +106,10 @@ def stateless(quick: bool) -> str:
             cells: list[str | float] = [
                 judged(figure(ns[key] / 1e6), ns[key] < goal * 1e9) for key in contenders
             ]
-            cells += [f"{goal * 1000:,.0f}", *(["", ""] if quick else peer(rules, count, ns, expected))]
+            cells += [
+                f"{goal * 1000:,.0f}",
+                *(["", ""] if quick else peer(rules, count, ns, expected)),
+            ]
             rows.append([f"{count:,} rules{', with a dilemma' * is_faulty}", *cells])
     header = ["Whole process, ms", "Questions", "With warnings", "Goal", "Plain Z3", "Ratio"]
     return table(header, rows)
