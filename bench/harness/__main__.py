@@ -9,6 +9,7 @@ from harness.tools import ROOT
 from workloads import (
     compile,
     editor,
+    explore,
     future,
     gate,
     live,
@@ -25,6 +26,7 @@ WORKLOADS = {
     "compile": compile.run,
     "editor": editor.run,
     "timescales": timescales.run,
+    "explore": explore.run,
     "future": future.run,
     "sliced": sliced.run,
     "window": window.run,

@@ -42,6 +42,8 @@ enum Command {
     /// Does the new rule file allow more, less or the same?
     #[cfg(feature = "verify")]
     Diff(commands::diff::Arguments),
+    /// Map where a black-box controller breaks the rules
+    Explore(commands::explore::Arguments),
     /// Format rule files in place
     Fmt(fmt::Arguments),
     /// Serve an editor over the Language Server Protocol, on standard input and output
@@ -62,6 +64,7 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => commands::verify::execute(&arguments, &mut out),
         #[cfg(feature = "verify")]
         Command::Diff(arguments) => commands::diff::execute(&arguments, &mut out),
+        Command::Explore(arguments) => commands::explore::execute(&arguments, &mut out),
         Command::Fmt(arguments) => fmt::execute(&arguments, &mut out),
         Command::Lsp(_) => lsp::execute(),
     };

@@ -22,7 +22,6 @@ pub enum Exit {
     Clean = 0,
     Findings = 1,
     Unusable = 2,
-    #[cfg(feature = "verify")]
     Undecided = 3,
     /// What a shell reports of a program that a closed pipe has killed.
     ClosedPipe = 141,

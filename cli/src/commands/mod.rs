@@ -3,6 +3,7 @@
 pub mod check;
 #[cfg(feature = "verify")]
 pub mod diff;
+pub mod explore;
 pub mod fmt;
 pub mod gate;
 pub mod lsp;

@@ -1,12 +1,14 @@
 //! Output for people.
 
 mod episode;
+mod map;
 mod source;
 mod summary;
 mod table;
 
 use anstyle::{AnsiColor, Style};
 pub use episode::Narrator;
+pub use map::map;
 pub use source::Sources;
 pub use summary::summary;
 pub use table::Table;

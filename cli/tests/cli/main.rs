@@ -5,6 +5,7 @@ mod bad_input;
 mod causes;
 mod documents;
 mod editor;
+mod explore;
 mod findings;
 mod fmt;
 mod gate;

@@ -17,6 +17,8 @@ pub enum Detail {
     Costs,
     /// The values that the checks read.
     Values,
+    /// How far each gating check of a proposal is from changing its verdict.
+    Margins,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,6 +69,8 @@ pub enum Part {
     UnknownRules(Vec<RuleId>),
     /// A value for each watch.
     Values(Vec<Watch>),
+    /// A value for each check: its signed margin.
+    Margins(Vec<CheckId>),
     /// A value for each key; unknown where the slice does not bind it.
     Key(SlicingId),
     /// The time and the step that opened an obligation.

@@ -1,7 +1,7 @@
 //! The details that come with a verdict.
 
 use wai_ir::report::{Part, Site, offset};
-use wai_program::{Formula, Program, RuleId, Watch};
+use wai_program::{CheckId, Formula, Program, RuleId, Watch};
 use wai_schema::{Event, Kind, RecordRef, Scalar, Symbol, Symbols, Value};
 
 use crate::action::Checks;
@@ -123,6 +123,18 @@ impl<'a> Parts<'a> {
     /// Whether [`Parts::invalid_fields`] has any.
     pub fn has_invalid_field(self) -> bool {
         self.find(&Part::Invalid).is_some()
+    }
+
+    /// For each check that gates a proposal, how far it is from changing its verdict: positive if
+    /// it holds, and negative otherwise. Needs [`crate::Detail::Margins`].
+    pub fn margins(self) -> impl Iterator<Item = (CheckId, f64)> {
+        let lists = self.iter().filter_map(|(part, content)| match part {
+            Part::Margins(checks) => Some(checks.iter().zip(0..).map(|(&check, index)| {
+                (check, f64::from_le_bytes(read(content, index * offset::VALUE_BYTES)))
+            })),
+            _ => None,
+        });
+        lists.flatten()
     }
 
     pub(crate) fn emitted(self) -> Option<RecordRef<'a>> {

@@ -7,7 +7,7 @@ use wai_program::{Comparison, Expr, ExprId, UnitScale};
 use super::env::Env;
 use crate::Lowering;
 
-const LEAST_POSITIVE: f64 = f64::from_bits(1);
+pub(super) const LEAST_POSITIVE: f64 = f64::from_bits(1);
 
 impl Lowering<'_> {
     /// Zero if the formula holds.
@@ -64,7 +64,12 @@ impl Lowering<'_> {
         amount
     }
 
-    fn distance(&mut self, env: &mut Env, sides: [ExprId; 2], scale: UnitScale) -> Value {
+    pub(super) fn distance(
+        &mut self,
+        env: &mut Env,
+        sides: [ExprId; 2],
+        scale: UnitScale,
+    ) -> Value {
         let [a, b] = sides.map(|side| {
             let value = self.eval(env, side).value;
             if self.b.ty(value) == Ty::Int { self.b.unary(Unary::IntToFloat, value) } else { value }

@@ -5,6 +5,7 @@ mod env;
 mod eval;
 mod lasting;
 mod logic;
+mod margin;
 mod number;
 mod reduce;
 

@@ -63,6 +63,9 @@ impl<'p> Lowering<'p> {
         if self.detail >= Detail::Causes {
             self.report_causes(is_valid, valid_leaves, &candidate);
         }
+        if self.detail >= Detail::Margins {
+            self.report_margins(&mut env, &judgement.checks, &judgement.truths);
+        }
         let is_plain = self.b.and_not(passes, judgement.any_fails);
         let needs_reasons = self.b.not(is_plain);
         self.when(needs_reasons, |this| {

@@ -1,0 +1,279 @@
+//! `wai explore`
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use clap::value_parser;
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use wai::Loaded;
+use wai_explore::{Ending, Map, Options, Process, Saved, Space, Status};
+
+use crate::output::{Exit, Failure, Format, Output, Problem};
+use crate::rules::RuleFile;
+use crate::text;
+
+/// The longest timeout or period.
+const DAY: i64 = 86_400 * wai::schema::NANOS_PER_SECOND;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    rules: RuleFile,
+    /// The controller: a program that answers each JSON line with one
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+    /// The most stimuli to send
+    #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u64).range(1..=10_000_000))]
+    budget: u64,
+    /// The same seed gives the same map
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The share of a permissible region that may be of another class
+    #[arg(long, default_value_t = 0.02, value_parser = epsilon)]
+    epsilon: f64,
+    /// How many copies of the controller run at once
+    #[arg(long, default_value_t = 2, value_parser = value_parser!(u8).range(1..=8))]
+    jobs: u8,
+    /// The longest sequence of stimuli after a reset
+    #[arg(long, default_value_t = 8, value_parser = value_parser!(u16).range(1..=1000))]
+    steps: u16,
+    /// The time between the stimuli of a sequence
+    #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = duration)]
+    period: i64,
+    /// How long an answer may take; the first may take three times that
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
+    timeout: i64,
+    /// Give an input a range, or narrow it, such as odom.speed=0..2
+    #[arg(long, value_name = "INPUT=LOW..HIGH", value_parser = domain)]
+    domain: Vec<(String, [f64; 2])>,
+    /// Hunt only for violations of this check
+    #[arg(long, value_name = "NAME")]
+    check: Vec<String>,
+    /// Find stimuli that make the controller answer this, such as cmd.v=0.3
+    #[arg(long, value_name = "FIELD=VALUE", value_parser = target)]
+    target: Vec<(String, f64)>,
+    /// How near to the target each field must come
+    #[arg(long, default_value_t = 0.001, value_parser = number)]
+    tolerance: f64,
+    /// Start from the map in this file if there is one, report what changed, and save the new one
+    #[arg(long, value_name = "FILE")]
+    map: Option<PathBuf>,
+    /// Write the map as one HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the rules with one more for each unpermissible region
+    #[arg(long, value_name = "FILE")]
+    export: Option<PathBuf>,
+    /// Write each counterexample into this folder, as a trace that `wai run` replays
+    #[arg(long, value_name = "FOLDER")]
+    traces: Option<PathBuf>,
+    /// Give the testers fixed parameters, to measure what the shepherd adds
+    #[arg(long)]
+    no_shepherd: bool,
+}
+
+fn number(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+        .ok_or("write a finite number with no unit")
+}
+
+fn epsilon(text: &str) -> Result<f64, &'static str> {
+    Some(number(text)?)
+        .filter(|share| (1e-6..=0.5).contains(share))
+        .ok_or("it must lie from 0.000001 to 0.5")
+}
+
+fn duration(text: &str) -> Result<i64, String> {
+    let nanos = wai::parse_duration(text).map_err(|error| error.to_string())?;
+    (1..=DAY)
+        .contains(&nanos)
+        .then_some(nanos)
+        .ok_or("it must be above zero and at most a day".into())
+}
+
+fn domain(text: &str) -> Result<(String, [f64; 2]), &'static str> {
+    let parts =
+        text.split_once('=').and_then(|(name, range)| Some((name, range.split_once("..")?)));
+    let (name, (low, high)) = parts.ok_or("write it as INPUT=LOW..HIGH")?;
+    Ok((name.trim().to_owned(), [number(low)?, number(high)?]))
+}
+
+fn target(text: &str) -> Result<(String, f64), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as FIELD=VALUE")?;
+    Ok((name.trim().to_owned(), number(value)?))
+}
+
+impl From<wai_explore::Error> for Failure {
+    fn from(error: wai_explore::Error) -> Failure {
+        Problem { help: error.help, ..Problem::new(error.code, error.message) }.into()
+    }
+}
+
+pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
+    let loaded = arguments.rules.load(out)?;
+    let space = Space::new(&loaded.program, &arguments.domain)?;
+    if let Some(first) = space.fixed.first() {
+        let message = format!(
+            "{} field(s) such as `{first}` have no domain and no rule reads them, so they stay fixed",
+            space.fixed.len()
+        );
+        out.warning(&Problem::new("fixed-input", message));
+    }
+    let saved = arguments
+        .map
+        .as_deref()
+        .filter(|path| path.exists())
+        .map(|path| read_map(path, &space))
+        .transpose()?;
+    // Better to learn of a folder that cannot be written to before the budget is spent.
+    for path in [&arguments.map, &arguments.html, &arguments.export].into_iter().flatten() {
+        beside(path).map_err(|error| cannot_write(path, &error))?;
+    }
+    if let Some(folder) = &arguments.traces {
+        fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
+    }
+
+    let map = arguments.explore(&loaded, &space, saved.as_ref())?;
+    let written = arguments.write(&map, &loaded, out);
+    match out.format {
+        Format::Text => text::map(out, &map),
+        Format::Json => map.lines().iter().for_each(|line| out.line(line.to_string())),
+    }
+    written?;
+    let is_target_missed =
+        !arguments.target.is_empty() && !map.examples.iter().any(|example| example.is_target);
+    let doubts = [
+        (map.ending == Ending::Interrupted, "interrupted, so the map is of the calls so far"),
+        (
+            map.ending == Ending::TooManyFaults,
+            "stopped early, since the controller keeps failing to answer",
+        ),
+        (
+            !map.has_judged(),
+            "no action was judged: none was proposed for a stimulus within the assumptions",
+        ),
+        (is_target_missed, "no stimulus was found that gives the target"),
+    ];
+    let doubts: Vec<_> = doubts.into_iter().filter(|doubt| doubt.0).collect();
+    doubts.iter().for_each(|(_, doubt)| out.warning(&Problem::new("incomplete", doubt)));
+    Ok(match doubts[..] {
+        _ if map.has_findings() => Exit::Findings,
+        [] => Exit::Clean,
+        _ => Exit::Undecided,
+    })
+}
+
+impl Arguments {
+    fn explore(
+        &self,
+        loaded: &Loaded,
+        space: &Space,
+        saved: Option<&Saved>,
+    ) -> Result<Map, Failure> {
+        let (stop, program) = (Arc::new(AtomicBool::new(false)), &self.command[0]);
+        let cannot_start = |error| {
+            Problem::new("cannot-start", format!("cannot start `{}`: {error}", program.display()))
+        };
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, stop.clone()).map_err(cannot_start)?;
+        }
+        let timeout = Duration::from_nanos(self.timeout as u64);
+        let controllers = (0..self.jobs)
+            .map(|_| Process::start(program, &self.command[1..], timeout, stop.clone()));
+        let mut controllers: Vec<_> =
+            controllers.collect::<Result<_, _>>().map_err(cannot_start)?;
+        let options = Options {
+            budget: self.budget,
+            seed: self.seed,
+            epsilon: self.epsilon,
+            steps: self.steps.into(),
+            period: self.period,
+            has_shepherd: !self.no_shepherd,
+            checks: self.check.clone(),
+            target: self.target.clone(),
+            tolerance: self.tolerance,
+        };
+        let style = ProgressStyle::with_template("{wide_bar} {pos} of {len} calls, {msg}");
+        let bar = ProgressBar::new(self.budget)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let show = |Status { calls, counterexamples, regions }| {
+            bar.set_message(format!("{counterexamples} counterexamples, {regions} regions"));
+            bar.set_position(calls);
+        };
+        let map = wai_explore::explore(
+            (&loaded.program, space),
+            &mut controllers,
+            &options,
+            saved,
+            &stop,
+            show,
+        );
+        bar.finish_and_clear();
+        Ok(map?)
+    }
+
+    fn write(&self, map: &Map, loaded: &Loaded, out: &mut Output) -> Result<(), Problem> {
+        if let Some(path) = &self.map {
+            replace(path, &map.save())?;
+        }
+        if let Some(path) = &self.html {
+            let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
+            replace(path, &map.html(&words.join(" ")))?;
+        }
+        if let Some(folder) = &self.traces {
+            let faults = map.faults.iter().map(|(_, example)| example);
+            for (number, example) in (1..).zip(map.examples.iter().chain(faults)) {
+                let lines: String =
+                    map.trace(example).iter().map(|record| format!("{record}\n")).collect();
+                replace(&folder.join(format!("round{}-{number}.jsonl", map.round)), &lines)?;
+            }
+        }
+        if let Some(path) = &self.export {
+            let texts: Vec<&str> = loaded.files.iter().map(|file| &*file.text).collect();
+            replace(path, &map.rules(texts[0], &texts[1..]))?;
+            if let Err(error) = wai::load(path, &[]) {
+                let help =
+                    Some("put it beside the rule file, so that it finds the same modules".into());
+                let message = format!("{} does not compile:\n{error}", path.display());
+                out.warning(&Problem { help, ..Problem::new("bad-export", message) });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_map(path: &Path, space: &Space) -> Result<Saved, Failure> {
+    let about =
+        |why: &dyn ToString| format!("cannot start from {}: {}", path.display(), why.to_string());
+    let text = wai::read_source(&path.to_string_lossy())
+        .map_err(|error| Problem::new("bad-map", about(&error)))?;
+    Ok(Saved::read(&text, space)
+        .map_err(|error| wai_explore::Error { message: about(&error), ..error })?)
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Problem {
+    Problem::new("cannot-write", format!("cannot write {}: {error}", path.display()))
+}
+
+fn beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new()
+        .make_in(path.parent().unwrap_or(path), |name| fs::File::create_new(name))
+}
+
+/// Writes the file whole or not at all, so that a saved map is never left half replaced.
+fn replace(path: &Path, text: &str) -> Result<(), Problem> {
+    let written = beside(path).and_then(|mut file| {
+        file.write_all(text.as_bytes())?;
+        Ok(file.persist(path)?)
+    });
+    written.map(drop).map_err(|error| cannot_write(path, &error))
+}

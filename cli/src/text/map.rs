@@ -1,0 +1,107 @@
+//! The map of a controller.
+
+use wai_explore::{Class, Counterexample, Map};
+
+use super::printable;
+use crate::output::Output;
+
+/// How many entries of each list are shown.
+const SHOWN: usize = 6;
+
+pub fn map(out: &mut Output, map: &Map) {
+    for class in Class::ALL.into_iter().rev() {
+        let regions = map.inputs.iter().filter(|region| region.class == class).map(|region| {
+            let doubt = region.error.map_or("no bound".to_owned(), |error| {
+                format!("at most {} otherwise", percent(error))
+            });
+            vec![format!(
+                "{}  ({} of the inputs, {doubt})",
+                map.describe(&region.bounds, false),
+                percent(region.bounds.volume())
+            )]
+        });
+        list(
+            out,
+            &format!(
+                "{} inputs: {}",
+                class.name(),
+                percent(map.share(|region| region.class == class))
+            ),
+            regions,
+        );
+    }
+    let actions = map.actions.iter().map(|region| {
+        vec![format!("{}: {}", region.class.name(), map.describe(&region.bounds, true))]
+    });
+    list(out, "actions", actions);
+
+    let told = |heading: String, example: &Counterexample| {
+        [heading]
+            .into_iter()
+            .chain(map.tell(example).into_iter().map(|step| format!("  {step}")))
+            .collect()
+    };
+    let examples = map.examples.iter().map(|example| {
+        let what = match &map.violated(example)[..] {
+            _ if example.is_target => "gives the target".to_owned(),
+            [] => "has a field that is missing or outside its domain".to_owned(),
+            checks => format!("breaks {}", checks.join(", ")),
+        };
+        told(
+            format!(
+                "{what}  ({}, repeated {} of {} times)",
+                example.class().name(),
+                example.confirmed,
+                example.replays
+            ),
+            example,
+        )
+    });
+    list(out, "examples", examples);
+    let faults = map
+        .faults
+        .iter()
+        .map(|(fault, example)| told(format!("{}: {}", fault.kind.name(), fault.message), example));
+    list(out, &format!("faults of the controller: {}", map.fault_count), faults);
+    for name in ["broken", "mended", "lost", "gained"] {
+        let changes = map.changes.iter().filter(|change| change.name == name);
+        list(
+            out,
+            &format!("{name} since round {}", map.round - 1),
+            changes.map(|change| vec![map.describe(&change.bounds, change.is_of_actions)]),
+        );
+    }
+    let pure = percent(map.share(|region| region.is_pure));
+    out.line(format!(
+        "{} calls; {pure} of the inputs lie in regions pure to ε = {}, each with 95% confidence",
+        map.calls, map.epsilon
+    ));
+}
+
+fn list(out: &mut Output, heading: &str, entries: impl Iterator<Item = Vec<String>>) {
+    let entries: Vec<_> = entries.collect();
+    if entries.is_empty() {
+        return;
+    }
+    out.line(out.palette.strong(heading));
+    entries
+        .iter()
+        .take(SHOWN)
+        .flatten()
+        .for_each(|line| out.line(format!("  {}", printable(line))));
+    if entries.len() > SHOWN {
+        out.line(format!(
+            "  and {} more, which --format json and --html show",
+            entries.len() - SHOWN
+        ));
+    }
+    out.line("");
+}
+
+fn percent(share: f64) -> String {
+    if share > 0.0 && share < 1e-3 {
+        format!("{:.1e}%", 100.0 * share)
+    } else {
+        format!("{:.1}%", 100.0 * share)
+    }
+}

@@ -1,0 +1,115 @@
+//! `wai explore` on real processes.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::support::{Folder, Ran};
+
+const RULES: &str = "\
+enum Mode { Slow, Fast }
+event ctx { x: f64<m> in 0..1, mode: Mode, wet: bool }
+action cmd { v: f64<m/s> } fallback zero
+hard rule limit: cmd.v <= 1 m/s
+";
+
+/// A shell script that does `odd` when `x` is from 0.6 to 0.7 in the fast mode.
+fn controller(odd: &str) -> String {
+    format!(
+        r#"while read -r line; do case $line in *'"x":0.6'*Fast*) {odd};; *) echo '{{"cmd":{{"v":0}}}}';; esac; done"#
+    )
+}
+
+fn explore(folder: &Folder, options: &[&str], script: &str) -> Ran {
+    folder.wai(
+        &[&["explore", "rules.wai", "--format", "json"], options, &["--", "sh", "-c", script]]
+            .concat(),
+    )
+}
+
+#[test]
+fn what_it_writes_replays_compiles_and_only_tightens() {
+    let folder = Folder::new(RULES, "");
+    let options = [
+        "--budget",
+        "1500",
+        "--export",
+        "safer.wai",
+        "--traces",
+        "found",
+        "--html",
+        "map.html",
+        "--map",
+        "map.json",
+    ];
+    let script = controller(r#"echo '{"cmd":{"v":2}}'"#) + " # </script>";
+    let ran = explore(&folder, &options, &script).exits(1);
+    assert_eq!(ran.of_kind("counterexample")[0]["violated"][0], "limit");
+    let bounds = &ran.of_kind("region")[0]["bounds"];
+    assert!((bounds["ctx.x"][0].as_f64().unwrap() - 0.6).abs() < 0.01, "{bounds}");
+    assert_eq!(bounds["ctx.mode"][0], "Fast");
+    let replay =
+        folder.wai(&["run", "rules.wai", "found/round1-1.jsonl", "--format", "json"]).exits(1);
+    assert_eq!(replay.of_kind("action")[0]["violated"][0], "limit");
+    assert_eq!(
+        fs::read_to_string(folder.path("map.html")).unwrap().matches("</script>").count(),
+        2
+    );
+    if cfg!(feature = "verify") {
+        let diff = folder.wai(&["diff", "rules.wai", "safer.wai", "--format", "json"]).exits(0);
+        assert_eq!(diff.of_kind("diff")[0]["relation"], "stricter");
+    }
+    let mended =
+        explore(&folder, &["--budget", "400", "--map", "map.json"], &controller("echo {}"))
+            .exits(0);
+    assert_eq!(mended.of_kind("change")[0]["change"], "mended");
+}
+
+#[test]
+fn a_bad_controller_is_a_finding_with_its_stimulus_and_is_restarted() {
+    let flood = "head -c 2000000 /dev/zero";
+    for (odd, kind) in
+        [("exit 3", "crash"), ("echo what", "garbage"), (flood, "flood"), ("sleep 60", "hang")]
+    {
+        let timeout = if kind == "hang" { "500ms" } else { "20s" };
+        let options = ["--budget", "100", "--steps", "1", "--timeout", timeout];
+        let ran = explore(&Folder::new(RULES, ""), &options, &controller(odd)).exits(1);
+        let fault = &ran.of_kind("fault")[0];
+        assert_eq!(fault["fault"], kind);
+        assert!((0.6..0.7).contains(&fault["events"]["ctx"]["x"].as_f64().unwrap()));
+        assert_eq!(ran.of_kind("summary")[0]["calls"], 100);
+    }
+}
+
+#[test]
+fn an_interrupt_keeps_the_map_and_leaves_no_process() {
+    let folder = Folder::new(RULES, "");
+    let script = controller("sleep 600 & echo $! > pid.new; mv pid.new pid; wait");
+    let options = ["explore", "rules.wai", "--jobs", "1", "--timeout", "60s", "--map", "map.json"];
+    let mut command = folder.command(&[&options[..], &["--", "sh", "-c", &script]].concat());
+    let mut wai = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let wait_until = |is_done: &dyn Fn() -> bool| {
+        let mut pauses = (0..3000).map(|_| std::thread::sleep(Duration::from_millis(10)));
+        assert!(pauses.any(|()| is_done()));
+    };
+    wait_until(&|| folder.path("pid").exists());
+    Command::new("sh").args(["-c", &format!("kill -INT {}", wai.id())]).status().unwrap();
+    assert_eq!(wai.wait().unwrap().code(), Some(3));
+    assert!(fs::read_to_string(folder.path("map.json")).unwrap().contains("efficient"));
+    let pid = fs::read_to_string(folder.path("pid")).unwrap();
+    wait_until(&|| {
+        fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default().is_empty()
+    });
+}
+
+#[test]
+fn unusable_input_is_named() {
+    let open = Folder::new(&RULES.replace(" in 0..1", ""), "");
+    explore(&open, &[], "cat").exits(2).complains(&["`ctx.x`", "x: f64<m> in 0..1"]);
+    explore(&open, &["--domain", "ctx.x=0..0.5", "--budget", "20"], &controller("exit")).exits(0);
+    let folder = Folder::new(RULES, "not a map");
+    explore(&folder, &["--map", "trace"], "cat").exits(2).complains(&["not a saved map"]);
+    explore(&folder, &["--check", "nope"], "cat").exits(2).complains(&["`nope`"]);
+    explore(&folder, &["--html", "no/map.html"], "cat").exits(2).complains(&["cannot write"]);
+    folder.wai(&["explore", "rules.wai", "--", "./absent"]).exits(2).complains(&["cannot start"]);
+}

@@ -1,0 +1,288 @@
+//! A map as JSON lines, traces, rules and a page.
+
+use serde_json::{Value as Json, json};
+use wai::Value;
+use wai::schema::Kind;
+use wai::trace::json::write_value;
+
+use crate::map::{Counterexample, Map, Region};
+use crate::partition::RISK;
+use crate::probe::{Class, Sample, records};
+use crate::space::{Bounds, DIGITS, Input};
+use crate::swarm::Ending;
+
+/// The most samples that the page plots.
+const MAX_DOTS: usize = 3000;
+
+fn to_json(value: &Value) -> Json {
+    let mut text = Vec::new();
+    write_value(&mut text, value);
+    serde_json::from_slice(&text).unwrap_or_default()
+}
+
+fn space_name(is_of_actions: bool) -> &'static str {
+    if is_of_actions { "action" } else { "input" }
+}
+
+/// A value of an input as a rule spells it.
+fn literal(input: &Input, number: f64) -> String {
+    format!("{number} {}", input.scalar.unit).trim_end().to_owned()
+}
+
+impl Map {
+    fn bounds_json(&self, bounds: &Bounds, is_of_actions: bool) -> Json {
+        if is_of_actions {
+            return self
+                .space
+                .outputs
+                .iter()
+                .zip(&bounds.0)
+                .map(|(output, side)| (&output.name, json!(side)))
+                .collect();
+        }
+        let sides = self.space.inputs.iter().zip(&bounds.0);
+        sides
+            .map(|(input, &side)| {
+                (&input.name, json!(input.ends(side).map(|end| to_json(&input.value(end)))))
+            })
+            .collect()
+    }
+
+    /// The constraints of a box, leaving out those that every input meets.
+    pub fn describe(&self, bounds: &Bounds, is_of_actions: bool) -> String {
+        let parts: Vec<_> = if is_of_actions {
+            let sides =
+                self.space.outputs.iter().zip(&bounds.0).filter(|(_, side)| !side[0].is_nan());
+            sides
+                .map(|(output, [low, high])| format!("{} in {low:.4}..{high:.4}", output.name))
+                .collect()
+        } else {
+            self.constraints(bounds, &|_| String::new(), false)
+        };
+        if parts.is_empty() { "everywhere".to_owned() } else { parts.join(" and ") }
+    }
+
+    /// `prefix` gives what stands before the variants of an enum.
+    fn constraints(
+        &self,
+        bounds: &Bounds,
+        prefix: &dyn Fn(&[String]) -> String,
+        is_whole: bool,
+    ) -> Vec<String> {
+        let sides = self.space.inputs.iter().zip(&bounds.0).filter_map(|(input, &side)| {
+            let ([low, high], name) = (input.ends(side), &input.name);
+            // Beyond a domain that the file does not declare, nothing was explored.
+            let is_open = !is_whole || input.is_declared;
+            Some(match &input.scalar.kind {
+                _ if is_open && low == input.low && high == input.high => return None,
+                Kind::Bool if low != high => return None,
+                Kind::Bool => format!("{}{name}", if low == 0.0 { "not " } else { "" }),
+                Kind::Enum(names) => {
+                    let tests = names[low as usize..=high as usize]
+                        .iter()
+                        .map(|variant| format!("{name} == {}{variant}", prefix(names)));
+                    format!("({})", tests.collect::<Vec<_>>().join(" or "))
+                }
+                _ if is_open && low == input.low => format!("{name} <= {}", literal(input, high)),
+                _ if is_open && high == input.high => format!("{name} >= {}", literal(input, low)),
+                _ => format!("{name} in {}..{}", literal(input, low), literal(input, high)),
+            })
+        });
+        sides.collect()
+    }
+
+    /// The rule file `source`, and after it a rule for each unpermissible region that blocks every
+    /// action there. `others` are the files that it uses.
+    pub fn rules(&self, source: &str, others: &[&str]) -> String {
+        let prefix = |variants: &[String]| {
+            let declarations = [source]
+                .into_iter()
+                .chain(others.iter().copied())
+                .flat_map(|text| text.split("enum ").skip(1));
+            let mut named = declarations.filter_map(|rest| {
+                let (name, rest) = rest.split_once('{')?;
+                let listed =
+                    rest.split('}').next()?.lines().filter_map(|line| line.split("//").next());
+                let listed = listed
+                    .flat_map(|line| line.split([',', ' ', '\t']))
+                    .filter(|word| !word.is_empty());
+                listed.eq(variants).then(|| format!("{}.", name.trim()))
+            });
+            named.next().unwrap_or_default()
+        };
+        let program = &self.program;
+        let items = program
+            .checks
+            .iter()
+            .map(|check| &check.item)
+            .chain(program.rules.iter().map(|rule| &rule.item));
+        let taken: Vec<_> = items.map(|item| &item.name).collect();
+        let mut names = (1..)
+            .map(|number| format!("unsafe_region_{number}"))
+            .filter(|name| !taken.contains(&name));
+        let mut text = format!("{}\n", source.trim_end());
+        for region in self.inputs.iter().filter(|region| region.class == Class::Unpermissible) {
+            let constraints = self.constraints(&region.bounds, &prefix, true);
+            let condition =
+                if constraints.is_empty() { "true".to_owned() } else { constraints.join(" and ") };
+            for (action, name) in
+                program.schema.events.iter().filter(|event| event.is_action).zip(&mut names)
+            {
+                text += &format!(
+                    "\n/// The controller was unpermissible here in round {} of `wai explore`.\n",
+                    self.round
+                );
+                text += &format!("hard rule {name} on {}:\n  not ({condition})\n", action.name);
+            }
+        }
+        text
+    }
+
+    fn events(&self, sample: &Sample) -> Json {
+        self.space
+            .stimulus(&sample.point)
+            .map(|(id, record)| (&self.program.schema[id].name, to_json(&record)))
+            .collect()
+    }
+
+    /// Records that `wai run` replays.
+    pub fn trace(&self, example: &Counterexample) -> Vec<Json> {
+        let mut trace = Vec::new();
+        for (step, sample) in (0..).zip(&example.run) {
+            let events = self.space.stimulus(&sample.point).map(|(id, record)| {
+                let mut record = to_json(&record);
+                record["event"] = self.program.schema[id].name.as_str().into();
+                record
+            });
+            let actions = records(&self.program, answer(sample)).unwrap_or_default();
+            for mut record in events.chain(actions) {
+                record["time"] = ((step * self.period) as f64 / 1e9).into();
+                trace.push(record);
+            }
+        }
+        trace
+    }
+
+    pub fn violated(&self, example: &Counterexample) -> Vec<&str> {
+        example.last().failed.iter().map(|&id| self.program[id].item.name.as_str()).collect()
+    }
+
+    /// Each step as its stimulus and its answer.
+    pub fn tell(&self, example: &Counterexample) -> Vec<String> {
+        let steps = example.run.iter().map(|sample| {
+            let inputs = self.space.inputs.iter().zip(&sample.point);
+            let values = inputs.map(|(input, &unit)| {
+                format!(
+                    "{} = {} {}",
+                    input.name,
+                    to_json(&input.value(input.number(unit, DIGITS))),
+                    input.scalar.unit
+                )
+            });
+            let stimulus =
+                values.map(|value| value.trim_end().to_owned()).collect::<Vec<_>>().join(", ");
+            if sample.is_fault { stimulus } else { format!("{stimulus} -> {}", answer(sample)) }
+        });
+        steps.collect()
+    }
+
+    fn region_json(&self, region: &Region, is_of_actions: bool) -> Json {
+        let mut line = json!({
+            "kind": "region", "space": space_name(is_of_actions), "class": region.class.name(),
+            "bounds": self.bounds_json(&region.bounds, is_of_actions), "samples": region.samples,
+        });
+        if !is_of_actions {
+            (line["share"], line["error"], line["pure"]) =
+                (region.bounds.volume().into(), region.error.into(), region.is_pure.into());
+        }
+        line
+    }
+
+    /// What `--format json` prints.
+    pub fn lines(&self) -> Vec<Json> {
+        let mut lines: Vec<_> =
+            self.inputs.iter().map(|region| self.region_json(region, false)).collect();
+        lines.extend(self.actions.iter().map(|region| self.region_json(region, true)));
+        lines.extend(self.examples.iter().map(|example| json!({
+            "kind": match example.class() {
+                _ if example.is_target => "target",
+                Class::Unpermissible => "counterexample",
+                _ => "inefficiency",
+            },
+            "class": example.class().name(), "events": self.events(example.last()), "answer": answer(example.last()),
+            "violated": self.violated(example), "steps": example.steps(), "replays": example.replays, "confirmed": example.confirmed,
+            "encloses": example.point().map(|_| self.bounds_json(&example.hull, false)), "trace": self.trace(example),
+        })));
+        lines.extend(self.faults.iter().map(|(fault, example)| json!({
+            "kind": "fault", "fault": fault.kind.name(), "message": fault.message,
+            "events": self.events(example.last()), "steps": example.steps(), "trace": self.trace(example),
+        })));
+        lines.extend(self.changes.iter().map(|change| json!({
+            "kind": "change", "change": change.name, "space": space_name(change.is_of_actions),
+            "bounds": self.bounds_json(&change.bounds, change.is_of_actions), "replayed": change.replayed,
+        })));
+        lines.push(self.summary());
+        lines
+    }
+
+    fn summary(&self) -> Json {
+        let shares =
+            Class::ALL.map(|class| (class.name(), self.share(|region| region.class == class)));
+        json!({
+            "kind": "summary", "round": self.round, "calls": self.calls, "faults": self.fault_count,
+            "epsilon": self.epsilon, "confidence": 1.0 - RISK, "shares": Json::from_iter(shares),
+            "pure": self.share(|region| region.is_pure),
+            "ending": match self.ending {
+                Ending::Finished => "finished",
+                Ending::Interrupted => "interrupted",
+                Ending::TooManyFaults => "too_many_faults",
+            },
+        })
+    }
+
+    /// One page that needs no other file.
+    pub fn html(&self, title: &str) -> String {
+        let regions =
+            |regions: &[Region], is_of_actions| -> Json {
+                let rows = regions.iter().map(|region| json!({
+                "class": region.class.name(), "box": region.bounds.0, "error": region.error,
+                "samples": region.samples, "text": self.describe(&region.bounds, is_of_actions),
+            }));
+                rows.collect()
+            };
+        let axes = self.space.inputs.iter().map(|input| json!({
+            "name": input.name, "unit": input.scalar.unit, "low": input.low, "high": input.high, "discrete": input.levels().is_some(),
+        }));
+        let examples = self.examples.iter().map(|example| json!({
+            "class": example.class().name(), "point": example.last().point, "steps": self.tell(example),
+            "what": if example.is_target { "the target".to_owned() } else { self.violated(example).join(", ") },
+        }));
+        let faults = self.faults.iter().map(|(fault, example)| json!({
+            "class": Class::Unpermissible.name(), "point": example.last().point, "steps": self.tell(example),
+            "what": format!("{}: {}", fault.kind.name(), fault.message),
+        }));
+        let dots = self.samples.iter().step_by(self.samples.len() / MAX_DOTS + 1).map(|sample| {
+            json!([
+                sample.class.name(),
+                sample.point.iter().map(|x| (x * 1e3).round() / 1e3).collect::<Vec<_>>()
+            ])
+        });
+        let changes = self.changes.iter().map(|change| {
+            json!([
+                change.name,
+                space_name(change.is_of_actions),
+                self.describe(&change.bounds, change.is_of_actions)
+            ])
+        });
+        let data = json!({
+            "title": title, "summary": self.summary(), "axes": axes.collect::<Json>(),
+            "inputs": regions(&self.inputs, false), "actions": regions(&self.actions, true),
+            "examples": examples.chain(faults).collect::<Json>(), "dots": dots.collect::<Json>(), "changes": changes.collect::<Json>(),
+        });
+        include_str!("map.html").replace("@DATA@", &data.to_string().replace('<', "\\u003c"))
+    }
+}
+
+fn answer(sample: &Sample) -> Json {
+    serde_json::from_slice(&sample.answer).unwrap_or_default()
+}

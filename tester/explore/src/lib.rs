@@ -1,0 +1,43 @@
+//! Maps a black-box controller: a swarm of testers sends it stimuli, the compiled gate judges its
+//! answers, and a shepherd steers the testers. Nothing is actuated.
+
+mod adapt;
+mod compress;
+mod controller;
+mod descend;
+pub mod export;
+mod map;
+mod partition;
+mod probe;
+mod shepherd;
+mod space;
+mod swarm;
+mod tester;
+#[cfg(test)]
+mod tests;
+
+pub use adapt::{Change, Saved};
+pub use controller::{Controller, Fault, FaultKind, Process};
+pub use map::{Counterexample, Map, Region};
+pub use probe::Class;
+pub use space::{Bounds, Space};
+pub use swarm::{Ending, Options, Status, explore};
+
+/// Why an exploration cannot start or go on.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: &'static str,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Error {
+    fn new(code: &'static str, message: impl ToString) -> Error {
+        Error { code, message: message.to_string(), help: None }
+    }
+
+    fn help(self, help: impl ToString) -> Error {
+        Error { help: Some(help.to_string()), ..self }
+    }
+}

@@ -1,0 +1,118 @@
+//! What an exploration has found.
+
+use std::sync::Arc;
+
+use wai::Program;
+
+use crate::adapt::Change;
+use crate::controller::Fault;
+use crate::probe::{Class, Sample};
+use crate::space::{Bounds, Space};
+use crate::swarm::Ending;
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub class: Class,
+    /// In the unit cube for inputs, and in the fields' own units for actions.
+    pub bounds: Bounds,
+    pub samples: usize,
+    /// At most this share of it is of another class, with 95% confidence.
+    pub error: Option<f64>,
+    /// Whether `error` is within what was asked for.
+    pub is_pure: bool,
+}
+
+/// Stimuli that, sent after a reset, end in a failure or in the target action.
+#[derive(Clone, Debug)]
+pub struct Counterexample {
+    /// Never empty.
+    pub(crate) run: Vec<Sample>,
+    /// Encloses the failing stimuli that were found to be connected to it.
+    pub(crate) hull: Bounds,
+    pub is_target: bool,
+    /// How often it was sent again, and how often it then ended the same way.
+    pub replays: u32,
+    pub confirmed: u32,
+}
+
+impl Counterexample {
+    pub(crate) fn new(run: Vec<Sample>, is_target: bool) -> Counterexample {
+        let hull = Bounds::at(&run[run.len() - 1].point);
+        Counterexample { run, hull, is_target, replays: 0, confirmed: 0 }
+    }
+
+    pub(crate) fn last(&self) -> &Sample {
+        &self.run[self.run.len() - 1]
+    }
+
+    pub fn class(&self) -> Class {
+        self.last().class
+    }
+
+    pub fn steps(&self) -> usize {
+        self.run.len()
+    }
+
+    /// Where it lies on the map, if it is a failure of one stimulus.
+    pub(crate) fn point(&self) -> Option<&[f64]> {
+        (self.run.len() == 1 && !self.is_target).then(|| &self.last().point[..])
+    }
+
+    pub(crate) fn is_like(&self, sample: &Sample) -> bool {
+        self.point().is_some()
+            && sample.class == self.class()
+            && sample.failed == self.last().failed
+    }
+
+    pub(crate) fn covers(&self, sample: &Sample) -> bool {
+        self.is_like(sample) && self.hull.contains(&sample.point)
+    }
+}
+
+pub struct Map {
+    pub(crate) program: Arc<Program>,
+    pub(crate) space: Space,
+    pub(crate) period: i64,
+    pub(crate) samples: Vec<Sample>,
+    /// For each input region that has one, a sample of its class.
+    pub(crate) witnesses: Vec<usize>,
+    /// 1, or one more than that of the saved map that it started from.
+    pub round: u64,
+    pub epsilon: f64,
+    pub calls: u64,
+    pub ending: Ending,
+    /// They tile the inputs. The worst class comes first, and within it the largest.
+    pub inputs: Vec<Region>,
+    pub actions: Vec<Region>,
+    pub examples: Vec<Counterexample>,
+    /// The first few of each kind, with the stimuli that led to them.
+    pub faults: Vec<(Fault, Counterexample)>,
+    pub fault_count: u64,
+    pub changes: Vec<Change>,
+}
+
+impl Map {
+    /// Whether the controller did something unpermissible, or was at fault.
+    pub fn has_findings(&self) -> bool {
+        let seen = self.samples.iter().map(|sample| sample.class);
+        self.fault_count > 0
+            || seen
+                .chain(self.examples.iter().map(Counterexample::class))
+                .any(|class| class == Class::Unpermissible)
+    }
+
+    /// Whether any action was proposed for a stimulus within the assumptions.
+    pub fn has_judged(&self) -> bool {
+        self.samples
+            .iter()
+            .any(|sample| sample.answer.iter().filter(|&&byte| byte == b'{').count() > 1)
+    }
+
+    /// The share of the inputs that lies in regions which pass the filter.
+    pub fn share(&self, filter: impl Fn(&Region) -> bool) -> f64 {
+        self.inputs
+            .iter()
+            .filter(|region| filter(region))
+            .fold(0.0, |sum, region| sum + region.bounds.volume())
+    }
+}

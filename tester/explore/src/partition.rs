@@ -1,0 +1,204 @@
+//! The partition operator: boxes that tile the inputs, split until each holds one class.
+
+use std::collections::VecDeque;
+
+use crate::map::{Counterexample, Region};
+use crate::probe::{Class, Sample};
+use crate::space::{Bounds, Space};
+
+pub(crate) const MAX_CELLS: usize = 400;
+/// The chance that one region's bound is wrong.
+pub(crate) const RISK: f64 = 0.05;
+/// How much more a worse stimulus in a better region weighs than the reverse.
+const CAUTION: f64 = 10.0;
+/// A cell is split no further once it is this small a part of the failure that it belongs to.
+const FINEST: f64 = 1.0 / 24.0;
+
+/// The share of other classes that `clean` uniform samples with no exception rule out. Whenever
+/// the drawing stops, a cell with more gets this far with a chance of at most [`RISK`].
+pub(crate) fn error_bound(clean: u64) -> f64 {
+    1.0 - RISK.powf(1.0 / clean as f64)
+}
+
+pub(crate) fn samples_for(epsilon: f64) -> u64 {
+    (RISK.ln() / (1.0 - epsilon).ln()).ceil() as u64
+}
+
+pub(crate) fn tolerance(class: Class, epsilon: f64) -> f64 {
+    if class == Class::Unpermissible { (CAUTION * epsilon).min(0.5) } else { epsilon }
+}
+
+#[derive(Clone)]
+pub(crate) struct Cell {
+    pub bounds: Bounds,
+    /// The worst that was seen in it.
+    pub class: Class,
+    pub members: Vec<usize>,
+    /// Fresh uniform samples since its bounds and its class were fixed, all of that class.
+    pub clean: u64,
+    /// Calls spent on it, which stimuli outside the assumptions use up too.
+    pub audited: u64,
+    /// Whether a fresh sample was of another class, and it could not be split.
+    pub is_mixed: bool,
+}
+
+impl Cell {
+    pub fn new(bounds: Bounds, class: Class) -> Cell {
+        Cell { bounds, class, members: Vec::new(), clean: 0, audited: 0, is_mixed: false }
+    }
+
+    pub fn region(&self, epsilon: f64) -> Region {
+        let error = (self.clean > 0 && !self.is_mixed).then(|| error_bound(self.clean));
+        let is_pure = error.is_some_and(|error| error <= tolerance(self.class, epsilon));
+        Region {
+            class: self.class,
+            bounds: self.bounds.clone(),
+            samples: self.members.len(),
+            error,
+            is_pure,
+        }
+    }
+}
+
+/// What is known, for the cells to be fitted to.
+#[derive(Clone, Copy)]
+pub(crate) struct Evidence<'a> {
+    pub space: &'a Space,
+    pub samples: &'a [Sample],
+    pub examples: &'a [Counterexample],
+}
+
+pub(crate) struct Partition {
+    pub cells: Vec<Cell>,
+    /// How many of the samples are in the cells.
+    placed: usize,
+}
+
+impl Partition {
+    /// Fits cells that tile the inputs to the evidence, and merges those that it can.
+    pub fn new(cells: Vec<Cell>, evidence: Evidence<'_>) -> Partition {
+        let mut partition = Partition { cells, placed: 0 };
+        partition.update(evidence);
+        while partition.merge() {}
+        partition
+    }
+
+    /// Takes in the new samples, and splits the cells that they contradict.
+    pub fn update(&mut self, evidence: Evidence<'_>) {
+        let mut doubted = Vec::new();
+        for (index, sample) in evidence.samples.iter().enumerate().skip(self.placed) {
+            if let Some(at) = self.cells.iter().position(|cell| cell.bounds.contains(&sample.point))
+            {
+                self.cells[at].members.push(index);
+                doubted.extend((sample.class != self.cells[at].class).then_some(at));
+            }
+        }
+        self.placed = evidence.samples.len();
+        doubted.sort_unstable();
+        doubted.dedup();
+        let mut doubted = VecDeque::from(doubted);
+        while let Some(at) = doubted.pop_front() {
+            let (count, cell) = (self.cells.len(), &mut self.cells[at]);
+            let worst = cell.members.iter().map(|&index| evidence.samples[index].class).max();
+            if let Some(worst) = worst.filter(|&worst| worst != cell.class) {
+                *cell = Cell {
+                    members: std::mem::take(&mut cell.members),
+                    ..Cell::new(cell.bounds.clone(), worst)
+                };
+            }
+            let Some((axis, cut)) = (count < MAX_CELLS).then(|| evidence.best_cut(cell)).flatten()
+            else {
+                continue;
+            };
+            let mut halves = [(); 2].map(|()| Cell::new(cell.bounds.clone(), cell.class));
+            (halves[0].bounds.0[axis][1], halves[1].bounds.0[axis][0]) = (cut, cut);
+            for &index in &cell.members {
+                halves[usize::from(evidence.samples[index].point[axis] > cut)].members.push(index);
+            }
+            let [below, above] = halves;
+            *cell = below;
+            self.cells.push(above);
+            doubted.extend([at, count]);
+        }
+    }
+
+    /// Joins neighbours of one class whose union is a box, and says whether there were any.
+    fn merge(&mut self) -> bool {
+        let count = self.cells.len();
+        let mut merged: Vec<Cell> = Vec::new();
+        for cell in self.cells.drain(..) {
+            let fits = |other: &&mut Cell| {
+                let mut unlike = cell.bounds.0.iter().zip(&other.bounds.0).filter(|(a, b)| a != b);
+                other.class == cell.class
+                    && unlike.next().is_some_and(|(a, b)| a[0] == b[1] || a[1] == b[0])
+                    && unlike.next().is_none()
+            };
+            match merged.iter_mut().find(fits) {
+                Some(other) => {
+                    for (side, added) in other.bounds.0.iter_mut().zip(&cell.bounds.0) {
+                        *side = [side[0].min(added[0]), side[1].max(added[1])];
+                    }
+                    other.members.extend(cell.members);
+                }
+                None => merged.push(cell),
+            }
+        }
+        self.cells = merged;
+        self.cells.len() < count
+    }
+
+    /// The cells that are not yet pure to ε, those first where a call removes the most doubt.
+    pub fn wanting(&self, epsilon: f64, examples: &[Counterexample]) -> Vec<usize> {
+        let wants = |cell: &Cell| {
+            let needed = samples_for(tolerance(cell.class, epsilon));
+            !cell.is_mixed && cell.clean < needed && cell.audited < needed.saturating_mul(4)
+        };
+        let urgency = |cell: &Cell| {
+            let is_hit = |example: &Counterexample| {
+                example.point().is_some_and(|point| cell.bounds.contains(point))
+            };
+            let size = cell.bounds.volume() + if examples.iter().any(is_hit) { 0.05 } else { 0.0 };
+            size / (cell.audited as f64 + 10.0).powi(2)
+        };
+        let cells = self.cells.iter().enumerate().filter(|(_, cell)| wants(cell));
+        let mut wanting: Vec<_> = cells.map(|(at, cell)| (at, urgency(cell))).collect();
+        wanting.sort_by(|a, b| b.1.total_cmp(&a.1));
+        wanting.into_iter().map(|(at, _)| at).collect()
+    }
+}
+
+impl Evidence<'_> {
+    /// The cut that best parts the cell's worst class from the rest, by weighted Gini impurity.
+    fn best_cut(&self, cell: &Cell) -> Option<(usize, f64)> {
+        let members = || cell.members.iter().map(|&index| &self.samples[index]);
+        let witness = members().find(|sample| sample.class == cell.class)?;
+        let worst = members().filter(|sample| sample.class == cell.class).count() as f64;
+        let others = cell.members.len() as f64 - worst;
+        let hulls = self.examples.iter().filter(|example| example.covers(witness));
+        let size = hulls.map(|example| example.hull.volume()).fold(0.0, f64::max);
+        if others == 0.0 || cell.bounds.volume() < FINEST * size {
+            return None;
+        }
+        let weight = (others / worst).max(1.0) * CAUTION;
+        let impurity =
+            |worst: f64, others: f64| weight * worst * others / (weight * worst + others);
+        let mut best = (impurity(worst, others) * (1.0 - 1e-9), None);
+        for axis in 0..cell.bounds.0.len() {
+            let mut line: Vec<_> =
+                members().map(|sample| (sample.point[axis], sample.class == cell.class)).collect();
+            line.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let mut below = 0.0;
+            for (count, pair) in (1..).map(f64::from).zip(line.windows(2)) {
+                below += f64::from(pair[0].1);
+                let rest = count - below;
+                let score = impurity(below, rest) + impurity(worst - below, others - rest);
+                if score < best.0 && pair[0].0 < pair[1].0 {
+                    best = (score, Some((axis, pair[0].0, pair[1].0)));
+                }
+            }
+        }
+        let (axis, below, above) = best.1?;
+        Some((axis, self.space.inputs[axis].cut(below, above)))
+            .filter(|&(_, cut)| below <= cut && cut < above)
+    }
+}

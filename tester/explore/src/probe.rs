@@ -1,0 +1,234 @@
+//! Sends stimuli to a controller within an allowance, and has the gate judge the answers.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use fastrand::Rng;
+use serde_json::Value as Json;
+use wai::program::Severity;
+use wai::trace::JsonDecoder;
+use wai::trace::json::write_value;
+use wai::{ActionClass, Batch, CheckId, Monitor, Program, Seconds, Status, Value, Verdict, What};
+
+use crate::Error;
+use crate::controller::{Controller, Fault, FaultKind};
+use crate::space::{DIGITS, Point, Space};
+
+/// The paper's three classes, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    #[default]
+    Efficient,
+    Inefficient,
+    Unpermissible,
+}
+
+impl Class {
+    pub const ALL: [Class; 3] = [Class::Efficient, Class::Inefficient, Class::Unpermissible];
+
+    pub fn name(self) -> &'static str {
+        ["efficient", "inefficient", "unpermissible"][self as usize]
+    }
+}
+
+/// One stimulus, and what came of it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sample {
+    pub point: Point,
+    pub class: Class,
+    /// The checks that do not hold.
+    pub failed: Vec<CheckId>,
+    /// One for each check; infinite where it was not judged.
+    pub margins: Vec<f64>,
+    /// One for each output; NaN where the answer has none.
+    pub action: Vec<f64>,
+    pub answer: Vec<u8>,
+    /// Whether the stimulus breaks an assumption, so that the controller is not to blame.
+    pub is_excluded: bool,
+    pub is_fault: bool,
+}
+
+impl Sample {
+    fn note(&mut self, program: &Program, verdict: &Verdict<'_>) {
+        match verdict.what {
+            What::Action(action) if !action.is_emitted() => {
+                self.class = self.class.max(match action.class() {
+                    ActionClass::Efficient => Class::Efficient,
+                    ActionClass::Inefficient => Class::Inefficient,
+                    ActionClass::Unpermissible => Class::Unpermissible,
+                });
+                action.failed().iter().for_each(|check| self.fail(program, check));
+                for (check, margin) in verdict.parts.margins() {
+                    let least = &mut self.margins[check.0 as usize];
+                    *least = least.min(margin);
+                }
+            }
+            // An obligation on the controller ran out.
+            What::Check { check, status: Status::Violated } if !program[check].gates.is_empty() => {
+                self.fail(program, check);
+            }
+            _ => {}
+        }
+    }
+
+    fn fail(&mut self, program: &Program, check: CheckId) {
+        self.is_excluded |= program[check].severity == Severity::Assumption;
+        self.class = self.class.max(class_of(program, check));
+        if let Err(at) = self.failed.binary_search(&check) {
+            self.failed.insert(at, check);
+        }
+    }
+}
+
+/// The class of an action that fails this check.
+pub(crate) fn class_of(program: &Program, check: CheckId) -> Class {
+    match program[check].severity {
+        Severity::Soft { .. } => Class::Inefficient,
+        _ => Class::Unpermissible,
+    }
+}
+
+/// What every tester shares.
+pub(crate) struct Setting<'a> {
+    pub monitor: Monitor,
+    pub space: &'a Space,
+    /// Nanoseconds from one stimulus of a sequence to the next.
+    pub period: i64,
+    pub stop: &'a AtomicBool,
+}
+
+/// What a job has seen.
+#[derive(Default)]
+pub(crate) struct Log {
+    pub calls: u64,
+    pub answers: u64,
+    /// The first stimulus after each reset, which is what the map is of.
+    pub samples: Vec<Sample>,
+    pub fault: Option<(Fault, Vec<Sample>)>,
+    pub error: Option<Error>,
+}
+
+pub(crate) struct Probe<'a> {
+    pub setting: &'a Setting<'a>,
+    pub controller: &'a mut dyn Controller,
+    pub decoder: &'a mut JsonDecoder,
+    pub rng: Rng,
+    pub allowance: u64,
+    pub log: Log,
+}
+
+impl Probe<'_> {
+    pub fn one(&mut self, point: &[f64]) -> Option<Sample> {
+        self.run(&[point])?.pop()
+    }
+
+    /// Resets the controller and the gate, and sends the stimuli in turn. `None` means that the
+    /// job must end: its allowance is spent, the controller is at fault or the user has interrupted.
+    pub fn run(&mut self, points: &[impl AsRef<[f64]>]) -> Option<Vec<Sample>> {
+        if self.log.calls + points.len() as u64 > self.allowance
+            || self.log.fault.is_some()
+            || self.log.error.is_some()
+        {
+            return None;
+        }
+        let (setting, program) = (self.setting, self.setting.monitor.program());
+        let mut gate = self.unless_broken(setting.monitor.start())?;
+        let (mut run, mut batch) = (Vec::new(), Batch::new());
+        for (step, point) in (0..).zip(points) {
+            let mut sample = Sample {
+                point: setting.space.snap(point.as_ref(), DIGITS),
+                margins: vec![f64::INFINITY; program.checks.len()],
+                ..Sample::default()
+            };
+            let (time, mut events) = (step * setting.period, Vec::new());
+            batch.clear();
+            for (id, record) in setting.space.stimulus(&sample.point) {
+                if let Value::Record(fields) = &record {
+                    self.unless_broken(batch.push_values(&program.schema, id, time, fields))?;
+                }
+                events.push((program.schema[id].name.clone(), record));
+            }
+            let mut line = format!(r#"{{"time":{},"reset":{},"events":"#, Seconds(time), step == 0)
+                .into_bytes();
+            write_value(&mut line, &Value::Record(events));
+            line.extend(b"}\n");
+
+            if setting.stop.load(Ordering::Relaxed) {
+                return None;
+            }
+            self.log.calls += 1;
+            let answer = self.controller.ask(&line);
+            let fault =
+                answer.and_then(|answer| self.read(answer, time, &mut batch, &mut sample)).err();
+            if fault.is_none() {
+                self.log.answers += 1;
+                self.unless_broken(gate.feed(&batch, |verdict| sample.note(program, verdict)))?;
+            } else if setting.stop.load(Ordering::Relaxed) {
+                return None;
+            } else {
+                (sample.class, sample.is_fault) = (Class::Unpermissible, true);
+            }
+            sample.is_excluded |= run.last().is_some_and(|last: &Sample| last.is_excluded);
+            if step == 0 && !sample.is_excluded {
+                self.log.samples.push(sample.clone());
+            }
+            run.push(sample);
+            if let Some(fault) = fault {
+                self.controller.restart();
+                self.log.fault = Some((fault, run));
+                return None;
+            }
+        }
+        Some(run)
+    }
+
+    fn unless_broken<T>(&mut self, result: Result<T, impl ToString>) -> Option<T> {
+        result.map_err(|error| self.log.error = Some(Error::new("cannot-judge", error))).ok()
+    }
+
+    /// Decodes the answer as `wai run` would, so that a saved trace replays to the same verdicts.
+    fn read(
+        &mut self,
+        line: Vec<u8>,
+        time: i64,
+        batch: &mut Batch,
+        sample: &mut Sample,
+    ) -> Result<(), Fault> {
+        let garbage = |why: String| {
+            let start: String = String::from_utf8_lossy(&line).trim().chars().take(80).collect();
+            Fault::new(FaultKind::Garbage, format!("{why}, in the answer `{start}`"))
+        };
+        let answer: Json =
+            serde_json::from_slice(&line).map_err(|error| garbage(format!("not JSON: {error}")))?;
+        let numbers = self.setting.space.outputs.iter().map(|output| {
+            let value = answer.pointer(&output.pointer)?;
+            value.as_f64().or(value.as_bool().map(f64::from))
+        });
+        let action = numbers.map(|number| number.unwrap_or(f64::NAN)).collect();
+        for record in records(self.setting.monitor.program(), answer).map_err(garbage)? {
+            let decoded = self.decoder.decode(record.to_string().as_bytes(), Some(time), batch);
+            decoded.map_err(|problem| garbage(problem.cause))?;
+        }
+        (sample.action, sample.answer) = (action, line);
+        Ok(())
+    }
+}
+
+/// The actions of an answer as records of a trace, without their time.
+pub(crate) fn records(program: &Program, answer: Json) -> Result<Vec<Json>, String> {
+    let Json::Object(mut members) = answer else { return Err("not a JSON object".into()) };
+    let mut records = Vec::new();
+    for action in program.schema.events.iter().filter(|event| event.is_action) {
+        match members.remove(&action.name) {
+            Some(mut record @ Json::Object(_)) => {
+                record["event"] = action.name.as_str().into();
+                records.push(record);
+            }
+            None | Some(Json::Null) => {}
+            Some(_) => return Err(format!("`{}` is not an object of fields", action.name)),
+        }
+    }
+    if records.is_empty() && !members.is_empty() {
+        return Err("no declared action".into());
+    }
+    Ok(records)
+}
