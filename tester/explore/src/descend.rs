@@ -25,7 +25,44 @@ impl<F: FnMut(&[f64]) -> Option<f64>> Descent<F> {
         match method {
             Method::Sweep => self.sweep(step, rng),
             Method::Evolve => self.evolve(step, rng),
+        }?;
+        loop {
+            let before = self.value;
+            (0..self.point.len()).try_for_each(|axis| self.centre(axis))?;
+            if self.has_stalled(before) {
+                return Some(());
+            }
         }
+    }
+
+    /// A controller that rounds its answers makes terraces, and the next one down tends to lie
+    /// in the middle of this one.
+    fn centre(&mut self, axis: usize) -> Option<()> {
+        let (start, level) = (self.point[axis], self.value);
+        let mut middle = 0.0;
+        for edge in [0.0, 1.0] {
+            let (mut inside, mut outside) = (start, edge);
+            let mut x = start + 1e-3 * (edge - start);
+            for halving in 0..9 {
+                if self.attempt_along(axis, x)? <= level {
+                    inside = x;
+                } else if halving == 0 {
+                    break;
+                } else {
+                    outside = x;
+                }
+                x = if inside == x && outside == edge && halving < 3 {
+                    start + 8.0 * (x - start)
+                } else {
+                    inside.midpoint(outside)
+                };
+            }
+            middle += inside / 2.0;
+        }
+        if self.attempt_along(axis, middle)? <= self.value {
+            self.point[axis] = middle;
+        }
+        Some(())
     }
 
     /// Moves there if it is better, and gives the cost.

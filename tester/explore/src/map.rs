@@ -29,6 +29,7 @@ pub struct Counterexample {
     pub(crate) run: Vec<Sample>,
     /// Encloses the failing stimuli that were found to be connected to it.
     pub(crate) hull: Bounds,
+    pub(crate) is_outlined: bool,
     pub is_target: bool,
     /// How often it was sent again, and how often it then ended the same way.
     pub replays: u32,
@@ -38,7 +39,7 @@ pub struct Counterexample {
 impl Counterexample {
     pub(crate) fn new(run: Vec<Sample>, is_target: bool) -> Counterexample {
         let hull = Bounds::at(&run[run.len() - 1].point);
-        Counterexample { run, hull, is_target, replays: 0, confirmed: 0 }
+        Counterexample { run, hull, is_outlined: false, is_target, replays: 0, confirmed: 0 }
     }
 
     pub(crate) fn last(&self) -> &Sample {

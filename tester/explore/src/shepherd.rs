@@ -33,7 +33,8 @@ pub(crate) struct Shepherd {
     inputs: usize,
     /// Without steering, the tactics take turns with fixed parameters.
     steers: bool,
-    has_memory: bool,
+    /// Whether the rules or the controller remember, so that sequences are worth their cost.
+    pub has_memory: bool,
     hunts: usize,
 }
 

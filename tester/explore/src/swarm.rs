@@ -6,24 +6,30 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use fastrand::Rng;
-use wai::program::Severity;
 use wai::trace::JsonDecoder;
-use wai::{CheckId, Detail, Monitor, Program};
+use wai::{Detail, Monitor, Program};
 
 use crate::adapt::Saved;
 use crate::controller::{Controller, Fault, FaultKind};
+use crate::goals::{goals, has_memory};
 use crate::map::{Counterexample, Map};
 use crate::partition::{Cell, Evidence, Partition, error_bound, samples_for, tolerance};
-use crate::probe::{Class, Log, Probe, Sample, Setting, class_of};
+use crate::probe::{Class, Log, Sample, Setting};
+use crate::round::{Order, run_round};
 use crate::shepherd::Shepherd;
 use crate::space::{Bounds, Space, distance};
 use crate::tester::{Goal, Job, Yield};
 use crate::{Error, compress};
 
 const TESTERS: usize = 8;
-/// The shares of the budget after which the cells are drawn. Hunts come before the first; the
-/// second redraws them with what the first audits have shown.
-const DRAWINGS: [f64; 2] = [0.6, 0.7];
+/// Hunts have dried up when this share of the budget has brought nothing new.
+const DRY_SPELL: f64 = 0.15;
+/// The share of the budget after which failures are outlined though hunts still find more.
+const OUTLINES_FROM: f64 = 0.75;
+/// The shares after which cells are drawn and audited: if hunts have dried up, and in any case.
+const AUDITS_FROM: [f64; 2] = [0.5, 0.88];
+/// After this share, early cells are drawn again with what their audits have shown.
+const REDRAW_FROM: f64 = 0.65;
 const MAX_EXAMPLES: usize = 200;
 const FAULTS_KEPT_OF_A_KIND: usize = 5;
 /// Faults cost time, and a hang the most, so an exploration gives up after so many.
@@ -71,12 +77,13 @@ pub fn explore<C: Controller>(
     stop: &AtomicBool,
     mut show: impl FnMut(Status),
 ) -> Result<Map, Error> {
-    let shepherd = Shepherd::new(
+    let mut shepherd = Shepherd::new(
         goals(program, space, options)?,
         space.inputs.len(),
         options.steps,
         options.has_shepherd,
     );
+    shepherd.has_memory = has_memory(program);
     let monitor = Monitor::compile(program.clone(), Detail::Margins)
         .map_err(|error| Error::new("cannot-build", error))?;
     let setting = Setting { monitor, space, period: options.period, stop };
@@ -123,93 +130,6 @@ pub fn explore<C: Controller>(
     Ok(swarm.finish(program, ending))
 }
 
-/// Hard violations come first, then soft ones, then competence.
-fn goals(program: &Program, space: &Space, options: &Options) -> Result<Vec<(Goal, f64)>, Error> {
-    let gating = (0..program.checks.len() as u32).map(CheckId);
-    let gating: Vec<_> = gating
-        .filter(|&id| !program[id].gates.is_empty() && program[id].severity != Severity::Assumption)
-        .collect();
-    let name = |id: &CheckId| &program[*id].item.name;
-    if let Some(unknown) =
-        options.checks.iter().find(|wanted| !gating.iter().any(|id| name(id) == *wanted))
-    {
-        return Err(Error::new(
-            "no-such-check",
-            format!("no check named `{unknown}` gates an action"),
-        ));
-    }
-    let target = options.target.iter().map(|(name, value)| {
-        let at = space.outputs.iter().position(|output| output.name == *name);
-        at.map(|at| (at, *value)).ok_or_else(|| {
-            Error::new("no-such-output", format!("`{name}` is not a number of an action"))
-        })
-    });
-    let target: Vec<_> = target.collect::<Result<_, _>>()?;
-    let mut goals = Vec::from_iter(
-        (!target.is_empty()).then_some((Goal::Target(target, options.tolerance), 4.0)),
-    );
-    let hunted =
-        gating.iter().filter(|id| options.checks.is_empty() || options.checks.contains(name(id)));
-    goals.extend(hunted.map(|&id| {
-        (Goal::Break(id), if class_of(program, id) == Class::Unpermissible { 1.0 } else { 0.25 })
-    }));
-    let outputs = space.outputs.len();
-    goals.extend(
-        (0..outputs).flat_map(|at| {
-            [1.0, -1.0].map(|sign| (Goal::Extreme(at, sign), 0.05 / outputs as f64))
-        }),
-    );
-    goals.sort_by(|a, b| b.1.total_cmp(&a.1));
-    Ok(goals)
-}
-
-struct Order {
-    job: Job,
-    seed: u64,
-    allowance: u64,
-    /// The shepherd's, for a hunt.
-    tactic: usize,
-}
-
-fn run_round<C: Controller>(
-    setting: &Setting<'_>,
-    workers: &mut [(&mut C, JsonDecoder)],
-    orders: &[Order],
-) -> Vec<(Log, Yield)> {
-    let count = workers.len();
-    let work = |first: usize, (controller, decoder): &mut (&mut C, JsonDecoder)| -> Vec<_> {
-        let mine = orders.iter().enumerate().skip(first).step_by(count);
-        mine.map(|(at, order)| {
-            let (rng, allowance) = (Rng::with_seed(order.seed), order.allowance);
-            let mut probe = Probe {
-                setting,
-                controller: &mut **controller,
-                decoder,
-                rng,
-                allowance,
-                log: Log::default(),
-            };
-            let found = order.job.run(&mut probe);
-            (at, (probe.log, found))
-        })
-        .collect()
-    };
-    let Some((own, others)) = workers.split_first_mut() else { return Vec::new() };
-    let mut results = std::thread::scope(|scope| {
-        let threads: Vec<_> = (1..orders.len())
-            .zip(others)
-            .map(|(first, worker)| scope.spawn(move || work(first, worker)))
-            .collect();
-        let mut results = work(0, own);
-        for thread in threads {
-            results.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|result| result.0);
-    results.into_iter().map(|result| result.1).collect()
-}
-
 #[derive(Clone, Copy, Default)]
 struct Tally {
     calls: u64,
@@ -218,7 +138,9 @@ struct Tally {
     hangs: u64,
     /// How many of the saved probes were sent.
     replayed: usize,
-    drawings: usize,
+    /// The calls that had been made at the latest new counterexample, and at the latest drawing.
+    found_at: u64,
+    drawn_at: u64,
 }
 
 struct Swarm<'a> {
@@ -253,10 +175,16 @@ impl Swarm<'_> {
             let next = self
                 .replay(&orders)
                 .or_else(|| self.follow_up(&orders))
+                .or_else(|| self.outline(&orders))
                 .or_else(|| self.audit(wanting.next()?));
             let (job, allowance, tactic) = match next {
                 Some((job, allowance)) => (job, allowance, 0),
-                None if orders.iter().any(|order| matches!(order.job, Job::Audit { .. })) => break,
+                None if orders
+                    .iter()
+                    .any(|order| matches!(order.job, Job::Audit { .. } | Job::Outline(..))) =>
+                {
+                    break;
+                }
                 None => match self.shepherd.assign(&mut self.rng) {
                     Some((tactic, hunt, allowance)) if hunt.steps as u64 <= left => {
                         (Job::Hunt(hunt), allowance, tactic)
@@ -294,10 +222,10 @@ impl Swarm<'_> {
         self.leads.retain(|lead| {
             examples.len() < MAX_EXAMPLES && !examples.iter().any(|example| example.covers(lead))
         });
-        // Two leads of one kind in one round might be outlined as two, and be one.
+        // Two leads side by side in one round might be placed as two, and be one.
         let is_taken = |lead: &Sample| {
             orders.iter().any(
-                |order| matches!(&order.job, Job::Outline(other, _) if other.failed == lead.failed),
+                |order| matches!(&order.job, Job::Place(other, _) if other.failed == lead.failed && distance(&other.point, &lead.point) < 0.1),
             )
         };
         let free = self.leads.iter().enumerate().filter(|(_, lead)| !is_taken(lead));
@@ -308,7 +236,44 @@ impl Swarm<'_> {
             alike.map(|(at, example)| (at, example.last().point.clone())).collect();
         near.sort_by(|a, b| distance(&a.1, &lead.point).total_cmp(&distance(&b.1, &lead.point)));
         near.truncate(3);
-        Some((Job::Outline(lead, near), 25 + 24 * self.space.inputs.len() as u64))
+        Some((Job::Place(lead, near), 24))
+    }
+
+    fn share(&self, calls: u64) -> f64 {
+        calls as f64 / self.options.budget as f64
+    }
+
+    fn is_dry(&self) -> bool {
+        self.share(self.tally.calls - self.tally.found_at) >= DRY_SPELL
+    }
+
+    fn unoutlined(&self) -> Option<usize> {
+        self.examples.iter().position(|example| example.point().is_some() && !example.is_outlined)
+    }
+
+    /// An outline costs more than a hunt, so it waits while hunts still pay. It also comes one a
+    /// round, since it may show other counterexamples to be of the same failure.
+    fn outline(&mut self, orders: &[Order]) -> Option<(Job, u64)> {
+        let spent = self.share(self.tally.calls);
+        let is_due = (self.is_dry() || spent >= OUTLINES_FROM) && spent < AUDITS_FROM[1];
+        let is_first = !orders.iter().any(|order| matches!(order.job, Job::Outline(..)));
+        let at = self.unoutlined().filter(|_| is_due && is_first)?;
+        self.examples[at].is_outlined = true;
+        Some((Job::Outline(at, self.examples[at].clone()), 26 * self.space.inputs.len() as u64))
+    }
+
+    /// Drops the counterexamples that lie within the outline of an earlier one.
+    fn thin(&mut self) {
+        let mut kept: Vec<Counterexample> = Vec::new();
+        for example in self.examples.drain(..) {
+            if example.is_outlined
+                || example.point().is_none()
+                || !kept.iter().any(|other| other.covers(example.last()))
+            {
+                kept.push(example);
+            }
+        }
+        self.examples = kept;
     }
 
     fn audit(&self, at: usize) -> Option<(Job, u64)> {
@@ -333,7 +298,7 @@ impl Swarm<'_> {
             .iter()
             .filter(|it| it.class > Class::Efficient && !it.is_fault && !self.is_known(it));
         let lead = match &order.job {
-            Job::Outline(..) => lead.find(|it| {
+            Job::Place(..) | Job::Outline(..) => lead.find(|it| {
                 !self.examples.iter().chain(&found.example).any(|known| known.is_like(it))
             }),
             _ => lead.max_by_key(|sample| sample.class),
@@ -358,11 +323,15 @@ impl Swarm<'_> {
                 let is_new = found.catch.as_ref().is_some_and(|run| self.catch(run, hunt.goal));
                 self.shepherd.learn(order.tactic, log.calls, &found, is_new);
             }
-            Job::Outline(sample, _) => {
+            Job::Outline(at, example) => self.examples[at] = found.example.unwrap_or(example),
+            Job::Place(sample, _) => {
                 if let Some(at) = found.joins {
                     self.examples[at].hull.include(&sample.point);
                 }
-                self.examples.extend(found.example);
+                if let Some(example) = found.example {
+                    self.examples.push(example);
+                    self.tally.found_at = self.tally.calls;
+                }
             }
             Job::Shrink(..) => match found.example {
                 Some(example) if example.point().is_some() => self.leads.extend(example.run),
@@ -419,10 +388,19 @@ impl Swarm<'_> {
     }
 
     fn fit(&mut self) {
-        let spent = self.tally.calls as f64 / self.options.budget as f64;
-        let due = DRAWINGS.iter().filter(|&&share| spent >= share).count();
-        if due > self.tally.drawings && (self.partition.is_none() || spent < 0.85) {
-            self.tally.drawings = due;
+        self.thin();
+        let spent = self.share(self.tally.calls);
+        let is_due = match self.partition {
+            None => {
+                spent >= AUDITS_FROM[usize::from(!self.is_dry() || self.unoutlined().is_some())]
+            }
+            Some(_) => {
+                self.share(self.tally.drawn_at) < REDRAW_FROM - 0.05
+                    && (REDRAW_FROM..OUTLINES_FROM).contains(&spent)
+            }
+        };
+        if is_due {
+            self.tally.drawn_at = self.tally.calls;
             self.partition = Some(self.draw());
         } else if let Some(partition) = &mut self.partition {
             partition.update(Evidence {

@@ -66,8 +66,10 @@ pub(crate) enum Job {
     /// Draw stimuli from the whole domain.
     Scout,
     Hunt(Hunt),
-    /// Find out whether this failure is part of a known one nearby; if not, how far it reaches.
-    Outline(Sample, Vec<(usize, Point)>),
+    /// Find out whether this failure is part of a known one nearby; if not, shrink and confirm it.
+    Place(Sample, Vec<(usize, Point)>),
+    /// Find out how far the failure of the counterexample with this index reaches.
+    Outline(usize, Counterexample),
     /// Shrink and confirm a sequence that ends in a failure, or in the target.
     Shrink(Vec<Sample>, Option<Goal>),
     /// Draw fresh stimuli in a cell, until one is not of its class.
@@ -85,7 +87,7 @@ pub(crate) struct Yield {
     pub catch: Option<Vec<Sample>>,
     /// Whether a stimulus was answered or judged differently for what came before it.
     pub shows_memory: bool,
-    /// The known counterexample that an outlined failure is connected to.
+    /// The known counterexample that a placed failure is connected to.
     pub joins: Option<usize>,
     pub example: Option<Counterexample>,
 }
@@ -102,7 +104,8 @@ impl Job {
             }),
             Job::Hunt(hunt) if hunt.steps > 1 => hunt.sequences(probe, &mut found),
             Job::Hunt(hunt) => hunt.stimuli(probe, &mut found),
-            Job::Outline(sample, near) => outline(probe, sample, near, &mut found),
+            Job::Place(sample, near) => place(probe, sample, near, &mut found),
+            Job::Outline(_, example) => outline(probe, found.example.insert(example.clone())),
             Job::Shrink(run, goal) => {
                 let example =
                     found.example.insert(Counterexample::new(run.clone(), goal.is_some()));
@@ -225,17 +228,15 @@ fn fails_alike(sample: &Sample, model: &Sample) -> bool {
         && model.failed.iter().all(|check| sample.failed.contains(check))
 }
 
-fn outline(
+fn place(
     probe: &mut Probe<'_>,
     sample: &Sample,
     near: &[(usize, Point)],
     found: &mut Yield,
 ) -> Option<()> {
-    let is_inside =
-        |probe: &mut Probe<'_>, point: &[f64]| Some(fails_alike(&probe.one(point)?, sample));
     'known: for (index, point) in near {
         for share in [0.5, 0.25, 0.75] {
-            if !is_inside(probe, &between(&sample.point, point, share))? {
+            if !fails_alike(&probe.one(&between(&sample.point, point, share))?, sample) {
                 continue 'known;
             }
         }
@@ -243,13 +244,20 @@ fn outline(
         return Some(());
     }
     let example = found.example.insert(Counterexample::new(vec![sample.clone()], false));
+    shrink(probe, example, &|other| fails_alike(other, sample))?;
+    example.hull.include(&example.run[0].point);
+    Some(())
+}
+
+fn outline(probe: &mut Probe<'_>, example: &mut Counterexample) -> Option<()> {
+    let sample = &example.run[0];
     let mut centre = sample.point.clone();
     for axis in 0..centre.len() {
         let (mut point, mut reach) = (centre.clone(), [0.0, 1.0]);
         for (edge, reached) in [0.0, 1.0].into_iter().zip(&mut reach) {
             let mut is_inside_at = |x| {
                 point[axis] = x;
-                is_inside(probe, &point)
+                Some(fails_alike(&probe.one(&point)?, sample))
             };
             if is_inside_at(edge)? && is_inside_at(centre[axis].midpoint(edge))? {
                 continue;
@@ -264,15 +272,14 @@ fn outline(
             }
             *reached = inside;
         }
-        example.hull.0[axis] = reach;
+        let side = &mut example.hull.0[axis];
+        *side = [side[0].min(reach[0]), side[1].max(reach[1])];
         point[axis] = reach[0].midpoint(reach[1]);
-        if let Some(middle) = Some(probe.one(&point)?).filter(|middle| fails_alike(middle, sample))
-        {
-            centre.clone_from(&middle.point);
-            example.run = vec![middle];
+        if fails_alike(&probe.one(&point)?, sample) {
+            centre = point;
         }
     }
-    shrink(probe, example, &|other| fails_alike(other, sample))
+    Some(())
 }
 
 /// Drops steps and digits while the sequence still ends as `is_wanted`, then sends it again.
