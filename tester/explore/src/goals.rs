@@ -12,7 +12,7 @@ use crate::tester::Goal;
 /// Whether a verdict on an action can depend on earlier steps.
 pub(crate) fn has_memory(program: &Program) -> bool {
     program.checks.iter().filter(|check| !check.gates.is_empty()).any(|check| match check.formula {
-        Formula::Pattern(_) => true,
+        Formula::Pattern(_) | Formula::Query(_) => true,
         Formula::Expr(formula) => {
             let facts = program.exprs.facts(formula);
             facts.has_past

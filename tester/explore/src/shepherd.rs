@@ -74,7 +74,7 @@ impl Shepherd {
     }
 
     /// What a hunt usually costs.
-    fn stake(&self) -> u64 {
+    pub fn stake(&self) -> u64 {
         30 + 10 * self.inputs as u64
     }
 

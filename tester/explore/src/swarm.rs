@@ -22,8 +22,9 @@ use crate::tester::{Goal, Job, Yield};
 use crate::{Error, compress};
 
 const TESTERS: usize = 8;
-/// Hunts have dried up when this share of the budget has brought nothing new.
+/// Hunts have dried up when this share of the budget, and so many hunts, have brought nothing new.
 const DRY_SPELL: f64 = 0.15;
+const DRY_HUNTS: u64 = 5;
 /// The share of the budget after which failures are outlined though hunts still find more.
 const OUTLINES_FROM: f64 = 0.75;
 /// The shares after which cells are drawn and audited: if hunts have dried up, and in any case.
@@ -235,8 +236,9 @@ impl Swarm<'_> {
         let mut near: Vec<_> =
             alike.map(|(at, example)| (at, example.last().point.clone())).collect();
         near.sort_by(|a, b| distance(&a.1, &lead.point).total_cmp(&distance(&b.1, &lead.point)));
-        near.truncate(3);
-        Some((Job::Place(lead, near), 24))
+        // Among many inputs, those that do not matter make nearness a poor guide.
+        near.truncate(1 + self.space.inputs.len().min(15));
+        Some((Job::Place(lead, near), 48))
     }
 
     fn share(&self, calls: u64) -> f64 {
@@ -244,7 +246,8 @@ impl Swarm<'_> {
     }
 
     fn is_dry(&self) -> bool {
-        self.share(self.tally.calls - self.tally.found_at) >= DRY_SPELL
+        let spell = self.tally.calls - self.tally.found_at;
+        self.share(spell) >= DRY_SPELL && spell >= DRY_HUNTS * self.shepherd.stake()
     }
 
     fn unoutlined(&self) -> Option<usize> {
