@@ -166,11 +166,12 @@ impl Hunt {
         Some(())
     }
 
-    /// Whether the way to the nearest landmark leads only downhill, so that a hunt would end there.
+    /// Whether the way to the nearest landmark falls as steadily as the side of its own basin would.
+    /// Among many inputs most ways start downhill, so falling at all says little.
     fn slides_to_a_landmark(
         &self,
         start: &[f64],
-        mut value: f64,
+        value: f64,
         cost: &mut impl FnMut(&[f64]) -> Option<f64>,
     ) -> Option<bool> {
         let away = |landmark: &&(Point, f64)| distance(start, &landmark.0);
@@ -180,10 +181,9 @@ impl Hunt {
         };
         for share in [0.1, 0.35, 0.65] {
             let next = cost(&between(start, end, share))?;
-            if next >= value || next < *least {
+            if next >= value + 0.8 * share * (least - value) || next < *least {
                 return Some(false);
             }
-            value = next;
         }
         Some(true)
     }
