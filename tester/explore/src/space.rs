@@ -37,7 +37,11 @@ impl Bounds {
 
     pub(crate) fn intersection(&self, other: &Bounds) -> Option<Bounds> {
         let sides = self.0.iter().zip(&other.0).map(|(a, b)| [a[0].max(b[0]), a[1].min(b[1])]);
-        sides.map(|side| (side[0] <= side[1]).then_some(side)).collect::<Option<_>>().map(Bounds)
+        // A field that answers leave out has NaN for both ends, and parts nothing.
+        sides
+            .map(|side| (side[0] <= side[1] || side[0].is_nan()).then_some(side))
+            .collect::<Option<_>>()
+            .map(Bounds)
     }
 
     /// For a box of inputs, its share of the whole domain.

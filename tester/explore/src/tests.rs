@@ -220,6 +220,14 @@ fn a_second_round_reports_just_what_changed() {
 }
 
 #[test]
+fn actions_that_leave_a_field_out_can_still_overlap() {
+    let [a, b, c] =
+        [[0.0, 2.0], [1.0, 3.0], [4.0, 5.0]].map(|side| Bounds(vec![side, [f64::NAN; 2]]));
+    assert_eq!(a.intersection(&b).unwrap().0[0], [1.0, 2.0]);
+    assert!(a.intersection(&c).is_none());
+}
+
+#[test]
 fn a_random_failure_is_never_mapped_as_pure_and_good() {
     let mut rng = Rng::with_seed(0);
     let map = case(1, 2000, 11).explore(move |seen| {
