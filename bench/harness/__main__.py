@@ -7,6 +7,7 @@ import sys
 from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
+    built,
     compile,
     editor,
     explore,
@@ -22,6 +23,7 @@ from workloads import (
 
 WORKLOADS = {
     "gate": gate.run,
+    "built": built.run,
     "recording": recording.run,
     "compile": compile.run,
     "editor": editor.run,

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, fmt, gate, lsp, run, test};
+use crate::commands::{build, check, fmt, gate, lsp, run, test};
 use crate::output::{Format, Output};
 
 /// Typed rules that keep a robot's controller within bounds.
@@ -36,6 +36,8 @@ enum Command {
     Run(run::Arguments),
     /// Run a rule file's `test` blocks
     Test(test::Arguments),
+    /// Write a standalone monitor and its C header
+    Build(build::Arguments),
     /// Prove a rule file consistent, and its `prove` claims
     #[cfg(feature = "verify")]
     Verify(commands::verify::Arguments),
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut out = Output::new(arguments.format);
     let result = match arguments.command {
+        Command::Build(arguments) => build::execute(&arguments, &mut out),
         Command::Check(arguments) => check::execute(&arguments, &mut out),
         Command::Run(arguments) => run::execute(&arguments, &mut out),
         Command::Gate(arguments) => gate::execute(arguments, &mut out),

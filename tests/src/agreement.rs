@@ -131,14 +131,7 @@ fn compare(
             0,
         ))?;
         for (index, trace) in traces.iter().enumerate() {
-            let input = |stamped: &Stamped| -> Input {
-                let event = stamped.event.as_ref().map(|(event, record)| {
-                    let declared = &program.events[*event];
-                    (typed.schema.find(&declared.name).unwrap(), fields(declared, record))
-                });
-                (stamped.time, event)
-            };
-            let inputs: Vec<_> = trace.iter().map(input).collect();
+            let inputs = inputs(program, &typed, trace);
             for &feeding in feedings {
                 let found =
                     caught(|| compiled.run(&inputs, feeding).map_err(|error| error.to_string()))
@@ -153,6 +146,17 @@ fn compare(
         }
     }
     Ok(())
+}
+
+pub fn inputs(program: &Program, typed: &wai::Program, trace: &[Stamped]) -> Vec<Input> {
+    let input = |stamped: &Stamped| {
+        let event = stamped.event.as_ref().map(|(event, record)| {
+            let declared = &program.events[*event];
+            (typed.schema.find(&declared.name).unwrap(), fields(declared, record))
+        });
+        (stamped.time, event)
+    };
+    trace.iter().map(input).collect()
 }
 
 /// Turns a panic into an error, so that its case is shrunk like any other.

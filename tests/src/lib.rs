@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod agreement;
+mod built;
 mod compiled;
 mod examples;
 mod formalisms;

@@ -1,5 +1,6 @@
 //! One module a command, each with its `Arguments` and `execute`.
 
+pub mod build;
 pub mod check;
 #[cfg(feature = "verify")]
 pub mod diff;

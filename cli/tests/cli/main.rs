@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod bad_input;
+mod build;
 mod causes;
 mod documents;
 mod editor;

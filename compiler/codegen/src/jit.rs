@@ -4,7 +4,6 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 
-use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use memmap2::{MmapMut, MmapOptions};
 use wai_ir::report::Site;
@@ -41,22 +40,14 @@ impl Code {
 
     fn compile_with(module: &Module, effort: &[(&str, &str)]) -> Result<Code, Error> {
         module.validate().map_err(Error::Faulty)?;
-        let target = |error: &dyn std::fmt::Display| Error::Target(error.to_string());
-        let mut flags = settings::builder();
-        let verifies = cfg!(debug_assertions).to_string();
-        for (name, value) in
-            [("is_pic", "false"), ("enable_verifier", &verifies)].iter().chain(effort)
-        {
-            flags.set(name, value).map_err(|error| target(&error))?;
-        }
-        let isa = cranelift_native::builder().map_err(|error| target(&error))?;
-        let isa = isa.finish(settings::Flags::new(flags)).map_err(|error| target(&error))?;
+        let isa = cranelift_native::builder().map_err(|error| Error::Target(error.into()))?;
+        let isa = link::finish_isa(&isa, false, effort)?;
         let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
         builder.symbols(Libm::ALL.map(|function| (function.name(), address_of(function))));
         let mut jit = JITModule::new(builder);
 
         let layout = module.layout();
-        let entries = link::define(&mut jit, module, &layout)?;
+        let entries = link::define(&mut jit, module, &layout, &[])?;
         jit.finalize_definitions()?;
         let entries = entries.into_iter().map(|id| {
             // SAFETY: `link` gives each entry this signature, in the platform's calling convention.

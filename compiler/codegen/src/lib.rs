@@ -9,16 +9,20 @@ mod host;
 #[allow(unsafe_code)]
 mod jit;
 mod link;
+mod object;
 mod scalar;
 mod translate;
 mod vector;
 
 pub use jit::{Code, Instance};
+pub use object::{Target, object};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("this processor is not supported: {0}")]
     Target(String),
+    #[error("{0}")]
+    Unbuildable(String),
     #[error("the compiler made faulty code, which is a bug in wai: {0}")]
     Faulty(String),
     #[error("cannot reserve {bytes} bytes of state ({source}); lower a `capacity`")]

@@ -1,6 +1,8 @@
 //! Declares and defines a module's functions in a Cranelift module.
 
 use cranelift_codegen::ir::{AbiParam, Signature, Type, types};
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_module::{FuncId, Linkage};
 use wai_ir::{Entry, Layout, Libm, Module, Ty};
@@ -16,6 +18,21 @@ pub(crate) fn machine_type(ty: Ty) -> Type {
         Ty::Int => types::I64,
         Ty::Float => types::F64,
     }
+}
+
+pub(crate) fn finish_isa(
+    isa: &isa::Builder,
+    is_pic: bool,
+    effort: &[(&str, &str)],
+) -> Result<OwnedTargetIsa, Error> {
+    let mut flags = settings::builder();
+    let [is_pic, verifies] = [is_pic, cfg!(debug_assertions)].map(|flag| flag.to_string());
+    for (name, value) in
+        [("is_pic", &*is_pic), ("enable_verifier", &*verifies)].iter().chain(effort)
+    {
+        flags.set(name, value).map_err(|error| Error::Target(error.to_string()))?;
+    }
+    isa.finish(settings::Flags::new(flags)).map_err(|error| Error::Target(error.to_string()))
 }
 
 /// What the code of one function refers to.
@@ -38,11 +55,12 @@ pub(crate) fn signature(
     signature
 }
 
-/// Compiles every function, and returns those of [`Entry::ALL`].
+/// Compiles every function, and returns those of [`Entry::ALL`]. The first are exported as `exports`.
 pub(crate) fn define(
     target: &mut dyn cranelift_module::Module,
     module: &Module,
     layout: &Layout,
+    exports: &[String],
 ) -> Result<Vec<FuncId>, Error> {
     let mut links = Links { module, layout, functions: Vec::new(), libm: Vec::new() };
     for function in Libm::ALL {
@@ -55,10 +73,12 @@ pub(crate) fn define(
         signature(target, params, function.result.map(machine_type))
     });
     let signatures: Vec<_> = signatures.collect();
-    for (function, signature) in module.functions.iter().zip(&signatures) {
-        let is_called = !function.body.is_empty();
-        let id = if is_called { Some(target.declare_anonymous_function(signature)?) } else { None };
-        links.functions.push(id);
+    for (index, (function, signature)) in module.functions.iter().zip(&signatures).enumerate() {
+        links.functions.push(match exports.get(index) {
+            _ if function.body.is_empty() => None,
+            Some(name) => Some(target.declare_function(name, Linkage::Export, signature)?),
+            None => Some(target.declare_anonymous_function(signature)?),
+        });
     }
 
     let (mut context, mut scratch) = (target.make_context(), FunctionBuilderContext::new());

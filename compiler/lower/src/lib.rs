@@ -37,6 +37,7 @@ use crate::gate::Action;
 use crate::live::Live;
 pub use crate::live::{Loss, Order, Piece};
 pub use crate::probe::{Conditions, Probed, lower_with_probes};
+pub use crate::record::record_bytes;
 use crate::record::{History, Store};
 use crate::slice::{Fading, Slices};
 use crate::state::{Buffer, Home};

@@ -27,6 +27,8 @@ pub struct Program {
     pub claims: Vec<Check>,
     pub slicings: Vec<Slicing>,
     pub tests: Vec<Test>,
+    /// How many obligations each slice may keep, if the host says.
+    pub entries_per_slice: Option<u32>,
 }
 
 macro_rules! ids {

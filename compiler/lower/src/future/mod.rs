@@ -285,9 +285,12 @@ impl Lowering<'_> {
 
     /// How many entries to keep, if no more than `needed` can ever be.
     fn room_for(&self, home: &Home, needed: Option<i64>) -> i64 {
-        let allowed = match self.rows_of(home) {
-            Some(rows) => 1 << (DEFAULT_CAPACITY / rows.count).max(MIN_SLICE_CAPACITY).ilog2(),
-            None => home.capacity.map_or(DEFAULT_CAPACITY, u64::from),
+        let allowed = match (self.rows_of(home), self.program.entries_per_slice) {
+            (Some(_), Some(entries)) => entries.into(),
+            (Some(rows), None) => {
+                1 << (DEFAULT_CAPACITY / rows.count).max(MIN_SLICE_CAPACITY).ilog2()
+            }
+            (None, _) => home.capacity.map_or(DEFAULT_CAPACITY, u64::from),
         };
         needed.unwrap_or(FOREVER).min(allowed as i64)
     }

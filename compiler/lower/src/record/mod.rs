@@ -10,4 +10,5 @@ mod walk;
 pub(crate) use history::History;
 pub(crate) use leaf::{Record, leaves_of, pieces, type_of};
 pub(crate) use store::Store;
+pub use store::record_bytes;
 pub(crate) use walk::{Position, Spot};

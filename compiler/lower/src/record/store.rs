@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use wai_ir::report::Site;
 use wai_ir::{Binary, CellId, State, Value};
-use wai_schema::{EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
+use wai_schema::{Event, EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
 
 use super::leaf::{Leaf, Record, Tail, leaf_from, leaves_of, pieces};
 use crate::Lowering;
@@ -33,6 +33,11 @@ impl Store {
         claims.scratch.cells.extend(self.cells.values().flatten().chain([&self.bytes]));
         claims.scratch.regions.push(self.buffer.region);
     }
+}
+
+/// The size of a record of the event with that many elements in each array.
+pub fn record_bytes(event: &Event, elements: u32) -> u64 {
+    event.blank.len() as u64 + tail_bytes(&event.fields, elements.into())
 }
 
 fn tail_bytes(slots: &[Slot], elements: u64) -> u64 {
@@ -73,8 +78,7 @@ impl Lowering<'_> {
             if self.rows_of(home).is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
         let (declared, capacity) =
             (&self.program.schema[event], self.program.behaviour(event).capacity);
-        let tail = tail_bytes(&declared.fields, capacity.unwrap_or(default).into());
-        self.buffer(home, name, declared.blank.len() as u64 + tail)
+        self.buffer(home, name, record_bytes(declared, capacity.unwrap_or(default)))
     }
 
     fn default_of(slot: &Slot) -> Option<[u64; 2]> {
