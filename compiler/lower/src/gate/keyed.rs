@@ -155,6 +155,14 @@ impl Lowering<'_> {
         self.free_row(&keyed.pool, row);
     }
 
+    pub(super) fn each_in_force(&mut self, keyed: &Keyed, body: impl FnOnce(&mut Self, Record)) {
+        self.each_match(&keyed.all, &[], |this, row| {
+            let current =
+                this.in_row(keyed.pool.rows, row, |this| this.stored(&keyed.saved.current));
+            body(this, current);
+        });
+    }
+
     /// Judges each key's action again.
     pub(super) fn rejudge_each(&mut self, standing: &Standing, keyed: &Keyed, is_forced: Value) {
         self.each_match(&keyed.all, &[], |this, row| {

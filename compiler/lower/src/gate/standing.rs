@@ -350,17 +350,23 @@ impl<'p> Lowering<'p> {
     }
 
     pub fn tell_fallbacks(&mut self) {
-        self.each_standing(|this, action, _| {
-            let Some((fallback, is_valid)) = this.fallback(action) else { return };
-            let state = this.actions[&action].clone();
-            this.when(is_valid, |this| {
-                this.store(&state.outgoing, &fallback);
-                this.report_outgoing(&state, Value::TRUE);
-                let mut env = this.at_rest(None);
-                let judgement = this.judge(&mut env, Vec::new());
-                let site = Site::Revoke { action, checks: Vec::new() };
-                this.report_judgement(site, &judgement, Vec::new());
-            });
+        self.each_standing(|this, action, standing| match &standing.keyed {
+            Some(keyed) => this
+                .each_in_force(keyed, |this, current| this.tell_fallback(action, Some(&current))),
+            None => this.tell_fallback(action, None),
+        });
+    }
+
+    fn tell_fallback(&mut self, action: EventId, replaced: Option<&Record>) {
+        let Some((fallback, is_valid)) = self.fallback_for(action, replaced) else { return };
+        let state = self.actions[&action].clone();
+        self.when(is_valid, |this| {
+            this.store(&state.outgoing, &fallback);
+            this.report_outgoing(&state, Value::TRUE);
+            let mut env = this.at_rest(None);
+            let judgement = this.judge(&mut env, Vec::new());
+            let site = Site::Revoke { action, checks: Vec::new() };
+            this.report_judgement(site, &judgement, Vec::new());
         });
     }
 
@@ -380,7 +386,9 @@ impl<'p> Lowering<'p> {
         for (&action, state) in &self.actions {
             state.outgoing.claim_as_scratch(claims);
             let Some(standing) = &state.standing else { continue };
-            let key = claims.prints.of(("standing", claims.prints.layout(action)));
+            // Actions that stand for each key are carried only where the slicings stay the same.
+            let slicings = standing.keyed.as_ref().map(|_| &self.program.slicings);
+            let key = claims.prints.of(("standing", claims.prints.layout(action), slicings));
             let claim = Claim::new(key, [standing.is_active, standing.is_overdue]);
             claims.all.push(Claim { loss: Loss::Standing, ..claim });
             claims
