@@ -173,6 +173,7 @@ impl Lowering<'_> {
         self.set_int(self.between_events, -1);
         self.report_pending(None);
         self.report_pending_slices();
+        self.report_pending_queries();
         self.report_never_checked();
         self.set_int(self.between_events, 0);
         self.keep_probes();

@@ -168,7 +168,7 @@ pub struct Check {
     /// Whether it lists an action in `on`.
     pub is_precondition: bool,
     pub formula: Formula,
-    /// For a hard future formula over an action: what it demands of the present, as a past formula.
+    /// For a future formula or a query: what it demands of the present, and so of a standing action.
     pub implied: Option<ExprId>,
 }
 

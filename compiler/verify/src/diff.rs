@@ -73,6 +73,13 @@ pub(crate) fn check_schemas(old: &Schema, new: &Schema) -> Result<(), String> {
     for (one, other) in [(old, new), (new, old)] {
         for event in &one.events {
             match other.find(&event.name).map(|id| &other[id]) {
+                Some(twin)
+                    if [(&event.from, &twin.from), (&event.to, &twin.to)]
+                        .iter()
+                        .any(|(a, b)| a.is_some() && b.is_some() && a != b) =>
+                {
+                    return Err(format!("`{}` has another topic in each", event.name));
+                }
                 Some(twin) if twin.is_action == event.is_action => {
                     fields(&event.fields, &twin.fields, &event.name)?
                 }
@@ -125,10 +132,17 @@ struct Treatment {
     /// Whether it sends something other than the controller's proposal, and the last of that.
     sends: Term,
     sent: Vec<(u32, Term)>,
+    /// Whether it releases an action that a rule proposed.
+    drives: Term,
 }
 
 fn treatment(terms: &mut Terms, program: &Program, seen: &Seen<'_>, name: &str) -> Treatment {
-    let mut result = Treatment { steps_in: Term::FALSE, sends: Term::FALSE, sent: Vec::new() };
+    let mut result = Treatment {
+        steps_in: Term::FALSE,
+        sends: Term::FALSE,
+        sent: Vec::new(),
+        drives: Term::FALSE,
+    };
     let mut parts = Vec::<(&Part, &Observation)>::new();
     for (site, each) in seen.iter() {
         match site {
@@ -142,6 +156,10 @@ fn treatment(terms: &mut Terms, program: &Program, seen: &Seen<'_>, name: &str) 
                 if matches!(site, Site::Revoke { .. }) || each.at(offset::PROPOSAL).is_some() {
                     let steps_in = terms.and_not(each.guard, passes);
                     result.steps_in = terms.or(result.steps_in, steps_in);
+                } else {
+                    let goes = terms.with(Binary::NotEqual, outcome, Outcome::Blocked as i64);
+                    let drives = terms.and(each.guard, goes);
+                    result.drives = terms.or(result.drives, drives);
                 }
                 for (part, record) in
                     parts.drain(..).filter(|it| matches!(it.0, Part::Emitted | Part::Released))
@@ -191,11 +209,11 @@ impl Differs<'_> {
             let alike = terms.all(alike);
             let same = [terms.same(old.sends, new.sends), terms.implies(old.sends, alike)];
             let same = terms.all(same);
-            let each = [
-                terms.and_not(old.steps_in, new.steps_in),
-                terms.and_not(new.steps_in, old.steps_in),
-                terms.not(same),
-            ];
+            // Motion that only the new rules start is something that only they allow.
+            let more =
+                [terms.and_not(old.steps_in, new.steps_in), terms.and_not(new.drives, old.drives)];
+            let each =
+                [terms.any(more), terms.and_not(new.steps_in, old.steps_in), terms.not(same)];
             found.iter_mut().zip(each).for_each(|(any, it)| *any = terms.or(*any, it));
         }
         found

@@ -227,3 +227,31 @@ fn mistakes_are_errors() {
         );
     }
 }
+
+#[test]
+fn a_hard_query_on_one_event_revokes_a_standing_action() {
+    play(
+        "event s { b: bool }
+         action cmd { v: f64 } fallback zero
+         hard query q: select * from cmd(s.b and v > 0)",
+        "0 s b = false
+         1 cmd v = 1
+         2 s b = true
+         > 1 cmd efficient passed {v: 1}
+         > 2 cmd revoked [q] {v: 0}",
+    );
+}
+
+#[test]
+fn rows_that_still_wait_at_the_end_are_pending() {
+    for statement in [
+        "select * from s(x > 5) output last every 10 s",
+        "select * from s#length_batch(3) where x > 5",
+        "select avg(x) as mean from s#time_batch(2 s) having avg(x) > 1",
+    ] {
+        play(
+            &format!("event s {{ x: f64 }}\nhard query q: {statement}"),
+            "0 s x = 9\n1 s x = 9\n> 1 q pending",
+        );
+    }
+}

@@ -79,3 +79,23 @@ fn a_field_whose_unit_changed_cannot_be_compared() {
     let error = proof::diff(&old, &new, &Options::default()).unwrap_err();
     assert!(error.to_string().contains("`cmd.v`"), "{error}");
 }
+
+#[test]
+fn an_event_whose_topic_changed_cannot_be_compared() {
+    let [old, new] =
+        ["front", "rear"].map(|topic| compile(&format!("event e {{ p: bool }} from {topic:?}")));
+    let error = proof::diff(&old, &new, &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("another topic"), "{error}");
+}
+
+#[test]
+fn a_tightening_does_not_hide_new_motion() {
+    let old = compile(&format!("{HEADER} hard rule a: cmd.v <= 1"));
+    let new = compile(&format!(
+        "{HEADER} hard rule a: abs(cmd.v) <= 1 rule go: if e.p then emit cmd {{ v: 1 }}"
+    ));
+    assert_eq!(
+        proof::diff(&old, &new, &Options::default()).unwrap().relation,
+        Relation::Incomparable
+    );
+}

@@ -1,6 +1,7 @@
 //! What a prover asks about proposals, fallbacks and standing actions.
 
 use wai_ir::{Binary, Probe, Value};
+use wai_program::Formula;
 use wai_schema::EventId;
 
 use super::judge::Judgement;
@@ -34,7 +35,19 @@ impl Lowering<'_> {
         let known = self.truth(&mut env, conditions.of_fallbacks[&action]);
         env = env.afresh(None);
         env.arrival = Some(Arrival::new(action, fallback, Value::TRUE));
-        let Judgement { checks, truths, .. } = self.judge_standing(&mut env, action);
+        // An automaton, or a query that has no window of the action's past, objects as to a proposal.
+        let (mut checks, program) = (self.standing_checks(action), self.program);
+        checks.extend(self.actions[&action].checks.iter().filter(|&&id| {
+            self.is_hard(id)
+                && self.lasting_formula(id).is_none()
+                && match program[id].formula {
+                    Formula::Pattern(_) => true,
+                    Formula::Query(query) => program[query].aggregates.is_empty(),
+                    Formula::Expr(_) => false,
+                }
+        }));
+        env.standing = Some(action);
+        let Judgement { checks, truths, .. } = self.judge(&mut env, checks);
         let values = [self.may(known), is_valid].into_iter().chain(truths.iter().map(|it| it.yes));
         self.probe(Probe::Fallback(action, checks), values);
     }

@@ -50,6 +50,12 @@ struct Held {
 }
 
 impl<'p> Lowering<'p> {
+    pub(super) fn holds_rows(&mut self, pacing: &Pacing) -> Value {
+        let Some(held) = &pacing.held else { return Value::FALSE };
+        let count = self.get(held.count);
+        self.b.with(Binary::NotEqual, count, 0)
+    }
+
     pub(super) fn pacing(&mut self, owner: &Owner, query: &Query) -> Pacing {
         let (home, keeps) = (&owner.home, query.rate.map(|rate| rate.keeps));
         let waits = keeps.is_some_and(|keeps| keeps != Keeps::First);

@@ -16,6 +16,7 @@ mod tree;
 
 use std::rc::Rc;
 
+use wai_ir::report::{Site, Status};
 use wai_ir::{Binary, CellId, Ty, Value};
 use wai_program::query::{Column, Input, Query, Window};
 use wai_program::{ExprId, QueryId};
@@ -202,6 +203,26 @@ impl<'p> Lowering<'p> {
         };
         let may = self.b.or(row.yes, row.may);
         Truth::new(self.b.not(may), row.yes)
+    }
+
+    /// At the end of the trace, lists the checks whose rows still wait in a batch, for `output` or
+    /// for a pattern's timer.
+    pub fn report_pending_queries(&mut self) {
+        for machine in self.queries.clone() {
+            let Some(check) = machine.query.check else { continue };
+            let mut waits = vec![self.holds_rows(&machine.pacing)];
+            match &machine.engine {
+                Engine::Queue(queue) => waits.push(self.has_open_batch(queue)),
+                Engine::Pattern(matcher) => {
+                    for deadline in self.pattern_deadlines(matcher) {
+                        waits.push(self.b.with(Binary::NotEqual, deadline, FOREVER));
+                    }
+                }
+                Engine::Direct | Engine::Join(_) => {}
+            }
+            let (waits, status) = (self.b.any(waits), self.b.int(Status::Pending as i64));
+            self.when(waits, |this| this.report(Site::Check(check), Some(status)));
+        }
     }
 
     pub fn start_queries(&mut self) {

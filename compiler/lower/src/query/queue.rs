@@ -57,6 +57,12 @@ impl<'p> Lowering<'p> {
         queue
     }
 
+    pub(super) fn has_open_batch(&mut self, queue: &Queue) -> Value {
+        let [first, end] = queue.newer.map(|cell| self.get(cell));
+        let has_entries = self.b.not_equal(first, end);
+        self.b.and(has_entries, self.b.bool(queue.window.is_batch()))
+    }
+
     fn swap(&mut self, query: &Query, queue: &Queue, groups: &Groups) {
         let ([start, end], capacity) =
             (queue.newer.map(|cell| self.get(cell)), self.b.int(queue.capacity));

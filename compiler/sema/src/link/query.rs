@@ -1,7 +1,9 @@
 //! Adds queries to the program.
 
 use wai_program::query::{Input, Query, Reference};
-use wai_program::{Check, CheckId, Class, Formula, IdSet, Item, QueryId, Severity, Steps, Watch};
+use wai_program::{
+    Check, CheckId, Class, Expr, ExprId, Formula, IdSet, Item, QueryId, Severity, Steps, Ty, Watch,
+};
 use wai_syntax::Code;
 
 use super::copy::Copier;
@@ -38,12 +40,14 @@ impl<'a> Linker<'a> {
         self.refuse_sliced_vars(source, &query, copier);
         let program = &mut self.program;
         if let Some(severity) = severity {
-            let gates =
+            let gates: IdSet<_> =
                 events.iter().copied().filter(|&event| program.schema[event].is_action).collect();
+            let is_enforced = severity == Severity::Hard && !gates.is_empty();
+            let implied = is_enforced.then(|| lasting_demand(&query, copier)).flatten();
             let formula = Formula::Query(QueryId(program.queries.len() as u32));
             query.check = Some(CheckId(program.checks.len() as u32));
             program.checks.push(Check {
-                implied: None,
+                implied,
                 item: query.item.clone(),
                 severity,
                 class: Class::Sat,
@@ -80,4 +84,19 @@ impl<'a> Linker<'a> {
             }
         }
     }
+}
+
+/// For a query that looks at one event alone, that the event gives no row.
+fn lasting_demand(query: &Query, copier: &mut Copier) -> Option<ExprId> {
+    let ([stream], [source]) = (query.streams(), &query.sources[..]) else { return None };
+    let is_alone = query.aggregates.is_empty()
+        && query.keys.is_empty()
+        && source.kept.is_empty()
+        && query.rate.is_none();
+    is_alone.then(|| {
+        let has_row = copier
+            .exprs
+            .add(Expr::And([stream.filter, query.condition, query.having].into()), Ty::Bool);
+        copier.exprs.add(Expr::Not(has_row), Ty::Bool)
+    })
 }
