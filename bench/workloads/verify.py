@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness import inputs, tools
 from harness.markdown import at_least, figure, judged, table
-from harness.race import Result, process, race
+from harness.race import Argument, Result, process, race
 
 QUESTIONS = ("satisfiable", "dilemma_free", "fallback_safe")
 RULES_PER_AXIS = 10
@@ -96,7 +96,7 @@ def stateless(quick: bool) -> str:
             rules = with_dilemma(rules) if is_faulty else rules
             name = f"{count}{'-dilemma' * is_faulty}"
             path = tools.write(folder / f"{name}.wai", source(rules, axes))
-            command = [tools.cli(), "verify", path, "--format", "json"]
+            command: list[Argument] = [tools.cli(), "verify", path, "--format", "json"]
             expected = (1, int(not is_faulty), int(not is_faulty))
             contenders = {
                 "questions": process(*command, "--no-warnings", read=verdicts, statuses=(0, 1)),
