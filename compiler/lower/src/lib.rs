@@ -35,7 +35,7 @@ use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
 use crate::live::Live;
-pub use crate::live::{Loss, Order, Piece};
+pub use crate::live::{Loss, Order, Piece, latches};
 pub use crate::probe::{Conditions, Probed, lower_with_probes};
 pub use crate::record::record_bytes;
 use crate::record::{History, Store};

@@ -16,13 +16,20 @@ pub struct Pattern {
     pub automaton: Arc<Automaton>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Automaton {
     pub channels: Vec<Channel>,
     pub machine: Machine,
     /// Each letter as the source spells it.
     pub labels: Vec<String>,
     pub states: Vec<StateNote>,
+}
+
+/// How the source spells it does not count.
+impl PartialEq for Automaton {
+    fn eq(&self, other: &Automaton) -> bool {
+        self.channels == other.channels && self.machine == other.machine
+    }
 }
 
 #[derive(Debug, PartialEq)]

@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{fs, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use wai::program::Location;
 use wai::trace::Options;
 use wai::{Program, SourceFile};
 
@@ -52,6 +53,8 @@ pub(crate) struct Operator {
 
 impl Operator {
     pub fn new(rules: &Rules, settings: &Settings, fits: Fitting) -> Result<Operator, Error> {
+        // Once this is caught, a write past a limit on file size fails like any other.
+        Flag::on(&[SIGXFSZ])?;
         let (sender, reloads) = mpsc::channel();
         let reloader = Reloader {
             asked: Flag::on(&[SIGHUP])?,
@@ -106,7 +109,7 @@ impl Reloader {
             .map_err(|error| format!("they do not compile\n{}", error.to_string().trim_end()))?;
         let next = Rules::new(loaded, topics).map_err(|error| error.to_string())?;
         (self.fits)(&next, &self.settings)?;
-        if !is_forced && next.program != self.current.program {
+        if !is_forced && meaning(&next.program) != meaning(&self.current.program) {
             self.require_as_strict(&next, topics)
                 .map_err(|cause| format!("{cause}; SIGUSR2 loads them all the same"))?;
         }
@@ -125,11 +128,30 @@ impl Reloader {
                 return Err(format!("they put `{}` on another topic", event.name));
             }
         }
-        if let Some(name) = self.current.monitor.handover(&next.monitor).afresh.first() {
+        let handover = self.current.monitor.handover(&next.monitor);
+        if let Some(name) = handover.afresh.first() {
             return Err(format!("they change `{name}`, which would forget what it has seen"));
+        }
+        // The comparison starts both from their first state, not from the one that is carried.
+        if let Some(name) = handover.forgotten.first() {
+            return Err(format!("they drop the state of `{name}`, or change what it means"));
         }
         (self.settings.compare)(old, new)
     }
+}
+
+/// The program without what comments and layout can change.
+fn meaning(program: &Program) -> Program {
+    let mut bare = Program { tests: Vec::new(), ..program.clone() };
+    bare.behaviours.iter_mut().for_each(|it| it.location = Location::default());
+    bare.vars.iter_mut().for_each(|var| var.location = Location::default());
+    let items = (bare.checks.iter_mut().chain(&mut bare.claims).map(|check| &mut check.item))
+        .chain(bare.rules.iter_mut().map(|rule| &mut rule.item))
+        .chain(bare.queries.iter_mut().map(|query| &mut query.item));
+    for item in items {
+        (item.location, item.doc, item.watches) = Default::default();
+    }
+    bare
 }
 
 /// Says whether any has changed.

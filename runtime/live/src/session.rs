@@ -35,7 +35,7 @@ pub(crate) struct Message<'a> {
     pub time: i64,
     /// How long it was held up.
     pub delay: Duration,
-    /// False if it comes from a publisher of another type.
+    /// False if it comes from a publisher of another type, or a deadline has overtaken it.
     pub is_trusted: bool,
 }
 

@@ -32,6 +32,7 @@ pub fn run(loaded: Loaded, settings: Settings) -> Result<Ending, Error> {
         is_stamped: false,
         started: Instant::now(),
         least_transit: i64::MAX,
+        fired: None,
         heard: Vec::new(),
     };
     let served = lines.serve(input);
@@ -57,6 +58,8 @@ struct Lines {
     started: Instant,
     /// The least by which a line's arrival was after its stamp.
     least_transit: i64,
+    /// The time just after the last deadline that fired in silence.
+    fired: Option<i64>,
     /// The events whose first line has been looked over.
     heard: Vec<String>,
 }
@@ -75,6 +78,7 @@ impl Lines {
                 was_empty_at = polled_at;
                 if let Some((time, Duration::ZERO)) = self.due() {
                     self.session.obey(time, Order::Tick, &mut ())?;
+                    self.fired = Some(time);
                 }
                 continue;
             }
@@ -119,12 +123,16 @@ impl Lines {
         }
         let reading = self.session.judge.intake.read_line(bytes);
         let mut delay = if self.is_real_time { since.elapsed() } else { Duration::ZERO };
+        let mut is_trusted = true;
         let time = match reading.stamp {
             // A line that cannot be read does not get to turn the clock back.
             Some(stamp) if reading.flaw.is_some() => stamp,
             Some(stamp) => {
                 self.session.follow(stamp, &mut ())?;
                 let now = self.session.at_least_now(stamp);
+                // A restart leaves the old clock's deadlines behind.
+                self.fired = self.fired.filter(|&fired| fired <= now);
+                is_trusted = !self.is_overtaken(reading.event, stamp);
                 if now != self.anchor.0 {
                     self.anchor = (now, Instant::now());
                 }
@@ -152,9 +160,23 @@ impl Lines {
             },
             None => self.running_time(),
         };
-        self.session.take(&reading, &Message { bytes, time, delay, is_trusted: true }, &mut ())?;
+        self.session.take(&reading, &Message { bytes, time, delay, is_trusted }, &mut ())?;
         reading.event.filter(|_| reading.flaw.is_none()).inspect(|&event| self.look_over(event));
         Ok(())
+    }
+
+    /// Whether this is a proposal from before a deadline that has fired, which it then reports.
+    fn is_overtaken(&mut self, event: Option<EventId>, stamp: i64) -> bool {
+        let judge = &mut self.session.judge;
+        let event = event.map(|id| &judge.rules.program.schema[id]);
+        let is_before = self.fired.is_some_and(|fired| stamp < fired);
+        let Some(action) = event.filter(|event| event.is_action && is_before) else { return false };
+        let name = &action.name;
+        let message = format!(
+            "a `{name}` is stamped before a deadline that has fired, and is taken as unknown"
+        );
+        judge.health.mention(Notice::new(Level::Error, "late", name, message));
+        true
     }
 
     /// Names the fields that an event's first line lacks.

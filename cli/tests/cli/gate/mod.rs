@@ -28,8 +28,12 @@ impl Live {
     fn start_in(folder: Folder, options: &[&str]) -> Live {
         let record =
             if options.contains(&"--record") { &[][..] } else { &["--record", "log.mcap"] };
-        let mut command =
+        let command =
             folder.command(&[&["gate", "rules.wai", "--stdio"], record, options].concat());
+        Live::spawn(folder, command)
+    }
+
+    fn spawn(folder: Folder, mut command: Command) -> Live {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let (mut child, (sender, lines)) = (command.spawn().unwrap(), mpsc::channel());
         let output = BufReader::new(child.stdout.take().unwrap()).lines();

@@ -160,3 +160,53 @@ fn a_pattern_that_would_forget_is_refused_and_an_abandoned_action_is_stopped() {
     assert_eq!((&revoke["action"], &revoke["cause"]), (&json!("cmd"), &json!("reload")));
     live.replays();
 }
+
+#[test]
+fn a_reload_does_not_release_a_latched_stop() {
+    let latch = "var lock: bool = false\nrule l: if door.open then set lock = true\n";
+    let by_var = format!("{latch}hard rule s: if lock then cmd.v == 0 m/s");
+    let renamed = by_var.replace("lock", "locked");
+    let inverted = "var lock: bool = true\nrule l: if door.open then set lock = false
+                    hard rule s: if not lock then cmd.v == 0 m/s";
+    let by_past = "hard rule s: if once door(open) then cmd.v == 0 m/s";
+    for (old, new, owner) in [
+        (&*by_var, &*renamed, "lock"),
+        (&by_var, inverted, "lock"),
+        (&by_var, &by_var.replace("if door.open", "if door.open or door.id == 9"), "lock"),
+        (&by_var, &format!("{latch}{}", renamed.replace("rule l:", "rule m:")), "lock"),
+        (by_past, &by_var, "s"),
+        ("rule l: if door.open then halt", &by_var, "halt"),
+    ] {
+        let mut live = Live::start(&format!("{EVENTS}{old}"), &["--sim-time"]);
+        live.send(r#"{"time":0,"event":"door","id":1,"open":true}"#);
+        live.send(r#"{"time":0.1,"event":"door","id":1,"open":false}"#).propose(0.2, 0.5);
+        let refusal = live.reload(&format!("{EVENTS}{new}"), "HUP", "reload-refused");
+        assert!(refusal.contains(&format!("the state of `{owner}`")), "{refusal}");
+        assert_eq!(live.propose(0.3, 0.5)["outcome"], "blocked");
+        live.signal("USR2").next("reloaded");
+    }
+}
+
+#[test]
+#[cfg(feature = "verify")]
+fn stricter_rules_that_keep_a_latch_are_taken() {
+    let rules = format!(
+        "{EVENTS}var lock: bool = false
+         rule l: if door.open then set lock = true
+         hard rule s: if lock then cmd.v <= 0.2 m/s"
+    );
+    let mut live = Live::start(&rules, &["--sim-time"]);
+    live.send(r#"{"time":0,"event":"door","id":1,"open":true}"#).propose(0.1, 0.5);
+    live.reload(&rules.replace("0.2 m/s", "0.1 m/s"), "HUP", "reloaded");
+    assert_eq!(live.propose(0.2, 0.15)["violated"], json!(["s"]));
+}
+
+#[test]
+fn new_comments_and_layout_need_no_solver() {
+    let rules = format!("{EVENTS}{}\n", ITEMS.join("\n"));
+    let mut live = Live::start(&rules, &["--sim-time"]);
+    live.propose(0.0, 0.1);
+    let spaced = rules.replace("(", "( ").replace("\nhard", "\n\n/// Why.\nhard");
+    let answer = live.reload(&format!("// A comment.\n{spaced}"), "HUP", "reloaded");
+    assert_eq!(answer, "the new rules are in force");
+}

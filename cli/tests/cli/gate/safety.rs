@@ -130,3 +130,39 @@ fn a_full_disk_or_a_blocked_log_stalls_nothing() {
     assert_eq!(live.signal("TERM").next("revoke")["cause"], "shutdown");
     live.next("log-failed");
 }
+
+#[test]
+fn a_reset_does_not_end_a_halt_whose_condition_holds() {
+    let mut live = Live::start(HALTING, &["--sim-time"]);
+    live.range(0.0, 0.05).next("halt");
+    live.signal("USR1").next("reset");
+    assert_eq!(live.range(0.1, 2.0).propose(0.2, 0.5)["halted"], true);
+    live.signal("USR1").next("reset");
+    assert_eq!(live.propose(0.3, 0.5)["outcome"], "passed");
+    live.replays();
+}
+
+#[test]
+fn a_command_from_before_a_deadline_that_has_fired_is_late() {
+    let rules = "action cmd { v: f64<m/s>, w: f64<rad/s> } stale 200 ms fallback zero";
+    let mut live = Live::start(rules, &["--max-delay", "60s"]);
+    live.propose(100.0, 0.5);
+    live.next("revoke");
+    assert_eq!(live.propose(100.1, 0.5)["outcome"], "blocked");
+    live.next("late");
+    assert_eq!(live.propose(100.3, 0.5)["outcome"], "passed");
+    assert_eq!(live.propose(0.0, 0.5)["outcome"], "passed", "a restart");
+    live.replays();
+}
+
+#[test]
+fn a_limit_on_file_size_ends_only_the_log() {
+    let (folder, mut command) = (Folder::new(RULES, ""), Command::new("sh"));
+    let script = r#"ulimit -f 1; exec "$0" gate rules.wai --stdio --sim-time --record log.mcap"#;
+    command.args(["-c", script, env!("CARGO_BIN_EXE_wai")]).current_dir(folder.path(""));
+    let mut live = Live::spawn(folder, command);
+    live.range(0.0, 2.0).next("log-failed");
+    assert_eq!(live.propose(0.1, 0.5)["outcome"], "passed");
+    assert_eq!(live.signal("TERM").next("revoke")["cause"], "shutdown");
+    assert_eq!(live.end(), Some(1));
+}

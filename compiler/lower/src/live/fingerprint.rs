@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use wai_program::query::Query;
-use wai_program::{ExprId, Item, Program};
+use wai_program::{ExprId, Formula, Item, Pattern, Program};
 use wai_schema::EventId;
 
 pub(crate) fn hash(value: impl Hash) -> u64 {
@@ -74,6 +74,16 @@ impl<'p> Fingerprints<'p> {
         self.of((var.map(|var| &var.scalar), event, &program.slicings))
     }
 
+    /// Leaves out how the source spells a pattern's letters.
+    fn formula(&self, formula: &Formula) -> u64 {
+        match formula {
+            Formula::Pattern(Pattern { letters, events, automaton }) => {
+                self.of((letters, events, &automaton.channels, &automaton.machine))
+            }
+            _ => self.of(formula),
+        }
+    }
+
     /// The query, check or rule of that name.
     pub fn item(&self, name: &str) -> Option<(&'p Item, u64)> {
         let program = self.program;
@@ -83,7 +93,9 @@ impl<'p> Fingerprints<'p> {
         let check = || program.checks.iter().find(|check| check.item.name == name);
         let rule = || program.rules.iter().find(|rule| rule.item.name == name);
         let (item, body) = query
-            .or_else(|| check().map(|it| (&it.item, self.of((&it.formula, &it.gates)))))
+            .or_else(|| {
+                check().map(|it| (&it.item, self.of((self.formula(&it.formula), &it.gates))))
+            })
             .or_else(|| rule().map(|rule| (&rule.item, self.of(&rule.effects))))?;
         let slicing = item.slicing.map(|slicing| &program[slicing]);
         Some((item, self.of((body, &item.steps, slicing, item.capacity))))

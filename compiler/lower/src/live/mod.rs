@@ -1,13 +1,15 @@
 //! What only a gate on a live system needs: orders from its host, and state that outlives the rules.
 
 mod fingerprint;
+mod latches;
 mod pieces;
 
 use rustc_hash::FxHashMap;
 use wai_ir::{Binary, CellId, Port, Stmt, Value};
-use wai_program::{Clock, Expr, ExprId};
+use wai_program::{Clock, Effect, Expr, ExprId};
 use wai_schema::EventId;
 
+pub use self::latches::latches;
 pub(crate) use self::pieces::{Claim, Claims};
 pub use self::pieces::{Loss, Piece};
 use crate::Lowering;
@@ -22,7 +24,7 @@ use crate::time::{FOREVER, NEVER};
 pub enum Order {
     /// Reports each fallback that is known as a revocation, and changes nothing.
     TellFallbacks = 1,
-    /// Ends a halt, and lets past operators forget what a reload hid from them.
+    /// Ends a halt unless it fires again, and lets past operators forget what a reload hid from them.
     Reset,
     /// After state was carried in, arms the timers and judges standing actions again.
     Review,
@@ -111,6 +113,13 @@ impl Lowering<'_> {
     fn reset(&mut self) {
         self.set(self.halted, Value::FALSE);
         self.blind_spots().into_iter().for_each(|(_, spot)| self.set_int(spot.end, NEVER));
+        self.set_int(self.between_events, -1);
+        let mut env = self.at_rest(None);
+        let halts =
+            self.all_firings(&mut env, |this, _, effect| this.b.bool(*effect == Effect::Halt));
+        self.apply_halts(&mut env, &halts);
+        self.settle_if_needed();
+        self.set_int(self.between_events, 0);
     }
 
     fn review(&mut self) {

@@ -27,6 +27,8 @@ pub struct Handover {
     pub abandoned: BTreeSet<String>,
     /// Changed items whose state cannot be made unknown, and so would start afresh.
     pub afresh: BTreeSet<String>,
+    /// Owners of state that would be dropped, or carried into rules where it means something else.
+    pub forgotten: BTreeSet<String>,
 }
 
 impl LiveMonitor {
@@ -49,7 +51,16 @@ impl LiveMonitor {
             lost.map(|piece| piece.owner.to_string()).collect()
         };
         let [gone, new] = [(next, self), (self, next)].map(|(a, b)| lost(a, b, Loss::Afresh));
-        Handover { abandoned: lost(next, self, Loss::Standing), afresh: &gone & &new }
+        let [had, has] = [self, next].map(|it| wai_lower::latches(&it.monitor.program));
+        let mut forgotten = lost(next, self, Loss::Blind);
+        // A past operator may give way to another, which is unknown until it has seen enough,
+        // but not to state that starts from a first value.
+        if new.is_empty() && has.is_subset(&had) {
+            forgotten = &forgotten - &lost(self, next, Loss::Blind);
+        }
+        forgotten.extend(had.difference(&has).map(|(name, _)| name.clone()));
+        forgotten.extend(gone.iter().cloned());
+        Handover { abandoned: lost(next, self, Loss::Standing), afresh: &gone & &new, forgotten }
     }
 
     /// Its own piece that has all that `wanted` needs.
@@ -86,9 +97,10 @@ impl LiveGate {
         })
     }
 
-    /// Ends a halt. Past operators that a reload left unknown take it that nothing went before.
-    pub fn reset(&mut self, time: i64) -> Result<(), FeedError> {
-        self.order(Order::Reset, time, |_| {})
+    /// Ends a halt, and judges the `halt`s again. Past operators that a reload left unknown take it
+    /// that nothing went before.
+    pub fn reset(&mut self, time: i64, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
+        self.order(Order::Reset, time, sink)
     }
 
     /// A gate for other rules, with the state of all that is unchanged, and the owners of the state

@@ -138,9 +138,10 @@ impl Judge {
         match order {
             Order::Tick | Order::Restart => {}
             Order::Reset => {
-                self.live.reset(time).map_err(refused)?;
                 self.health.clear(|notice| notice.subject == ledger::HALT);
                 self.say("reset", "the operator has reset the gate".into());
+                let (live, sink) = self.sink(true, outlet);
+                live.reset(time, sink).map_err(refused)?;
             }
             Order::Reload(rules) => self.reload(time, *rules, outlet)?,
             Order::Stop => {
