@@ -15,6 +15,7 @@ from workloads import (
     gate,
     live,
     recording,
+    repair,
     sliced,
     timescales,
     verify,
@@ -34,6 +35,7 @@ WORKLOADS = {
     "window": window.run,
     "live": live.run,
     "verify": verify.run,
+    "repair": repair.run,
 }
 DOCS = ROOT / "docs/performance.md"
 
