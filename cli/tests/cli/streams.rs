@@ -27,7 +27,8 @@ fn verdicts_come_while_standard_input_is_still_open() {
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let rows: String = (0..20_000).map(|time| format!("{time},0\n")).collect();
-    let folder = Folder::new("action go { v: f64 }", &format!("time,v\n{rows}"));
+    let folder =
+        Folder::new("action go { v: f64 }\nhard rule slow: go.v < 1", &format!("time,v\n{rows}"));
     let mut command = folder.command(&["run", "rules.wai", "trace", "--format", "json"]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     drop(child.stdout.take());
