@@ -120,6 +120,7 @@ impl From<wai_explore::Error> for Failure {
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
     let loaded = arguments.rules.load(out)?;
+    arguments.refuse_clashes(&loaded)?;
     let space = Space::new(&loaded.program, &arguments.domain)?;
     if let Some(first) = space.fixed.first() {
         let message = format!(
@@ -143,7 +144,11 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     }
 
     let map = arguments.explore(&loaded, &space, saved.as_ref())?;
-    let written = arguments.write(&map, &loaded, out);
+    if map.has_other_rules {
+        let message = "the rules differ from those of the saved map, so no change is reported";
+        out.warning(&Problem::new("other-rules", message));
+    }
+    let written = arguments.write(&map, saved.as_ref(), &loaded, out);
     match out.format {
         Format::Text => text::map(out, &map),
         Format::Json => map.lines().iter().for_each(|line| out.line(line.to_string())),
@@ -173,6 +178,36 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 }
 
 impl Arguments {
+    /// No output may replace a rule file or another output.
+    fn refuse_clashes(&self, loaded: &Loaded) -> Result<(), Problem> {
+        let sources = loaded.files.iter().filter_map(|file| fs::canonicalize(&file.path).ok());
+        let mut taken: Vec<_> = sources.map(|path| (path, "a rule file".to_owned())).collect();
+        let outputs = [
+            ("map", &self.map),
+            ("html", &self.html),
+            ("export", &self.export),
+            ("traces", &self.traces),
+        ];
+        for (option, path) in outputs {
+            let Some(path) = path else { continue };
+            let place = resolved(path);
+            if let Some((_, other)) = taken.iter().find(|(other, _)| *other == place) {
+                let message = format!("--{option} {} would overwrite {other}", path.display());
+                return Err(Problem::new("cannot-write", message));
+            }
+            taken.push((place, format!("the output of --{option}")));
+        }
+        Ok(())
+    }
+
+    /// The rules without blank lines and lines of comment, and then what `--set` changes.
+    fn rules_text(&self, loaded: &Loaded) -> String {
+        let lines = loaded.files.iter().flat_map(|file| file.text.lines()).map(str::trim);
+        let code = lines.filter(|line| !line.is_empty() && !line.starts_with("//"));
+        let sets = self.rules.overrides().iter().map(|(name, value)| format!("{name}={value}"));
+        code.map(str::to_owned).chain(sets).collect::<Vec<_>>().join("\n")
+    }
+
     fn explore(
         &self,
         loaded: &Loaded,
@@ -201,6 +236,7 @@ impl Arguments {
             checks: self.check.clone(),
             target: self.target.clone(),
             tolerance: self.tolerance,
+            rules_text: self.rules_text(loaded),
         };
         let style = ProgressStyle::with_template("{wide_bar} {pos} of {len} calls, {msg}");
         let bar = ProgressBar::new(self.budget)
@@ -221,9 +257,29 @@ impl Arguments {
         Ok(map?)
     }
 
-    fn write(&self, map: &Map, loaded: &Loaded, out: &mut Output) -> Result<(), Problem> {
+    fn write(
+        &self,
+        map: &Map,
+        saved: Option<&Saved>,
+        loaded: &Loaded,
+        out: &mut Output,
+    ) -> Result<(), Problem> {
         if let Some(path) = &self.map {
-            replace(path, &map.save())?;
+            let why_not = match saved {
+                _ if !map.has_judged() => Some("no action was judged".to_owned()),
+                Some(saved) if !map.is_retested => Some(format!(
+                    "not all its stimuli were sent again, which takes a budget of {}",
+                    saved.budget_to_retest()
+                )),
+                _ => None,
+            };
+            match why_not {
+                Some(why) => out.warning(&Problem::new(
+                    "map-not-saved",
+                    format!("{} is left untouched, since {why}", path.display()),
+                )),
+                None => replace(path, &map.save())?,
+            }
         }
         if let Some(path) = &self.html {
             let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
@@ -258,6 +314,15 @@ fn read_map(path: &Path, space: &Space) -> Result<Saved, Failure> {
         .map_err(|error| Problem::new("bad-map", about(&error)))?;
     Ok(Saved::read(&text, space)
         .map_err(|error| wai_explore::Error { message: about(&error), ..error })?)
+}
+
+/// One spelling for each place, whether or not it exists yet.
+fn resolved(path: &Path) -> PathBuf {
+    let path = Path::new(".").join(path);
+    let known = path
+        .ancestors()
+        .find_map(|start| Some(fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?)));
+    known.unwrap_or(path)
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Problem {

@@ -2,7 +2,7 @@
 
 use wai_explore::{Class, Counterexample, Map};
 
-use super::printable;
+use super::{counted, printable};
 use crate::output::Output;
 
 /// How many entries of each list are shown.
@@ -42,20 +42,13 @@ pub fn map(out: &mut Output, map: &Map) {
             .collect()
     };
     let examples = map.examples.iter().map(|example| {
-        let what = match &map.violated(example)[..] {
-            _ if example.is_target => "gives the target".to_owned(),
-            [] => "has a field that is missing or outside its domain".to_owned(),
-            checks => format!("breaks {}", checks.join(", ")),
+        let repeats = match example.replays {
+            0 => "not sent again".to_owned(),
+            replays => {
+                format!("repeated {} of {}", example.confirmed, counted(replays.into(), "time"))
+            }
         };
-        told(
-            format!(
-                "{what}  ({}, repeated {} of {} times)",
-                example.class().name(),
-                example.confirmed,
-                example.replays
-            ),
-            example,
-        )
+        told(format!("{}  ({}, {repeats})", map.headline(example), example.class().name()), example)
     });
     list(out, "examples", examples);
     let faults = map
@@ -73,9 +66,14 @@ pub fn map(out: &mut Output, map: &Map) {
     }
     let pure = percent(map.share(|region| region.is_pure));
     out.line(format!(
-        "{} calls; {pure} of the inputs lie in regions pure to ε = {}, each with 95% confidence",
-        map.calls, map.epsilon
+        "{}; {pure} of the inputs lie in regions pure to ε = {}, each with 95% confidence",
+        counted(map.calls, "call"),
+        map.epsilon
     ));
+    let examples = map.examples.iter().filter(|example| !example.is_target);
+    if examples.chain(map.faults.iter().map(|fault| &fault.1)).any(|example| example.steps() > 1) {
+        out.line("the regions cover only first answers after a reset, not the failures that need a sequence");
+    }
 }
 
 fn list(out: &mut Output, heading: &str, entries: impl Iterator<Item = Vec<String>>) {
@@ -99,9 +97,12 @@ fn list(out: &mut Output, heading: &str, entries: impl Iterator<Item = Vec<Strin
 }
 
 fn percent(share: f64) -> String {
-    if share > 0.0 && share < 1e-3 {
-        format!("{:.1e}%", 100.0 * share)
+    let percent = 100.0 * share;
+    if percent <= 0.0 || percent >= 0.1 {
+        format!("{percent:.1}%")
+    } else if percent < 1e-6 {
+        "under 0.000001%".to_owned()
     } else {
-        format!("{:.1}%", 100.0 * share)
+        format!("{percent:.*}%", (1.0 - percent.log10().floor()) as usize)
     }
 }

@@ -42,7 +42,7 @@ fn what_it_writes_replays_compiles_and_only_tightens() {
         "--map",
         "map.json",
     ];
-    let script = controller(r#"echo '{"cmd":{"v":2}}'"#) + " # </script>";
+    let script = controller(TOO_FAST) + " # </script>";
     let ran = explore(&folder, &options, &script).exits(1);
     assert_eq!(ran.of_kind("counterexample")[0]["violated"][0], "limit");
     let bounds = &ran.of_kind("region")[0]["bounds"];
@@ -112,4 +112,47 @@ fn unusable_input_is_named() {
     explore(&folder, &["--check", "nope"], "cat").exits(2).complains(&["`nope`"]);
     explore(&folder, &["--html", "no/map.html"], "cat").exits(2).complains(&["cannot write"]);
     folder.wai(&["explore", "rules.wai", "--", "./absent"]).exits(2).complains(&["cannot start"]);
+}
+
+const TOO_FAST: &str = r#"echo '{"cmd":{"v":2}}'"#;
+
+#[test]
+fn a_saved_map_outlives_a_run_that_says_too_little_and_knows_its_rules() {
+    let (folder, script) = (Folder::new(RULES, ""), controller(TOO_FAST));
+    let options = |budget| ["--budget", budget, "--map", "map.json"];
+    explore(&folder, &options("600"), &script).exits(1);
+    let saved = folder.read("map.json");
+    let idle = explore(&folder, &options("600"), "while read -r line; do echo {}; done").exits(3);
+    let brief = explore(&folder, &options("10"), &script).exits(1);
+    assert_eq!(folder.read("map.json"), saved);
+    folder.write("rules.wai", RULES.replace("<= 1", "<= 3"));
+    let loose = explore(&folder, &options("600"), &script).exits(0);
+    for (ran, words) in [(idle, "untouched"), (brief, "untouched"), (loose, "rules differ")] {
+        assert!(ran.of_kind("change").is_empty(), "{}", ran.stdout);
+        assert!((ran.stdout + &ran.stderr).contains(words), "{words}");
+    }
+}
+
+#[test]
+fn an_output_overwrites_neither_the_rules_nor_another() {
+    let folder = Folder::new(RULES, "");
+    for options in [&["--html", "./rules.wai"][..], &["--map", "same", "--export", "./same"]] {
+        explore(&folder, options, "touch called").exits(2).complains(&["would overwrite"]);
+    }
+    assert_eq!(folder.read("rules.wai"), RULES.as_bytes());
+    assert!(!folder.path("called").exists());
+    explore(&folder, &["--domain", "ctx.x=2..3"], "cat").exits(2).complains(&["declared 0..1"]);
+}
+
+#[test]
+fn a_misspelt_field_is_garbage_and_a_null_one_is_unknown() {
+    let (folder, options) = (Folder::new(RULES, ""), ["--budget", "300"]);
+    let ran = explore(&folder, &options, &controller(r#"echo '{"cmd":{"vv":0}}'"#)).exits(1);
+    let fault = &ran.of_kind("fault")[0];
+    assert_eq!(fault["fault"], "garbage");
+    assert!(fault["message"].as_str().unwrap().contains("nearest name"), "{fault}");
+    let ran = explore(&folder, &options, &controller(r#"echo '{"cmd":{"v":null}}'"#)).exits(1);
+    let example = &ran.of_kind("counterexample")[0];
+    assert!(example["violated"].as_array().unwrap().is_empty());
+    assert_eq!(example["unknown"][0], "limit");
 }

@@ -11,10 +11,13 @@ use crate::space::{Bounds, Point, Space};
 const VERSION: u64 = 1;
 /// Stimuli that are saved besides the counterexamples and one from each region.
 const SPARE_PROBES: usize = 100;
+/// At most one call in so many goes to a saved stimulus.
+pub(crate) const CALLS_PER_REPLAY: u64 = 3;
 
 /// An earlier round's map.
 pub struct Saved {
     pub(crate) round: u64,
+    pub(crate) rules_text: String,
     pub(crate) inputs: Vec<(Class, Bounds)>,
     actions: Vec<(Class, Bounds)>,
     /// Stimuli with the class that they had, the most telling first.
@@ -58,7 +61,7 @@ impl Map {
             .chain(spare)
             .map(|sample| json!([sample.class.name(), sample.point]));
         let saved = json!({
-            "version": VERSION, "round": self.round, "space": signature(&self.space),
+            "version": VERSION, "round": self.round, "space": signature(&self.space), "rules": self.rules_text,
             "inputs": boxes(&self.inputs), "actions": boxes(&self.actions), "probes": probes.collect::<Json>(),
         });
         format!("{saved}\n")
@@ -105,12 +108,21 @@ impl Saved {
             && sides.all(|&[low, high]| 0.0 <= low && low <= high && high <= 1.0)
             && probes.iter().flat_map(|probe| &probe.1).all(|x| (0.0..=1.0).contains(x));
         let (round, actions) = (saved["round"].as_u64()?, boxes("actions", space.outputs.len())?);
-        is_sound.then_some(Saved { round, inputs, actions, probes })
+        let rules_text = saved["rules"].as_str().unwrap_or_default().to_owned();
+        is_sound.then_some(Saved { round, rules_text, inputs, actions, probes })
+    }
+
+    /// The least budget on which all its stimuli are sent again.
+    pub fn budget_to_retest(&self) -> u64 {
+        CALLS_PER_REPLAY * self.probes.len() as u64
     }
 
     /// Boundaries shift a little from round to round, so a change is reported only where a
     /// stimulus shows it. `replays` pair an old class with the new sample.
     pub(crate) fn changes(&self, map: &Map, replays: &[(Class, Sample)]) -> Vec<Change> {
+        if !map.has_judged() || map.has_other_rules {
+            return Vec::new();
+        }
         let was_at = |point: &[f64]| self.inputs.iter().find(|(_, bounds)| bounds.contains(point));
         let unmapped = map.examples.iter().filter_map(|example| {
             let meets = |(class, bounds): &(Class, Bounds)| {
@@ -148,7 +160,7 @@ impl Saved {
         for (these, those, names) in
             [(&self.actions, &now, ["lost", "mended"]), (&now, &self.actions, ["gained", "broken"])]
         {
-            for (class, bounds) in these.iter().filter(|_| !now.is_empty()) {
+            for (class, bounds) in these.iter().filter(|_| map.is_retested && !now.is_empty()) {
                 if !those
                     .iter()
                     .any(|other| other.0 == *class && other.1.intersection(bounds).is_some())

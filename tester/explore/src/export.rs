@@ -132,6 +132,12 @@ impl Map {
                     "\n/// The controller was unpermissible here in round {} of `wai explore`.\n",
                     self.round
                 );
+                if region.error.is_none() {
+                    text += &format!(
+                        "/// This region has no statistical bound: it rests on {} sample(s).\n",
+                        region.samples
+                    );
+                }
                 text += &format!("hard rule {name} on {}:\n  not ({condition})\n", action.name);
             }
         }
@@ -164,7 +170,28 @@ impl Map {
     }
 
     pub fn violated(&self, example: &Counterexample) -> Vec<&str> {
-        example.last().failed.iter().map(|&id| self.program[id].item.name.as_str()).collect()
+        self.failed(example, true)
+    }
+
+    pub fn unknown(&self, example: &Counterexample) -> Vec<&str> {
+        self.failed(example, false)
+    }
+
+    fn failed(&self, example: &Counterexample, is_violated: bool) -> Vec<&str> {
+        let Sample { failed, violated, .. } = example.last();
+        let checks = failed.iter().filter(|id| violated.contains(id) == is_violated);
+        checks.map(|&id| self.program[id].item.name.as_str()).collect()
+    }
+
+    /// What its last answer does.
+    pub fn headline(&self, example: &Counterexample) -> String {
+        match (&*self.violated(example).join(", "), &*self.unknown(example).join(", ")) {
+            _ if example.is_target => "gives the target".to_owned(),
+            ("", "") => "has a field that is missing or outside its domain".to_owned(),
+            (violated, "") => format!("breaks {violated}"),
+            ("", unknown) => format!("leaves {unknown} unknown"),
+            (violated, unknown) => format!("breaks {violated} and leaves {unknown} unknown"),
+        }
     }
 
     /// Each step as its stimulus and its answer.
@@ -210,7 +237,8 @@ impl Map {
                 _ => "inefficiency",
             },
             "class": example.class().name(), "events": self.events(example.last()), "answer": answer(example.last()),
-            "violated": self.violated(example), "steps": example.steps(), "replays": example.replays, "confirmed": example.confirmed,
+            "violated": self.violated(example), "unknown": self.unknown(example),
+            "steps": example.steps(), "replays": example.replays, "confirmed": example.confirmed,
             "encloses": example.point().map(|_| self.bounds_json(&example.hull, false)), "trace": self.trace(example),
         })));
         lines.extend(self.faults.iter().map(|(fault, example)| json!({
@@ -255,7 +283,7 @@ impl Map {
         }));
         let examples = self.examples.iter().map(|example| json!({
             "class": example.class().name(), "point": example.last().point, "steps": self.tell(example),
-            "what": if example.is_target { "the target".to_owned() } else { self.violated(example).join(", ") },
+            "what": self.headline(example),
         }));
         let faults = self.faults.iter().map(|(fault, example)| json!({
             "class": Class::Unpermissible.name(), "point": example.last().point, "steps": self.tell(example),

@@ -90,6 +90,11 @@ pub struct Map {
     pub faults: Vec<(Fault, Counterexample)>,
     pub fault_count: u64,
     pub changes: Vec<Change>,
+    pub(crate) rules_text: String,
+    /// Whether the saved map was judged by other rules, so that no change is the controller's.
+    pub has_other_rules: bool,
+    /// Whether every stimulus of the saved map, if there is one, was sent again.
+    pub is_retested: bool,
 }
 
 impl Map {

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use fastrand::Rng;
 use serde_json::Value as Json;
 use wai::program::Severity;
-use wai::trace::JsonDecoder;
+use wai::schema::{Shape, Slot};
 use wai::trace::json::write_value;
+use wai::trace::{JsonDecoder, Problem};
 use wai::{ActionClass, Batch, CheckId, Monitor, Program, Seconds, Status, Value, Verdict, What};
 
 use crate::Error;
@@ -37,6 +38,8 @@ pub(crate) struct Sample {
     pub class: Class,
     /// The checks that do not hold.
     pub failed: Vec<CheckId>,
+    /// Those of them that are violated. The rest are unknown.
+    pub violated: Vec<CheckId>,
     /// One for each check; infinite where it was not judged.
     pub margins: Vec<f64>,
     /// One for each output; NaN where the answer has none.
@@ -57,6 +60,7 @@ impl Sample {
                     ActionClass::Unpermissible => Class::Unpermissible,
                 });
                 action.failed().iter().for_each(|check| self.fail(program, check));
+                self.violated.extend(action.violated().iter());
                 for (check, margin) in verdict.parts.margins() {
                     let least = &mut self.margins[check.0 as usize];
                     *least = least.min(margin);
@@ -65,6 +69,7 @@ impl Sample {
             // An obligation on the controller ran out.
             What::Check { check, status: Status::Violated } if !program[check].gates.is_empty() => {
                 self.fail(program, check);
+                self.violated.push(check);
             }
             _ => {}
         }
@@ -204,13 +209,41 @@ impl Probe<'_> {
             value.as_f64().or(value.as_bool().map(f64::from))
         });
         let action = numbers.map(|number| number.unwrap_or(f64::NAN)).collect();
-        for record in records(self.setting.monitor.program(), answer).map_err(garbage)? {
-            let decoded = self.decoder.decode(record.to_string().as_bytes(), Some(time), batch);
-            decoded.map_err(|problem| garbage(problem.cause))?;
+        let program = self.setting.monitor.program();
+        for record in records(program, answer).map_err(garbage)? {
+            let decoded = refuse_misspelling(program, &record).and_then(|()| {
+                self.decoder.decode(record.to_string().as_bytes(), Some(time), batch)
+            });
+            decoded.map_err(|Problem { cause, hint, .. }| {
+                garbage(cause + &hint.map(|hint| format!(" ({hint})")).unwrap_or_default())
+            })?;
         }
         (sample.action, sample.answer) = (action, line);
         Ok(())
     }
+}
+
+/// A decoder that has once seen a field takes its absence for unknown, so a fresh one is asked.
+fn refuse_misspelling(program: &Program, record: &Json) -> Result<(), Problem> {
+    let schema = &program.schema;
+    let action = record["event"].as_str().and_then(|name| schema.find(name));
+    let Some(action) = action.filter(|&id| swaps_a_name(&schema[id].fields, record)) else {
+        return Ok(());
+    };
+    let mut decoder = JsonDecoder::new(schema);
+    decoder.decode(record.to_string().as_bytes(), Some(0), &mut Batch::new())?;
+    decoder.require_read(action)
+}
+
+/// Whether it lacks a declared field and has an undeclared one beside it.
+fn swaps_a_name(slots: &[Slot], value: &Json) -> bool {
+    let Json::Object(members) = value else { return false };
+    let is_stranger = |key: &String| key != "event" && slots.iter().all(|slot| slot.name != *key);
+    slots.iter().any(|slot| match (members.get(&slot.name), &slot.shape) {
+        (None, _) => members.keys().any(is_stranger),
+        (Some(inner), Shape::Record(fields)) => swaps_a_name(fields, inner),
+        _ => false,
+    })
 }
 
 /// The actions of an answer as records of a trace, without their time.

@@ -90,11 +90,12 @@ impl Shepherd {
     }
 
     /// The next hunt with its tactic and its allowance, unless there is nothing to hunt for.
-    pub fn assign(&mut self, rng: &mut Rng) -> Option<(usize, Hunt, u64)> {
+    pub fn assign(&mut self, rng: &mut Rng, left: u64) -> Option<(usize, Hunt, u64)> {
         let promise = |index: &usize| self.promise(&self.tactics[*index]);
         let best =
             (0..self.tactics.len()).rev().max_by(|a, b| promise(a).total_cmp(&promise(b)))?;
-        let index = if self.steers { best } else { self.hunts % self.tactics.len() };
+        let steered = self.first_sequences(left).unwrap_or(best);
+        let index = if self.steers { steered } else { self.hunts % self.tactics.len() };
         let stake = self.stake();
         self.hunts += 1;
         // Staked at once, so that the testers of one round spread over the tactics.
@@ -121,12 +122,24 @@ impl Shepherd {
             hunt.step = (0.4 * room).clamp(0.005, WIDEST_STEP);
             hunt.landmarks.clone_from(landmarks);
         }
-        let allowance = match steps {
-            1 => 6 * stake,
-            _ if self.has_memory => 2 * stake * steps as u64,
+        Some((index, hunt, self.allowance(steps)))
+    }
+
+    fn allowance(&self, steps: usize) -> u64 {
+        match steps {
+            1 => 6 * self.stake(),
+            _ if self.has_memory => 2 * self.stake() * steps as u64,
             _ => 4 * steps as u64 + 1,
-        };
-        Some((index, hunt, allowance))
+        }
+    }
+
+    /// Only a sequence shows that a controller remembers. So the second hunt sends a few, or the
+    /// first if it might otherwise leave no calls for them.
+    fn first_sequences(&self, left: u64) -> Option<usize> {
+        let index = self.tactics.iter().position(|tactic| tactic.steps > 1)?;
+        let Tactic { steps, calls, .. } = self.tactics[index];
+        let is_due = self.hunts > 0 || left < self.allowance(1) + self.allowance(steps);
+        (calls == 0 && is_due && steps as u64 <= left).then_some(index)
     }
 
     pub fn learn(&mut self, tactic: usize, calls: u64, found: &Yield, is_new: bool) {

@@ -269,7 +269,13 @@ impl Space {
             .help(help));
         };
         if low > high {
-            return Err(Error::new("no-domain", format!("the domain of `{name}` holds no value")));
+            let message = match (given, range(scalar, None)) {
+                (Some([from, to]), Some([least, most])) if from > most || to < least => format!(
+                    "--domain {name}={from}..{to} lies outside the declared {least}..{most}, which it can only narrow"
+                ),
+                _ => format!("the domain of `{name}` holds no value"),
+            };
+            return Err(Error::new("no-domain", message));
         }
         self.inputs.push(Input {
             name,

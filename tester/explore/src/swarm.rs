@@ -9,7 +9,7 @@ use fastrand::Rng;
 use wai::trace::JsonDecoder;
 use wai::{Detail, Monitor, Program};
 
-use crate::adapt::Saved;
+use crate::adapt::{CALLS_PER_REPLAY, Saved};
 use crate::controller::{Controller, Fault, FaultKind};
 use crate::goals::{goals, has_memory};
 use crate::map::{Counterexample, Map};
@@ -53,6 +53,8 @@ pub struct Options {
     /// Values of an action's fields to find a stimulus for.
     pub target: Vec<(String, f64)>,
     pub tolerance: f64,
+    /// Saved with the map, to tell whether a later round is judged by the same rules.
+    pub rules_text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,7 +188,7 @@ impl Swarm<'_> {
                 {
                     break;
                 }
-                None => match self.shepherd.assign(&mut self.rng) {
+                None => match self.shepherd.assign(&mut self.rng, left) {
                     Some((tactic, hunt, allowance)) if hunt.steps as u64 <= left => {
                         (Job::Hunt(hunt), allowance, tactic)
                     }
@@ -207,7 +209,7 @@ impl Swarm<'_> {
             .filter(|_| orders.is_empty())?
             .probes
             .iter()
-            .take((self.options.budget / 3) as usize);
+            .take((self.options.budget / CALLS_PER_REPLAY) as usize);
         let points: Vec<_> =
             probes.skip(self.tally.replayed).map(|probe| probe.1.clone()).collect();
         let count = points.len() as u64;
@@ -424,8 +426,12 @@ impl Swarm<'_> {
         let Some(saved) = self.saved.filter(|saved| !saved.inputs.is_empty()) else { return fresh };
         let cells = saved.inputs.iter().map(|(class, bounds)| Cell::new(bounds.clone(), *class));
         let adapted = Partition::new(cells.collect(), evidence);
-        let is_retested = self.tally.replayed == saved.probes.len() && !self.samples.is_empty();
+        let is_retested = self.is_retested() && !self.samples.is_empty();
         if is_retested && fresh.cells.len() < adapted.cells.len() { fresh } else { adapted }
+    }
+
+    fn is_retested(&self) -> bool {
+        self.saved.is_none_or(|saved| self.tally.replayed == saved.probes.len())
     }
 
     fn finish(mut self, program: &Arc<Program>, ending: Ending) -> Map {
@@ -456,6 +462,11 @@ impl Swarm<'_> {
             epsilon: self.options.epsilon,
             calls: self.tally.calls,
             ending,
+            rules_text: self.options.rules_text.clone(),
+            has_other_rules: self
+                .saved
+                .is_some_and(|saved| saved.rules_text != self.options.rules_text),
+            is_retested: self.is_retested(),
             inputs: cells.iter().map(|cell| cell.region(self.options.epsilon)).collect(),
             actions: compress::action_regions(&self.samples),
             samples: self.samples,

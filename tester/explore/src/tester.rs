@@ -198,8 +198,10 @@ impl Hunt {
         };
         let point = Bounds::whole(knots * inputs).draw(&mut rng);
         let first = probe.run(&spread(&point))?;
-        let (last, alone) = (first.last()?, probe.one(&first.last()?.point)?);
-        found.shows_memory = last.answer != alone.answer || last.margins != alone.margins;
+        let last = first.last()?;
+        found.shows_memory = probe
+            .one(&last.point)
+            .is_some_and(|alone| last.answer != alone.answer || last.margins != alone.margins);
         let mut judge = |mut run: Vec<Sample>| {
             if let Some(at) = run.iter().position(|sample| self.goal.is_met(sample)) {
                 run.truncate(at + 1);
