@@ -45,7 +45,13 @@ pub(crate) fn explain(error: &ParseError, text: &str, lexemes: &[Lexeme]) -> Pro
     let (span, word) = (found.span, &text[found.span.bytes(0)]);
     let syntax = |message: &str| Problem::new(Code::Syntax, span, message);
     let plain = syntax(&format!("expected {wanted}, found `{}`", word.escape_debug()));
+    let opens_block_comment =
+        |lexeme: &Lexeme| text[lexeme.span.start as usize..].starts_with("/*");
     match found.token {
+        _ if opens_block_comment(found) || opens_block_comment(before) => {
+            syntax("`/* */` comments are not supported")
+                .help("a comment starts with `//` and ends with its line")
+        }
         Token::Invalid if word.starts_with(['\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}']) => {
             syntax(&format!("`{}` is not a line end that wai reads", word.escape_default()))
                 .help("end lines with LF, CRLF or CR")
