@@ -255,3 +255,19 @@ fn rows_that_still_wait_at_the_end_are_pending() {
         );
     }
 }
+
+#[test]
+fn a_join_does_not_vouch_for_a_stale_sensor() {
+    play(
+        "event s { x: f64 } stale 1 s
+         action cmd { v: f64 }
+         hard query q: select c.v as v from cmd c unidirectional, s#lastevent o where c.v > o.x",
+        "0 cmd v = 9
+         1 s x = 10
+         2 cmd v = 9
+         3 cmd v = 9
+         > 0 cmd unpermissible blocked [q?]
+         > 2 cmd efficient passed {v: 9}
+         > 3 cmd unpermissible blocked [q?]",
+    );
+}

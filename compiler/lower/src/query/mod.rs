@@ -202,7 +202,17 @@ impl<'p> Lowering<'p> {
             Engine::Pattern(matcher) => self.foresee_in_pattern(&turn, matcher, arrival.event),
         };
         let may = self.b.or(row.yes, row.may);
-        Truth::new(self.b.not(may), row.yes)
+        // A window that time does not empty would go on vouching for a sensor that has gone stale.
+        let streams = turn.query.streams().iter().zip(&turn.query.sources);
+        let is_fresh = streams.fold(Value::TRUE, |all, (stream, source)| {
+            let lingers = matches!(stream.window, Window::Length(_) | Window::Unique(_));
+            if !lingers || self.lifetime(source.event).is_none() {
+                return all;
+            }
+            let presence = self.presence(env, source.event, 0);
+            self.b.and(all, presence.flag)
+        });
+        Truth::new(self.b.and_not(is_fresh, may), row.yes)
     }
 
     /// At the end of the trace, lists the checks whose rows still wait in a batch, for `output` or
