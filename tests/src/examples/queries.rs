@@ -271,3 +271,14 @@ fn a_join_does_not_vouch_for_a_stale_sensor() {
          > 3 cmd unpermissible blocked [q?]",
     );
 }
+
+#[test]
+fn an_unknown_key_does_not_evict_what_would_block() {
+    let lines = super::verdicts(
+        "event s { id: int, x: f64 }
+         action cmd { v: f64 }
+         hard query q: select c.v as v from cmd c unidirectional, s#unique(id) o where c.v > o.x",
+        "0 s x = 1\n1 s x = 50\n2 cmd v = 9",
+    );
+    assert_eq!(lines.last().unwrap().text, "cmd unpermissible blocked [q?]");
+}

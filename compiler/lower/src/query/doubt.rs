@@ -152,8 +152,13 @@ impl<'p> Lowering<'p> {
                 let is_full = self.b.with(Binary::Equal, row, 0);
                 self.when(is_full, |this| this.lose_event(turn, stream));
             }
-            _ => self.mark(turn, marks, marks.doubted_until),
+            _ => self.doubt_whole_window(turn, stream),
         }
+    }
+
+    pub(super) fn doubt_whole_window(&mut self, turn: &Turn<'p>, stream: usize) {
+        let marks = &turn.marks[stream];
+        self.mark(turn, marks, marks.doubted_until);
     }
 
     /// A certain event has replaced whatever a `unique` window held for these keys.

@@ -274,6 +274,9 @@ impl<'p> Lowering<'p> {
                 self.settle_key(&turn.marks[side], &key);
                 let row = self.obtain(table, &key, |_, _| {});
                 let was_taken = self.get_in(*is_taken, row);
+                // Two unknown keys may be different ones, and then the older event would have stayed.
+                let may_be_lost = self.b.and(was_taken, is_astray);
+                self.rarely(may_be_lost, |this| this.doubt_whole_window(turn, side));
                 self.when(was_taken, |this| this.withdraw(turn, join, side, row));
                 row
             }
