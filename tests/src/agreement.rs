@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use wai_gate::Detail;
 
 use crate::compiled::{Compiled, DETAILS, FEEDINGS, Feeding, Input};
-use crate::line::{Line, fields, normalise, show_record};
+use crate::line::{Line, fields, normalise};
 use crate::literal::evaluate;
 use crate::model::{Program, Stamped};
 use crate::random::Feature::{self, *};
@@ -86,11 +86,9 @@ fn agree(features: &[Feature]) {
         let case =
             shrink(case, |case| again(case).is_some_and(|other| other.stage == failure.stage));
         panic!(
-            "WAI_SEED={seed}, {:?}, {:?}\n{}\n\n{}\n{}",
+            "WAI_SEED={seed}, {:?}, {:?}\n{case}\n{}",
             failure.detail,
             failure.feeding,
-            case.program.source(),
-            show_trace(&case),
             again(&case).map_or(failure.message.clone(), |failure| failure.message)
         );
     }
@@ -180,15 +178,4 @@ fn same(expected: &[Line], found: &[Line], detail: Detail) -> Result<(), String>
         lines.iter().for_each(|line| writeln!(text, "{side:>8}: {line}").unwrap());
     }
     Err(text)
-}
-
-fn show_trace(Case { program, trace }: &Case) -> String {
-    let line = |Stamped { time, event }: &Stamped| match event {
-        Some((event, record)) => {
-            let declared = &program.events[*event];
-            format!("at {time} ns: {} {}\n", declared.name, show_record(declared, record))
-        }
-        None => format!("at {time} ns:\n"),
-    };
-    trace.iter().map(line).collect()
 }

@@ -16,3 +16,4 @@ mod proofs;
 mod queries;
 mod random;
 mod signs;
+mod silence;

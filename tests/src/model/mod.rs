@@ -1,10 +1,16 @@
-//! The programs and traces that the literal evaluator runs.
+//! Programs and traces as the generator makes them and the literal evaluator runs them.
 
 mod print;
+mod references;
 mod steps;
 
+pub use references::Reference;
 pub use steps::{Plan, Trigger, Triggers};
 
+/// The keys of a `for each`, or none.
+pub type Keys = &'static [&'static str];
+
+pub const KEYS: Keys = &["id", "side"];
 pub const MODES: [&str; 3] = ["Idle", "Run", "Dock"];
 
 /// A scalar. Enums are the names of their variants, and durations are seconds.
@@ -27,6 +33,8 @@ pub enum Ty {
     Mode,
     Text,
     Time,
+    /// A part of a pattern or a query, which has no value.
+    Syntax,
 }
 
 /// How a field or a `var` is declared.
@@ -69,9 +77,11 @@ pub struct Place {
     pub shape: Shape,
     pub domain: Option<(Val, Val)>,
     pub initial: Option<Val>,
+    /// Only a `var` has any.
+    pub keys: Keys,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Event {
     pub name: String,
     pub is_action: bool,
@@ -79,6 +89,33 @@ pub struct Event {
     /// In nanoseconds, as are all times in a program or a trace.
     pub stale: Option<i64>,
     pub fallback: Option<Vec<Expr>>,
+    pub is_repaired: bool,
+    /// The query whose rows it is.
+    pub query: Option<Query>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Hard or soft, if it is a check.
+    pub role: Option<Role>,
+    pub capacity: Option<u32>,
+    /// One for each field of the rows.
+    pub columns: Vec<Expr>,
+    /// `from`, and then those that follow it.
+    pub clauses: Vec<Expr>,
+}
+
+impl Event {
+    /// Whether only a trace brings it.
+    pub fn is_sensor(&self) -> bool {
+        ["odom", "bump"].contains(&&*self.name)
+    }
+
+    /// Those of its fallback or its query.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let of_query = self.query.iter().flat_map(|it| it.columns.iter().chain(&it.clauses));
+        self.fallback.iter().flatten().chain(of_query)
+    }
 }
 
 /// An event and one of its fields, by position.
@@ -136,6 +173,23 @@ pub enum Op {
     Historically(Bound),
     Since(Bound),
     Held(i64),
+
+    // The literal evaluator has none of the rest.
+    Next,
+    Eventually(Bound),
+    Always(Bound),
+    Until(Bound),
+    /// A key of the item's `for each`.
+    Key(&'static str),
+    /// Source text in which `$0` stands for the first operand, and so on: the structure of a
+    /// pattern or a query.
+    Form(&'static str),
+    /// A query's source with this number, and its event. The operands are a filter and a window.
+    Stream(usize, usize),
+    /// The same in a query's pattern, with no window.
+    Tag(usize, usize),
+    /// A field of the source with this number.
+    Column(usize, FieldId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -167,6 +221,10 @@ impl Op {
         }
     }
 
+    pub fn is_future(self) -> bool {
+        matches!(self, Op::Next | Op::Eventually(_) | Op::Always(_) | Op::Until(_))
+    }
+
     pub fn is_past(self) -> bool {
         use Op::*;
         matches!(self, Prev | Rises | Falls | Once(_) | Historically(_) | Since(_) | Held(_))
@@ -180,6 +238,22 @@ impl Expr {
 
     pub fn literal(ty: Ty, value: Val) -> Expr {
         Expr::new(ty, Op::Literal(value), [])
+    }
+
+    /// A constant that lies in every domain that is generated.
+    pub fn zero(ty: Ty) -> Expr {
+        let value = match ty {
+            Ty::Int => Val::Int(0),
+            Ty::Float => Val::Float(0.0),
+            Ty::Mode => Val::Text(MODES[0]),
+            Ty::Text => Val::Text(""),
+            _ => Val::Bool(false),
+        };
+        Expr::literal(ty, value)
+    }
+
+    pub fn form(text: &'static str, args: impl Into<Vec<Expr>>) -> Expr {
+        Expr::new(Ty::Syntax, Op::Form(text), args)
     }
 
     /// Itself and everything inside it.
@@ -201,6 +275,8 @@ pub struct Item {
     /// A check's formula, or a production rule's condition.
     pub formula: Expr,
     pub effects: Vec<Effect>,
+    pub keys: Keys,
+    pub capacity: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -245,6 +321,11 @@ impl Item {
         !matches!(self.role, Role::Production { .. })
     }
 
+    /// Whether it has a future operator or a pattern.
+    pub fn is_property(&self) -> bool {
+        self.has(|op| op.is_future() || matches!(op, Op::Form(_)))
+    }
+
     pub fn priority(&self) -> i64 {
         if let Role::Production { priority } = self.role { priority } else { 0 }
     }
@@ -274,6 +355,21 @@ pub struct Program {
 impl Program {
     pub fn field(&self, (event, field): FieldId) -> &Place {
         &self.events[event].fields[field]
+    }
+
+    /// Whether the literal evaluator can say what the gate does.
+    pub fn is_literal(&self) -> bool {
+        let counts_steps = |op| match op {
+            Op::Once(bound) | Op::Historically(bound) | Op::Since(bound) => !bound.is_time,
+            _ => matches!(op, Op::Prev | Op::Rises | Op::Falls),
+        };
+        // A standing action may be judged at more times than it must, which such a formula can tell.
+        let may_tell = self.events.iter().any(|event| event.fallback.is_some())
+            && self.items.iter().any(|item| item.has(counts_steps));
+        !may_tell
+            && self.events.iter().all(|event| !event.is_repaired && event.query.is_none())
+            && self.items.iter().all(|item| item.keys.is_empty() && !item.is_property())
+            && self.vars.iter().all(|var| var.keys.is_empty())
     }
 }
 

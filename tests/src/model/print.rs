@@ -1,11 +1,12 @@
 //! Programs as `.wai` source.
 
 use super::{
-    Bound, Effect, Event, Expr, FieldId, Item, Kind, MODES, Op, Place, Program, Role, Shape,
-    Trigger, Ty, Val, Verb,
+    Bound, Effect, Event, Expr, FieldId, Item, Keys, Kind, MODES, Op, Place, Program, Query, Role,
+    Shape, Trigger, Ty, Val, Verb,
 };
 
 impl Program {
+    /// The enum, the events, the `var`s and the items take a line each, in that order.
     pub fn source(&self) -> String {
         let mut printer = Printer { program: self, lets: Vec::new(), loops: 0, filtered: None };
         let mut lines = vec![format!("enum Mode {{ {} }}", MODES.join(", "))];
@@ -27,6 +28,9 @@ struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     fn event(&mut self, event: &Event) -> String {
+        if let Some(query) = &event.query {
+            return self.query(event, query);
+        }
         let keyword = if event.is_action { "action" } else { "event" };
         let fields: Vec<_> = event.fields.iter().map(declaration).collect();
         let mut text = format!("{keyword} {} {{ {} }}", event.name, fields.join(", "));
@@ -36,7 +40,25 @@ impl<'a> Printer<'a> {
         if let Some(fallback) = &event.fallback {
             text += &format!(" fallback {}", self.record(event, fallback));
         }
+        if event.is_repaired {
+            text += " repair nearest";
+        }
         text
+    }
+
+    fn query(&mut self, rows: &Event, query: &Query) -> String {
+        let role = match query.role {
+            Some(Role::Hard) => "hard ",
+            Some(_) => "soft ",
+            None => "",
+        };
+        let columns = query.columns.iter().zip(&rows.fields);
+        let columns =
+            columns.map(|(value, field)| format!("{} as {}", self.expr(value), field.name));
+        let columns = columns.collect::<Vec<_>>().join(", ");
+        let clauses: Vec<_> = query.clauses.iter().map(|clause| self.expr(clause)).collect();
+        let (name, capacity) = (&rows.name, capacity(query.capacity));
+        format!("{role}query {name}{capacity}: select {columns} {}", clauses.join(" "))
     }
 
     fn item(&mut self, item: &Item) -> String {
@@ -47,11 +69,13 @@ impl<'a> Printer<'a> {
             }
             None => String::new(),
         };
+        let schedule = schedule + &for_each(item.keys) + &capacity(item.capacity);
         let (name, formula) = (&item.name, self.expr(&item.formula));
+        let noun = if item.is_property() { "property" } else { "rule" };
         match item.role {
-            Role::Hard => format!("hard rule {name}{schedule}: {formula}"),
+            Role::Hard => format!("hard {noun} {name}{schedule}: {formula}"),
             Role::Soft { weight } => {
-                format!("soft rule {name} weight {weight}{schedule}: {formula}")
+                format!("soft {noun} {name} weight {weight}{schedule}: {formula}")
             }
             Role::Assumption => format!("assume {name}{schedule}: {formula}"),
             Role::Production { priority } => {
@@ -109,6 +133,10 @@ impl<'a> Printer<'a> {
             Kind::Position => format!("({text} / 1 m)"),
             _ => text,
         };
+        let filtered = |event| match &*args[0] {
+            "true" => self.name(event).to_owned(),
+            filter => format!("{}({filter})", self.name(event)),
+        };
         match expr.op {
             Op::Literal(value) if literal(expr.ty, value).starts_with('-') => {
                 format!("({})", literal(expr.ty, value))
@@ -159,6 +187,18 @@ impl<'a> Printer<'a> {
             Op::Historically(bound) => prefix(&bounded("historically", bound)),
             Op::Since(bound) => infix(&bounded("since", bound)),
             Op::Held(duration) => format!("held({}, {duration} ns)", args[0]),
+            Op::Next => prefix("next"),
+            Op::Eventually(bound) => prefix(&bounded("eventually", bound)),
+            Op::Always(bound) => prefix(&bounded("always", bound)),
+            Op::Until(bound) => infix(&bounded("until", bound)),
+            Op::Key(name) => name.into(),
+            Op::Form(text) => (args.iter().enumerate())
+                .fold(text.into(), |text: String, (at, arg)| text.replace(&format!("${at}"), arg)),
+            Op::Stream(source, event) => format!("{}{} as s{source}", filtered(event), args[1]),
+            Op::Tag(source, event) => format!("s{source}={}", filtered(event)),
+            Op::Column(source, field) => {
+                in_metres(field, format!("s{source}.{}", self.program.field(field).name))
+            }
         }
     }
 
@@ -198,6 +238,14 @@ impl<'a> Printer<'a> {
     }
 }
 
+fn for_each(keys: Keys) -> String {
+    if keys.is_empty() { String::new() } else { format!(" for each {}", keys.join(", ")) }
+}
+
+fn capacity(capacity: Option<u32>) -> String {
+    capacity.map(|capacity| format!(" capacity {capacity}")).unwrap_or_default()
+}
+
 fn bounded(word: &str, Bound { is_time, from, to }: Bound) -> String {
     let end = |count: i64| if is_time { format!("{count} ns") } else { count.to_string() };
     match (from, to) {
@@ -230,7 +278,7 @@ fn declaration(place: &Place) -> String {
         Kind::Text => "string",
     };
     let mut text = match place.shape {
-        Shape::Scalar => format!("{}: {scalar}", place.name),
+        Shape::Scalar => format!("{}{}: {scalar}", place.name, for_each(place.keys)),
         Shape::Array(None) => format!("{}: [{scalar}]", place.name),
         Shape::Array(Some(len)) => format!("{}: [{scalar}; {len}]", place.name),
     };

@@ -147,7 +147,7 @@ fn claims_hold(features: &[Feature], solves: bool) {
 
 #[test]
 fn by_form_on_everything() {
-    claims_hold(&Feature::all_but(&[Wide]), false);
+    claims_hold(&Feature::all_but(&[Wide, Capacities]), false);
 }
 
 #[test]

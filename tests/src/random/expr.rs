@@ -1,7 +1,7 @@
 //! Well-typed expressions. Each reads something, so that the compiler cannot work it out itself.
 
 use super::{Feature, Generator, INEXACT_FLOATS};
-use crate::model::{Bound, Expr, FieldId, Kind, Op, Shape, Ty, Val};
+use crate::model::{Bound, Expr, FieldId, KEYS, Kind, Op, Shape, Ty, Val};
 
 #[derive(Clone, Debug)]
 pub struct Scope {
@@ -26,7 +26,10 @@ impl Generator<'_> {
             return self.leaf(ty, scope);
         }
         let depth = depth - 1;
-        if self.sometimes(Feature::Arrays, 2)
+        // Only the first event has arrays.
+        let is_elsewhere = self.has(Feature::Plausible) && scope.focus.is_some_and(|it| it > 0);
+        if !is_elsewhere
+            && self.sometimes(Feature::Arrays, if self.has(Feature::Plausible) { 6 } else { 2 })
             && let Some(expr) = self.of_array(ty, depth, scope)
         {
             return expr;
@@ -42,7 +45,12 @@ impl Generator<'_> {
             (_, 1) => {
                 (Op::OrElse, vec![self.expr(ty, depth, scope), self.operand(ty, depth, scope)])
             }
-            (_, 2) if scope.loops.is_empty() => (Op::Let, vec![self.expr(ty, depth + 1, scope)]),
+            (_, 2) if scope.loops.is_empty() => match self.expr(ty, depth + 1, scope) {
+                local if local.has(&|op| matches!(op, Op::Key(_) | Op::Column(..))) => {
+                    return local;
+                }
+                named => (Op::Let, vec![named]),
+            },
             (Ty::Bool, _) => self.formula(depth, scope),
             (Ty::Int | Ty::Float, _) => self.number(ty, depth, scope),
             _ => return self.leaf(ty, scope),
@@ -68,8 +76,55 @@ impl Generator<'_> {
         pair
     }
 
-    fn any_type(&mut self) -> Ty {
-        self.pick(&self.kinds()).ty()
+    fn any_type(&mut self, scope: &Scope) -> Ty {
+        match scope.focus.filter(|_| self.has(Feature::Plausible)) {
+            Some(event) => {
+                let field = self.scalar_of(event);
+                self.program.field(field).kind.ty()
+            }
+            None => self.pick(&self.kinds()).ty(),
+        }
+    }
+
+    pub(super) fn scalar_of(&mut self, event: usize) -> FieldId {
+        self.pick(&self.fields(|field, _, shape| field.0 == event && shape == Shape::Scalar))
+    }
+
+    /// The value compared with a constant.
+    pub(super) fn test_of(&mut self, value: Expr) -> Expr {
+        let (word, kind) = match value.ty {
+            Ty::Int => (self.pick(&ORDERS), Kind::Int),
+            Ty::Float => (self.pick(&ORDERS), Kind::F64),
+            Ty::Mode => (self.pick(&EQUALITIES), Kind::Mode),
+            Ty::Text => (self.pick(&EQUALITIES), Kind::Text),
+            _ if self.one_in(2) => return Expr::new(Ty::Bool, Op::Not, [value]),
+            _ => return value,
+        };
+        let constant = Expr::literal(value.ty, self.ordinary(kind));
+        Expr::new(Ty::Bool, Op::Compare(word), [value, constant])
+    }
+
+    pub(super) fn test_of_field(&mut self, event: usize) -> Expr {
+        let field = self.scalar_of(event);
+        self.test_of(Expr::new(self.program.field(field).kind.ty(), Op::Field(field), []))
+    }
+
+    /// The `var`s that the present item may use.
+    pub(super) fn vars(&self) -> Vec<usize> {
+        let is_usable = |keys: &[&str]| keys.is_empty() || keys == self.keys;
+        (0..self.program.vars.len()).filter(|&var| is_usable(self.program.vars[var].keys)).collect()
+    }
+
+    /// A field of one of the present query's sources.
+    pub(super) fn column(&mut self, is_wanted: impl Fn(Ty) -> bool) -> Option<Expr> {
+        let columns = self.sources.iter().flatten().flat_map(|&(source, event)| {
+            let fields = self.fields(|field, kind, shape| {
+                field.0 == event && shape == Shape::Scalar && is_wanted(kind.ty())
+            });
+            fields.into_iter().map(move |field| (source, field))
+        });
+        let (source, field) = self.rng.choice(columns.collect::<Vec<_>>())?;
+        Some(Expr::new(self.program.field(field).kind.ty(), Op::Column(source, field), []))
     }
 
     fn fields(&self, is_wanted: impl Fn(FieldId, Kind, Shape) -> bool) -> Vec<FieldId> {
@@ -81,6 +136,16 @@ impl Generator<'_> {
     }
 
     fn leaf(&mut self, ty: Ty, scope: &Scope) -> Expr {
+        if self.sources.is_some()
+            && scope.loops.is_empty()
+            && !self.one_in(5)
+            && let Some(column) = self.column(|own| own == ty)
+        {
+            return column;
+        }
+        if ty == Ty::Int && self.keys.contains(&KEYS[0]) && self.one_in(6) {
+            return Expr::new(ty, Op::Key(KEYS[0]), []);
+        }
         let loops = scope.loops.iter().enumerate().flat_map(|(depth, &element)| {
             [
                 (element, Op::LoopElement(depth)),
@@ -89,13 +154,16 @@ impl Generator<'_> {
             ]
         });
         let loops: Vec<_> = loops.filter(|(own, _)| *own == ty).map(|(_, op)| op).collect();
-        let vars = self.program.vars.iter().enumerate().filter(|(_, var)| var.kind.ty() == ty);
-        let vars: Vec<_> = vars.map(|(var, _)| Op::Var(var)).collect();
+        let vars = self.vars().into_iter().filter(|&var| self.program.vars[var].kind.ty() == ty);
+        let vars: Vec<_> = vars.map(Op::Var).collect();
         let mut fields = self.fields(|_, kind, shape| kind.ty() == ty && shape == Shape::Scalar);
         if fields.iter().any(|field| Some(field.0) == scope.focus) {
             fields.retain(|field| Some(field.0) == scope.focus);
         }
-        let (field, event) = (self.pick(&fields), self.rng.usize(..self.program.events.len()));
+        let (field, event) = (self.pick(&fields), self.subject(scope));
+        if ty == Ty::Bool && field.0 != event && self.has(Feature::Plausible) && !self.one_in(4) {
+            return self.test_of_field(event);
+        }
         let op = if !loops.is_empty() && !self.one_in(4) {
             self.pick(&loops)
         } else if !vars.is_empty() && scope.focus.is_none() && self.one_in(3) {
@@ -104,12 +172,18 @@ impl Generator<'_> {
             let inside = Scope { focus: Some(event), ..Scope::TIMELESS };
             let filter = self.one_in(2).then(|| self.expr(Ty::Bool, 1, &inside));
             return Expr::new(ty, Op::Occurs(event), Vec::from_iter(filter));
-        } else if self.sometimes(Feature::History, 3) {
+        } else if self.sometimes(Feature::History, if self.has(Feature::Plausible) { 8 } else { 3 })
+        {
             Op::Previous(field)
         } else {
             Op::Field(field)
         };
         Expr::new(ty, op, [])
+    }
+
+    fn subject(&mut self, scope: &Scope) -> usize {
+        let any = self.rng.usize(..self.program.events.len());
+        scope.focus.filter(|_| self.has(Feature::Plausible)).unwrap_or(any)
     }
 
     fn formula(&mut self, depth: u32, scope: &Scope) -> (Op, Vec<Expr>) {
@@ -118,7 +192,7 @@ impl Generator<'_> {
         {
             return temporal;
         }
-        let ty = self.any_type();
+        let ty = self.any_type(scope);
         let is_number = matches!(ty, Ty::Int | Ty::Float);
         let word =
             if is_number && !self.one_in(4) { self.pick(&ORDERS) } else { self.pick(&EQUALITIES) };
@@ -126,7 +200,9 @@ impl Generator<'_> {
             0 => (Op::Not, vec![self.expr(Ty::Bool, depth, scope)]),
             1..=4 => {
                 let operands = [(); 2].map(|()| self.expr(Ty::Bool, depth, scope));
-                (self.pick(&[Op::And, Op::Or, Op::Implies]), operands.into())
+                // In a query `->` belongs to patterns.
+                let implies = if self.sources.is_some() { Op::Or } else { Op::Implies };
+                (self.pick(&[Op::And, Op::Or, implies]), operands.into())
             }
             5 => (Op::Known, vec![self.expr(ty, depth, scope)]),
             6 if is_number => {
@@ -152,7 +228,7 @@ impl Generator<'_> {
         let mut families = vec![Ages, Held, History, StepBounds, TimeBounds];
         families.retain(|&feature| self.has(feature));
         let family = self.rng.choice(families).filter(|_| self.one_in(2))?;
-        let (event, duration) = (self.rng.usize(..self.program.events.len()), self.duration());
+        let (event, duration) = (self.subject(scope), self.duration());
         let time = |op| Expr::new(Ty::Time, op, []);
         let op = match family {
             Ages | History => {
@@ -178,7 +254,7 @@ impl Generator<'_> {
         Some((op, (0..count).map(|_| self.expr(Ty::Bool, depth, scope)).collect()))
     }
 
-    fn bound(&mut self, is_time: bool) -> Bound {
+    pub(super) fn bound(&mut self, is_time: bool) -> Bound {
         let mut end = || match self.has(Feature::Wide) {
             true => self.pick(&[0, 1, 30, 62, 63, 64, 65, 100, 128]),
             false => self.rng.i64(0..=if is_time { 12 } else { 5 }),
@@ -203,6 +279,9 @@ impl Generator<'_> {
                 if matches!(operands[1].op, Op::Literal(Val::Int(0) | Val::Float(0.0))) {
                     operands.swap(0, 1);
                 }
+                // In a query `/` gives a float.
+                let word =
+                    if word == "/" && ty == Ty::Int && self.sources.is_some() { "-" } else { word };
                 return (Op::Infix(word), operands);
             }
         };

@@ -1,14 +1,19 @@
-//! Seeded random programs and traces.
+//! Seeded random programs in the whole language, and traces for them.
 
+mod accept;
 mod expr;
 mod program;
+mod property;
+mod query;
 mod shrink;
+mod tests;
 mod trace;
 
 use fastrand::Rng;
 pub use shrink::shrink;
 
-use crate::model::{Kind, MODES, Program, Stamped, Val};
+use crate::line::show_record;
+use crate::model::{Keys, Kind, MODES, Program, Stamped, Val};
 
 macro_rules! features {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -55,6 +60,42 @@ features! {
     /// Bounds past one machine word, and traces long enough to reach them.
     Wide,
     Held,
+    Futures,
+    /// `ere`, `fsm` and `cfg`.
+    Patterns,
+    /// `for each`.
+    Slices,
+    /// With windows and aggregates. Rules and other queries read their rows.
+    Queries,
+    Joins,
+    /// A query's `pattern`.
+    Matches,
+    Repair,
+    /// Capacities so small that a trace fills them.
+    Capacities,
+    /// Most conditions are about one thing and most values are known, so that commands get through.
+    Plausible,
+}
+
+impl Feature {
+    /// What a seed's program is made of: all of the language, a random half of it, which lets rare
+    /// combinations come to the fore, or what the literal evaluator has.
+    pub fn mix(seed: u64) -> Vec<Feature> {
+        use Feature::*;
+        let mut rng = Rng::with_seed(!seed);
+        let mut features = Feature::all_but(&[Wide]);
+        features.retain(|feature| match (seed % 4, feature) {
+            (_, Actions | Floats | Ints) => true,
+            (_, Plausible) => rng.u8(..6) > 0,
+            (3, Futures | Patterns | Slices | Queries | Repair | Capacities) => false,
+            (3, StepBounds) => seed % 8 == 3,
+            (3, Fallbacks) => seed % 8 == 7,
+            (_, Capacities) => rng.u8(..3) == 0,
+            (1, _) => rng.bool(),
+            _ => true,
+        });
+        features
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -63,10 +104,31 @@ pub struct Case {
     pub trace: Vec<Stamped>,
 }
 
+/// Its source, and then its trace.
+impl std::fmt::Display for Case {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{}", self.program.source())?;
+        for Stamped { time, event } in &self.trace {
+            let event = event.as_ref().map(|(event, record)| {
+                let declared = &self.program.events[*event];
+                format!(" {} {}", declared.name, show_record(declared, record))
+            });
+            writeln!(f, "at {time} ns:{}", event.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
 pub struct Generator<'a> {
     rng: Rng,
     features: &'a [Feature],
     program: Program,
+    /// Those of the item that is being made.
+    keys: Keys,
+    /// While a query is being made, the number and the event of each source that may be read.
+    sources: Option<Vec<(usize, usize)>>,
+    /// How many items the compiler refused, or whole programs.
+    pub refusals: usize,
 }
 
 /// Each is exact in an `f32`, so that rounding it changes nothing.
@@ -77,10 +139,16 @@ const TEXTS: [&str; 4] = ["", "map", "base_footprint", "base_footprints"];
 impl<'a> Generator<'a> {
     /// A generator that has made its program.
     pub fn new(seed: u64, features: &'a [Feature]) -> Generator<'a> {
+        let (rng, program) = (Rng::with_seed(seed), Program::default());
         let mut generator =
-            Generator { rng: Rng::with_seed(seed), features, program: Program::default() };
-        generator.make_program();
-        generator
+            Generator { rng, features, program, keys: &[], sources: None, refusals: 0 };
+        loop {
+            generator.program = Program::default();
+            generator.make_program();
+            if generator.is_accepted() {
+                return generator;
+            }
+        }
     }
 
     pub fn program(&self) -> &Program {
@@ -101,6 +169,10 @@ impl<'a> Generator<'a> {
 
     fn pick<T: Copy>(&mut self, options: &[T]) -> T {
         options[self.rng.usize(..options.len())]
+    }
+
+    fn capacity(&mut self) -> Option<u32> {
+        self.sometimes(Feature::Capacities, 2).then(|| self.rng.u32(1..=4))
     }
 
     fn duration(&mut self) -> i64 {

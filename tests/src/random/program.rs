@@ -3,7 +3,8 @@
 use super::expr::Scope;
 use super::{Feature, Generator};
 use crate::model::{
-    Effect, Event, Expr, Item, Kind, Op, Place, Plan, Role, Shape, Trigger, Ty, Val, Verb,
+    Effect, Event, Expr, Item, KEYS, Keys, Kind, Op, Place, Plan, Role, Shape, Trigger, Ty, Val,
+    Verb,
 };
 
 impl Generator<'_> {
@@ -14,14 +15,39 @@ impl Generator<'_> {
         while self.program.items.len() < checks + rules {
             // The letter sets the order of names apart from that of the source.
             let name = format!("{}_{}", self.rng.char('p'..='t'), self.program.items.len());
-            let item =
-                if self.program.items.len() < rules { self.rule(name) } else { self.check(name) };
+            self.keys = self.any_keys();
+            let item = if self.program.items.len() < rules && !self.verbs().is_empty() {
+                self.rule(name)
+            } else {
+                self.check(name)
+            };
             self.program.items.push(item);
             if !Plan::of(&self.program).is_well_formed(&self.program) {
                 self.program.items.pop();
             }
         }
+        self.keys = &[];
         self.rng.shuffle(&mut self.program.items);
+    }
+
+    fn any_keys(&mut self) -> Keys {
+        match self.sometimes(Feature::Slices, 3) {
+            true => self.pick(&[&KEYS[..1], &KEYS[..1], &KEYS[..1], &KEYS[1..], KEYS]),
+            false => &[],
+        }
+    }
+
+    /// Gives most events the first key, and some the second.
+    fn declare_keys(&mut self) {
+        let kinds = [Kind::Int, self.pick(&[Kind::Bool, Kind::Mode, Kind::Text])];
+        for event in 0..self.program.events.len() {
+            for ((name, kind), odds) in KEYS.iter().zip(kinds).zip([3, 1]) {
+                if self.rng.u32(..5) < odds + u32::from(event == 0) {
+                    let key = Place { domain: None, ..self.place(name.to_string(), kind) };
+                    self.program.events[event].fields.push(key);
+                }
+            }
+        }
     }
 
     pub(super) fn kinds(&self) -> Vec<Kind> {
@@ -69,11 +95,15 @@ impl Generator<'_> {
                 self.program.events[0].fields.push(Place { domain: None, ..array });
             }
         }
+        if self.has(Feature::Slices) {
+            self.declare_keys();
+        }
         for index in 0..if self.has(Feature::Vars) { self.rng.usize(1..=3) } else { 0 } {
             let kind = self.unitless_kind();
             let var = self.place(format!("state{index}"), kind);
             self.program.vars.push(var.clone());
             self.program.vars[index].initial = Some(self.fitting(&var));
+            self.program.vars[index].keys = self.any_keys();
         }
         for action in self.actions() {
             if self.has(Feature::Fallbacks) && !self.one_in(6) {
@@ -84,6 +114,11 @@ impl Generator<'_> {
                 };
                 self.program.events[action].fallback = Some(fields.iter().map(value).collect());
             }
+            self.program.events[action].is_repaired = self.sometimes(Feature::Repair, 3);
+        }
+        for index in 0..if self.has(Feature::Queries) { self.rng.usize(..=3) } else { 0 } {
+            let rows = self.query(format!("rows{index}"));
+            self.program.events.push(rows);
         }
     }
 
@@ -93,62 +128,110 @@ impl Generator<'_> {
             Place { initial: (!is_action && self.one_in(6)).then(|| self.fitting(&place)), ..place }
         };
         let fields = kinds.into_iter().enumerate().map(field).collect();
-        let stale = self.sometimes(Feature::Stale, 2).then(|| self.duration());
-        self.program.events.push(Event {
-            name: name.into(),
-            is_action,
-            fields,
-            stale,
-            fallback: None,
-        });
+        let patience = if self.has(Feature::Plausible) { 3 } else { 1 };
+        let stale = self.sometimes(Feature::Stale, 2).then(|| patience * self.duration());
+        let event = Event { name: name.into(), is_action, fields, stale, ..Event::default() };
+        self.program.events.push(event);
     }
 
-    fn place(&mut self, name: String, kind: Kind) -> Place {
+    pub(super) fn place(&mut self, name: String, kind: Kind) -> Place {
         let domain = match kind {
-            _ if !self.one_in(4) => None,
+            _ if !self.one_in(if self.has(Feature::Plausible) { 10 } else { 4 }) => None,
             Kind::Int | Kind::I8 => Some((Val::Int(-1), Val::Int(3))),
             Kind::F32 | Kind::F64 => {
                 Some((Val::Float(self.pick(&[-1.0, -0.3, 0.0])), Val::Float(1.5)))
             }
             _ => None,
         };
-        Place { name, kind, shape: Shape::Scalar, domain, initial: None }
+        Place { name, kind, shape: Shape::Scalar, domain, initial: None, keys: &[] }
     }
 
     /// A constant within the place's domain.
-    fn fitting(&mut self, place: &Place) -> Val {
+    pub(super) fn fitting(&mut self, place: &Place) -> Val {
         let value = self.ordinary(place.kind);
         if place.admit(value).is_known() { value } else { self.fitting(place) }
     }
 
-    fn actions(&self) -> Vec<usize> {
+    pub(super) fn actions(&self) -> Vec<usize> {
         (0..self.program.events.len())
             .filter(|&event| self.program.events[event].is_action)
             .collect()
     }
 
     fn schedule(&mut self) -> Option<Trigger> {
-        self.sometimes(Feature::Schedules, 2).then(|| match self.one_in(2) {
+        let rarity = if self.has(Feature::Plausible) { 6 } else { 2 };
+        self.sometimes(Feature::Schedules, rarity).then(|| match self.one_in(2) {
             true => Trigger::Tick(self.duration() + self.program.grain),
             false => Trigger::Event(self.rng.usize(..self.program.events.len())),
         })
     }
 
+    /// A formula about the context. A plausible one is mostly about one event, query or `var`.
+    pub(super) fn condition(&mut self, depth: u32) -> Expr {
+        if !self.has(Feature::Plausible) || self.one_in(8) {
+            return self.expr(Ty::Bool, depth, &Scope::ITEM);
+        }
+        if let Some(var) = self.rng.choice(self.vars()).filter(|_| self.one_in(3)) {
+            return self.test_of(Expr::new(self.program.vars[var].kind.ty(), Op::Var(var), []));
+        }
+        let events = 0..self.program.events.len();
+        let context: Vec<_> = events.filter(|&it| !self.program.events[it].is_action).collect();
+        let event = self.pick(&context);
+        match self.rng.u32(..4) {
+            0 => self.test_of_field(event),
+            1 if self.has(Feature::TimeBounds) => {
+                let (bound, filter) = (self.bound(true), self.test_of_field(event));
+                Expr::new(
+                    Ty::Bool,
+                    Op::Once(bound),
+                    [Expr::new(Ty::Bool, Op::Occurs(event), [filter])],
+                )
+            }
+            _ => self.expr(Ty::Bool, depth.min(2), &Scope { focus: Some(event), ..Scope::ITEM }),
+        }
+    }
+
+    /// A formula about the action.
+    pub(super) fn demand(&mut self, action: usize) -> Expr {
+        match self.has(Feature::Plausible) && !self.one_in(3) {
+            true => self.test_of_field(action),
+            false => self.expr(Ty::Bool, 1, &Scope { focus: Some(action), ..Scope::ITEM }),
+        }
+    }
+
+    fn item(&mut self, name: String, role: Role, formula: Expr, effects: Vec<Effect>) -> Item {
+        let (schedule, keys) = (self.schedule(), self.keys);
+        let mut item = Item { name, schedule, role, formula, effects, keys, capacity: None };
+        if item.is_property() || !keys.is_empty() {
+            item.capacity = self.capacity();
+        }
+        item
+    }
+
     fn check(&mut self, name: String) -> Item {
+        let rarity = if self.has(Feature::Plausible) { 12 } else { 3 };
         let role = match self.one_in(4) {
-            _ if self.sometimes(Feature::Assumptions, 3) => Role::Assumption,
+            _ if self.sometimes(Feature::Assumptions, rarity) => Role::Assumption,
             true => Role::Soft { weight: self.pick(&[1.0, 2.0, 0.5]) },
             false => Role::Hard,
         };
+        if role != Role::Assumption && self.sometimes(Feature::Patterns, 5) {
+            let pattern = self.pattern();
+            return Item { schedule: None, ..self.item(name, role, pattern, Vec::new()) };
+        }
+        if role != Role::Assumption && self.sometimes(Feature::Futures, 4) {
+            let obligation = self.obligation();
+            return self.item(name, role, obligation, Vec::new());
+        }
         let depth = self.rng.u32(1..=3);
-        let mut formula = self.expr(Ty::Bool, depth, &Scope::ITEM);
+        let mut formula = self.condition(depth);
         // A way out that reads an action makes the check gate it, and lets more proposals through.
         if self.has(Feature::Actions) && !self.one_in(3) {
             let action = self.pick(&self.actions());
-            let escape = self.expr(Ty::Bool, 1, &Scope { focus: Some(action), ..Scope::ITEM });
+            let escape = self.demand(action);
             formula = Expr::new(Ty::Bool, self.pick(&[Op::Or, Op::Implies]), [formula, escape]);
         }
-        Item { name, schedule: self.schedule(), role, formula, effects: Vec::new() }
+        self.item(name, role, formula, Vec::new())
     }
 
     fn rule(&mut self, name: String) -> Item {
@@ -156,7 +239,13 @@ impl Generator<'_> {
         let mut effects: Vec<Effect> = Vec::new();
         for _ in 0..self.pick(&[1, 1, 1, 2]) {
             let family = &verbs[self.rng.usize(..verbs.len())];
-            let verb = self.pick(family);
+            let verb = match self.pick(family) {
+                // A halt ends most of what there is to see.
+                Verb::Halt if self.has(Feature::Plausible) && !self.one_in(3) => {
+                    self.pick(&verbs[0])
+                }
+                verb => verb,
+            };
             let clashes = |other: &Effect| {
                 other.verb == verb || other.verb.rewrites().is_some() && verb.rewrites().is_some()
             };
@@ -166,9 +255,9 @@ impl Generator<'_> {
         }
         let rewrites = effects.iter().any(|effect| effect.verb.rewrites().is_some());
         let (priority, depth) = (self.rng.i64(0..=2), self.rng.u32(0..=2));
-        let formula = self.expr(Ty::Bool, depth, &Scope::ITEM);
-        let schedule = self.schedule().filter(|_| !rewrites);
-        Item { name, schedule, role: Role::Production { priority }, formula, effects }
+        let formula = self.condition(depth);
+        let rule = self.item(name, Role::Production { priority }, formula, effects);
+        Item { schedule: rule.schedule.filter(|_| !rewrites), ..rule }
     }
 
     /// The effects that the features allow, in families that are equally likely.
@@ -185,9 +274,12 @@ impl Generator<'_> {
                 }
             }
         }
-        let is_emitted = |&event: &usize| !["odom", "bump"].contains(&&*program.events[event].name);
+        let is_emitted = |&event: &usize| {
+            let declared = &program.events[event];
+            !declared.is_sensor() && declared.query.is_none()
+        };
         let families = [
-            (Feature::Vars, (0..program.vars.len()).map(Verb::SetVar).collect()),
+            (Feature::Vars, self.vars().into_iter().map(Verb::SetVar).collect()),
             (Feature::Rewrites, rewrites),
             (
                 Feature::Emits,
@@ -197,7 +289,7 @@ impl Generator<'_> {
         ];
         families
             .into_iter()
-            .filter(|(feature, _)| self.has(*feature))
+            .filter(|(feature, verbs)| self.has(*feature) && !verbs.is_empty())
             .map(|(_, verbs)| verbs)
             .collect()
     }
@@ -233,6 +325,9 @@ impl Generator<'_> {
         };
         let value = |place: &Place| match self.rng.u32(..4) {
             3 => Expr::literal(place.kind.ty(), self.fitting(place)),
+            1 | 2 if self.has(Feature::Plausible) && !self.one_in(4) => {
+                Expr::literal(place.kind.ty(), self.fitting(place))
+            }
             depth => self.expr(place.kind.ty(), depth, &Scope::ITEM),
         };
         places.iter().map(value).collect()
