@@ -148,6 +148,7 @@ pub enum ClauseKind {
     Every(ExprId),
     Weight(ExprId),
     Priority(ExprId),
+    Reports,
     ForEach(Vec<Name>),
     With(ExprId),
     Under(Name),

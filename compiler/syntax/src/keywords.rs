@@ -121,7 +121,7 @@ fn takes_bound(token: Token) -> bool {
 
 fn ends_operand(token: Token) -> bool {
     use Token::*;
-    matches!(token, Name | Number | Unit | Text | True | False | Halt | Resume)
+    matches!(token, Name | Number | Unit | Text | True | False | Halt | Resume | Reports)
         || matches!(token, CloseParen | CloseBracket | CloseBrace)
 }
 
@@ -232,12 +232,23 @@ impl<'a> Scan<'a> {
             _ if let Some(token) = self.pattern_token(at) => token,
             Token::OpenBracket if takes_bound(before) => Token::OpenBound,
             Token::Name if at == name_at || self.keyword == Token::Enum => Token::Name,
+            // The one keyword that may stand before a colon.
+            Token::Name if self.word(at) == "reports" && self.may_start_clause(at) => {
+                Token::Reports
+            }
             Token::Name if before == Token::Dot || matches!(after, Token::Colon | Token::Dot) => {
                 Token::Name
             }
             Token::Name => self.keyword_at(at).unwrap_or(Token::Name),
             other => other,
         }
+    }
+
+    fn may_start_clause(&self, at: usize) -> bool {
+        self.has_rule_header()
+            && self.in_header
+            && self.outer_nesting.is_empty()
+            && self.follows_operand(at)
     }
 
     fn is_among_letters(&self) -> bool {

@@ -65,7 +65,7 @@ pub enum Token {
     Use, Const, Let, Var, Fn, Type, Enum, Event, Action, Hard, Soft, Rule, Property, Query,
     Assume, Prove, Test,
     As, With, Under, From, To, Stale, Fallback, Repair, Capacity, On, Every, Weight, Priority,
-    For, Each, Allow, At, Expect, By,
+    Reports, For, Each, Allow, At, Expect, By,
     If, Then, Else, In, True, False,
     Prev, Next, Once, Historically, Eventually, Always, Since, Until,
     Follows, Never, Ere, Fsm, Cfg,

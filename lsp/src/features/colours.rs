@@ -9,6 +9,7 @@ use tower_lsp_server::ls_types::{
 use wai_sema::NameKind;
 use wai_syntax::PieceKind;
 
+use super::vocabulary;
 use crate::analysis::Analysis;
 
 const TYPES: [Type; 12] = [
@@ -57,7 +58,8 @@ pub fn tokens(analysis: &Analysis, bytes: Range<usize>) -> SemanticTokens {
     };
     let mut names = analysis.session.names(0, bytes).into_iter().peekable();
     let (mut data, mut before) = (Vec::new(), Position::default());
-    for piece in wai_syntax::pieces(&text.string[*start..last + item.text.len()]) {
+    let pieces = wai_syntax::pieces(&text.string[*start..last + item.text.len()]);
+    for (index, piece) in pieces.iter().enumerate() {
         let bytes = start + piece.start..start + piece.end();
         while names.next_if(|name| name.bytes.start < bytes.start).is_some() {}
         let found = match (names.next_if(|name| name.bytes == bytes), piece.kind) {
@@ -68,7 +70,7 @@ pub fn tokens(analysis: &Analysis, bytes: Range<usize>) -> SemanticTokens {
             }
             (None, PieceKind::Keyword) => Some((Type::KEYWORD, 0)),
             (None, PieceKind::Number | PieceKind::Unit) => Some((Type::NUMBER, 0)),
-            (None, _) => None,
+            (None, _) => vocabulary::choice(&pieces, index).map(|_| (Type::KEYWORD, 0)),
         };
         let Some((ty, token_modifiers_bitset)) = found else { continue };
         let at = text.position(bytes.start);

@@ -262,7 +262,10 @@ impl Offers<'_> {
         match (cursor.keyword(), cursor.back(1)) {
             (_, "for") if self.is_in_header() && open.is_empty() => return self.words("each"),
             (_, "repair") => return self.words("nearest"),
-            (_, "fallback") => self.words("zero"),
+            (_, clause @ ("fallback" | "stale")) => {
+                words::choices(clause).for_each(|(word, _)| self.words(word))
+            }
+            ("event" | "action", "never") => return self.after_operand(open),
             (_, "follows" | "never") => return self.words(words::PATTERN_KINDS),
             ("property", ":") if open.is_empty() => self.words(words::PATTERNS),
             ("query", _) => self.words(words::QUERIES),

@@ -22,6 +22,7 @@ pub fn hover(analysis: &Analysis, byte: usize) -> Option<Hover> {
     let mut parts = match (&name, vocabulary::function(pieces[at].text).filter(|_| is_called)) {
         (Some(name), _) => declaration(analysis, name, described.map(|it| (it.location, it.ty)))?,
         (None, Some((signature, doc))) => vec![code(signature), doc.into()],
+        (None, None) if let Some(meaning) = vocabulary::choice(&pieces, at) => vec![meaning.into()],
         (None, None) => Vec::from_iter(described.map(|it| {
             bytes = it.location.bytes;
             code(&it.ty)

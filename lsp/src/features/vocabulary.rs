@@ -1,5 +1,7 @@
 //! The words that no file declares.
 
+use wai_syntax::{Piece, PieceKind};
+
 /// Each built-in function's signature and meaning.
 #[rustfmt::skip]
 pub const FUNCTIONS: &[(&str, &str)] = &[
@@ -40,6 +42,29 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
     ("categorical(weights)", "In a model, an index drawn in proportion to its weight."),
 ];
 
+/// Each word that states a choice, with the clause that it follows, and its meaning.
+#[rustfmt::skip]
+pub const CHOICES: &[(&str, &str, &str)] = &[
+    ("stale", "never", "The latest value counts however old it is, as suits a latched topic."),
+    ("fallback", "zero", "Zero in every field goes out in place of a blocked or revoked command."),
+    ("fallback", "none", "Nothing goes out in place of a blocked command, and none is revoked."),
+];
+pub const REPORTS: &str = "The check is meant to report, and blocks no action.";
+
+pub fn choices(clause: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    CHOICES.iter().filter(move |entry| entry.0 == clause).map(|entry| (entry.1, entry.2))
+}
+
+/// What the piece at `at` means, if it states a choice.
+pub fn choice(pieces: &[Piece<'_>], at: usize) -> Option<&'static str> {
+    let (clause, word) = (&pieces[at.checked_sub(1)?], &pieces[at]);
+    if word.kind == PieceKind::Keyword && word.text == "reports" {
+        return Some(REPORTS);
+    }
+    let found = choices(clause.text).find(|choice| choice.0 == word.text);
+    found.filter(|_| clause.kind == PieceKind::Keyword).map(|choice| choice.1)
+}
+
 pub fn function_name(signature: &str) -> &str {
     signature.split('(').next().unwrap_or(signature)
 }
@@ -67,6 +92,6 @@ pub const PATTERN_KINDS: &str = "ere fsm cfg";
 pub const QUERIES: &str = "select from as where group by having pattern every output and or not";
 pub const EVENT_CLAUSES: &str = "from stale capacity every";
 pub const ACTION_CLAUSES: &str = "from to stale fallback repair capacity";
-pub const RULE_CLAUSES: &str = "on every for weight priority capacity";
+pub const RULE_CLAUSES: &str = "on every for weight priority capacity reports";
 pub const EXPECTATIONS: &str = "passed modified blocked efficient inefficient unpermissible \
                                 released revoked violated unknown pending emit halted nothing";

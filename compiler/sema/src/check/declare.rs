@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use wai_program::{Constant, Expr, Facts, VarId};
+use wai_program::{Constant, Expr, VarId};
 use wai_schema::{Domain, Kind, MAX_ARRAY_LEN};
-use wai_syntax::ast::{self, Binding, ClauseKind, ItemKind, Name, Namespace, TypeKind};
+use wai_syntax::ast::{self, Binding, ClauseKind, Name, Namespace, TypeKind};
 use wai_syntax::{Code, Problem, Unit};
 
 use super::name::Resolved;
 use super::number::NO_UNIT;
-use super::{Checker, Failed, Frame, Leaf, Output, Res, Var};
+use super::{Checker, Failed, Leaf, Output, Res, Var};
 use crate::db::OrderedMap;
 use crate::fold;
 use crate::types::{BUILT_IN_TYPES, RecordType, ScalarType, Type};
@@ -209,73 +209,6 @@ impl Checker<'_> {
         let ty = self.annotation(binding.ty.as_ref())?;
         self.allow_draws();
         self.annotated(binding.value, ty.as_ref()).map(Output::Value)
-    }
-
-    pub(super) fn const_item(&mut self, binding: &Binding) -> Res<Output> {
-        self.clauses("a `const`", &[]);
-        let ty = self.annotation(binding.ty.as_ref())?;
-        let own = self.annotated(binding.value, ty.as_ref())?;
-        self.at(self.span(binding.value), |checker| checker.require_constants(&own))?;
-
-        let (db, def) = (self.db, self.def.clone());
-        let overrides = def.module.overrides(db);
-        let setting = overrides.settings.iter().rfind(|item| item.name.text == def.name);
-        let (item, source) = setting.map_or((self.frame.item, "with"), |item| (&**item, "--set"));
-        let anchor =
-            Some((self.here, format!("in the value that `{source}` gives `{}`", def.name)));
-        self.inside(Frame { module: def.module, item, locals: Vec::new(), anchor }, |checker| {
-            let with = overrides.with.as_ref().map(|with| &with.checked(db).output);
-            let value = match (setting.map(|item| &item.kind), with) {
-                (Some(ItemKind::Const(setting)), _) => checker.expr(setting.value)?,
-                (_, Some(Output::Value(Val::Record(entries, _))))
-                    if entries.contains_key(&def.name) =>
-                {
-                    entries[&def.name].value.clone()
-                }
-                _ => return Ok(Output::Value(own)),
-            };
-            checker.require_constants(&value)?;
-            match &ty {
-                Some(ty) => checker.conform(value, ty),
-                None => checker.replacement(&own, value),
-            }
-            .map(Output::Value)
-        })
-    }
-
-    /// Checks that `value` can stand in for `own`.
-    fn replacement(&mut self, own: &Val, value: Val) -> Res<Val> {
-        match (own, value) {
-            (Val::Num(own), Val::Num(new)) if own.fits_any_unit => Ok(Val::Num(new)),
-            (Val::Num(own), Val::Num(new)) => {
-                self.require_dimension(&new, own.written_unit())?;
-                Ok(Val::Num(if own.is_int { new } else { self.float(new)? }))
-            }
-            (own, value) => {
-                self.align(&mut [own.clone(), value.clone()])?;
-                Ok(value)
-            }
-        }
-    }
-
-    fn require_constants(&mut self, value: &Val) -> Res<()> {
-        let mut facts = Facts::default();
-        self.absorb(value, &mut facts);
-        if facts.depth <= 1 && facts == (Facts { depth: facts.depth, ..Facts::default() }) {
-            return Ok(());
-        }
-        let help = "a value that changes as the gate runs is a `let`";
-        self.fail_with_help(Code::NotConstant, "this is not a constant", help)
-    }
-
-    pub(super) fn use_item(&mut self) -> Res<Output> {
-        let mut with = Val::Unknown;
-        for clause in self.clauses("a `use`", &["with", "under"]) {
-            if let ClauseKind::With(id) = *clause {
-                with = self.with(id, |c, value| c.require_constants(&value).map(|()| value))?;
-            }
-        }
-        Ok(Output::Value(with))
     }
 
     pub(super) fn var_item(&mut self, binding: &Binding) -> Res<Output> {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use wai_program::{Constant, Data, Facts};
 use wai_schema::{EventId, Kind, Scalar};
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Name, Namespace};
-use wai_syntax::{Code, Problem};
+use wai_syntax::{Code, Dimension, Problem, Unit};
 
 use super::convert::admits;
 use super::{Behaviour, Checker, Failed, Output, Res};
-use crate::db::{Def, Part, is_model_step};
+use crate::db::{Def, Part, Target, is_model_step};
 use crate::fold;
 use crate::types::{RecordType, Type};
-use crate::value::Place;
+use crate::value::{Place, Val};
 
 impl Checker<'_> {
     pub(super) fn event(&mut self, is_action: bool, ty: Option<&ast::Type>) -> Res<Output> {
@@ -50,8 +50,8 @@ impl Checker<'_> {
             match clause {
                 ClauseKind::From(topic) => behaviour.from = Some(checker.topic(topic)?),
                 ClauseKind::To(topic) => behaviour.to = Some(checker.topic(topic)?),
-                ClauseKind::Stale(id) => behaviour.stale = Some(checker.stale(*id, ty, is_action)?),
-                ClauseKind::Fallback(id) => behaviour.fallback = Some(checker.fallback(*id, ty)?),
+                ClauseKind::Stale(id) => behaviour.stale = checker.stale(*id, ty, is_action)?,
+                ClauseKind::Fallback(id) => behaviour.fallback = checker.fallback(*id, ty)?,
                 ClauseKind::Capacity(id) => behaviour.capacity = checker.capacity(*id),
                 ClauseKind::Every(id) => behaviour.period = Some(checker.period(*id)?),
                 ClauseKind::Repair(how) if how.text == "nearest" => behaviour.is_repaired = true,
@@ -77,7 +77,19 @@ impl Checker<'_> {
         Ok(name.text.clone())
     }
 
-    fn stale(&mut self, id: ast::ExprId, ty: &Type, is_action: bool) -> Res<i64> {
+    fn stale(&mut self, id: ast::ExprId, ty: &Type, is_action: bool) -> Res<Option<i64>> {
+        let is_time =
+            |value: &Val| matches!(value, Val::Num(it) if it.unit.dimension == Dimension::TIME);
+        if self.is_word(id, "never", is_time) {
+            return Ok(None);
+        }
+        let number = self.number(id)?;
+        if self.constant(number.id) == Some(fold::float(f64::INFINITY)) {
+            let seconds = Unit::si(Dimension::TIME);
+            return self
+                .at(self.span(id), |it| it.require_dimension(&number, &seconds))
+                .map(|()| None);
+        }
         // An action's defaults also fill what `emit` and `fallback` leave out.
         if let Some(field) = ty.find(&|scalar| scalar.default.is_some() && !is_action) {
             let message = format!("the default of `{field}` never applies");
@@ -85,10 +97,29 @@ impl Checker<'_> {
                 "with `stale`, an event that has not come is stale, so its fields are unknown";
             self.report(Problem::new(Code::UnusedDefault, self.span(id), message).help(help));
         }
-        self.duration(id)
+        self.at(self.span(id), |checker| checker.nanoseconds(number)).map(Some)
     }
 
-    fn fallback(&mut self, id: ast::ExprId, ty: &Type) -> Res<Data> {
+    /// Whether it is this word of a clause. A `const` or a `let` of that name comes first, if it
+    /// `fits` the clause.
+    pub(super) fn is_word(&self, id: ast::ExprId, word: &str, fits: fn(&Val) -> bool) -> bool {
+        let ast::Expr { span, kind: ExprKind::Name(text) } = &self.frame.item[id] else {
+            return false;
+        };
+        let name = Name { text: text.clone(), span: *span };
+        let is_hidden = || match self.find(self.frame.module, Namespace::Value, &name) {
+            Some(Target::Def(def)) => {
+                matches!(&def.checked(self.db).output, Output::Value(value) if fits(value))
+            }
+            _ => false,
+        };
+        text == word && !is_hidden()
+    }
+
+    fn fallback(&mut self, id: ast::ExprId, ty: &Type) -> Res<Option<Data>> {
+        if self.is_word(id, "none", |value| value.field_names().is_some()) {
+            return Ok(None);
+        }
         let is_zero = matches!(&self.frame.item[id].kind, ExprKind::Name(name) if name == "zero");
         let data = match is_zero {
             true => self.at(self.span(id), |checker| checker.zero(ty)),
@@ -104,7 +135,7 @@ impl Checker<'_> {
             }
             checker.require_releasable(&data, ty, "")
         })?;
-        Ok(data)
+        Ok(Some(data))
     }
 
     fn zero(&mut self, ty: &Type) -> Res<Data> {

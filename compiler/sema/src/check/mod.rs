@@ -7,6 +7,7 @@ mod aggregate;
 mod builtin;
 mod call;
 mod clause;
+mod constant;
 mod convert;
 mod declare;
 mod draw;

@@ -28,7 +28,9 @@ impl Checker<'_> {
             role
         };
         let clauses = match role {
-            Role::Hard => self.clauses("a hard check", &["on", "every", "for each", "capacity"]),
+            Role::Hard => {
+                self.clauses("a hard check", &["on", "every", "for each", "capacity", "reports"])
+            }
             Role::Soft => {
                 self.clauses("a soft check", &["weight", "on", "every", "for each", "capacity"])
             }

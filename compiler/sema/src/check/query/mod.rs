@@ -101,7 +101,8 @@ impl Checker<'_> {
         let (mut weight, mut capacity) = (1.0, None);
         let clauses = match role {
             Role::Soft => self.clauses("a soft query", &["weight", "capacity"]),
-            _ => self.clauses("a query that is not soft", &["capacity"]),
+            Role::Hard => self.clauses("a hard query", &["capacity", "reports"]),
+            _ => self.clauses("a query that is neither hard nor soft", &["capacity"]),
         };
         for clause in clauses {
             match *clause {
