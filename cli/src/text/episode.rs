@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wai::program::{Item, Severity};
+use wai::program::{Item, Reduction, Severity};
 use wai::schema::NANOS_PER_SECOND;
 use wai::{
     Absence, Cause, Decision, Episode, Fields, Happened, Lack, Loaded, Named, Outcome, Position,
@@ -191,6 +191,11 @@ impl<'p> Narrator<'p> {
             };
             detail(out, "because", &text);
         }
+        for (length, _) in values.iter().filter(|_| *status != Some(Status::Violated)) {
+            if let Some(reduction) = length.empty_reduction(&self.program.exprs) {
+                empty_array(out, &length.label, reduction);
+            }
+        }
     }
 
     fn quote(&mut self, out: &mut Details, item: &'p Item) {
@@ -287,6 +292,22 @@ impl<'p> Narrator<'p> {
     fn record(&self, decision: &Decision, fields: &Fields) -> String {
         show::record(&self.program.schema[decision.action], fields)
     }
+}
+
+/// Says why an empty array is no answer, and how a rule makes it one. `length` is `len(xs)`.
+fn empty_array(out: &mut Details, length: &str, reduction: Reduction) {
+    let guarded = match reduction {
+        Reduction::Any => format!("{length} > 0 and any(...)"),
+        Reduction::All => format!("{length} == 0 or all(...)"),
+        Reduction::Count => format!("if {length} == 0 then 0 else count(...)"),
+        Reduction::Sum => format!("if {length} == 0 then 0 else sum(...)"),
+        Reduction::Min => format!("if {length} == 0 then inf else min(...)"),
+        Reduction::Max => format!("if {length} == 0 then -inf else max(...)"),
+        Reduction::Average | Reduction::IndexOf => format!("if {length} == 0 then ... else ..."),
+    };
+    let why = "an empty list gives no answer, since a failed sensor may send one too";
+    detail(out, "because", &format!("{length} is 0, and {why}"));
+    detail(out, "", &format!("if empty means that nothing is there, write `{guarded}`"));
 }
 
 fn position(out: &mut Details, Position { states, expected, .. }: &Position) {

@@ -9,6 +9,7 @@ mod causes;
 mod completions;
 mod documents;
 mod editor;
+mod empty_list;
 mod explore;
 mod findings;
 mod fleet;

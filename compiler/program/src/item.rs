@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wai_schema::{EventId, Scalar, Schema, Symbols, Value};
 
-use crate::expr::{ExprId, Exprs, Path};
+use crate::expr::{Expr, ExprId, Exprs, Path, Reduction};
 use crate::facts::IdSet;
 use crate::model::Model;
 use crate::pattern::Pattern;
@@ -156,8 +156,26 @@ pub struct Watch {
     pub expr: ExprId,
     /// Gives the unit, an enum's names, and whether a float came from an `f32`.
     pub scalar: Scalar,
-    /// The `all` or `any` whose deciding element this shows. It is unknown if there is none.
+    /// The reduction whose result this accounts for, by the element that decided it or by the
+    /// length of its empty array. It is unknown, and not to be shown, if there is no such cause.
     pub explains: Option<ExprId>,
+}
+
+impl Watch {
+    /// Whether a finding shows it, when it has this value.
+    pub fn is_shown(&self, value: &Value) -> bool {
+        self.explains.is_none() || *value != Value::Unknown
+    }
+
+    /// If this is the length of an empty array, the reduction that has no value over it.
+    pub fn empty_reduction(&self, exprs: &Exprs) -> Option<Reduction> {
+        match (&exprs[self.explains?], &exprs[self.expr]) {
+            (&Expr::Reduce { op, len, .. }, Expr::Pick { options, .. }) if **options == [len] => {
+                Some(op)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// A `hard` or `soft` rule or property, or an assumption.

@@ -235,7 +235,8 @@ impl<'m> Replayer<'m> {
                 Some(text.map_or(Value::Unknown, Value::Text))
             })
         };
-        watches.iter().filter_map(|watch| Some((watch.clone(), value(watch)?))).collect()
+        let read = watches.iter().filter_map(|watch| Some((watch.clone(), value(watch)?)));
+        read.filter(|(watch, value)| watch.is_shown(value)).collect()
     }
 }
 

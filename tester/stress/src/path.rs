@@ -191,7 +191,7 @@ fn refusal(monitor: &Monitor, trace: &[u8]) -> Result<Option<(Refusal, Values)>,
 fn values(program: &Program, verdict: &Verdict<'_>, checks: &[CheckId]) -> Values {
     let watches = checks.iter().flat_map(|&check| &program[check].item.watches);
     let read = watches.filter_map(|watch| Some((watch.clone(), verdict.parts.value(watch)?)));
-    read.filter(|(watch, value)| watch.explains.is_none() || *value != Value::Unknown).collect()
+    read.filter(|(watch, value)| watch.is_shown(value)).collect()
 }
 
 fn replay(

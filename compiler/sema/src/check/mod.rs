@@ -12,6 +12,7 @@ mod convert;
 mod declare;
 mod draw;
 mod effect;
+mod empty;
 mod event;
 mod expr;
 mod grammar;

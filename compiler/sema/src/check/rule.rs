@@ -82,6 +82,7 @@ impl Checker<'_> {
             watches.extend(watch_of(self.label(*span), value, None));
             watches.extend(self.culprits.iter().filter(|it| it.explains == value.id()).cloned());
         }
+        watches.extend(self.empty_array_watches(&body)?);
         let keys = std::mem::take(&mut self.keys);
         Ok(Output::Rule(Rule { on, every, keys, capacity, watches, body }))
     }
