@@ -117,6 +117,8 @@ pub struct Scalar {
     pub default: Option<Value>,
     /// An action may carry NaN or an infinity here.
     pub may_be_nonfinite: bool,
+    /// A trace, or the end of a message, may lack it though a rule reads it.
+    pub may_be_missing: bool,
     /// A string that is ROS's `wstring` on the wire.
     pub is_wide: bool,
 }
@@ -130,6 +132,7 @@ impl Scalar {
             domain: None,
             default: None,
             may_be_nonfinite: false,
+            may_be_missing: false,
             is_wide: false,
         }
     }

@@ -433,11 +433,16 @@ impl Loader<'_> {
             Instance { module, file, prefix, namespace, shared_prefix, is_std, is_inert },
             with,
         );
-        self.require_constants(module, path, request.item).map(|()| module)
+        self.require_replaceable(module, path, request.item).map(|()| module)
     }
 
-    /// Checks that the module has each constant that a `with` gives it.
-    fn require_constants(&self, module: Module, path: &[Name], item: &Item) -> Result<(), Problem> {
+    /// Checks that the module has each constant and type that a `with` gives it.
+    fn require_replaceable(
+        &self,
+        module: Module,
+        path: &[Name],
+        item: &Item,
+    ) -> Result<(), Problem> {
         let entries = item.clauses.iter().flat_map(|clause| match clause.kind {
             ClauseKind::With(id) => match &item[id].kind {
                 ast::ExprKind::Record(_, entries) => &entries[..],
@@ -445,15 +450,18 @@ impl Loader<'_> {
             },
             _ => &[],
         });
+        let replaceable = || {
+            let items = outline(self.db, module.file(self.db)).items.iter().map(|it| &it.1);
+            let items =
+                items.filter(|it| matches!(it.kind, ItemKind::Const(_) | ItemKind::Type(_)));
+            items.map(|item| item.name.text.as_str())
+        };
         let mut names = entries.map(|entry| &entry.0[0]);
-        names.find(|name| !constants(self.db, module).any(|own| *own == name.text)).map_or(
-            Ok(()),
-            |name| {
-                let message = format!("`{}` has no `const {}`", join(path, "."), name.text);
-                let problem = Problem::new(Code::BadOverride, name.span, message);
-                Err(problem.suggest(&name.text, constants(self.db, module).map(SmolStr::as_str)))
-            },
-        )
+        names.find(|name| !replaceable().any(|own| own == name.text)).map_or(Ok(()), |name| {
+            let message = format!("`{}` has no `const {}`", join(path, "."), name.text);
+            let problem = Problem::new(Code::BadOverride, name.span, message);
+            Err(problem.suggest(&name.text, replaceable()))
+        })
     }
 }
 

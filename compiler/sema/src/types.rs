@@ -142,6 +142,22 @@ impl Type {
         }
     }
 
+    /// The same type, with `allow missing` on each scalar within it.
+    pub fn optional(&self) -> Type {
+        match self {
+            Type::Scalar(ty) => {
+                let scalar = Scalar { may_be_missing: true, ..ty.scalar.clone() };
+                Type::Scalar(Arc::new(ScalarType { scalar, ..ScalarType::clone(ty) }))
+            }
+            Type::Array(element, len) => Type::Array(Arc::new(element.optional()), *len),
+            Type::Record(record) => {
+                let mut record = RecordType::clone(record);
+                record.fields.values_mut().for_each(|(ty, _)| *ty = ty.optional());
+                Type::Record(Arc::new(record))
+            }
+        }
+    }
+
     /// Whether a stored value of this type can be read as one of `wanted`: it has all its fields.
     pub fn serves_as(&self, wanted: &Type) -> bool {
         match (self, wanted) {

@@ -74,6 +74,8 @@ pub(crate) struct Place {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub value: Val,
+    /// Whether a literal spells it out, so that it is a mistake if the wanted type lacks it.
+    pub is_written: bool,
     pub name_origin: Origin,
     pub origin: Origin,
 }
@@ -123,7 +125,12 @@ impl Num {
 
 impl Entry {
     pub fn new(value: Val) -> Entry {
-        Entry { value, name_origin: Origin::default(), origin: Origin::default() }
+        Entry {
+            value,
+            is_written: false,
+            name_origin: Origin::default(),
+            origin: Origin::default(),
+        }
     }
 }
 

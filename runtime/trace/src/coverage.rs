@@ -23,6 +23,14 @@ pub(crate) fn parts(slot: &Slot) -> &[Slot] {
     }
 }
 
+/// Whether it is declared with `allow missing`.
+pub(crate) fn may_be_missing(slot: &Slot) -> bool {
+    match &slot.shape {
+        Shape::Scalar(scalar) => scalar.may_be_missing,
+        _ => !parts(slot).is_empty() && parts(slot).iter().all(may_be_missing),
+    }
+}
+
 pub(crate) fn join(prefix: &str, name: &str) -> String {
     let dot = if prefix.is_empty() || name.is_empty() { "" } else { "." };
     format!("{prefix}{dot}{name}")
@@ -48,7 +56,11 @@ impl Coverage {
         prefix: &str,
         strangers: &[String],
     ) -> Result<(), Problem> {
-        let missing = self.missing(event, prefix, Usage::Read);
+        let mut missing = self.missing(event, prefix, Usage::Read);
+        // What may be missing is still an error if the trace has it under a misspelt name.
+        let is_misspelt = |path: &str| strangers.iter().any(|found| is_misspelling(found, path));
+        missing.retain(|(path, slot)| !may_be_missing(slot) || is_misspelt(path));
+        let missing: Vec<_> = missing.into_iter().map(|(path, _)| path).collect();
         let suggest = |path| Some((path, nearest(path, strangers.iter().map(String::as_str))?));
         let Some((path, near)) = (missing.iter().find_map(|path| suggest(path.as_str())))
             .map(|(path, near)| (path, Some(near)))
@@ -78,7 +90,7 @@ impl Coverage {
         if !event.is_action || strangers.is_empty() {
             return Ok(());
         }
-        for path in self.missing(event, prefix, Usage::Carried) {
+        for (path, _) in self.missing(event, prefix, Usage::Carried) {
             if let Some(found) = strangers.iter().find(|found| is_misspelling(found, &path)) {
                 let (found, action) = (quoted(found), &event.name);
                 let cause =
@@ -89,18 +101,24 @@ impl Coverage {
         Ok(())
     }
 
-    fn missing(&self, event: &Event, prefix: &str, usage: Usage) -> Vec<String> {
+    fn missing<'e>(&self, event: &'e Event, prefix: &str, usage: Usage) -> Vec<(String, &'e Slot)> {
         let mut found = Vec::new();
         self.collect_missing(&event.fields, prefix, usage, &mut found);
         found
     }
 
-    fn collect_missing(&self, slots: &[Slot], prefix: &str, usage: Usage, found: &mut Vec<String>) {
+    fn collect_missing<'e>(
+        &self,
+        slots: &'e [Slot],
+        prefix: &str,
+        usage: Usage,
+        found: &mut Vec<(String, &'e Slot)>,
+    ) {
         for (slot, part) in slots.iter().zip(&self.parts).filter(|(slot, _)| slot.usage >= usage) {
             let path = join(prefix, &slot.name);
             match &slot.shape {
                 Shape::Record(fields) => part.collect_missing(fields, &path, usage, found),
-                _ if !part.is_recorded && slot.usage == usage => found.push(path),
+                _ if !part.is_recorded && slot.usage == usage => found.push((path, slot)),
                 // Arrays that were always empty lack nothing.
                 Shape::Array(_) if part.parts[0].is_recorded => {
                     part.collect_missing(parts(slot), &path, usage, found)

@@ -103,7 +103,7 @@ impl Checker<'_> {
                 _ => (self.group(group, depth + 1)?, name.span),
             };
             let (name_origin, origin) = (self.origin(name.span), self.origin(span));
-            fields.insert(text, Entry { value, name_origin, origin });
+            fields.insert(text, Entry { value, is_written: true, name_origin, origin });
         }
         self.record(fields)
     }

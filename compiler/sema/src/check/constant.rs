@@ -1,11 +1,12 @@
-//! Constants, their domains, and the values that `with` and `--set` give them.
+//! Constants, their domains, and what `with` and `--set` put in the place of constants and types.
 
 use wai_program::{Constant, Facts};
 use wai_schema::Domain;
 use wai_syntax::Code;
-use wai_syntax::ast::{Binding, ClauseKind, ItemKind};
+use wai_syntax::ast::{self, Binding, ClauseKind, ExprKind, ItemKind};
 
 use super::convert::admits;
+use super::name::Resolved;
 use super::{Checker, Frame, Output, Res};
 use crate::types::{ScalarType, Type};
 use crate::value::Val;
@@ -26,7 +27,10 @@ impl Checker<'_> {
             let with = overrides.with.as_ref().map(|with| &with.checked(db).output);
             let value = match (setting.map(|item| &item.kind), with) {
                 (Some(ItemKind::Const(setting)), _) => checker.expr(setting.value)?,
-                (_, Some(Output::Value(Val::Record(entries, _))))
+                (_, Some(Output::With(_, types))) if types.iter().any(|it| it.0 == def.name) => {
+                    return checker.fail(Code::BadOverride, "expected a value, found a type");
+                }
+                (_, Some(Output::With(Val::Record(entries, _), _)))
                     if entries.contains_key(&def.name) =>
                 {
                     entries[&def.name].value.clone()
@@ -68,13 +72,48 @@ impl Checker<'_> {
     }
 
     pub(super) fn use_item(&mut self) -> Res<Output> {
-        let mut with = Val::Unknown;
+        let mut with = Output::With(Val::Unknown, Vec::new());
         for clause in self.clauses("a `use`", &["with", "under"]) {
-            if let ClauseKind::With(id) = *clause {
-                with = self.with(id, |c, value| c.require_constants(&value).map(|()| value))?;
+            if let ClauseKind::With(id) = *clause
+                && let ExprKind::Record(_, entries) = &self.frame.item[id].kind
+            {
+                with = self.at(self.span(id), |checker| checker.with_entries(entries))?;
             }
         }
-        Ok(Output::Value(with))
+        Ok(with)
+    }
+
+    fn with_entries(&mut self, entries: &[(ast::Path, ast::ExprId)]) -> Res<Output> {
+        let (mut types, mut values) = (Vec::new(), Vec::new());
+        self.each(entries, |checker, entry @ (path, id)| {
+            let is_name =
+                matches!(checker.frame.item[*id].kind, ExprKind::Name(_) | ExprKind::Member(..));
+            let named = is_name.then(|| checker.nested(*id, |checker| checker.resolve(*id)));
+            match (named.transpose()?, &path[..]) {
+                (Some(Resolved::Type(_, ty)), [name]) => types.push((name, ty)),
+                _ => values.push(entry.clone()),
+            }
+            Ok(())
+        })?;
+        self.refuse_repeats(types.iter().map(|it| it.0))?;
+        let constants = self.record_literal(None, &values, None)?;
+        self.require_constants(&constants)?;
+        let types = types.into_iter().map(|(name, ty)| (name.text.clone(), ty));
+        Ok(Output::With(constants, types.collect()))
+    }
+
+    /// The type that a `with` puts in the place of the one that is being declared.
+    pub(super) fn given_type(&mut self) -> Res<Option<Type>> {
+        let (db, name) = (self.db, self.def.name.clone());
+        match self.def.module.overrides(db).with.as_ref().map(|with| &with.checked(db).output) {
+            Some(Output::With(Val::Record(values, _), _)) if values.contains_key(&name) => {
+                self.fail(Code::BadOverride, format!("`with` gives the type `{name}` a value"))
+            }
+            Some(Output::With(_, types)) => {
+                Ok(types.iter().find(|it| it.0 == name).map(|it| it.1.clone()))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Fits the value of this `const` to its type.

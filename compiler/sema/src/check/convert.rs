@@ -55,9 +55,13 @@ impl Checker<'_> {
 
     /// Checks a value against an annotation. A float keeps its own unit and exactness.
     pub(super) fn conform(&mut self, value: Val, ty: &Type) -> Res<Val> {
-        match (value, ty) {
+        match (self.restamped(value, ty)?, ty) {
             (value, Type::Scalar(ty)) => self.conform_scalar(value, ty),
             (Val::Place(place), _) if place.ty.serves_as(ty) => Ok(Val::Place(place)),
+            (Val::Place(place), Type::Record(record)) => {
+                let shared = self.shared_fields(place, record)?;
+                self.conform(shared, ty)
+            }
             (Val::Lifted(lift, parts, _), _) => {
                 let parts = self.map(&parts, |checker, part| checker.conform(part.clone(), ty))?;
                 self.lift(lift, parts)
@@ -157,7 +161,8 @@ impl Checker<'_> {
             return self.mismatch(format_args!("`{wanted}`"), value);
         }
         if let Val::Record(entries, _) = value {
-            let extra = entries.iter().filter(|(name, _)| !ty.fields.contains_key(*name));
+            let extra =
+                entries.iter().filter(|(name, it)| it.is_written && !ty.fields.contains_key(*name));
             self.each(extra, |checker, (name, entry)| {
                 let span = checker.own_span(entry.name_origin);
                 let message = format!("`{wanted}` has no field `{name}`");
@@ -231,6 +236,7 @@ impl Checker<'_> {
 
     /// A whole record to emit or to fall back on. Fields that are left out are neutral.
     pub(super) fn data(&mut self, value: Val, ty: &Type) -> Res<Data> {
+        let value = self.restamped(value, ty)?;
         match ty {
             Type::Scalar(ty) => self.store(value, ty).map(Data::Scalar),
             Type::Record(record) => {

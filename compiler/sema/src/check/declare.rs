@@ -149,14 +149,18 @@ impl Checker<'_> {
 
     fn field_type(&mut self, field: &ast::Field) -> Res<Type> {
         let mut ty = self.declared_type(&field.ty)?;
-        if let Some(word) = &field.allow {
+        if field.allow.as_ref().is_some_and(|word| word.text == "missing") {
+            ty = ty.optional();
+        } else if let Some(word) = &field.allow {
             ty = self.at(word.span, |checker| {
                 checker.refine(&ty, "`allow nan`", &mut |checker, ty| {
                     ty.scalar.may_be_nonfinite = true;
                     match word.text == "nan" && ty.scalar.kind.is_float() {
                         true => Ok(()),
                         false => {
-                            checker.fail(Code::BadClause, "`allow` is for `allow nan`, on a float")
+                            let message =
+                                "`allow` is for `allow nan`, on a float, or `allow missing`";
+                            checker.fail(Code::BadClause, message)
                         }
                     }
                 })
@@ -178,6 +182,9 @@ impl Checker<'_> {
         let item = self.frame.item;
         if BUILT_IN_TYPES.iter().any(|entry| entry.0 == item.name.text) {
             return self.fail(Code::Duplicate, format!("`{}` is a built-in type", item.name.text));
+        }
+        if let Some(given) = self.given_type()? {
+            return Ok(Output::Type(given));
         }
         let TypeKind::Record(fields) = &ty.kind else {
             return self.declared_type(ty).map(Output::Type);

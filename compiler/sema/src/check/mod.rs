@@ -3,6 +3,7 @@
 //! Typing and inlining are one pass, since exactness and `f32` rounding follow values through
 //! `let` and `fn`. A `fn` is checked once by itself, and its body is walked again at each call.
 
+mod adapt;
 mod aggregate;
 mod builtin;
 mod call;

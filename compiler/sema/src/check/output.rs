@@ -61,8 +61,10 @@ pub(crate) enum Meaning {
 pub(crate) enum Output {
     #[default]
     Failed,
-    /// A `const`, a `let`, or the `with` of a `use`.
+    /// A `const` or a `let`.
     Value(Val),
+    /// What the `with` of a `use` gives: a record of constants, and types.
+    With(Val, Vec<(SmolStr, Type)>),
     Function {
         parameters: Vec<Option<Type>>,
         result: Option<Type>,

@@ -120,3 +120,21 @@ fn bad_imports_and_overrides_are_each_one_error() {
         assert_eq!(codes(&compile_files(&[root, LIMITS, TOPICS], &[(name, value)])), [code]);
     }
 }
+
+#[test]
+fn with_replaces_a_type_by_a_type_alone() {
+    let module = "type Command { v: f64<m/s> }\nconst MAX = 2 m/s\naction cmd: Command\n\
+        let plain: { v: f64<m/s> } = cmd\nhard rule speed: plain.v <= MAX";
+    let compile = |entries: &str| {
+        let text = format!(
+            "type Stamped {{ header: {{ id: int }}, motion: {{ v: f64<m/s> }} }}\n\
+             use base with {{ {entries} }}"
+        );
+        compile_files(&[("main.wai", &text), ("base.wai", module)], &[])
+    };
+    let program = sound(compile("Command: Stamped, MAX: 1 m/s"));
+    assert_eq!(checks(&program), ["base.speed: LessEqual(base.cmd.motion.v, 1.0)"]);
+    for entries in ["Command: 3", "MAX: Stamped", "Comand: Stamped"] {
+        assert_eq!(codes(&compile(entries)), ["bad-override"], "{entries}");
+    }
+}

@@ -7,8 +7,12 @@ use wai_schema::{Batch, EventId, Frame, Kind, RecordWriter, Schema};
 
 use super::plan::{ArrayStep, Step, plan};
 use super::wire::{Number, Wire};
+use crate::coverage::may_be_missing;
 use crate::error::Problem;
 use crate::unrecorded::Unrecorded;
+
+/// The most fields that the end of a message may lack. Each is one more layout to try.
+const MAX_OPTIONAL: usize = 16;
 
 /// Why a message does not fit its layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,22 +30,33 @@ pub struct CdrDecoder {
     event: EventId,
     steps: Vec<Step>,
     unrecorded: Unrecorded,
+    /// For an older message that lacks the last field, if that is declared with `allow missing`.
+    shorter: Option<Box<CdrDecoder>>,
 }
 
 impl CdrDecoder {
     /// Plans to read messages laid out as `definitions` say, matching fields by name. Without
-    /// them, the event's own fields are the layout.
+    /// them, the event's own fields are the layout, of which a message may lack the last ones that
+    /// are declared with `allow missing`.
     pub fn new(
         schema: &Schema,
         event: EventId,
         definitions: Option<&Definitions>,
     ) -> Result<CdrDecoder, Problem> {
-        let wire = match definitions {
-            Some(definitions) => Wire::defined(definitions.root(), definitions),
-            None => Wire::declared(&schema[event].fields),
+        let decoder = |wire, shorter| {
+            let (steps, unrecorded) = plan(&schema[event], &wire)?;
+            Ok(CdrDecoder { event, steps, unrecorded, shorter })
         };
-        let (steps, unrecorded) = plan(&schema[event], &wire)?;
-        Ok(CdrDecoder { event, steps, unrecorded })
+        if let Some(definitions) = definitions {
+            return decoder(Wire::defined(definitions.root(), definitions), None);
+        }
+        let fields = &schema[event].fields;
+        let optional = fields.iter().rev().take_while(|field| may_be_missing(field)).count();
+        let least = fields.len() - optional.min(MAX_OPTIONAL);
+        let shortest = decoder(Wire::declared(&fields[..least]), None)?;
+        (least + 1..=fields.len()).try_fold(shortest, |shorter, len| {
+            decoder(Wire::declared(&fields[..len]), Some(Box::new(shorter)))
+        })
     }
 
     /// Appends one record. If the message is malformed, all the record's fields are unknown.
@@ -68,6 +83,9 @@ impl CdrDecoder {
             self.unrecorded.fill(&mut writer, Frame::RECORD);
         } else {
             writer.discard();
+            if let (Err(Malformed::TooShort), Some(shorter)) = (decoded, &self.shorter) {
+                return shorter.decode(schema, time, message, batch).or(decoded);
+            }
             batch.push(schema, self.event, time);
         }
         decoded

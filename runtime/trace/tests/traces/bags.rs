@@ -144,3 +144,23 @@ fn a_missing_topic_is_noted_with_the_remap_that_mends_it() {
     assert!(replay.notes.starts_with("the remap of `/idle` does nothing"));
     assert_eq!(replay.whole(), expected([1]));
 }
+
+#[test]
+fn a_message_may_end_before_a_field_that_may_be_missing() {
+    let declared = "event cmd { -id u8 v f64 -tag string -r [ f32 ] variance f32? }";
+    let newer = [cdr(2.0), 0.5f32.to_le_bytes().into()].concat();
+    let messages = [(1, 1, cdr(1.0)), (1, 2, newer), (1, 3, cdr(3.0)[..24].into())];
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("run.db3");
+    write_db3(&path, "OFF", &messages.map(|(id, second, data)| (id, second * 1_000_000_000, data)));
+    let replay = file(declared, &path);
+    assert!(replay.notes.contains("shorter than its type"));
+    let wanted = [
+        r#"1.0 cmd {"v":1.0,"variance":null}"#,
+        r#"2.0 cmd {"v":2.0,"variance":0.5}"#,
+        r#"3.0 cmd {"v":null,"variance":null}"#,
+    ];
+    assert_eq!(replay.whole(), wanted);
+    let defined = piped(declared, &MCAP.bytes(&commands([1])));
+    assert_eq!(defined.whole(), [r#"1.0 cmd {"v":0.0,"variance":null}"#]);
+}

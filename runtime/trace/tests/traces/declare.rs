@@ -1,7 +1,7 @@
 //! Schemas from a terse text, so that these tests need no compiler.
 //!
 //! `action cmd from /cmd_vel as pkg/msg/T { v f64<m/s> ?w f64 -id u8 at { x f32 } r [ f64 3 ] }`:
-//! `?` marks a field as carried, `-` as skipped, and `A|B` is an enum.
+//! `?` marks a field as carried, `-` as skipped, and `A|B` is an enum. `f32?` may be missing.
 
 use std::iter::Peekable;
 use std::str::SplitWhitespace;
@@ -53,8 +53,9 @@ fn slot(name: &str, inherited: Usage, words: &mut Words) -> Slot {
             Shape::Array(Box::new(Array { element, fixed_len, stride: 0 }))
         }
         word => {
+            let (may_be_missing, word) = (word.ends_with('?'), word.trim_end_matches('?'));
             let (name, unit) = word.trim_end_matches('>').split_once('<').unwrap_or((word, ""));
-            Shape::Scalar(Scalar { unit: unit.into(), ..Scalar::new(kind(name)) })
+            Shape::Scalar(Scalar { unit: unit.into(), may_be_missing, ..Scalar::new(kind(name)) })
         }
     };
     Slot::new(name.trim_start_matches(['?', '-']), shape, usage)
