@@ -18,6 +18,7 @@ mod gate;
 mod json;
 mod junit;
 mod large;
+mod library;
 mod models;
 mod patterns;
 #[cfg(feature = "verify")]

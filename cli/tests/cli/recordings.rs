@@ -61,3 +61,21 @@ fn a_topic_can_be_remapped() {
     let remapped = folder.wai(&[&run[..], &["--remap", "/cmd_vel_raw:=/cmd_vel"]].concat());
     assert_eq!(remapped.exits(0).lines()[0]["efficient"], 88);
 }
+
+/// `source` is the collision monitor's check that its scans are new and not blind.
+#[test]
+fn the_library_finds_no_real_scanner_blind_or_repeating() {
+    let Some(recordings) = recordings() else { return };
+    let rules = "use std.lidar.*\nuse std.nav2.collision_monitor.{scan, is_fresh}\n\
+        hard rule seeing reports on scan: is_fresh and known(clearance(scan))\n\
+          and known(front_clearance(scan) + left_clearance(scan))\n\
+          and known(rear_clearance(scan) + right_clearance(scan))";
+    for name in ["neato-fsm", "neato-obstacle", "tb3-walker-a"] {
+        let bag = recordings.join(name);
+        let arguments = ["run", "rules.wai", bag.to_str().unwrap(), "--format", "json"];
+        let ran = Folder::new(rules, "").wai(&arguments);
+        assert_eq!(ran.of_kind("summary").len(), 1, "{ran:?}");
+        let about_it = |line: &&serde_json::Value| line.to_string().contains("seeing");
+        assert_eq!(ran.of_kind("check").iter().find(about_it), None, "{name}");
+    }
+}
