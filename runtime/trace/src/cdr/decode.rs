@@ -36,27 +36,36 @@ pub struct CdrDecoder {
 
 impl CdrDecoder {
     /// Plans to read messages laid out as `definitions` say, matching fields by name. Without
-    /// them, the event's own fields are the layout, of which a message may lack the last ones that
-    /// are declared with `allow missing`.
+    /// them, the event's own fields are the layout. Either way, a message may lack its last fields
+    /// if they are declared with `allow missing`.
     pub fn new(
         schema: &Schema,
         event: EventId,
         definitions: Option<&Definitions>,
     ) -> Result<CdrDecoder, Problem> {
-        let decoder = |wire, shorter| {
-            let (steps, unrecorded) = plan(&schema[event], &wire)?;
-            Ok(CdrDecoder { event, steps, unrecorded, shorter })
+        let wire = match definitions {
+            Some(definitions) => Wire::defined(definitions.root(), definitions),
+            None => Wire::declared(&schema[event].fields),
         };
-        if let Some(definitions) = definitions {
-            return decoder(Wire::defined(definitions.root(), definitions), None);
+        CdrDecoder::planned(schema, event, wire, MAX_OPTIONAL)
+    }
+
+    fn planned(
+        schema: &Schema,
+        event: EventId,
+        wire: Wire,
+        optional: usize,
+    ) -> Result<CdrDecoder, Problem> {
+        let (steps, unrecorded) = plan(&schema[event], &wire)?;
+        let mut shorter = None;
+        if let Wire::Struct(mut fields) = wire
+            && let Some((last, _)) = fields.pop().filter(|_| optional > 0)
+            && schema[event].fields.iter().any(|slot| slot.name == last && may_be_missing(slot))
+        {
+            let rest = CdrDecoder::planned(schema, event, Wire::Struct(fields), optional - 1)?;
+            shorter = Some(Box::new(rest));
         }
-        let fields = &schema[event].fields;
-        let optional = fields.iter().rev().take_while(|field| may_be_missing(field)).count();
-        let least = fields.len() - optional.min(MAX_OPTIONAL);
-        let shortest = decoder(Wire::declared(&fields[..least]), None)?;
-        (least + 1..=fields.len()).try_fold(shortest, |shorter, len| {
-            decoder(Wire::declared(&fields[..len]), Some(Box::new(shorter)))
-        })
+        Ok(CdrDecoder { event, steps, unrecorded, shorter })
     }
 
     /// Appends one record. If the message is malformed, all the record's fields are unknown.

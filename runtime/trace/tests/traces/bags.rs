@@ -161,6 +161,9 @@ fn a_message_may_end_before_a_field_that_may_be_missing() {
         r#"3.0 cmd {"v":null,"variance":null}"#,
     ];
     assert_eq!(replay.whole(), wanted);
-    let defined = piped(declared, &MCAP.bytes(&commands([1])));
-    assert_eq!(defined.whole(), [r#"1.0 cmd {"v":0.0,"variance":null}"#]);
+    // An audit log holds older messages under the declared type's definition.
+    for definition in [DEFINITION, &format!("{DEFINITION}\nfloat32 variance")] {
+        let defined = piped(declared, &Mcap { definition, ..MCAP }.bytes(&commands([1])));
+        assert_eq!(defined.whole(), [r#"1.0 cmd {"v":0.0,"variance":null}"#]);
+    }
 }
