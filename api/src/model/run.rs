@@ -61,9 +61,7 @@ impl Stepped {
 /// A run as it was between two steps.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    /// Says whose state it is, since generated code trusts its state.
-    script: Arc<Script>,
-    state: Vec<u8>,
+    state: wai_gate::Snapshot,
     steps: u64,
 }
 
@@ -160,30 +158,20 @@ impl Run {
     }
 
     pub fn save(&self) -> Snapshot {
-        Snapshot {
-            script: self.script.clone(),
-            state: self.gate.state().to_vec(),
-            steps: self.steps,
-        }
+        Snapshot { state: self.gate.save(), steps: self.steps }
     }
 
     /// Like [`Run::save`], with no allocation.
     #[inline]
     pub fn save_into(&self, to: &mut Snapshot) {
-        if !Arc::ptr_eq(&to.script, &self.script) {
-            to.script = self.script.clone();
-        }
-        self.gate.state().clone_into(&mut to.state);
+        self.gate.save_into(&mut to.state);
         to.steps = self.steps;
     }
 
     /// Takes a snapshot of any run of the same [`Model`] or a clone of it, and refuses any other.
     #[inline]
     pub fn restore(&mut self, from: &Snapshot) -> Result<(), ModelError> {
-        if !Arc::ptr_eq(&from.script, &self.script) {
-            return Err(ModelError::ForeignSnapshot);
-        }
-        self.gate.restore(&from.state);
+        self.gate.restore(&from.state).map_err(|_| ModelError::ForeignSnapshot)?;
         self.steps = from.steps;
         Ok(())
     }

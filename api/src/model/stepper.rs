@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use wai_gate::{ModelGate, Question};
+use wai_gate::{ModelGate, Question, Snapshot};
 use wai_program::Program;
 use wai_schema::Batch;
 
@@ -36,7 +36,7 @@ pub struct Stepper {
     truths: Vec<f64>,
     judgement: Vec<f64>,
     /// The gate's state at time 0, before the start.
-    origin: Vec<u8>,
+    origin: Snapshot,
 }
 
 /// A search through the draws of one step.
@@ -46,7 +46,7 @@ struct Walk {
     shape: Arc<Shape>,
     gate: ModelGate,
     /// The gate's state before the step, and whether the gate has left it.
-    before: Vec<u8>,
+    before: Snapshot,
     has_moved: bool,
     record: Vec<u8>,
     drawn: Vec<f64>,
@@ -63,7 +63,7 @@ impl Stepper {
     pub(super) fn new(model: &Model, shape: Arc<Shape>) -> Result<Stepper, ModelError> {
         let (mut gate, draws) = (model.monitor.start()?, model.draws().len());
         gate.approach(0, |_| {})?;
-        let origin = gate.state().to_vec();
+        let origin = gate.save();
         let walk = Walk {
             program: model.program().clone(),
             state: vec![0; shape.homes.len()],
@@ -158,23 +158,24 @@ impl Stepper {
 
 impl Walk {
     fn go_to(&mut self, state: &[i64]) {
+        let before = self.before.bytes_mut().expect("a finite model's host owns its `var`s");
         for (home, &value) in self.shape.homes.iter().zip(state) {
             let (at, word) = match *home {
                 Home::Byte(at) => {
-                    self.before[at] = value as u8;
+                    before[at] = u8::from(value != 0);
                     continue;
                 }
                 Home::Word(at) => (at, value),
                 Home::Stamp(at) => (at, if value == 0 { NEVER } else { 0 }),
             };
-            self.before[at..at + 8].copy_from_slice(&word.to_le_bytes());
+            before[at..at + 8].copy_from_slice(&word.to_le_bytes());
         }
         self.has_moved = true;
     }
 
     fn go_back(&mut self) {
         if std::mem::take(&mut self.has_moved) {
-            self.gate.restore(&self.before);
+            self.gate.restore(&self.before).expect("the snapshot is this gate's");
         }
     }
 

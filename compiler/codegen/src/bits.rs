@@ -143,6 +143,7 @@ impl Translator<'_> {
 
     /// A float of the input in the high lane. What lies before it is at worst its record's header.
     fn ending_with(&mut self, address: Address) -> clif::Value {
+        self.check_bytes(address, -8..8);
         let ((pointer, offset), flags) = (self.pointer(address), self.load_flags(address));
         self.b.ins().load(types::F64X2, flags, pointer, offset - 8)
     }

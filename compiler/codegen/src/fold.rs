@@ -34,7 +34,8 @@ impl Translator<'_> {
             self.variable(ty, accumulator.op.identity(ty))
         });
         let totals: Vec<_> = totals.collect();
-        if let Some(plan) = Plan::of(self.function, fold) {
+        // Only the scalar loop has checks.
+        if let Some(plan) = Plan::of(self.function, fold).filter(|_| !self.is_checked()) {
             self.vector_loop(fold, &plan, index, &totals);
         }
         self.count_up(index, self.get(fold.len), 1, |this, at| {

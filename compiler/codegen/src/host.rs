@@ -7,3 +7,11 @@
 pub const CURSOR: i32 = 0;
 pub const LIMIT: i32 = 8;
 pub const DRAIN: i32 = 16;
+
+// Only checked code uses the rest.
+/// The size of the input.
+pub const INPUT_BYTES: i32 = 24;
+/// Where the buffer ends.
+pub const END: i32 = 32;
+/// Zero, until a check fails. Then it says which memory was missed, and every function returns.
+pub const MISSED: i32 = 40;

@@ -9,7 +9,7 @@ use memmap2::{MmapMut, MmapOptions};
 use wai_ir::report::Site;
 use wai_ir::{Entry, Libm, Module, Port, Width};
 
-use crate::{Error, host, link};
+use crate::{Checks, Error, check, host, link};
 
 /// Reports are handed over in pieces of about this size, which stay in the first-level cache.
 const DRAIN_BYTES: usize = 8 << 10;
@@ -18,6 +18,8 @@ const BYTES_PER_PART: usize = 1 << 10;
 /// Enough to round a function up to the largest size of a page, twice.
 const PARTS_PER_FUNCTION: usize = 128;
 const MAX_CODE_BYTES: usize = 1 << 30;
+/// State up to this size is simply copied to restore it. More is mostly room that no run touches.
+const MAX_COPIED_BYTES: usize = 64 << 10;
 
 type EntryPoint = unsafe extern "C" fn(*mut u8, *const u8, *mut Host<'_>, i64) -> i64;
 
@@ -31,19 +33,25 @@ pub struct Code {
     initial: Vec<(u32, Width, u64)>,
     state_bytes: u64,
     verdict_bytes: u64,
+    checks: Checks,
+    /// What each memory is called, if there are checks.
+    memories: Vec<String>,
 }
 
 impl Code {
-    pub fn compile(module: &Module) -> Result<Code, Error> {
-        Code::compile_with(module, &[("opt_level", "speed")])
+    /// # Safety
+    /// Unless `checks` is [`Checks::All`], the module must keep every address inside its memory,
+    /// whatever the input is. Those that `wai_lower` makes do.
+    pub unsafe fn compile(module: &Module, checks: Checks) -> Result<Code, Error> {
+        Code::compile_with(module, checks.max(check::least()), &[("opt_level", "speed")])
     }
 
-    /// For code that runs only a few times.
+    /// For code that runs only a few times. It has all checks.
     pub fn compile_quickly(module: &Module) -> Result<Code, Error> {
-        Code::compile_with(module, &[("opt_level", "none"), ("regalloc_algorithm", "single_pass")])
+        Code::compile_with(module, Checks::All, &[("opt_level", "none"), ("regalloc_algorithm", "single_pass")])
     }
 
-    fn compile_with(module: &Module, effort: &[(&str, &str)]) -> Result<Code, Error> {
+    fn compile_with(module: &Module, checks: Checks, effort: &[(&str, &str)]) -> Result<Code, Error> {
         module.validate().map_err(Error::Faulty)?;
         let isa = cranelift_native::builder().map_err(|error| Error::Target(error.into()))?;
         let isa = link::finish_isa(&isa, false, effort)?;
@@ -53,7 +61,7 @@ impl Code {
         let mut jit = JITModule::new(builder);
 
         let layout = module.layout();
-        let entries = link::define(&mut jit, module, &layout, &[])?;
+        let entries = link::define(&mut jit, module, &layout, checks, &[])?;
         jit.finalize_definitions()?;
         let entries = entries.into_iter().map(|id| {
             // SAFETY: `link` gives each entry this signature, in the platform's calling convention.
@@ -73,6 +81,8 @@ impl Code {
                 .collect(),
             state_bytes: layout.bytes,
             verdict_bytes: module.verdict_bytes(),
+            checks,
+            memories: if checks == Checks::None { Vec::new() } else { check::memories(module) },
         })
     }
 
@@ -137,6 +147,9 @@ struct Host<'a> {
     cursor: *mut u8,
     limit: *mut u8,
     drain: extern "C" fn(&mut Host<'_>),
+    input_bytes: usize,
+    end: *mut u8,
+    missed: usize,
     start: *mut u8,
     sink: &'a mut dyn FnMut(&[u8]),
     panic: Option<Box<dyn Any + Send>>,
@@ -146,6 +159,9 @@ const _: () = assert!(
     std::mem::offset_of!(Host<'_>, cursor) == host::CURSOR as usize
         && std::mem::offset_of!(Host<'_>, limit) == host::LIMIT as usize
         && std::mem::offset_of!(Host<'_>, drain) == host::DRAIN as usize
+        && std::mem::offset_of!(Host<'_>, input_bytes) == host::INPUT_BYTES as usize
+        && std::mem::offset_of!(Host<'_>, end) == host::END as usize
+        && std::mem::offset_of!(Host<'_>, missed) == host::MISSED as usize
 );
 
 impl Host<'_> {
@@ -194,6 +210,9 @@ impl Instance {
     }
 
     /// Runs an entry on `input`, hands its reports to `sink` in whole verdicts, and returns its fault.
+    ///
+    /// # Panics
+    /// If the code has checks and one fails.
     #[inline]
     pub fn run(&mut self, entry: Entry, input: &[u8], sink: &mut dyn FnMut(&[u8])) -> i64 {
         let start = self.reports.as_mut_ptr();
@@ -201,19 +220,28 @@ impl Instance {
             cursor: start,
             limit: start.wrapping_add(DRAIN_BYTES),
             drain,
+            input_bytes: input.len(),
+            end: start.wrapping_add(self.reports.len()),
+            missed: 0,
             start,
             sink,
             panic: None,
         };
         let function = self.code.entries[entry as usize];
-        // SAFETY: the state and the report buffer have the sizes that the module asks for, and the
-        // module keeps every address inside its memory, checking those that come from the input.
+        // SAFETY: the state and the report buffer have the sizes that the module asks for. Either
+        // the code has checks, or the module keeps every address inside its memory and the state
+        // is as this code left it.
         let fault = unsafe {
             function(self.state.as_mut_ptr(), input.as_ptr(), &mut host, input.len() as i64)
         };
         if let Some(panic) = host.panic.take() {
             resume_unwind(panic);
         }
+        assert!(
+            host.missed == 0,
+            "generated code reached outside {}",
+            self.code.memories[host.missed - 1]
+        );
         if host.cursor != start {
             host.take_reports();
         }
@@ -236,17 +264,67 @@ impl Instance {
         self.state.as_chunks_mut().0[Port::Time as usize] = time.to_le_bytes();
     }
 
-    /// Replaces all the state, under the same condition as [`Instance::restore`].
-    #[inline]
-    pub fn overwrite(&mut self, state: &[u8]) {
-        self.state.copy_from_slice(state);
+    pub fn save(&self) -> Snapshot {
+        Snapshot { code: self.code.clone(), bytes: self.state.to_vec() }
     }
 
-    /// Overwrites state. Generated code trusts it, so the bytes must be ones that code for the same
-    /// piece of state wrote. Pages that would not change are not touched, and so take no memory.
-    pub fn restore(&mut self, start: usize, bytes: &[u8]) {
-        const PAGE: usize = 4096;
-        let pages = self.state[start..][..bytes.len()].chunks_mut(PAGE).zip(bytes.chunks(PAGE));
-        pages.filter(|(to, from)| to != from).for_each(|(to, from)| to.copy_from_slice(from));
+    /// Like [`Instance::save`], with no allocation.
+    #[inline]
+    pub fn save_into(&self, to: &mut Snapshot) {
+        if !Arc::ptr_eq(&to.code, &self.code) {
+            to.code = self.code.clone();
+        }
+        self.state[..].clone_into(&mut to.bytes);
+    }
+
+    /// Whether the state is so small that restoring it is cheaper than making a new instance.
+    pub fn is_small(&self) -> bool {
+        self.state.len() <= MAX_COPIED_BYTES
+    }
+
+    /// Takes a snapshot of any instance of the same code, and refuses any other.
+    #[inline]
+    pub fn restore(&mut self, from: &Snapshot) -> Result<(), ForeignSnapshot> {
+        match Arc::ptr_eq(&from.code, &self.code) {
+            false => return Err(ForeignSnapshot),
+            true if self.is_small() => self.state.copy_from_slice(&from.bytes),
+            true => copy_changes(&mut self.state, &from.bytes),
+        }
+        Ok(())
+    }
+
+    /// Overwrites a piece of the state.
+    ///
+    /// # Safety
+    /// Code without checks takes indices from its state on trust, so by the next run the whole of
+    /// the state must be one that the code could have come to.
+    pub unsafe fn patch(&mut self, start: usize, bytes: &[u8]) {
+        copy_changes(&mut self.state[start..][..bytes.len()], bytes);
+    }
+}
+
+/// Pages that would not change are not touched, and so take no memory.
+fn copy_changes(to: &mut [u8], from: &[u8]) {
+    const PAGE: usize = 4096;
+    let pages = to.chunks_mut(PAGE).zip(from.chunks(PAGE));
+    pages.filter(|(to, from)| to != from).for_each(|(to, from)| to.copy_from_slice(from));
+}
+
+/// A copy of an [`Instance`]'s state, which only the same code takes back.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    code: Arc<Code>,
+    bytes: Vec<u8>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the snapshot is of other code")]
+pub struct ForeignSnapshot;
+
+impl Snapshot {
+    /// `None` unless the code has checks, and so is safe in any state.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        (self.code.checks >= Checks::State).then_some(&mut self.bytes)
     }
 }

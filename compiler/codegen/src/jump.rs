@@ -48,6 +48,7 @@ impl Translator<'_> {
     /// Zero if each of these bytes is 1 or 2. The word that holds them ends with the last, so it
     /// starts inside the record, at worst in its header.
     fn stray_bits(&mut self, bytes: &[Address], last: Address) -> clif::Value {
+        self.check_bytes(last, 1 - i64::from(WORD_BYTES)..1);
         let ((pointer, offset), flags) = (self.pointer(last), self.load_flags(last));
         let word = self.b.ins().load(types::I32, flags, pointer, offset + 1 - WORD_BYTES as i32);
         let ones = bytes.iter().map(|it| 1 << (8 * (it.offset + WORD_BYTES - 1 - last.offset)));

@@ -4,6 +4,7 @@
 //! parameters. It never allocates, and calls only libm, `memcpy` and the host's drain.
 
 mod bits;
+mod check;
 mod fold;
 mod host;
 #[allow(unsafe_code)]
@@ -18,7 +19,8 @@ mod translate;
 mod vector;
 mod walk;
 
-pub use jit::{Code, Instance};
+pub use check::{Checks, with_all_checks};
+pub use jit::{Code, ForeignSnapshot, Instance, Snapshot};
 pub use object::{Target, object};
 
 #[derive(Debug, thiserror::Error)]

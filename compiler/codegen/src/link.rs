@@ -7,7 +7,7 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_module::{FuncId, Linkage};
 use wai_ir::{Entry, Layout, Libm, Module, Ty};
 
-use crate::Error;
+use crate::{Checks, Error};
 use crate::translate::translate;
 
 pub(crate) const POINTER: Type = types::I64;
@@ -39,6 +39,7 @@ pub(crate) fn finish_isa(
 pub(crate) struct Links<'a> {
     pub module: &'a Module,
     pub layout: &'a Layout,
+    pub checks: Checks,
     /// `None` for a function that nothing calls.
     pub functions: Vec<Option<FuncId>>,
     pub libm: Vec<FuncId>,
@@ -60,9 +61,10 @@ pub(crate) fn define(
     target: &mut dyn cranelift_module::Module,
     module: &Module,
     layout: &Layout,
+    checks: Checks,
     exports: &[String],
 ) -> Result<Vec<FuncId>, Error> {
-    let mut links = Links { module, layout, functions: Vec::new(), libm: Vec::new() };
+    let mut links = Links { module, layout, checks, functions: Vec::new(), libm: Vec::new() };
     for function in Libm::ALL {
         let signature = signature(target, vec![types::F64; function.arity()], Some(types::F64));
         links.libm.push(target.declare_function(function.name(), Linkage::Import, &signature)?);

@@ -37,6 +37,7 @@ impl Translator<'_> {
     }
 
     fn cell_pointer(&mut self, cell: CellId, place: Place) -> (clif::Value, i32) {
+        self.check_cell(cell, place);
         let offset = self.links.layout.cells[cell.0 as usize];
         let (Place::Row(_, row), Some(table)) =
             (place, self.links.module.cells[cell.0 as usize].table)

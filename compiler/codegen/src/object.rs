@@ -5,7 +5,7 @@ use cranelift_codegen::settings::Configurable;
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use wai_ir::{Entry, Module};
 
-use crate::{Error, link};
+use crate::{Checks, Error, link};
 
 /// SSE4.2 and the like, which processors have had since 2009 and which the vector code wants.
 const DEFAULT_X86_CPU: &str = "x86-64-v2";
@@ -62,6 +62,6 @@ pub fn object(
     let builder =
         ObjectBuilder::new(target.0.clone(), "wai", cranelift_module::default_libcall_names());
     let mut object = ObjectModule::new(builder?);
-    link::define(&mut object, module, &module.layout(), &Entry::ALL.map(symbol))?;
+    link::define(&mut object, module, &module.layout(), Checks::None, &Entry::ALL.map(symbol))?;
     object.finish().emit().map_err(|error| Error::Faulty(error.to_string()))
 }

@@ -49,6 +49,7 @@ impl Translator<'_> {
             Some(cursor) => self.b.use_var(cursor),
             None => self.load_cursor(),
         };
+        self.check_report(report, start);
         let mut size = self.b.ins().iconst(types::I64, i64::from(report.bytes));
         if let Some(span) = report.content {
             let (bytes, at) =

@@ -33,6 +33,7 @@ impl Translator<'_> {
             Op::Bits(ref bits) => self.bits(bits),
             Op::Read(place) => self.read(place),
             Op::Load(address, width) => {
+                self.check_bytes(address, 0..width.bytes().into());
                 let ((pointer, offset), flags) = (self.pointer(address), self.load_flags(address));
                 match width {
                     Width::U8 => self.b.ins().uload8(types::I64, flags, pointer, offset),

@@ -119,10 +119,12 @@ impl Translator<'_> {
                 self.write_cell(*cell, *place, value);
             }
             Stmt::Store(address, width, value) => {
+                self.check_bytes(*address, 0..width.bytes().into());
                 let (pointer, offset) = self.pointer(*address);
                 self.store(pointer, offset, *width, self.get(*value));
             }
             Stmt::Copy { to, from, bytes } => {
+                [*to, *from].into_iter().for_each(|address| self.check_span(address, *bytes));
                 let (to, from) = (self.flat_pointer(*to), self.flat_pointer(*from));
                 self.b.call_memcpy(self.target.target_config(), to, from, self.get(*bytes));
             }
@@ -152,6 +154,7 @@ impl Translator<'_> {
                     self.set(*result, self.b.inst_results(call)[0]);
                 }
                 self.reload();
+                self.check_callee();
             }
             Stmt::Fold(fold) => self.fold(fold),
             Stmt::Report(report) => self.report(report),
@@ -232,7 +235,7 @@ impl Translator<'_> {
         self.enter(exit);
     }
 
-    fn leave(&mut self, result: Option<clif::Value>) {
+    pub fn leave(&mut self, result: Option<clif::Value>) {
         self.spill();
         // A function with a result ends in `Return`, so only unreachable code needs a stand-in.
         let result = result.or_else(|| self.function.result.map(|ty| self.constant(ty, 0)));

@@ -7,6 +7,7 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, StackSlot, StackSlotData,
 use rustc_hash::FxHashMap;
 use wai_ir::{Address, Binary, Memory, Op, Place, Value};
 
+use crate::Checks;
 use crate::link::POINTER;
 use crate::memory::MEMORY;
 use crate::translate::{HOST, INPUT, STATE, Translator};
@@ -61,10 +62,14 @@ impl Translator<'_> {
     /// The record's fixed part never changes and has been checked to lie in the batch, so a load
     /// of it can wait until it is used, or be dropped.
     pub fn load_flags(&self, address: Address) -> clif::MemFlagsData {
-        let is_fixed = self.walk.is_some()
+        let may_move = self.is_in_fixed_part(address) && self.links.checks < Checks::All;
+        if may_move { MEMORY.with_readonly().with_can_move() } else { MEMORY }
+    }
+
+    pub fn is_in_fixed_part(&self, address: Address) -> bool {
+        self.walk.is_some()
             && address.memory == Memory::Input
-            && *self.function.op(address.base) == Op::Read(Place::Local(POSITION));
-        if is_fixed { MEMORY.with_readonly().with_can_move() } else { MEMORY }
+            && *self.function.op(address.base) == Op::Read(Place::Local(POSITION))
     }
 
     /// Works out a value from the record's address, if it follows from the position.

@@ -5,6 +5,7 @@
 //! that no trace has one, or finds a trace and confirms it on the compiled gate (`replay`).
 
 mod answer;
+mod crosscheck;
 mod diff;
 mod exec;
 mod genetic;
@@ -29,6 +30,8 @@ use std::time::{Duration, Instant};
 use wai_program::Program;
 
 pub use crate::answer::{Answer, Cited, Question, Record, Standing, listed};
+#[doc(hidden)]
+pub use crate::crosscheck::{Crosscheck, crosscheck};
 use crate::diff::Shown;
 pub use crate::diff::{Comparison, Difference, Relation};
 use crate::model::Model;

@@ -22,7 +22,8 @@ pub(crate) struct System<'m> {
     pub kinds: Vec<Kind>,
     /// The first stamp of every trace.
     pub start: Term,
-    elements: u32,
+    /// The most elements that a short array has.
+    pub elements: u32,
     steps: usize,
 }
 

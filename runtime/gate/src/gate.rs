@@ -2,10 +2,12 @@
 
 mod live;
 mod model;
+#[allow(unsafe_code)]
+mod trusted;
 
 use std::sync::Arc;
 
-use wai_codegen::{Code, Instance};
+use wai_codegen::{Checks, Code, Instance};
 use wai_ir::report::{Detail, Fault, MAX_TICKS_IN_A_GAP};
 use wai_ir::{Entry, Module, Port};
 use wai_program::{CheckId, Program};
@@ -87,7 +89,11 @@ impl Monitor {
     }
 
     fn new(program: Arc<Program>, module: &Module, detail: Detail) -> Result<Monitor, BuildError> {
-        let code = Arc::new(Code::compile(module)?);
+        Monitor::with_checks(program, module, detail, Checks::None)
+    }
+
+    fn with_checks(program: Arc<Program>, module: &Module, detail: Detail, checks: Checks) -> Result<Monitor, BuildError> {
+        let code = Arc::new(trusted::compile(module, checks)?);
         Ok(Monitor { program, code, has_margins: detail >= Detail::Margins })
     }
 

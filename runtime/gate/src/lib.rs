@@ -18,6 +18,8 @@ pub use parts::{Lack, Parts};
 pub use position::Position;
 pub use samples::Samples;
 pub use verdict::{Verdict, What};
+#[doc(hidden)]
+pub use wai_codegen::{ForeignSnapshot, Snapshot, with_all_checks};
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};
 #[doc(hidden)]
 pub use wai_lower::{Interests, Question};

@@ -9,7 +9,7 @@ use wai_lower::{Loss, Order, Piece};
 use wai_program::Program;
 use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, RecordRef, SIZE_OFFSET};
 
-use super::{BuildError, FeedError, Gate, Monitor};
+use super::{BuildError, FeedError, Gate, Monitor, trusted};
 use crate::verdict::{Verdict, What};
 
 /// A [`Monitor`] for a [`LiveGate`].
@@ -144,6 +144,8 @@ impl LiveGate {
         next: &LiveMonitor,
         keeps_clock: bool,
     ) -> Result<(LiveGate, BTreeSet<String>), BuildError> {
+        let is_own = Arc::ptr_eq(&self.gate.monitor.code, &self.monitor.monitor.code);
+        assert!(is_own, "a live gate's `gate` was replaced by one for other rules");
         let (mut heir, mut unknown) = (next.start()?, BTreeSet::new());
         let (old, new) = (self.gate.instance.state(), &mut heir.gate.instance);
         let was_there = |key| {
@@ -160,12 +162,12 @@ impl LiveGate {
             if let Some(source) = source {
                 for spans in source.spans.iter().zip(&piece.spans) {
                     if let (Some(from), Some(to)) = spans {
-                        new.restore(to.start, &old[from.clone()]);
+                        trusted::carry(new, to.start, &old[from.clone()]);
                     }
                 }
             } else if is_unknown && piece.spans.iter().any(Option::is_some) {
                 for (at, bits) in &piece.unknown {
-                    new.restore(at.start, &bits.to_le_bytes()[..at.len()]);
+                    trusted::carry(new, at.start, &bits.to_le_bytes()[..at.len()]);
                 }
                 unknown.insert(piece.owner.to_string());
             }

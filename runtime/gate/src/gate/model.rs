@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wai_codegen::Instance;
+use wai_codegen::{Checks, ForeignSnapshot, Instance, Snapshot};
 use wai_ir::report::{Detail, offset};
 use wai_ir::{Entry, Port, Ty};
 use wai_lower::{Interests, Question};
@@ -12,9 +12,6 @@ use wai_schema::{Batch, EventId, HEADER_BYTES, KIND_OFFSET};
 use super::{BuildError, FeedError, Gate, Monitor};
 use crate::margins::Margins;
 use crate::verdict::Verdict;
-
-/// State up to this size is copied to reset it. More is mostly room that no run touches.
-const MAX_COPIED_BYTES: usize = 64 << 10;
 
 /// One scalar of the state.
 #[derive(Clone, Debug)]
@@ -70,7 +67,10 @@ impl ModelMonitor {
         }
         let regions = module.regions.iter().filter(|region| region.is_live);
         map.regions.extend(regions.map(|region| (region.owner.clone(), region.name)));
-        let monitor = Monitor::new(program, &module, detail)?;
+        // A host that owns the `var`s writes cells, so the code must be safe whatever they hold.
+        // A finite model has next to no computed index, and so next to no check.
+        let checks = if interests.owns_vars { Checks::State } else { Checks::None };
+        let monitor = Monitor::with_checks(program, &module, detail, checks)?;
         Ok(ModelMonitor { monitor, map: Arc::new(map) })
     }
 
@@ -80,8 +80,7 @@ impl ModelMonitor {
 
     pub fn start(&self) -> Result<ModelGate, BuildError> {
         let gate = self.monitor.start()?;
-        let state = gate.instance.state();
-        let fresh = (state.len() <= MAX_COPIED_BYTES).then(|| state.to_vec());
+        let fresh = gate.instance.is_small().then(|| gate.instance.save());
         Ok(ModelGate { gate, fresh, clock: Batch::new() })
     }
 }
@@ -101,7 +100,7 @@ pub struct Judged {
 #[derive(Debug)]
 pub struct ModelGate {
     pub gate: Gate,
-    fresh: Option<Vec<u8>>,
+    fresh: Option<Snapshot>,
     clock: Batch,
 }
 
@@ -166,23 +165,30 @@ impl ModelGate {
         self.gate.instance.state()
     }
 
-    /// Takes what [`ModelGate::state`] gave, with cells changed only to values that they can have.
+    /// With [`Interests::owns_vars`], its bytes may be changed.
+    pub fn save(&self) -> Snapshot {
+        self.gate.instance.save()
+    }
+
     #[inline]
-    pub fn restore(&mut self, state: &[u8]) {
+    pub fn save_into(&self, to: &mut Snapshot) {
+        self.gate.instance.save_into(to);
+    }
+
+    /// Takes a snapshot of any gate of the same monitor, and refuses any other.
+    #[inline]
+    pub fn restore(&mut self, from: &Snapshot) -> Result<(), ForeignSnapshot> {
+        self.gate.instance.restore(from)?;
         self.gate.margins.iter_mut().for_each(Margins::clear);
-        match self.fresh {
-            Some(_) => self.gate.instance.overwrite(state),
-            None => self.gate.instance.restore(0, state),
-        }
+        Ok(())
     }
 
     /// Back to before the first event.
     #[inline]
     pub fn reset(&mut self) -> Result<(), BuildError> {
         self.gate.margins.iter_mut().for_each(Margins::clear);
-        match &self.fresh {
-            Some(fresh) => self.gate.instance.overwrite(fresh),
-            None => self.gate.instance = Instance::new(self.gate.monitor.code.clone())?,
+        if self.fresh.as_ref().is_none_or(|fresh| self.gate.instance.restore(fresh).is_err()) {
+            self.gate.instance = Instance::new(self.gate.monitor.code.clone())?;
         }
         Ok(())
     }

@@ -1,0 +1,19 @@
+//! The two places where the gate takes the lowering's word that generated code stays in bounds.
+
+use wai_codegen::{Checks, Code, Error, Instance};
+use wai_ir::Module;
+
+/// The module must come from `wai_lower`.
+pub(super) fn compile(module: &Module, checks: Checks) -> Result<Code, Error> {
+    // SAFETY: the lowering bounds every index that it makes and every offset in the input. The
+    // random tests and the fuzzer run its code with all checks on.
+    unsafe { Code::compile(module, checks) }
+}
+
+/// Fills a piece of a new gate's state from the same piece of an old one, or with what the lowering
+/// gives for that piece when it is unknown.
+pub(super) fn carry(heir: &mut Instance, start: usize, bytes: &[u8]) {
+    // SAFETY: pieces have the same key only if their code and their layout are the same, and an
+    // index lies in one piece with what it points into.
+    unsafe { heir.patch(start, bytes) }
+}
