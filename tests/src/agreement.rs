@@ -2,17 +2,12 @@
 //!
 //! `WAI_CASES` sets how many programs each test makes, and `WAI_SEED` the seed of the first.
 
-use std::fmt::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use wai_gate::Detail;
-
-use crate::compiled::{Compiled, DETAILS, FEEDINGS, Feeding, Input};
-use crate::line::{Line, fields, normalise};
-use crate::literal::evaluate;
+use crate::compiled::{DETAILS, Input};
+use crate::line::fields;
 use crate::model::{Program, Stamped};
+use crate::net::{self, Counts, Reference, Way};
 use crate::random::Feature::{self, *};
-use crate::random::{Case, Generator, shrink};
+use crate::random::Generator;
 
 const DEFAULT_CASES: u64 = 20;
 const TRACES_PER_PROGRAM: usize = 3;
@@ -75,76 +70,9 @@ fn agree(features: &[Feature]) {
     for seed in seeds() {
         let mut generator = Generator::new(seed, features);
         let traces = [(); TRACES_PER_PROGRAM].map(|()| generator.trace());
-        let program = generator.program();
-        let Err(failure) = compare(program, &traces, &DETAILS, &FEEDINGS) else { continue };
-
-        let again = |case: &Case| {
-            let traces = std::slice::from_ref(&case.trace);
-            compare(&case.program, traces, &[failure.detail], &[failure.feeding]).err()
-        };
-        let case = Case { program: program.clone(), trace: traces[failure.trace].clone() };
-        let case =
-            shrink(case, |case| again(case).is_some_and(|other| other.stage == failure.stage));
-        panic!(
-            "WAI_SEED={seed}, {:?}, {:?}\n{case}\n{}",
-            failure.detail,
-            failure.feeding,
-            again(&case).map_or(failure.message.clone(), |failure| failure.message)
-        );
+        let (program, ways) = (generator.program(), DETAILS.map(Way::Replay));
+        net::agree(seed, program, &traces, Reference::Literal, &ways, &mut Counts::default());
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    FrontEnd,
-    BackEnd,
-    Run,
-    Verdicts,
-}
-
-struct Failure {
-    stage: Stage,
-    detail: Detail,
-    feeding: Feeding,
-    trace: usize,
-    message: String,
-}
-
-fn compare(
-    program: &Program,
-    traces: &[Vec<Stamped>],
-    details: &[Detail],
-    feedings: &[Feeding],
-) -> Result<(), Failure> {
-    let fail = |stage, detail, feeding, trace| {
-        move |message| Failure { stage, detail, feeding, trace, message }
-    };
-    let typed = caught(|| wai::compile(&program.source()).map_err(|error| error.to_string()))
-        .map_err(fail(Stage::FrontEnd, details[0], feedings[0], 0))?;
-    let expected: Vec<_> = traces.iter().map(|trace| normalise(evaluate(program, trace))).collect();
-    for &detail in details {
-        let compiled = caught(|| Compiled::new(&typed, detail)).map_err(fail(
-            Stage::BackEnd,
-            detail,
-            feedings[0],
-            0,
-        ))?;
-        for (index, trace) in traces.iter().enumerate() {
-            let inputs = inputs(program, &typed, trace);
-            for &feeding in feedings {
-                let found =
-                    caught(|| compiled.run(&inputs, feeding).map_err(|error| error.to_string()))
-                        .map_err(fail(Stage::Run, detail, feeding, index))?;
-                same(&expected[index], &found, detail).map_err(fail(
-                    Stage::Verdicts,
-                    detail,
-                    feeding,
-                    index,
-                ))?;
-            }
-        }
-    }
-    Ok(())
 }
 
 pub fn inputs(program: &Program, typed: &wai::Program, trace: &[Stamped]) -> Vec<Input> {
@@ -156,26 +84,4 @@ pub fn inputs(program: &Program, typed: &wai::Program, trace: &[Stamped]) -> Vec
         (stamped.time, event)
     };
     trace.iter().map(input).collect()
-}
-
-/// Turns a panic into an error, so that its case is shrunk like any other.
-fn caught<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("it panics".into()))
-}
-
-fn same(expected: &[Line], found: &[Line], detail: Detail) -> Result<(), String> {
-    let agreed = expected.iter().zip(found).take_while(|(a, b)| a.agrees(b, detail)).count();
-    if agreed == expected.len().max(found.len()) {
-        return Ok(());
-    }
-    let mut text = String::new();
-    let parts = [
-        ("both", &expected[..agreed]),
-        ("literal", &expected[agreed..]),
-        ("compiled", &found[agreed..]),
-    ];
-    for (side, lines) in parts {
-        lines.iter().for_each(|line| writeln!(text, "{side:>8}: {line}").unwrap());
-    }
-    Err(text)
 }

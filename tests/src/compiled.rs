@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use wai_gate::{
-    Cause, Detail, FeedError, Gate, Judgement, Monitor, Outcome, Status, Verdict, What,
+    Cause, Detail, FeedError, Gate, Judgement, LiveMonitor, Monitor, Outcome, Status, Verdict, What,
 };
 use wai_program::Program;
 use wai_schema::{Batch, EventId, RecordRef, Value};
@@ -28,7 +28,8 @@ pub const DETAILS: [Detail; 5] =
 pub const FEEDINGS: [Feeding; 3] = [Feeding::OneBatch, Feeding::EventByEvent, Feeding::Live];
 
 pub struct Compiled {
-    monitor: Monitor,
+    program: Arc<Program>,
+    start: Box<dyn Fn() -> Gate>,
     pub detail: Detail,
 }
 
@@ -40,12 +41,18 @@ impl Compiled {
             _ => Monitor::compile(program.clone(), detail),
         };
         let monitor = monitor.map_err(|error| error.to_string())?;
-        Ok(Compiled { monitor, detail })
+        let start = Box::new(move || monitor.start().unwrap());
+        Ok(Compiled { program: program.clone(), start, detail })
+    }
+
+    pub fn live(program: &Arc<Program>, detail: Detail) -> Result<Compiled, String> {
+        let monitor = LiveMonitor::compile(program.clone(), detail).map_err(|it| it.to_string())?;
+        let start = Box::new(move || monitor.start().unwrap().gate);
+        Ok(Compiled { program: program.clone(), start, detail })
     }
 
     pub fn run(&self, trace: &[Input], feeding: Feeding) -> Result<Vec<Line>, FeedError> {
-        let (mut gate, mut batch, mut lines) =
-            (self.monitor.start().unwrap(), Batch::new(), Vec::new());
+        let (mut gate, mut batch, mut lines) = ((self.start)(), Batch::new(), Vec::new());
         let signs = RefCell::new(Signs::default());
         let mut sink = |verdict: &Verdict<'_>| {
             signs.borrow_mut().note(verdict);
@@ -57,7 +64,7 @@ impl Compiled {
             }
             match event {
                 Some((event, fields)) => {
-                    let schema = &self.monitor.program().schema;
+                    let schema = &self.program.schema;
                     batch.push_values(schema, *event, *time, fields).map_err(FeedError::Misfit)?;
                 }
                 None => batch.push_clock(*time),
@@ -75,7 +82,7 @@ impl Compiled {
     }
 
     fn line(&self, verdict: &Verdict<'_>) -> Line {
-        let program = self.monitor.program();
+        let program = &self.program;
         let note = |mut text: String| {
             for (name, value) in verdict.parts.keys().flatten() {
                 text += &format!(" {name}={}", show(&value));
@@ -137,7 +144,7 @@ impl Compiled {
         words: &str,
         released: Option<RecordRef<'_>>,
     ) -> String {
-        let program = self.monitor.program();
+        let program = &self.program;
         let is_unknown = |check| {
             self.detail >= Detail::Causes && judgement.unknown().iter().any(|id| id == check)
         };
@@ -150,7 +157,7 @@ impl Compiled {
     }
 
     fn record(&self, event: EventId, record: RecordRef<'_>) -> String {
-        show(&Value::Record(record.to_values(&self.monitor.program().schema[event])))
+        show(&Value::Record(record.to_values(&self.program.schema[event])))
     }
 }
 

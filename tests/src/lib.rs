@@ -11,6 +11,7 @@ mod future;
 mod line;
 mod literal;
 mod model;
+mod net;
 mod packing;
 mod proofs;
 mod queries;

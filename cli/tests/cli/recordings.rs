@@ -4,18 +4,15 @@ use std::path::PathBuf;
 
 use crate::support::{Folder, repository};
 
-fn recordings() -> Option<PathBuf> {
-    let folder = std::env::var_os("WAI_RECORDINGS").map(PathBuf::from);
-    if folder.is_none() {
-        eprintln!("skipped: WAI_RECORDINGS is not set");
-    }
-    folder
+fn recordings() -> PathBuf {
+    std::env::var_os("WAI_RECORDINGS").expect("WAI_RECORDINGS is set").into()
 }
 
 /// The counts come from an independent reader.
 #[test]
+#[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn commands_are_classified_as_expected() {
-    let Some(recordings) = recordings() else { return };
+    let recordings = recordings();
     let path = |name: &str| recordings.join(name).to_str().unwrap().to_owned();
     for (name, expected) in [
         ("neato-fsm", [150, 326, 3]),
@@ -35,8 +32,9 @@ fn commands_are_classified_as_expected() {
 }
 
 #[test]
+#[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn a_query_runs_on_an_arm() {
-    let Some(recordings) = recordings() else { return };
+    let recordings = recordings();
     let paths =
         [repository().join("examples/queries/joint_speed.wai"), recordings.join("rover-arm")];
     let [rules, bag] = paths.each_ref().map(|path| path.to_str().unwrap());
@@ -50,8 +48,9 @@ fn a_query_runs_on_an_arm() {
 }
 
 #[test]
+#[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn a_topic_can_be_remapped() {
-    let Some(recordings) = recordings() else { return };
+    let recordings = recordings();
     let rules = "use std.ros.geometry_msgs.Twist
         action cmd: Twist from \"/cmd_vel_raw\"
         hard rule slow: cmd.linear.x < 100 m/s";

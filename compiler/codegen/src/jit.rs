@@ -48,10 +48,18 @@ impl Code {
 
     /// For code that runs only a few times. It has all checks.
     pub fn compile_quickly(module: &Module) -> Result<Code, Error> {
-        Code::compile_with(module, Checks::All, &[("opt_level", "none"), ("regalloc_algorithm", "single_pass")])
+        Code::compile_with(
+            module,
+            Checks::All,
+            &[("opt_level", "none"), ("regalloc_algorithm", "single_pass")],
+        )
     }
 
-    fn compile_with(module: &Module, checks: Checks, effort: &[(&str, &str)]) -> Result<Code, Error> {
+    fn compile_with(
+        module: &Module,
+        checks: Checks,
+        effort: &[(&str, &str)],
+    ) -> Result<Code, Error> {
         module.validate().map_err(Error::Faulty)?;
         let isa = cranelift_native::builder().map_err(|error| Error::Target(error.into()))?;
         let isa = link::finish_isa(&isa, false, effort)?;

@@ -7,8 +7,8 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_module::{FuncId, Linkage};
 use wai_ir::{Entry, Layout, Libm, Module, Ty};
 
-use crate::{Checks, Error};
 use crate::translate::translate;
+use crate::{Checks, Error};
 
 pub(crate) const POINTER: Type = types::I64;
 

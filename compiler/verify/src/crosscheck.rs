@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wai_codegen::{Code, Instance};
 use wai_ir::report::{Detail, Site, SiteId, offset};
-use wai_ir::{Entry, Module, Port, Stmt, Ty, Width};
+use wai_ir::{Entry, Module, Port, Probe, Stmt, Ty, Width};
 use wai_program::Program;
 use wai_schema::{Batch, Datum, Kind as Type, RecordRef, Shape, Slot, Symbol};
 
@@ -110,6 +110,15 @@ impl Number {
     }
 }
 
+/// The executor takes more steps than the machine code, and each has probes of what is in force.
+/// So those are compared only at a record that tells the time, which follows each event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Round {
+    Timers,
+    Event,
+    Clock,
+}
+
 struct Race<'a> {
     /// The code with probes, then the ordinary code.
     gates: Vec<(&'a Compiled, Instance)>,
@@ -129,8 +138,15 @@ impl Race<'_> {
         for Record { time, event, fields } in trace {
             let Some(name) = event else { continue };
             while let Some(due) = self.next_timer().filter(|due| due < time) {
-                let said = self.fire_timers(due)?;
-                self.compare(Entry::Advance, due, &[], &said)?;
+                let said = self.fire_timers(due, 2 * due + 1)?;
+                self.compare(Round::Timers, due, &[], said)?;
+            }
+            // Those of queries fire before the events of their instant.
+            if self.next_timer() == Some(*time) {
+                batch.clear();
+                batch.push_clock(*time);
+                let said = self.fire_timers(*time, 2 * time)?;
+                self.compare(Round::Timers, *time, batch.bytes(), said)?;
             }
             let id = program.schema.find(name)?;
             batch.clear();
@@ -141,7 +157,11 @@ impl Race<'_> {
                 inputs.fix(terms, record, slot, &slot.name)?;
             }
             let said = self.step(&Kind::Event(name.clone()), *time, inputs)?;
-            self.compare(Entry::Feed, *time, batch.bytes(), &said)?;
+            self.compare(Round::Event, *time, batch.bytes(), said)?;
+            batch.clear();
+            batch.push_clock(*time);
+            let said = self.step(&Kind::Event(String::new()), *time, Inputs::default())?;
+            self.compare(Round::Clock, *time, batch.bytes(), said)?;
             self.found.records += 1;
         }
         Some(())
@@ -151,15 +171,20 @@ impl Race<'_> {
         self.gates.iter().map(|gate| gate.1.read(Port::Wake) >> 1).min()
     }
 
-    fn fire_timers(&mut self, time: i64) -> Option<Vec<Said>> {
+    /// Those at `time`, up to that value of the clock.
+    fn fire_timers(&mut self, time: i64, last_clock: i64) -> Option<Vec<Said>> {
         let mut said = Vec::new();
         for _ in 0..MAX_FIRINGS {
-            let before = self.states[0].cells.clone();
+            let before = self.states.clone();
             let now = self.step(&Kind::Timer, time, Inputs::default())?;
+            let (terms, cells) = (&self.system.world.terms, &self.states[0].cells);
+            if terms.constant(cells[Port::Clock.cell().0 as usize])? as i64 > last_clock {
+                self.states = before;
+                return Some(said);
+            }
             let has_verdict = now.iter().any(|it| !matches!(it.0, Site::Probe(_)));
             said.extend(now);
-            let terms = &self.system.world.terms;
-            let mut cells = before.iter().zip(self.states[0].cells.iter());
+            let mut cells = before[0].cells.iter().zip(cells.iter());
             if !has_verdict && cells.all(|(&a, &b)| terms.constant(a) == terms.constant(b)) {
                 return Some(said);
             }
@@ -191,11 +216,15 @@ impl Race<'_> {
         said.collect()
     }
 
-    fn compare(&mut self, entry: Entry, time: i64, input: &[u8], said: &[Said]) -> Option<()> {
+    fn compare(&mut self, round: Round, time: i64, input: &[u8], said: Vec<Said>) -> Option<()> {
+        let entry = if input.is_empty() { Entry::Advance } else { Entry::Feed };
         for (index, (compiled, instance)) in self.gates.iter_mut().enumerate() {
-            // A step with no timer in it has probes too, and the machine code takes no such step.
-            let has_probes = index == 0 && entry == Entry::Feed;
-            let counts = |site: &Site| has_probes || !matches!(site, Site::Probe(_));
+            let counts = |site: &Site| match site {
+                Site::Probe(_) if index > 0 => false,
+                Site::Probe(Probe::Output(..)) => round == Round::Clock,
+                Site::Probe(_) => round == Round::Event,
+                _ => true,
+            };
             let (mut bytes, mut reports) = (Vec::new(), Vec::new());
             instance.set_time(time);
             instance.run(entry, input, &mut |more| bytes.extend_from_slice(more));
@@ -205,7 +234,10 @@ impl Race<'_> {
             }
             let site = |report: &[u8]| &compiled.code.sites()[site_of(report).0 as usize];
             reports.retain(|report| counts(site(report)));
-            let said: Vec<_> = said.iter().filter(|it| counts(&it.0)).collect();
+            let mut said: Vec<_> = said.iter().filter(|it| counts(&it.0)).collect();
+            if round == Round::Clock {
+                said.drain(..said.len().saturating_sub(reports.len()));
+            }
             let alike = reports.iter().zip(&said).take_while(|(a, b)| compiled.says(a, b)).count();
             self.found.reports += alike;
             if alike < reports.len().max(said.len()) {
@@ -260,7 +292,9 @@ impl Inputs {
                     self.fix(terms, record, slot, &format!("{path}.{}", slot.name))?;
                 }
             }
-            (Datum::Array { len, .. }, _) if len > MAX_ELEMENTS || path.contains('[') => return None,
+            (Datum::Array { len, .. }, _) if len > MAX_ELEMENTS || path.contains('[') => {
+                return None;
+            }
             (Datum::Array { array, first, len }, _) => {
                 put("#", Ty::Int, len.into());
                 for at in 0..len {

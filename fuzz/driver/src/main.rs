@@ -28,7 +28,7 @@ fn write_seeds() {
 libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| (TARGET.run)(bytes));
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-    let by_words = TARGET.name == "source" && !seed.is_multiple_of(4);
+    let by_words = matches!(TARGET.name, "source" | "run") && !seed.is_multiple_of(4);
     let text = str::from_utf8(&data[..size]).ok().filter(|_| by_words);
     match text.and_then(|text| words::mutate(text, seed)).filter(|text| text.len() <= most) {
         Some(text) => {

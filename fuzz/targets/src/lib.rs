@@ -3,6 +3,7 @@
 
 #[cfg(test)]
 mod growth;
+mod run;
 mod seeds;
 mod source;
 mod traces;
@@ -14,9 +15,10 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 9] = [
     Target { name: "format", run: source::format, seeds: seeds::sources },
     Target { name: "source", run: source::rules, seeds: seeds::sources },
+    Target { name: "run", run: run::rules, seeds: seeds::sources },
     Target { name: "msg", run: source::message, seeds: seeds::messages },
     Target { name: "cdr", run: traces::cdr, seeds: seeds::cdr },
     Target { name: "text", run: traces::text, seeds: seeds::texts },

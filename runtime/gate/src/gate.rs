@@ -92,7 +92,12 @@ impl Monitor {
         Monitor::with_checks(program, module, detail, Checks::None)
     }
 
-    fn with_checks(program: Arc<Program>, module: &Module, detail: Detail, checks: Checks) -> Result<Monitor, BuildError> {
+    fn with_checks(
+        program: Arc<Program>,
+        module: &Module,
+        detail: Detail,
+        checks: Checks,
+    ) -> Result<Monitor, BuildError> {
         let code = Arc::new(trusted::compile(module, checks)?);
         Ok(Monitor { program, code, has_margins: detail >= Detail::Margins })
     }

@@ -10,7 +10,10 @@ pub fn source(cases: &[Case]) -> String {
     let includes: String = cases.iter().map(|it| format!("#include \"{}.h\"\n", it.name)).collect();
     let players: String = cases.iter().map(player).collect();
     let calls: String = cases.iter().map(|case| format!("play_{}();\n", case.name)).collect();
-    format!("{includes}{}{players}int main(void) {{\n{calls}}}\n", include_str!("driver.c"))
+    format!(
+        "{includes}{}{players}int main(void) {{\nsetvbuf(stdout, NULL, _IOLBF, 0);\n{calls}}}\n",
+        include_str!("driver.c")
+    )
 }
 
 fn player(case: &Case) -> String {

@@ -1,7 +1,6 @@
 //! Built monitors give the JIT's verdicts, to the bit, through their typed C interface.
 //!
-//! Each test links all its monitors into one program for each back end. `WAI_CASES` and `WAI_SEED`
-//! choose the random programs, of which a tenth are built.
+//! Each test links all its monitors into one program for each back end.
 
 mod driver;
 mod expected;
@@ -16,13 +15,32 @@ use wai_gate::Detail;
 use wai_program::Program;
 use wai_standalone::{Name, Standalone, Target};
 
-use crate::agreement::{inputs, seeds};
 use crate::compiled::Input;
-use crate::random::{Feature, Generator};
 
 const STRICT: [&str; 5] = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"];
 
-struct Case {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackEnd {
+    C,
+    /// The C under AddressSanitizer and UndefinedBehaviorSanitizer.
+    Sanitized,
+    Object,
+    Aarch64Object,
+}
+
+pub const BACK_ENDS: [BackEnd; 4] =
+    [BackEnd::C, BackEnd::Sanitized, BackEnd::Object, BackEnd::Aarch64Object];
+
+/// Where a back end parts from the JIT.
+#[derive(Debug)]
+pub struct Difference {
+    pub back_end: BackEnd,
+    /// Among those of its case.
+    trace: usize,
+    message: String,
+}
+
+pub struct Case {
     name: String,
     program: Arc<Program>,
     detail: Detail,
@@ -31,21 +49,25 @@ struct Case {
 }
 
 impl Case {
-    /// With the traces of its `test` blocks, and a random one.
-    fn new(name: &str, program: Arc<Program>, detail: Detail, seed: u64) -> Case {
+    pub fn new(name: &str, program: Arc<Program>, detail: Detail, traces: Vec<Vec<Input>>) -> Case {
         let name = Name::like(name);
+        let built = Standalone::new(&program, name.clone(), detail).unwrap();
+        Case { name: name.to_string(), program, detail, built, traces }
+    }
+
+    /// With the traces of its `test` blocks, and a random one.
+    fn of_file(name: &str, program: Arc<Program>, seed: u64) -> Case {
         let tests = program.tests.iter().map(|test| {
             test.lines.iter().map(|line| (line.time, line.event.clone())).collect::<Vec<_>>()
         });
         let traces = tests.chain([trace::random(&program.schema, seed)]).collect();
-        let built = Standalone::new(&program, name.clone(), detail).unwrap();
-        Case { name: name.to_string(), program, detail, built, traces }
+        Case::new(name, program, Detail::Costs, traces)
     }
 }
 
 #[test]
 fn fixtures() {
-    let folder = compare(&cases_in("src/built/fixtures"));
+    let folder = compare(&cases_in("src/built/fixtures"), &BACK_ENDS).unwrap();
     let sources = files(folder.path(), "c");
     let cortex_m4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"];
     let mut compile = command(folder.path(), "arm-none-eabi-gcc", &["-std=c99", "-Os", "-c"]);
@@ -59,30 +81,14 @@ fn fixtures() {
 
 #[test]
 fn examples() {
-    compare(&cases_in("../examples"));
-}
-
-#[test]
-fn random_programs() {
-    let features = Feature::all_but(&[Feature::Wide]);
-    let cases = seeds().step_by(10).map(|seed| {
-        let mut generator = Generator::new(seed, &features);
-        let program = wai::compile(&generator.program().source()).unwrap();
-        let detail = [Detail::Costs, Detail::Causes, Detail::Holds][seed as usize % 3];
-        let mut case = Case::new(&format!("seed{seed}"), program, detail, seed);
-        // Only the generator's own traces suit its clock, which may tick in microseconds.
-        let traces = [(); 3].map(|()| generator.trace());
-        case.traces = traces.map(|it| inputs(generator.program(), &case.program, &it)).into();
-        case
-    });
-    compare(&cases.collect::<Vec<_>>());
+    compare(&cases_in("../examples"), &BACK_ENDS).unwrap();
 }
 
 fn cases_in(folder: &str) -> Vec<Case> {
     let paths = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), "wai");
     let cases = (0..).zip(&paths).map(|(seed, path)| {
         let name = format!("{}{seed}", path.file_stem().unwrap().display());
-        Case::new(&name, wai::load(path, &[]).unwrap().program, Detail::Costs, seed)
+        Case::of_file(&name, wai::load(path, &[]).unwrap().program, seed)
     });
     cases.collect()
 }
@@ -97,55 +103,95 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     found.collect()
 }
 
+/// The first trace on which one program's back end parts from the JIT, and how.
+pub fn difference(
+    program: &Arc<Program>,
+    detail: Detail,
+    traces: &[Vec<Input>],
+    back_end: BackEnd,
+) -> Option<(usize, String)> {
+    let case = Case::new("rules", program.clone(), detail, traces.to_vec());
+    compare(&[case], &[back_end]).err().map(|it| (it.trace, it.message))
+}
+
 /// Returns the folder that holds what was built.
-fn compare(cases: &[Case]) -> tempfile::TempDir {
+pub fn compare(cases: &[Case], back_ends: &[BackEnd]) -> Result<tempfile::TempDir, Difference> {
     assert!(!cases.is_empty());
     let folder = tempfile::tempdir().unwrap();
     let at = folder.path();
-    let named = |extension: &str| -> Vec<_> {
-        cases.iter().map(|case| format!("{}.{extension}", case.name)).collect()
-    };
-    for (case, (header, source)) in cases.iter().zip(named("h").into_iter().zip(named("c"))) {
-        fs::write(at.join(header), case.built.header()).unwrap();
-        fs::write(at.join(source), case.built.c()).unwrap();
+    for case in cases {
+        fs::write(at.join(&case.name).with_extension("h"), case.built.header()).unwrap();
+        fs::write(at.join(&case.name).with_extension("c"), case.built.c()).unwrap();
     }
     fs::write(at.join("main.c"), driver::source(cases)).unwrap();
     let expected: String = cases.iter().map(expected::lines).collect();
-    let agrees = |back_end: &str, program: &mut Command, slack: u64| {
-        let found = run(program);
-        let lines = || expected.lines().zip(found.lines());
-        let Some(line) = lines().position(|(jit, built)| !are_alike(jit, built, slack)) else {
-            return assert_eq!(expected.lines().count(), found.lines().count(), "{back_end}");
-        };
-        let title = lines().take(line + 1).filter(|(it, _)| it.starts_with('#')).last();
-        let before: Vec<_> = lines().take(line + 1).skip(line.saturating_sub(3)).collect();
-        panic!("the JIT and {back_end} differ in {title:?}, at the last of {before:#?}");
+    for &back_end in back_ends {
+        let output = build(at, cases, back_end).output().unwrap();
+        let [found, complaints] =
+            [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        // Another processor's libm rounds some results otherwise.
+        let rounds = |case: &Case| case.built.c().contains("= hypot(");
+        let slack = u64::from(back_end == BackEnd::Aarch64Object && cases.iter().any(rounds));
+        let lines = || expected.lines().zip(found.lines().chain(std::iter::repeat("")));
+        let first = lines().position(|(jit, built)| !are_alike(jit, built, slack));
+        let count = expected.lines().count();
+        if first.is_some() || count != found.lines().count() || !output.status.success() {
+            let end = first.map_or(count, |first| first + 1);
+            let title = lines().take(end).filter(|(it, _)| it.starts_with('#')).last();
+            let title = title.unwrap_or_default().0;
+            let before: Vec<_> = lines().take(end).skip(end.saturating_sub(4)).collect();
+            return Err(Difference {
+                back_end,
+                trace: title.rsplit(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0),
+                message: format!("{title}, at the last of {before:#?}\n{complaints:.2000}"),
+            });
+        }
+    }
+    Ok(folder)
+}
+
+/// Links the driver with the cases, and gives the command that runs it.
+fn build(at: &Path, cases: &[Case], back_end: BackEnd) -> Command {
+    let named = |extension: &str| -> Vec<_> {
+        cases.iter().map(|case| format!("{}.{extension}", case.name)).collect()
     };
-
-    // In GNU mode, for a processor that can, GCC fuses every multiply-add that it is allowed to.
-    let mut compile = command(at, "gcc", &["-std=gnu99", "-O2", "-march=native", "-c"]);
-    run(compile.args(STRICT).args(named("c")));
-    run(command(at, "gcc", &["-std=c99", "-c", "main.c"]).args(STRICT));
-    run(command(at, "gcc", &["main.o", "-o", "from_c"]).args(named("o")).arg("-lm"));
-    agrees("the C", &mut Command::new(at.join("from_c")), 0);
-
     let write_objects = |triple| {
         let target = Target::new(triple, None).unwrap();
         for (case, object) in cases.iter().zip(named("o")) {
             fs::write(at.join(object), case.built.object(&target).unwrap()).unwrap();
         }
     };
-    write_objects(None);
-    run(command(at, "gcc", &["main.o", "-o", "from_objects"]).args(named("o")).arg("-lm"));
-    agrees("the object", &mut Command::new(at.join("from_objects")), 0);
-    write_objects(Some("aarch64-unknown-linux-gnu"));
-    let mut link =
-        command(at, "aarch64-linux-gnu-gcc", &["-static", "main.c", "-o", "for_aarch64"]);
-    run(link.args(named("o")).arg("-lm"));
-    // Another processor's libm rounds `hypot` otherwise.
-    let slack = u64::from(cases.iter().any(|case| case.built.c().contains("= hypot(")));
-    agrees("the aarch64 object", &mut command(at, "qemu-aarch64", &["for_aarch64"]), slack);
-    folder
+    let compile =
+        |flags: &[&str]| run(command(at, "gcc", flags).arg("-c").args(STRICT).args(named("c")));
+    let mut link = command(at, "gcc", &["main.o"]);
+    match back_end {
+        // In GNU mode, for a processor that can, GCC fuses every multiply-add that it is allowed to.
+        BackEnd::C => _ = compile(&["-std=gnu99", "-O2", "-march=native"]),
+        BackEnd::Sanitized => {
+            let flags =
+                ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"];
+            compile(&flags);
+            // The header's inline code is compiled with the driver.
+            link = command(at, "gcc", &flags);
+            link.arg("main.c");
+        }
+        BackEnd::Object => write_objects(None),
+        BackEnd::Aarch64Object => {
+            write_objects(Some("aarch64-unknown-linux-gnu"));
+            link = command(at, "aarch64-linux-gnu-gcc", &["-static", "main.c"]);
+        }
+    }
+    if matches!(back_end, BackEnd::C | BackEnd::Object) && !at.join("main.o").exists() {
+        run(command(at, "gcc", &["-std=c99", "-c", "main.c"]).args(STRICT));
+    }
+    run(link.args(named("o")).args(["-lm", "-o", "player"]));
+    let mut player = match back_end {
+        BackEnd::Aarch64Object => command(at, "qemu-aarch64", &["player"]),
+        _ => Command::new(at.join("player")),
+    };
+    // Nothing allocates, and the search for leaks needs `ptrace`, which containers may forbid.
+    player.env("ASAN_OPTIONS", "detect_leaks=0");
+    player
 }
 
 /// Whether two lines are equal, but for `slack` in the last place of their floats.

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use wai_schema::{EventId, Kind, Schema, Shape, Slot, Value};
 
-use crate::compiled::Input;
+/// Without an event, a line only tells the time.
+type Line = (i64, Option<(EventId, Vec<(String, Value)>)>);
 
 const RECORDS: usize = 120;
 const GAPS_MS: [i64; 12] = [0, 0, 1, 10, 10, 50, 50, 100, 100, 500, 2000, -20];
@@ -14,7 +15,7 @@ const ODD_INTS: [i64; 6] = [i64::MIN, i64::MAX, -1, 1 << 32, 3_037_000_500, -3_0
 const TEXTS: [&str; 6] =
     ["", "elbow", "1234567", "gripper_", "base_footprint_größe", "0123456789abcdef"];
 
-pub fn random(schema: &Schema, seed: u64) -> Vec<Input> {
+pub fn random(schema: &Schema, seed: u64) -> Vec<Line> {
     let (mut rng, mut time) = (Rng::with_seed(seed), 0);
     let record = |_| {
         time += pick(&mut rng, &GAPS_MS) * 1_000_000;

@@ -9,14 +9,16 @@ use wai::{Happened, Report, Status, Verdict};
 use super::{compile, monitor};
 use crate::agreement::seeds;
 use crate::line::fields;
+use crate::net::Counts;
 use crate::random::Feature::{self, *};
 use crate::random::Generator;
 
 /// Each reporting check is also claimed never to be false.
-fn proofs_hold(features: &[Feature]) {
-    let mut statuses = Vec::new();
-    for seed in seeds().step_by(4) {
-        let mut generator = Generator::new(seed, features);
+fn proofs_hold(features_of: impl Fn(u64) -> Vec<Feature>, one_in: usize) {
+    let (mut statuses, mut counts) = (Vec::new(), Counts::default());
+    for seed in seeds().take(seeds().count().div_ceil(one_in)) {
+        let features = features_of(seed);
+        let mut generator = Generator::new(seed, &features);
         let source = generator.program().source();
         let mut program = compile(&source).as_ref().clone();
         let always = program.exprs.add(Expr::Const(Constant::Bool(true)), Ty::Bool);
@@ -24,6 +26,7 @@ fn proofs_hold(features: &[Feature]) {
             // A claim would see the new values of `var`s.
             if let Formula::Expr(formula) = check.formula
                 && program.exprs.facts(formula).vars.is_empty()
+                && !program.exprs.facts(formula).has_future
             {
                 let formula =
                     Formula::Expr(program.exprs.add(Expr::OrElse(formula, always), Ty::Bool));
@@ -32,6 +35,7 @@ fn proofs_hold(features: &[Feature]) {
         }
         let options = Options { timeout: Duration::from_secs(2), ..Options::default() };
         let answers = proof::verify(&program, &options).unwrap();
+        counts.add("programs", 1);
         statuses.extend(answers.iter().map(|answer| answer.status));
         let is_inviolable = |name: &String| {
             answers.iter().any(|answer| {
@@ -81,20 +85,34 @@ fn proofs_hold(features: &[Feature]) {
             }
         }
     }
-    assert!(statuses.contains(&Standing::Proved) && statuses.contains(&Standing::Refuted));
+    let count = |status| statuses.iter().filter(|it| **it == status).count();
+    counts.add("answers proved", count(Standing::Proved));
+    counts.add("answers refuted", count(Standing::Refuted));
+    counts.add("answers undecided", count(Standing::Undecided));
+    counts.print("proofs");
+    // Other seeds may give programs in which nothing is wrong.
+    assert!(seeds() != (0..20) || count(Standing::Proved) > 0 && count(Standing::Refuted) > 0);
 }
 
 #[test]
 fn on_numbers() {
-    proofs_hold(&[Floats, F32, Math, Ints, Names, Actions]);
+    proofs_hold(|_| vec![Floats, F32, Math, Ints, Names, Actions], 4);
 }
 
 #[test]
 fn on_state() {
-    proofs_hold(&[Floats, Ints, Arrays, Vars, History, Actions, Rewrites, Fallbacks, Emits, Halts]);
+    proofs_hold(
+        |_| vec![Floats, Ints, Arrays, Vars, History, Actions, Rewrites, Fallbacks, Emits, Halts],
+        4,
+    );
 }
 
 #[test]
 fn on_time() {
-    proofs_hold(&[Stale, Ages, StepBounds, TimeBounds, Held, Schedules, Actions]);
+    proofs_hold(|_| vec![Stale, Ages, StepBounds, TimeBounds, Held, Schedules, Actions], 4);
+}
+
+#[test]
+fn on_the_whole_language() {
+    proofs_hold(Feature::mix, 2);
 }

@@ -1,6 +1,5 @@
 //! Public recordings, in the folder that `WAI_RECORDINGS` names. The figures are those of `rosbags`.
 
-use std::io::Write;
 use std::path::Path;
 
 use crate::replay::file;
@@ -10,15 +9,9 @@ const TWIST: &str =
 const HEADER: &str = "header { stamp { sec i32 nanosec u32 } frame_id string }";
 
 #[test]
+#[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn real_recordings_give_all_their_messages() {
-    let Some(folder) = std::env::var_os("WAI_RECORDINGS") else {
-        // Written directly, so that it shows although the test passes.
-        return writeln!(
-            std::io::stderr(),
-            "skipped the real recordings: WAI_RECORDINGS is not set"
-        )
-        .unwrap();
-    };
+    let folder = std::env::var_os("WAI_RECORDINGS").expect("WAI_RECORDINGS is set");
     let robot = format!(
         "action cmd_vel {TWIST} event scan as sensor_msgs/msg/LaserScan {{ {HEADER} -angle_min f32 \
         -angle_max f32 -angle_increment f32 -time_increment f32 -scan_time f32 range_min f32 \
