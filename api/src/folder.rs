@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 use std::rc::Rc;
 
+use wai_analysis::Silence;
 use wai_gate::{ActionVerdict, Outcome, Status, Verdict, What};
 use wai_program::{CheckId, Program, Severity, Steps};
 use wai_schema::{Batch, EventId};
@@ -99,6 +100,8 @@ pub struct Folder<'p> {
     program: &'p Program,
     limit: u64,
     arrivals: Arrivals,
+    /// Worked out for the first episode.
+    silence: Option<Silence<'p>>,
     threads: Vec<Thread>,
     /// One for each event.
     actions: Vec<Interest>,
@@ -114,6 +117,7 @@ impl<'p> Folder<'p> {
             program,
             limit,
             arrivals: Arrivals::new(program),
+            silence: None,
             threads: topics(program).map(|_| Thread::default()).collect(),
             actions: program.schema.ids().map(|_| Interest::default()).collect(),
             queue: Vec::new(),
@@ -249,7 +253,8 @@ impl<'p> Folder<'p> {
         thread.shown += 1;
         thread.open = Some(self.queue.len());
         let first = copy.get_or_insert_with(|| Rc::new(Report::new(self.program, verdict))).clone();
-        let episode = Episode::new(self.program, &self.arrivals, topic, first, verdict);
+        let silence = self.silence.get_or_insert_with(|| Silence::of(self.program));
+        let episode = Episode::new(self.program, &self.arrivals, silence, topic, first, verdict);
         self.queue.push(Entry { episode, pace, position: position.unwrap_or(0), told: 0 });
         self.ready += 1;
         true

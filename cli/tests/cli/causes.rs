@@ -83,3 +83,35 @@ fn a_message_may_have_a_wide_string() {
     folder.write("Note.msg", "wstring text\nwstring<=4[] more\n");
     folder.run(&[]).exits(0);
 }
+
+#[test]
+fn a_finding_names_the_silent_sensor_at_the_far_end() {
+    let declarations = "event wall { gap: f64 } stale 500 ms
+        event seen { gap: f64 }
+        event start
+        action cmd { v: f64 } fallback zero
+        var gap = 5.0
+        rule tell: if wall then emit seen { gap: wall.gap }
+        rule copy: if seen then set gap = seen.gap\n";
+    let (wall, cmd) = (r#"{"time":0,"event":"wall","gap":5}"#, r#"{"time":9,"event":"cmd","v":1}"#);
+    for (rules, last) in [
+        ("hard rule r: gap < 1 -> cmd.v <= 0", cmd),
+        ("rule r: if gap < 1 then scale cmd by 0.5", cmd),
+        ("rule r: if seen(gap < 1) then halt", cmd),
+        ("assume r: wall.gap > 1", cmd),
+        ("hard property r: never ere seen(gap < 1) cmd", cmd),
+        (
+            "hard query r: select c.v from cmd as c unidirectional, seen(gap < 1)#time(1 s) as s",
+            cmd,
+        ),
+        ("rule r: if start then emit cmd { v: gap }", r#"{"time":9,"event":"start"}"#),
+    ] {
+        for (trace, words) in [
+            (format!("{wall}\n{last}\n"), "because   wall goes stale after 0.5 s"),
+            (format!("{last}\n"), "because   no wall has come"),
+        ] {
+            let text = Folder::new(&format!("{declarations}{rules}"), &trace).run(&[]).stdout;
+            assert!(text.contains(words), "{rules}\n{text}");
+        }
+    }
+}

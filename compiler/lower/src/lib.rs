@@ -19,6 +19,7 @@ mod query;
 mod record;
 mod report;
 mod samples;
+mod silence;
 mod slice;
 mod state;
 mod step;
@@ -30,6 +31,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wai_analysis::Silence;
 use wai_ir::report::Detail;
 use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, TableId, Ty, Value};
 use wai_program::{CheckId, ExprId, Exprs, Program, SlicingId};
@@ -46,6 +48,7 @@ pub use crate::probe::{Conditions, Probed, lower_with_probes};
 pub use crate::record::record_bytes;
 use crate::record::{History, Store};
 pub use crate::samples::{Sampling, lower_sampled};
+use crate::silence::SilentKeys;
 use crate::slice::{Fading, Slices};
 use crate::state::{Buffer, Home};
 use crate::step::Plan;
@@ -126,6 +129,8 @@ pub(crate) struct Lowering<'p> {
     /// Empty unless the host wants samples.
     sampling: &'p Sampling,
     plan: Plan,
+    silence: Rc<Silence<'p>>,
+    silent_keys: SilentKeys,
 
     /// Owns the state that belongs to no event and no item.
     home: Home,
@@ -176,6 +181,7 @@ impl<'p> Lowering<'p> {
         for entry in Entry::ALL {
             b.declare(format!("{entry:?}").to_lowercase(), &[Ty::Int], Some(Ty::Int));
         }
+        let silence = Rc::new(Silence::of(program));
         Lowering {
             program,
             exprs: &program.exprs,
@@ -186,7 +192,9 @@ impl<'p> Lowering<'p> {
             interests: None,
             draw_ranges: FxHashMap::default(),
             sampling: &[],
-            plan: Plan::of(program),
+            plan: Plan::of(program, &silence),
+            silence,
+            silent_keys: SilentKeys::new(),
             between_events: b.cell(&owner, "between_events", None, Ty::Int, 0),
             started_at: b.cell(&owner, "started_at", None, Ty::Int, 0),
             halted: b.cell(&owner, "halted", None, Ty::Bool, 0),
@@ -220,6 +228,7 @@ impl<'p> Lowering<'p> {
         self.allocate_slices();
         self.allocate_vars();
         self.allocate_histories();
+        self.allocate_silent_keys();
         self.allocate_emitted();
         self.allocate_monitors();
         self.allocate_futures();

@@ -57,6 +57,22 @@ impl Program {
     pub fn behaviour(&self, event: EventId) -> &Behaviour {
         &self.behaviours[event.0 as usize]
     }
+
+    /// Whether it is an event that can go stale.
+    pub fn is_sensor(&self, event: EventId) -> bool {
+        self.behaviour(event).stale.is_some() && !self.schema[event].is_action
+    }
+
+    /// For each key of the slicing, the event's field that binds it. Empty if it binds none.
+    pub fn binding(&self, id: SlicingId, event: EventId) -> &[Option<ExprId>] {
+        self[id].bindings.iter().find(|it| it.0 == event).map_or(&[], |it| &it.1)
+    }
+
+    /// A bit for each key of the slicing that the event binds.
+    pub fn key_mask(&self, id: SlicingId, event: EventId) -> u32 {
+        let fields = self.binding(id, event).iter().rev();
+        fields.fold(0, |mask, field| mask << 1 | u32::from(field.is_some()))
+    }
 }
 
 /// Bytes of one of the program's source files.

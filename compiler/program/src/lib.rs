@@ -5,6 +5,7 @@
 
 mod expr;
 mod facts;
+pub mod fold;
 mod item;
 mod lasting;
 mod model;

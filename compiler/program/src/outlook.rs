@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use wai_schema::EventId;
 
-use crate::expr::{Bound, Constant, Expr, ExprId, Exprs, Ty};
+use crate::expr::{Bound, Clock, Constant, Expr, ExprId, Exprs, Ty};
 
 /// How many connectives are looked through for demands on the present.
 const MAX_DEMANDS: usize = 1024;
@@ -101,6 +101,36 @@ impl Exprs {
             literals[0].1 = !is_positive;
         }
         literals
+    }
+
+    /// Lists of operands. A step at which one of each list holds can break no open obligation.
+    pub fn demands_on_any_step(&self, outlook: &Outlook) -> Vec<Vec<Literal>> {
+        let is_present = |literal: &Literal| !self.facts(literal.0).has_future;
+        let (mut demands, mut pending, mut seen) = (Vec::new(), Vec::new(), FxHashSet::default());
+        for &operator in &outlook.operators {
+            let operands = self.literals_in(operator);
+            match (&self[operator.0], operator.1) {
+                (Expr::Until(bound, ..), true) if operands.iter().all(is_present) => {
+                    let (p, q) = (operands[0], operands[1]);
+                    // The step may be the last that a bound in steps allows.
+                    let may_be_last = bound.clock == Clock::Steps && bound.to.is_some();
+                    demands.extend(may_be_last.then(|| vec![q]));
+                    demands.push(if bound.from == 0 { vec![p, q] } else { vec![p] });
+                }
+                // A `p` that goes on only keeps the ban on `q` open.
+                (Expr::Until(..), false) => pending.push(operands[1]),
+                _ => pending.extend(operands),
+            }
+        }
+        while let Some(literal) = pending.pop() {
+            match self[literal.0] {
+                _ if !seen.insert(literal) => {}
+                _ if is_present(&literal) => demands.push(vec![literal]),
+                Expr::Next(_) | Expr::Until(..) => {}
+                _ => pending.extend(self.literals_in(literal)),
+            }
+        }
+        demands
     }
 
     /// What a future formula demands of the present step, whether or not an obligation has already

@@ -9,7 +9,6 @@ mod check;
 mod db;
 mod diagnostic;
 mod exact;
-mod fold;
 mod link;
 mod load;
 mod message;
@@ -21,10 +20,10 @@ mod value;
 use std::io;
 
 pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
-pub use fold::apply as fold;
 pub use session::{Candidate, Description, NameKind, Occurrence, Session};
 pub use stdlib::{STD_MODULES, holds_rules};
 use wai_program::Program;
+use wai_program::fold;
 pub use wai_syntax::Code;
 
 /// Where source text comes from: this crate does no I/O of its own.

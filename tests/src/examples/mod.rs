@@ -12,6 +12,7 @@ mod queries;
 mod repair;
 mod routes;
 mod rules;
+mod sensors;
 mod silence;
 mod slices;
 mod standing;

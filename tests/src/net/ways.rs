@@ -96,8 +96,11 @@ fn compare(
             .map_err(fail(Stage::Run, way, trace))
     };
     let expected: Vec<_> = match reference {
-        Reference::Literal => traces.iter().map(|it| normalise(evaluate(program, it))).collect(),
-        Reference::Replay => {
+        // The evaluator does not know what silent sensors hide; `silence` tests that.
+        Reference::Literal if !wai_analysis::Silence::of(&typed).hides_anything() => {
+            traces.iter().map(|it| normalise(evaluate(program, it))).collect()
+        }
+        Reference::Literal | Reference::Replay => {
             let compiled = caught(|| Compiled::new(&typed, Detail::Costs)).map_err(fail(
                 Stage::BackEnd,
                 ways[0],

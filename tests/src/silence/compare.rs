@@ -6,7 +6,7 @@ use super::fair::key_fields;
 use crate::agreement::inputs;
 use crate::compiled::Input;
 use crate::line::show;
-use crate::model::Stamped;
+use crate::model::{Expr, Stamped};
 use crate::random::Case;
 
 pub struct Silence {
@@ -123,7 +123,14 @@ impl Silence {
 
 /// How the silent run's next deed gives the action more than the other run's does, if it does.
 fn excess(case: &Case, ours: Option<&Deed>, theirs: &Deed) -> Option<Kind> {
+    let action = case.program.events.iter().find(|action| action.name == theirs.action)?;
     let Some(proposed) = &theirs.proposed else {
+        // A tightening is a step towards the fallback only if that is zero.
+        let is_zero = |value: &Expr| value.op == Expr::zero(value.ty).op;
+        let stops = !action.is_repaired && action.fallback.iter().flatten().all(is_zero);
+        if theirs.outcome != Outcome::Blocked && !stops {
+            return None;
+        }
         // A revocation that a proposal forestalls, or that only comes in another order, is none.
         let is_late = ours.is_none_or(|ours| ours.time > theirs.time);
         return (is_late && theirs.released.is_some()).then_some(Kind::LetsStand);
@@ -133,9 +140,7 @@ fn excess(case: &Case, ours: Option<&Deed>, theirs: &Deed) -> Option<Kind> {
             && ours.outcome != Outcome::Blocked
     })?;
     // The nearest point that is permissible whatever the values may lie anywhere.
-    let mut actions = case.program.events.iter();
-    let is_repaired = actions.any(|action| action.name == ours.action && action.is_repaired);
-    if is_repaired && ours.outcome == Outcome::Modified {
+    if action.is_repaired && ours.outcome == Outcome::Modified {
         return None;
     }
     if theirs.outcome == Outcome::Blocked {

@@ -31,7 +31,6 @@ const SEQUELS: usize = 4;
 const SHOWN: usize = 5;
 
 #[test]
-#[ignore = "the gate does not keep this promise yet"]
 fn a_stale_event_lets_nothing_more_out() {
     let shown = std::env::var("WAI_SHOW").map_or(SHOWN, |text| text.parse().unwrap());
     let (mut counts, mut failures) = (Counts::default(), BTreeMap::new());

@@ -104,6 +104,19 @@ impl Lowering<'_> {
         Truth { yes, no, waits }
     }
 
+    /// Whether there is a state in which the step may be a violation.
+    pub(super) fn may_violate_anywhere(&mut self, finite: &Finite, reading: &Reading) -> Value {
+        let mut may_violate = Value::FALSE;
+        for (combination, symbol) in (0..).zip(finite.alphabet.of_channel(reading.index)) {
+            if finite.moves.iter().any(|row| row[symbol].violates) {
+                let combination = self.b.int(combination);
+                let is_possible = self.may_be_combination(reading, combination);
+                may_violate = self.b.or(may_violate, is_possible);
+            }
+        }
+        may_violate
+    }
+
     pub(super) fn move_finite(&mut self, monitor: &FiniteMonitor, reading: &Reading) {
         let entry = self.known_move(monitor, reading);
         let next = self.b.with(Binary::And, entry, !1);

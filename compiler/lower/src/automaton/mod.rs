@@ -76,10 +76,21 @@ impl<'p> Lowering<'p> {
     /// Whether the pattern allows the step of `env`, which changes nothing.
     pub fn pattern_verdict(&mut self, env: &mut Env, id: CheckId) -> Truth {
         let Some(reading) = self.reading(env, id) else { return Truth::TRUE };
-        match reading.before.clone().filter(|_| env.standing.is_some()) {
-            Some(before) => self.standing_verdict(&before, self.automata[&id].0, reading),
+        let pattern = self.automata[&id].0;
+        let is_silent = self.is_any_silent(env, &self.silence.position(&self.program[id]));
+        // Events that were not heard may have left it in any state.
+        let may_violate = match &pattern.automaton.machine {
+            Machine::Finite(finite) if is_silent != Value::FALSE => {
+                self.may_violate_anywhere(finite, &reading)
+            }
+            _ => Value::TRUE,
+        };
+        let is_doubted = self.b.and(is_silent, may_violate);
+        let truth = match reading.before.clone().filter(|_| env.standing.is_some()) {
+            Some(before) => self.standing_verdict(&before, pattern, reading),
             None => self.step_verdict(&reading),
-        }
+        };
+        Truth { yes: self.b.and_not(truth.yes, is_doubted), ..truth }
     }
 
     fn step_verdict(&mut self, reading: &Reading) -> Truth {

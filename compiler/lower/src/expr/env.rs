@@ -48,6 +48,8 @@ pub(crate) struct Env {
     pub remembered: Remembered,
     /// The action, if the arrival is one that already stands.
     pub standing: Option<EventId>,
+    /// Whether what silent sensors leave in doubt is unknown, as it is where an action is judged.
+    pub minds_silence: bool,
     /// Whether the `age` of what has never come counts from the start of time.
     pub ages_from_start: bool,
     /// Whose steps the past operators count.
@@ -70,6 +72,7 @@ impl Env {
             arrival: None,
             remembered: Remembered::Nowhere,
             standing: None,
+            minds_silence: false,
             ages_from_start: false,
             unit,
             timeline: Timeline::default(),
@@ -88,6 +91,7 @@ impl Env {
             arrival: self.arrival.clone(),
             remembered: self.remembered,
             standing: self.standing,
+            minds_silence: self.minds_silence,
             ..Env::at(self.clock, unit)
         }
     }

@@ -33,6 +33,7 @@ impl Lowering<'_> {
             return val;
         }
         let val = self.kept_reduction(env, expr).unwrap_or_else(|| self.work_out(env, expr));
+        let val = if env.minds_silence { self.veiled(env, expr, val) } else { val };
         self.assume(env, expr, val);
         val
     }
@@ -82,7 +83,7 @@ impl Lowering<'_> {
         self.derived(result, &args)
     }
 
-    fn constant(&mut self, constant: Constant, ty: Ty) -> Val {
+    pub fn constant(&mut self, constant: Constant, ty: Ty) -> Val {
         match constant {
             Constant::Unknown => self.unknown(ty),
             Constant::Bool(bool) => if bool { Truth::TRUE } else { Truth::FALSE }.val(),

@@ -130,8 +130,30 @@ impl Lowering<'_> {
             Shape::Nested(nested) => self.nested_harm(env, &future.ledger, nested),
         };
         let has_overflowed = self.get(future.ledger.has_overflowed);
-        let fails = self.b.any([harm.violates, harm.endangers, has_overflowed]);
+        let unheard = self.may_harm_unheard(env, &future.ledger);
+        let fails = self.b.any([harm.violates, harm.endangers, has_overflowed, unheard]);
         Truth::new(self.b.not(fails), harm.violates)
+    }
+
+    /// Whether the step may break an obligation that a silent sensor would have opened. It cannot
+    /// if it gives every future operator what that asks for.
+    fn may_harm_unheard(&mut self, env: &mut Env, ledger: &Ledger) -> Value {
+        let sensors = self.silence.position(&self.program[ledger.check]);
+        let is_silent = self.is_any_silent(env, &sensors);
+        if is_silent == Value::FALSE {
+            return is_silent;
+        }
+        let demands = self.exprs.demands_on_any_step(&ledger.outlook).into_iter().map(|options| {
+            let options = options.into_iter().map(|(operand, is_positive)| {
+                let truth = self.truth(env, operand);
+                if is_positive { truth.yes } else { truth.no }
+            });
+            let options: Vec<_> = options.collect();
+            self.b.any(options)
+        });
+        let demands: Vec<_> = demands.collect();
+        let is_harmless = self.b.all(demands);
+        self.b.and_not(is_silent, is_harmless)
     }
 
     /// Takes a step or a deadline, and reports the obligations that it decides against.

@@ -23,6 +23,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn judge(&mut self, env: &mut Env, checks: Vec<CheckId>) -> Judgement {
+        self.mind_silence(env);
         let truths: Vec<_> = checks.iter().map(|&id| self.verdict(env, id)).collect();
         let failed = self.unless_set(&truths, |truth| truth.yes);
         let zero = self.b.int(0);

@@ -35,7 +35,7 @@ impl<'p> Lowering<'p> {
         });
         self.apply_halts(&mut env, &halting);
         let (halts, rewrites) = self.interventions(&mut env, action);
-        let is_halted = self.is_halted(&halts);
+        let is_halted = self.is_halted(&env, &halts);
 
         let judgement = self.judge(&mut env, state.checks.clone());
         self.sample_proposal(&mut env, action, &state.checks);
@@ -103,6 +103,7 @@ impl<'p> Lowering<'p> {
         env: &mut Env,
         action: EventId,
     ) -> (Vec<Firing<'p>>, Vec<Firing<'p>>) {
+        self.mind_silence(env);
         let is_standing = env.standing.is_some();
         let firings = self.all_firings(env, |this, rule, effect| {
             let is_left_out = is_standing && this.recalls(&this.program[rule], effect, action);

@@ -225,7 +225,7 @@ impl Lowering<'_> {
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
             }
             let judgement = this.judge_standing(&mut env, action);
-            let (is_halted, is_silent) = (this.is_halted(&halts), this.is_silent(standing));
+            let (is_halted, is_silent) = (this.is_halted(&env, &halts), this.is_silent(standing));
             let is_forced = this.b.any([params[0], is_halted, is_silent]);
             let is_permitted = this.b.and(judgement.is_permitted, is_sound);
             let stays = this.b.and_not(is_permitted, is_forced);

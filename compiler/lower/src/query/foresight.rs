@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use wai_ir::Value;
-use wai_program::query::Window;
+use wai_program::query::{Input, Pattern};
 use wai_program::{QueryId, Stage};
+use wai_schema::EventId;
 
 use super::doubt::Lanes;
 use super::{Engine, Machine, Turn};
@@ -52,18 +53,39 @@ impl<'p> Lowering<'p> {
             Engine::Join(join) => self.foresee_in_join(&turn, join, event),
             Engine::Pattern(matcher) => self.foresee_in_pattern(&turn, matcher, event),
         };
-        // A window that time does not empty would go on vouching for a sensor that has gone stale.
-        let streams = turn.query.streams().iter().zip(&turn.query.sources);
-        let is_fresh = streams.fold(Value::TRUE, |all, (stream, source)| {
-            let lingers = matches!(stream.window, Window::Length(_) | Window::Unique(_));
-            if !lingers || self.lifetime(source.event).is_none() {
-                return all;
+        let is_silent = self.is_any_silent(env, &self.silence.contents(turn.query));
+        let could =
+            if is_silent == Value::FALSE { is_silent } else { self.could_have_row(&turn, event) };
+        let is_doubted = self.b.and(is_silent, could);
+        Lanes { may: self.b.any([row.yes, row.may, is_doubted]), ..row }
+    }
+
+    /// Whether the arriving event would make a row if the windows and matches held anything at all.
+    fn could_have_row(&mut self, turn: &Turn<'p>, event: EventId) -> Value {
+        let (query, mut ways) = (turn.query, Vec::new());
+        if let Input::Pattern(pattern) = &query.from {
+            for node in pattern.nodes() {
+                if let &Pattern::Event { event: wanted, filter, .. } = node
+                    && wanted == event
+                {
+                    ways.push(self.may_hold(turn, &mut turn.env.clone(), filter));
+                }
             }
-            let presence = self.presence(env, source.event, 0);
-            self.b.and(all, presence.flag)
-        });
-        let may = self.b.or(row.yes, row.may);
-        Lanes { may: self.b.implies(is_fresh, may), ..row }
+            let (fits, may_have_row) = (self.b.any(ways), self.may_have_row(turn, &turn.env));
+            return self.b.and(fits, may_have_row);
+        }
+        let has_leader = query.streams().iter().any(|stream| stream.is_unidirectional);
+        for (stream, source) in query.streams().iter().zip(&query.sources) {
+            if source.event == event && stream.is_unidirectional == has_leader {
+                let mut env = turn.env.clone();
+                let vals = self.values_of(&mut env, &source.kept);
+                self.bind_columns(&mut env, &source.kept, &vals);
+                let fits = self.may_hold(turn, &mut env, stream.filter);
+                let may_have_row = self.may_have_row(turn, &env);
+                ways.push(self.b.and(fits, may_have_row));
+            }
+        }
+        self.b.any(ways)
     }
 
     /// Whether the row of what is in `env`, if it `exists`, would give the route's last query one.

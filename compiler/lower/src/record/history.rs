@@ -102,7 +102,7 @@ impl Lowering<'_> {
     }
 
     /// The event, if `expr` is a reduction that depends on one record of it and on nothing else.
-    fn reduced_event(&self, expr: ExprId) -> Option<EventId> {
+    pub fn reduced_event(&self, expr: ExprId) -> Option<EventId> {
         let Expr::Reduce { len, element, .. } = self.exprs[expr] else { return None };
         let facts = self.exprs.facts(expr);
         let stands_alone = facts.free_indices == 0
@@ -121,7 +121,7 @@ impl Lowering<'_> {
 
     /// The unit whose state holds the event's history, as `unit` sees it.
     pub fn keeper(&self, event: EventId, unit: Unit) -> Unit {
-        unit.filter(|&slicing| self.bound_by(slicing, event) != 0)
+        unit.filter(|&slicing| self.program.key_mask(slicing, event) != 0)
     }
 
     pub fn history(&self, event: EventId, unit: Unit) -> History {

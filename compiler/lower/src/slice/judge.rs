@@ -19,13 +19,25 @@ impl<'p> Lowering<'p> {
     ) -> Value {
         let has_strays = self.get(slices.has_strays);
         let is_in_doubt = self.b.local(has_strays);
-        let bound =
-            env.arrival.as_ref().map_or(0, |arrival| self.bound_by(slices.id, arrival.event));
+        let bound = env
+            .arrival
+            .as_ref()
+            .map_or(0, |arrival| self.program.key_mask(slices.id, arrival.event));
         // An operator's reset asks with no action.
         let has_action = env.arrival.is_some();
+        // A silent sensor may have brought a new key, which would start from a slice that lacks it.
+        let bringers = env.arrival.as_ref().filter(|_| env.minds_silence);
+        let bringers = bringers.map(|action| self.silence.new_keys(slices.id, action.event));
+        let may_lack_key = self.is_any_silent(env, &bringers.unwrap_or_default());
+        if self.needs_whole_key(slices) {
+            self.update(is_in_doubt, Binary::Or, may_lack_key);
+        }
         let visit = |this: &mut Self| {
             let is_judged = match has_action && bound != slices.whole() {
-                true => this.is_most_informed(slices, bound),
+                true => {
+                    let is_most_informed = this.is_most_informed(slices, bound);
+                    this.b.or(is_most_informed, may_lack_key)
+                }
                 false => this.is_whole_slice(),
             };
             let is_late = this.get(slices.is_late);

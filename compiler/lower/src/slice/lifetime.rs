@@ -171,7 +171,7 @@ impl Lowering<'_> {
             && self.items_of(slices.id).count() == 1
             && slices.domains.iter().filter(|&&domain| domain != slices.whole()).all(|&domain| {
                 let seen = (0..pattern.events.len()).filter(|&channel| {
-                    self.bound_by(slices.id, pattern.events[channel]) & !domain == 0
+                    self.program.key_mask(slices.id, pattern.events[channel]) & !domain == 0
                 });
                 !finite.can_be_violated_on(&seen.collect::<Vec<_>>())
             })
@@ -185,7 +185,7 @@ impl Lowering<'_> {
             rule.is_some_and(|rule| rule.effects.iter().any(|(_, effect)| *effect == Effect::Halt));
         let lacks_key = |action| {
             self.program.schema[action].is_action
-                && self.bound_by(slices.id, action) != slices.whole()
+                && self.program.key_mask(slices.id, action) != slices.whole()
         };
         check.is_some_and(|check| check.gates.iter().any(|&action| lacks_key(action)))
             || halts && self.program.schema.ids().any(lacks_key)

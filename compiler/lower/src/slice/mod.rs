@@ -103,20 +103,6 @@ impl<'p> Lowering<'p> {
         })
     }
 
-    /// The keys that the event binds.
-    pub fn bound_by(&self, id: SlicingId, event: EventId) -> Domain {
-        let fields = self.binding(id, event).iter().rev();
-        fields.fold(0, |domain, field| domain << 1 | Domain::from(field.is_some()))
-    }
-
-    pub fn binding(&self, id: SlicingId, event: EventId) -> &'p [Option<ExprId>] {
-        self.program[id]
-            .bindings
-            .iter()
-            .find(|binding| binding.0 == event)
-            .map_or(&[], |binding| &binding.1)
-    }
-
     pub fn depends_on_slice(&self, expr: ExprId, unit: Unit) -> bool {
         let facts = self.exprs.facts(expr);
         facts.has_key
@@ -137,8 +123,11 @@ impl<'p> Lowering<'p> {
             let pool = self.pool(&owner, rows.saturating_add(asked.contains(&0).into()));
             let keys: Vec<_> =
                 slicing.keys.iter().map(|_| self.int_cell(&pool.home, "key", 0)).collect();
-            let mut bound: Vec<_> =
-                slicing.bindings.iter().map(|binding| self.bound_by(id, binding.0)).collect();
+            let mut bound: Vec<_> = slicing
+                .bindings
+                .iter()
+                .map(|binding| self.program.key_mask(id, binding.0))
+                .collect();
             bound.extend(&asked);
             let domains = self.domains(name, &bound, keys.len());
             let mut indices = BTreeMap::new();
@@ -197,7 +186,8 @@ impl<'p> Lowering<'p> {
                 && (checks.any(|it| it.severity != Severity::Claim && it.gates.contains(&action))
                     || effects.any(|it| *it == Effect::Halt || it.rewritten() == Some(action)))
         };
-        let actions = program.schema.ids().filter(is_asked).map(|action| self.bound_by(id, action));
+        let actions =
+            program.schema.ids().filter(is_asked).map(|action| self.program.key_mask(id, action));
         actions.chain(self.acts_unprompted(id).then_some(0)).collect()
     }
 

@@ -28,7 +28,7 @@ impl Lowering<'_> {
     pub(super) fn bind(&mut self, slices: &Slices, arrival: &Arrival) -> Binding {
         let (mut env, zero) = (self.at_rest(None), self.b.int(0));
         env.arrival = Some(arrival.clone());
-        let (fields, mut known) = (self.binding(slices.id, arrival.event), Vec::new());
+        let (fields, mut known) = (self.program.binding(slices.id, arrival.event), Vec::new());
         let (words, vals) = (0..slices.keys.len())
             .map(|index| {
                 let Some(&Some(field)) = fields.get(index) else {
@@ -47,7 +47,7 @@ impl Lowering<'_> {
             })
             .unzip();
         Binding {
-            domain: self.bound_by(slices.id, arrival.event),
+            domain: self.program.key_mask(slices.id, arrival.event),
             words,
             vals,
             is_known: self.b.all(known),

@@ -9,7 +9,7 @@ use wai_schema::EventId;
 use super::Slices;
 use super::reach::Binding;
 use crate::Lowering;
-use crate::expr::{Env, Remembered, Truth};
+use crate::expr::{Arrival, Env, Remembered, Truth};
 use crate::step::{Change, Draft, Emission, Trigger};
 
 impl<'p> Lowering<'p> {
@@ -25,7 +25,7 @@ impl<'p> Lowering<'p> {
             if !self.concerns(&slices, trigger) {
                 continue;
             }
-            if trigger.event().is_some_and(|event| self.bound_by(slices.id, event) == 0) {
+            if trigger.event().is_some_and(|event| self.program.key_mask(slices.id, event) == 0) {
                 self.remember_arrival(env, shared);
             }
             let is_wanted = |this: &mut Self, rule: RuleId, effect: &Effect| match trigger {
@@ -66,6 +66,13 @@ impl<'p> Lowering<'p> {
     }
 
     fn concerns(&mut self, slices: &Slices, trigger: &Trigger) -> bool {
+        // The slices keep when a sensor last came for their key, even if no item names it.
+        if let Trigger::Event(Arrival { event, .. }) = *trigger
+            && self.program.is_sensor(event)
+            && self.program.key_mask(slices.id, event) != 0
+        {
+            return true;
+        }
         let items: Vec<_> =
             self.items_of(slices.id).map(|(item, facts)| (item, facts.clone())).collect();
         items.into_iter().any(|(item, facts)| {
@@ -76,7 +83,7 @@ impl<'p> Lowering<'p> {
                 Trigger::Proposal(proposal) => self.asks_age(item, proposal.event),
             };
             let keeps_it =
-                trigger.event().is_some_and(|event| self.bound_by(slices.id, event) != 0);
+                trigger.event().is_some_and(|event| self.program.key_mask(slices.id, event) != 0);
             self.is_step(&item.steps, trigger) != Value::FALSE
                 || is_named && (keeps_it || slices.schedule.is_some())
         })

@@ -32,7 +32,7 @@ impl Lowering<'_> {
         };
         let mut events = steps.events.iter().chain(steps.proposals.iter());
         !steps.periods.is_empty()
-            || events.any(|&event| self.bound_by(id, event) == 0)
+            || events.any(|&event| self.program.key_mask(id, event) == 0)
             || Self::deadline_triggers(exprs, rule).into_iter().any(has_deadline)
     }
 
@@ -45,7 +45,7 @@ impl Lowering<'_> {
         known.insert(expr, false);
         let mut needs_key = |expr: &ExprId| self.needs_key(id, *expr, known);
         let result = match &self.exprs[expr] {
-            &Expr::Occurs(event) => self.bound_by(id, event) != 0,
+            &Expr::Occurs(event) => self.program.key_mask(id, event) != 0,
             Expr::And(all) => all.iter().any(needs_key),
             Expr::Or(all) => all.iter().all(needs_key),
             Expr::Prev(operand) | Expr::Held(operand, _) | Expr::Since(_, _, operand) => {

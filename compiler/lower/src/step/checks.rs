@@ -15,7 +15,8 @@ impl Lowering<'_> {
         (0..self.program.checks.len() as u32).map(CheckId)
     }
 
-    /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits.
+    /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits,
+    /// but not for an action while it waits for a sensor.
     pub fn verdict(&mut self, env: &mut Env, id: CheckId) -> Truth {
         let check = &self.program[id];
         if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
@@ -42,7 +43,9 @@ impl Lowering<'_> {
             (_, &Formula::Query(query)) => self.query_verdict(env, query),
         };
         if check.severity == Severity::Assumption {
-            truth.yes = self.b.or(truth.yes, truth.waits);
+            let is_silent = self.is_any_silent(env, &self.silence.of_check(check));
+            let is_excused = self.b.and_not(truth.waits, is_silent);
+            truth.yes = self.b.or(truth.yes, is_excused);
         }
         let is_intact = self.has_seen_everything();
         self.only_if(truth.val(), is_intact).truth()

@@ -56,7 +56,10 @@ impl Lowering<'_> {
         for firing in firings {
             let Effect::Emit(event, ref data) = *firing.effect else { continue };
             env.timeline = self.plan.timeline(&program[firing.rule].item);
-            let record = self.build(env, event, data);
+            let record = match self.sets_going(firing.effect) && !self.plan.hiding.is_empty() {
+                true => self.build(&mut self.wary(env), event, data),
+                false => self.build(env, event, data),
+            };
             emissions.push(Emission {
                 event,
                 rule: firing.rule,

@@ -49,6 +49,22 @@ impl<'p> Lowering<'p> {
         firings
     }
 
+    /// Whether the effect can make the robot move, and so must not rest on what is in doubt.
+    pub(super) fn sets_going(&self, effect: &Effect) -> bool {
+        match *effect {
+            Effect::Emit(event, _) => self.program.schema[event].is_action,
+            _ => *effect == Effect::Resume,
+        }
+    }
+
+    /// A copy of `env` that minds silence.
+    pub(super) fn wary(&self, env: &Env) -> Env {
+        let mut wary = env.afresh(env.unit);
+        self.mind_silence(&mut wary);
+        wary.timeline = env.timeline;
+        wary
+    }
+
     /// A standing action is also rewritten by what fired at a step since it was last judged.
     fn condition_of(
         &mut self,
@@ -57,6 +73,13 @@ impl<'p> Lowering<'p> {
         condition: ExprId,
         effect: &Effect,
     ) -> Truth {
+        if self.sets_going(effect) && !self.plan.hiding.is_empty() {
+            let (mut wary, step) = (self.wary(env), env.arrival.as_ref().map(|it| it.event));
+            let behind = step.map(|event| self.silence.behind_arrival(event, env.unit));
+            let is_doubted = self.is_any_silent(&wary, &behind.unwrap_or_default());
+            let truth = self.truth(&mut wary, condition);
+            return Truth { yes: self.b.and_not(truth.yes, is_doubted), ..truth };
+        }
         let now = self.truth(env, condition);
         if env.standing.is_none() || effect.rewritten().is_none() {
             return now;
@@ -67,7 +90,7 @@ impl<'p> Lowering<'p> {
         self.both(now.not(), then.not()).not()
     }
 
-    fn firing(
+    pub fn firing(
         &mut self,
         env: &mut Env,
         rule: RuleId,

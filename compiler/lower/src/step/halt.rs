@@ -47,8 +47,8 @@ impl Lowering<'_> {
         });
     }
 
-    /// Whether the gate is halted, or one of these `halt`s may fire.
-    pub fn is_halted(&mut self, halts: &[Firing<'_>]) -> Value {
+    /// Whether the gate is halted, or one of these `halt`s may fire, or an unheard event may have.
+    pub fn is_halted(&mut self, env: &Env, halts: &[Firing<'_>]) -> Value {
         let has_halt = self
             .program
             .rules
@@ -59,7 +59,9 @@ impl Lowering<'_> {
             return Value::FALSE;
         }
         let none_may = self.b.all(halts.iter().map(|halt| halt.fires.no));
-        let causes = [self.get(self.halted), self.get(self.doubt), self.b.not(none_may)];
+        let is_unheard = self.is_any_silent(env, &self.silence.halts());
+        let causes =
+            [self.get(self.halted), self.get(self.doubt), self.b.not(none_may), is_unheard];
         self.b.any(causes)
     }
 }

@@ -151,6 +151,7 @@ impl<'p> Lowering<'p> {
         let mut rest = self.at_rest(unit);
         self.restart_holds(&mut rest, holds);
         self.rearm(&mut rest, change);
+        self.count_silent_keys(&rest);
     }
 
     /// Whether an effect of the rule is judged at this step.

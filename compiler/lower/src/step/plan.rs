@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wai_program::{Check, Effect, ExprId, Facts, IdSet, Item, Program, RuleId, Severity, Steps};
+use wai_analysis::{Sensors, Silence, rule_groups};
+use wai_program::{Check, ExprId, Facts, IdSet, Item, Program, RuleId, Severity, Steps};
 use wai_schema::EventId;
 
 use super::{Phase, Trigger};
@@ -26,6 +27,8 @@ pub(crate) struct Plan {
     pub groups: Vec<usize>,
     /// The first is for items without past operators.
     pub timelines: Vec<TimelinePlan>,
+    /// The sensors whose silence hides something that bears on an action.
+    pub hiding: Sensors,
     timeline_of: FxHashMap<String, Timeline>,
 }
 
@@ -35,6 +38,8 @@ pub(crate) struct TimelinePlan {
     pub steps: Steps,
     pub home: Home,
     pub early_events: Option<IdSet<EventId>>,
+    /// The sensors whose unheard events would have been among the steps.
+    pub missed_steps: Sensors,
     pub roots: Vec<ExprId>,
 }
 
@@ -61,13 +66,18 @@ pub(crate) fn phase(early_events: Option<&IdSet<EventId>>, trigger: &Trigger) ->
 }
 
 impl Plan {
-    pub fn of(program: &Program) -> Plan {
-        let mut plan = Plan { groups: groups(program), ..Plan::default() };
+    pub fn of(program: &Program, silence: &Silence<'_>) -> Plan {
+        let mut plan = Plan {
+            groups: rule_groups(program),
+            hiding: silence.bearing_on_actions(),
+            ..Plan::default()
+        };
         let home = Home::new("gate", None);
         plan.timelines.push(TimelinePlan {
             steps: Steps::default(),
             home,
             early_events: None,
+            missed_steps: Sensors::default(),
             roots: Vec::new(),
         });
         plan.sliced = vec![Vec::new(); program.slicings.len()];
@@ -80,11 +90,16 @@ impl Plan {
             |plan: &mut Plan, item: &Item, mut roots: Vec<ExprId>, check: Option<&Check>| {
                 let mut facts = Facts::default();
                 roots.iter().for_each(|&root| facts.absorb(program.exprs.facts(root)));
+                let judged = roots.len();
                 roots.extend(item.watches.iter().map(|watch| watch.expr));
                 if roots.iter().any(|&root| program.exprs.facts(root).has_past) {
                     let early_events = check.and_then(|check| early_events(check, &facts)).cloned();
-                    let key =
-                        (item.steps.clone(), item.slicing, early_events.clone(), item.capacity);
+                    let missed_steps = match plan.hiding.is_empty() {
+                        true => Sensors::default(),
+                        false => silence.missed_steps(item, &roots[..judged]),
+                    };
+                    let steps = (item.steps.clone(), missed_steps.clone());
+                    let key = (steps, item.slicing, early_events.clone(), item.capacity);
                     let timeline = *shared.entry(key).or_insert_with(|| {
                         let home =
                             Home { capacity: item.capacity, ..Home::new(&item.name, item.slicing) };
@@ -92,6 +107,7 @@ impl Plan {
                             steps: item.steps.clone(),
                             home,
                             early_events,
+                            missed_steps,
                             roots: Vec::new(),
                         });
                         Timeline(plan.timelines.len() - 1)
@@ -138,30 +154,4 @@ impl std::ops::Index<Timeline> for Plan {
     fn index(&self, timeline: Timeline) -> &TimelinePlan {
         &self.timelines[timeline.0]
     }
-}
-
-/// Joins the writers of each `var`, and the rules that halt or resume.
-fn groups(program: &Program) -> Vec<usize> {
-    fn root(parents: &mut [usize], mut rule: usize) -> usize {
-        while parents[rule] != rule {
-            parents[rule] = parents[parents[rule]];
-            rule = parents[rule];
-        }
-        rule
-    }
-    let (mut parents, mut first_writers) =
-        ((0..program.rules.len()).collect::<Vec<_>>(), FxHashMap::default());
-    for (index, rule) in program.rules.iter().enumerate() {
-        for (_, effect) in &rule.effects {
-            let place = match effect {
-                Effect::SetVar(var, _) => Some(var),
-                Effect::Halt | Effect::Resume => None,
-                _ => continue,
-            };
-            let [a, b] = [*first_writers.entry(place).or_insert(index), index]
-                .map(|rule| root(&mut parents, rule));
-            parents[b] = a;
-        }
-    }
-    (0..parents.len()).map(|rule| root(&mut parents, rule)).collect()
 }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wai_analysis::{Keys, Sensor};
 use wai_ir::{Binary, CellId, Port, Value};
 use wai_program::{Clock, Expr, ExprId, Item, SlicingId, Ty};
 use wai_schema::EventId;
 
 use super::{FOREVER, NEVER};
 use crate::expr::Env;
+use crate::gate::Bearer;
 use crate::live::{Claim, Claims};
 use crate::slice::Fading;
 use crate::state::Home;
@@ -84,15 +86,19 @@ impl Lowering<'_> {
             for bearing in self.bearings(action).iter() {
                 let item = bearing.bearer.item(program);
                 timers.extend(self.timers_of(item, bearing.roots.clone(), Hearing::Everything));
-                // A join vouches for no stale sensor, whether or not it reads a field of it.
-                for &event in bearing.events.iter().filter(|_| !bearing.queries.is_empty()) {
-                    let stale = self.lifetime(event).map(|_| Cause::Stale(event));
-                    timers.extend(stale.map(|cause| self.timer_for(item, cause)));
-                }
+                let sensors = match bearing.bearer {
+                    Bearer::Check(id) => self.silence.of_check(&program[id]),
+                    Bearer::Rule(id) => self.silence.of_rule(&program[id]),
+                };
+                timers.extend(self.silence_timers(&sensors, item.slicing));
             }
+            timers.extend(self.silence_timers(&self.silence.halts(), None));
             timers.sort_unstable();
             timers.dedup();
             self.timers.of_actions.insert(action, timers);
+        }
+        for (slicing, event) in self.silent_keys.keys().copied().collect::<Vec<_>>() {
+            self.stale_timer(event, Some(slicing));
         }
         let items = program
             .checks
@@ -180,18 +186,33 @@ impl Lowering<'_> {
     }
 
     fn timer_for(&mut self, item: &Item, cause: Cause) -> CellId {
-        let home = match cause {
-            Cause::Stale(event) if item.slicing.is_none() => {
-                Home::new(&self.program.schema[event].name, None)
-            }
-            _ => Home::new(&item.name, item.slicing),
-        };
-        let timer = self
-            .timers
-            .by_cause
-            .get(&(home.unit, cause))
-            .copied()
-            .unwrap_or_else(|| self.timer(&home, "timer"));
+        match cause {
+            Cause::Stale(event) => self.stale_timer(event, item.slicing),
+            _ => self.shared_timer(Home::new(&item.name, item.slicing), cause),
+        }
+    }
+
+    fn stale_timer(&mut self, event: EventId, unit: Unit) -> CellId {
+        self.shared_timer(Home::new(&self.program.schema[event].name, unit), Cause::Stale(event))
+    }
+
+    /// The timers that fire as these sensors fall silent, for an item of `unit`.
+    fn silence_timers(&mut self, sensors: &[Sensor], unit: Unit) -> Vec<CellId> {
+        let mut timers = Vec::new();
+        for &Sensor { event, keys } in sensors {
+            let slicing = match keys {
+                Keys::All => None,
+                Keys::Own => unit,
+                Keys::Any(slicing) => Some(slicing),
+            };
+            timers.extend([None, slicing].map(|unit| self.stale_timer(event, unit)));
+        }
+        timers
+    }
+
+    fn shared_timer(&mut self, home: Home, cause: Cause) -> CellId {
+        let known = self.timers.by_cause.get(&(home.unit, cause)).copied();
+        let timer = known.unwrap_or_else(|| self.timer(&home, "timer"));
         self.timers.by_cause.insert((home.unit, cause), timer);
         timer
     }

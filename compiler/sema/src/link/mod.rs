@@ -8,6 +8,7 @@ mod model;
 mod motion;
 mod query;
 mod schema;
+mod sensor_keys;
 mod slicing;
 mod steps;
 mod test_block;
@@ -134,6 +135,10 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     linker.refuse_claims_that_wait(is_whole);
     linker.program.checks.extend(assumptions);
     class::classify(&mut linker.program);
+    linker.mark_emitted();
+    if !has_errors(linker.diagnostics) {
+        sensor_keys::bind_sensors(&mut linker.program);
+    }
     linker.lay_out();
     sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));
     linker.program

@@ -54,6 +54,18 @@ fn read<'a>(event: &'a mut Event, path: &[PathStep]) -> &'a mut [Slot] {
 }
 
 impl Linker<'_> {
+    pub(super) fn mark_emitted(&mut self) {
+        let events = &mut self.program.schema.events;
+        for (_, effect) in self.program.rules.iter().flat_map(|rule| &rule.effects) {
+            if let Effect::Emit(event, _) = effect {
+                events[event.0 as usize].is_emitted = true;
+            }
+        }
+        for (event, _) in self.program.queries.iter().flat_map(|query| &query.rows) {
+            events[event.0 as usize].is_emitted = true;
+        }
+    }
+
     pub(super) fn lay_out(&mut self) {
         let (exprs, events) = (&self.program.exprs, &mut self.program.schema.events);
         for id in (0..exprs.len() as u32).map(ExprId) {
@@ -66,13 +78,11 @@ impl Linker<'_> {
                 Effect::SetField(action, path, _) | Effect::Limit { action, path, .. } => {
                     raise(read(&mut events[action.0 as usize], path), Usage::Read);
                 }
-                Effect::Emit(event, _) => events[event.0 as usize].is_emitted = true,
                 _ => {}
             }
         }
         for query in &self.program.queries {
             raise(&mut events[query.event().0 as usize].fields, Usage::Read);
-            query.rows.iter().for_each(|(event, _)| events[event.0 as usize].is_emitted = true);
         }
         for event in events {
             if event.is_action || event.is_emitted {

@@ -123,7 +123,7 @@ fn draw_place(draw: &Draw) -> Option<Place> {
 
 /// An operator whose operands are the positions of its `arguments`.
 fn operate(operator: &Expr, arguments: &[Constant]) -> Option<Constant> {
-    wai_sema::fold(operator, &|operand| arguments.get(operand.0 as usize).copied())
+    wai_program::fold::apply(operator, &|operand| arguments.get(operand.0 as usize).copied())
 }
 
 const A: ExprId = ExprId(0);
@@ -175,7 +175,7 @@ impl Encoder<'_> {
                     operands.iter().map(|&it| self.wire(it)).collect::<Option<_>>()?;
                 self.circuit.apply(&wires.iter().collect::<Vec<_>>(), |arguments| {
                     let at = |operand| operands.iter().position(|&it| it == operand);
-                    wai_sema::fold(expr, &|operand| Some(arguments[at(operand)?]))
+                    wai_program::fold::apply(expr, &|operand| Some(arguments[at(operand)?]))
                 })?
             }
         };
@@ -371,7 +371,9 @@ impl Encoder<'_> {
                 let Int(at) = self.given(index, field, value)? else { return None };
                 self.given(*options.get(usize::try_from(at).ok()?)?, field, value)
             }
-            ref expr => wai_sema::fold(expr, &|operand| self.given(operand, field, value)),
+            ref expr => {
+                wai_program::fold::apply(expr, &|operand| self.given(operand, field, value))
+            }
         }
     }
 

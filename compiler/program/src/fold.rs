@@ -2,15 +2,15 @@
 
 use std::cmp::Ordering;
 
-use wai_program::Constant::{Bool, Float, Int, Unknown};
-use wai_program::{Arithmetic, Comparison, Constant, Expr, ExprId, Math, Reduction};
+use crate::Constant::{Bool, Float, Int, Unknown};
+use crate::{Arithmetic, Comparison, Constant, Expr, ExprId, Math, Reduction};
 
-pub(crate) fn float(value: f64) -> Constant {
+pub fn float(value: f64) -> Constant {
     if value.is_nan() { Unknown } else { Float(value.to_bits()) }
 }
 
 /// A number as an `f64`; anything else is NaN.
-pub(crate) fn to_f64(constant: Constant) -> f64 {
+pub fn to_f64(constant: Constant) -> f64 {
     match constant {
         Float(bits) => f64::from_bits(bits),
         Int(value) => value as f64,
@@ -63,7 +63,7 @@ pub fn apply(expr: &Expr, value: &dyn Fn(ExprId) -> Option<Constant>) -> Option<
 }
 
 /// Folds known values, each with its index. A sum has at least one.
-pub(crate) fn reduce(op: Reduction, elements: &[(i64, Constant)]) -> Constant {
+pub fn reduce(op: Reduction, elements: &[(i64, Constant)]) -> Constant {
     let values = || elements.iter().map(|element| element.1);
     let fold = |op| match values().reduce(|a, b| arithmetic(op, a, b)).unwrap_or(Unknown) {
         // A zero result is +0.
