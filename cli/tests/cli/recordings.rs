@@ -63,8 +63,9 @@ fn a_topic_can_be_remapped() {
 
 /// `source` is the collision monitor's check that its scans are new and not blind.
 #[test]
+#[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn the_library_finds_no_real_scanner_blind_or_repeating() {
-    let Some(recordings) = recordings() else { return };
+    let recordings = recordings();
     let rules = "use std.lidar.*\nuse std.nav2.collision_monitor.{scan, is_fresh}\n\
         hard rule seeing reports on scan: is_fresh and known(clearance(scan))\n\
           and known(front_clearance(scan) + left_clearance(scan))\n\
