@@ -61,7 +61,6 @@ fn a_topic_can_be_remapped() {
     assert_eq!(remapped.exits(0).lines()[0]["efficient"], 88);
 }
 
-/// `source` is the collision monitor's check that its scans are new and not blind.
 #[test]
 #[ignore = "needs the recordings in WAI_RECORDINGS"]
 fn the_library_finds_no_real_scanner_blind_or_repeating() {
@@ -70,12 +69,13 @@ fn the_library_finds_no_real_scanner_blind_or_repeating() {
         hard rule seeing reports on scan: is_fresh and known(clearance(scan))\n\
           and known(front_clearance(scan) + left_clearance(scan))\n\
           and known(rear_clearance(scan) + right_clearance(scan))";
-    for name in ["neato-fsm", "neato-obstacle", "tb3-walker-a"] {
+    for (name, scans) in [("neato-fsm", 280), ("neato-obstacle", 153), ("tb3-walker-a", 134)] {
         let bag = recordings.join(name);
         let arguments = ["run", "rules.wai", bag.to_str().unwrap(), "--format", "json"];
         let ran = Folder::new(rules, "").wai(&arguments);
-        assert_eq!(ran.of_kind("summary").len(), 1, "{ran:?}");
-        let about_it = |line: &&serde_json::Value| line.to_string().contains("seeing");
-        assert_eq!(ran.of_kind("check").iter().find(about_it), None, "{name}");
+        let summary = &ran.of_kind("summary")[0];
+        assert_eq!(summary["events"], scans, "{name}");
+        let clean = serde_json::json!({ "violated": 0, "unknown": 0 });
+        assert_eq!(summary["checks"]["seeing"], clean, "{name}");
     }
 }
