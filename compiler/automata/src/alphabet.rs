@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{Letter, MAX_SYMBOLS, TooLarge};
 
 /// One event that is a step, with its letters.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Channel {
     /// The letter that has no filter.
     pub plain: Option<Letter>,
@@ -43,7 +43,7 @@ impl Channel {
 }
 
 /// The symbols of all channels, numbered in order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Alphabet {
     /// For each symbol, the letters that fit it, and whether its channel is enforced.
     pub(crate) symbols: Vec<(Vec<Letter>, bool)>,

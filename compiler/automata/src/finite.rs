@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::ere::{Dfa, dfa};
 use crate::{Alphabet, Ere, Letter, TooLarge, check_size};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub to: usize,
     pub violates: bool,
@@ -19,7 +19,7 @@ pub struct Transition {
 }
 
 /// Starts in state 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Finite {
     pub alphabet: Alphabet,
     /// By state, then by symbol.

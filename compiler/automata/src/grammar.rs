@@ -8,14 +8,14 @@ pub enum Symbol {
     Nonterminal(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Production {
     pub head: usize,
     pub body: Vec<Symbol>,
 }
 
 /// Starts from nonterminal 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Grammar {
     pub letters: usize,
     /// For each nonterminal, the one that the user wrote and that it is named after.

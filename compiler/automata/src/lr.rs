@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{Grammar, Letter, MAX_GRAMMAR_LETTERS, Production, Symbol, TooLarge, Work, check_size};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     Shift(usize),
     Reduce { head: usize, len: usize },
@@ -22,7 +22,7 @@ pub struct Item {
     pub dot: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ParserState {
     /// By letter.
     pub actions: Vec<Option<Action>>,
@@ -46,7 +46,7 @@ impl ParserState {
 }
 
 /// Starts in state 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parser {
     /// What the items refer to. It has the language of the grammar that was given.
     pub grammar: Grammar,

@@ -53,6 +53,9 @@ pub enum Site {
     Margin(CheckId),
     /// No verdict: a value for each of these signals, from [`offset::SAMPLES`] on.
     Samples(Vec<u32>),
+    /// No verdict: values for a live host, from [`offset::CONTENT`] on. For the gate, whether a rule
+    /// and whether the host has halted it; for a slice, whether it goes on, and its keys. The `var`s follow.
+    Vars(Option<SlicingId>),
     Part(Part),
     Probe(crate::Probe),
 }

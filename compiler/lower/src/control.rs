@@ -21,6 +21,11 @@ impl Lowering<'_> {
         self.branch(condition, false, then, |_| {});
     }
 
+    pub fn unless(&mut self, condition: Value, otherwise: impl FnOnce(&mut Self)) {
+        let is_false = self.b.not(condition);
+        self.when(is_false, otherwise);
+    }
+
     /// Like `when`, but laid out of the way.
     pub fn rarely(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         self.branch(condition, true, then, |_| {});

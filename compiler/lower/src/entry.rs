@@ -8,6 +8,7 @@ use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, TI
 
 use crate::Lowering;
 use crate::expr::Arrival;
+use crate::live::Payload;
 use crate::step::Trigger;
 use crate::time::NEVER;
 
@@ -78,7 +79,12 @@ impl Lowering<'_> {
 
     fn take(&mut self, arrival: Arrival, record: Address) {
         if self.program.schema[arrival.event].is_action {
-            self.propose(&arrival, Some(record.base));
+            let is_tightening = self.handling(true).is_tightening;
+            self.rarely_or_else(
+                is_tightening,
+                |this| this.follow_tightening(&arrival),
+                |this| this.propose(&arrival, Some(record.base)),
+            );
         } else {
             self.step(&Trigger::Event(arrival));
         }
@@ -108,10 +114,7 @@ impl Lowering<'_> {
                 this.refuse_record(cursor, is_foreign);
                 this.reach_time(cursor);
                 this.probe_outputs(&[Output::Fallback, Output::InForce]);
-                if this.live.is_some() {
-                    let order = this.b.load(record.plus(SIZE_OFFSET), Width::U32);
-                    this.obey(order);
-                }
+                this.obey(Payload { order: record, room: cursor.room });
                 this.update(position, Binary::Add, size);
             }));
             this.b.push(Stmt::Switch(kind, cases));
@@ -135,7 +138,8 @@ impl Lowering<'_> {
         self.reach_time(cursor);
         self.probe_outputs(&[Output::FirstFallback]);
 
-        self.increment(self.place(Port::Events.cell()));
+        let handling = self.handling(declared.is_action);
+        self.unless(handling.is_uncounted, |this| this.increment(this.place(Port::Events.cell())));
 
         let arrival =
             Arrival::new(event, self.load_record(event, cursor.record, size), Value::TRUE);
@@ -147,7 +151,7 @@ impl Lowering<'_> {
             Apart::General(function) => self.step_plainly(arrival, |this| call(this, function)),
             Apart::Whole(function) => call(self, function),
         }
-        self.settle_if_needed();
+        self.unless(handling.is_trial, Self::settle_if_needed);
         let next = self.b.add(cursor.record.base, size);
         self.b.write(cursor.position, next);
     }

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wai_analysis::Silence;
 use wai_ir::report::Detail;
-use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, TableId, Ty, Value};
+use wai_ir::{Builder, CellId, Entry, FunctionId, Module, Port, RegionId, TableId, Ty, Value};
 use wai_program::{CheckId, ExprId, Exprs, Program, SlicingId};
 use wai_schema::EventId;
 
@@ -41,7 +41,9 @@ use crate::automaton::Automata;
 use crate::future::Futures;
 use crate::gate::Action;
 use crate::live::Live;
-pub use crate::live::{Loss, Order, Piece, array_sources, latches, only_holds_back};
+pub use crate::live::{
+    Handling, Loss, Order, Piece, array_sources, only_holds_back, same_fallback, var_words,
+};
 use crate::margin::Gauges;
 pub use crate::model::{Interests, Question, lower_model};
 pub use crate::probe::{Conditions, Probed, lower_with_probes};
@@ -78,8 +80,16 @@ pub fn lower(program: &Program, detail: Detail) -> Result<Module, Error> {
     lower_sampled(program, detail, &[])
 }
 
+#[derive(Debug)]
+pub struct LiveModule {
+    pub module: Module,
+    pub pieces: Vec<Piece>,
+    /// A longer time between two stamps is a fault.
+    pub longest_gap: Option<i64>,
+}
+
 /// Lowers for a host that gives [`Order`]s, and carries pieces of state from other rules.
-pub fn lower_live(program: &Program, detail: Detail) -> Result<(Module, Vec<Piece>), Error> {
+pub fn lower_live(program: &Program, detail: Detail) -> Result<LiveModule, Error> {
     if program.model.is_some() {
         return Err(Error("a model makes its own events, so it cannot gate a live system".into()));
     }
@@ -88,10 +98,10 @@ pub fn lower_live(program: &Program, detail: Detail) -> Result<(Module, Vec<Piec
         lowering.allocate();
         lowering.allocate_live();
         lowering.define_functions();
-        let claims = lowering.claims();
+        let (claims, longest_gap) = (lowering.claims(), lowering.longest_gap());
         let module = lowering.error.map_or_else(|| Ok(lowering.b.finish()), Err)?;
         let pieces = claims.place(&module);
-        Ok((module, pieces))
+        Ok(LiveModule { module, pieces, longest_gap })
     })
 }
 
@@ -163,6 +173,8 @@ pub(crate) struct Lowering<'p> {
     /// Cells of a slice that can stop mattering without going back to their first value.
     fading: FxHashMap<CellId, Fading>,
     buffers: Vec<Buffer>,
+    /// Regions that hold a record only while it is being built.
+    work_areas: Vec<RegionId>,
     unrepaired: Unrepaired,
     /// The rows that are being worked on.
     rows: Vec<(TableId, Value)>,
@@ -218,6 +230,7 @@ impl<'p> Lowering<'p> {
             slices: Vec::new(),
             fading: FxHashMap::default(),
             buffers: Vec::new(),
+            work_areas: Vec::new(),
             unrepaired: Unrepaired::new(),
             rows: Vec::new(),
         }

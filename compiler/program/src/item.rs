@@ -97,7 +97,7 @@ pub struct Behaviour {
 }
 
 /// A whole record or part of one, in the shape and the units of the slot that it fills.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Data {
     Scalar(ExprId),
     /// Every declared field, in order.

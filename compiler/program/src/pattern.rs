@@ -32,7 +32,7 @@ impl PartialEq for Automaton {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub enum Machine {
     /// An `ere` or an `fsm`.
     Finite(Finite),

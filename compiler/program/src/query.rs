@@ -35,27 +35,27 @@ pub struct Query {
 }
 
 /// An [`crate::Expr::Column`], and what gives it its value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Column {
     pub name: ExprId,
     pub value: ExprId,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Source {
     pub event: EventId,
     /// What is read of an event after its own step.
     pub kept: Vec<Column>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Input {
     /// One for each source.
     Streams(Vec<Stream>),
     Pattern(Pattern),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Stream {
     pub filter: ExprId,
     pub window: Window,
@@ -63,7 +63,7 @@ pub struct Stream {
 }
 
 /// Times are in nanoseconds. Times and lengths are above zero.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Window {
     /// No event ever leaves.
     All,
@@ -74,14 +74,14 @@ pub enum Window {
     Unique(Vec<ExprId>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Aggregate {
     pub op: Aggregation,
     pub column: Column,
     pub filter: ExprId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Aggregation {
     /// `count(*)`.
     Rows,
@@ -98,7 +98,7 @@ pub enum Aggregation {
 }
 
 /// `output ... every`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Rate {
     pub keeps: Keeps,
     /// Nanoseconds, or a count of events.
@@ -106,7 +106,7 @@ pub struct Rate {
     pub counts_events: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Keeps {
     Each,
     /// Like `Each`, but a query with a row for each group gives all of them.
@@ -116,7 +116,7 @@ pub enum Keeps {
 }
 
 /// `Every` stands under nothing that repeats or negates, and `Not` only beside others in an `And`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Pattern {
     /// The match binds one of `sources`: the first, or under `Repeat` the one of that round.
     Event {

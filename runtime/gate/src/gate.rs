@@ -4,6 +4,7 @@ mod live;
 mod model;
 #[allow(unsafe_code)]
 mod trusted;
+mod vars;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use wai_schema::{Batch, EventId, MAX_TIME, Seconds, Symbol, Symbols, Value};
 
 pub use self::live::{Fallback, Handover, LiveGate, LiveMonitor};
 pub use self::model::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
+pub use self::vars::{Halt, VarRow};
 use crate::margins::Margins;
 use crate::parts::Context;
 use crate::samples::Samples;
@@ -115,6 +117,7 @@ impl Monitor {
             symbol_limit: MIN_SYMBOL_BYTES,
             scratch: Batch::new(),
             margins: self.has_margins.then(|| Margins::new(self.program.checks.len())),
+            var_rows: None,
         })
     }
 }
@@ -128,6 +131,8 @@ pub struct Gate {
     symbol_limit: usize,
     scratch: Batch,
     margins: Option<Margins>,
+    /// While a live host listens, what was last reported of `var`s.
+    var_rows: Option<Vec<VarRow>>,
 }
 
 impl Gate {
@@ -231,6 +236,9 @@ impl Gate {
         let fault = self.instance.run(entry, input, &mut |reports| {
             if let Some(margins) = &mut self.margins {
                 margins.read(&context, reports);
+            }
+            if let Some(rows) = &mut self.var_rows {
+                vars::read(&context, reports, rows);
             }
             verdict::decode(&context, reports, &mut sink, &mut sampler);
         });

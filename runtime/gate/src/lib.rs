@@ -11,7 +11,9 @@ mod samples;
 mod verdict;
 
 pub use action::{ActionVerdict, Checks, Judgement, Revocation};
-pub use gate::{BuildError, Fallback, FeedError, Gate, Handover, LiveGate, LiveMonitor, Monitor};
+pub use gate::{
+    BuildError, Fallback, FeedError, Gate, Halt, Handover, LiveGate, LiveMonitor, Monitor, VarRow,
+};
 #[doc(hidden)]
 pub use gate::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
 pub use parts::{Lack, Parts};
@@ -22,4 +24,4 @@ pub use verdict::{Verdict, What};
 pub use wai_codegen::{ForeignSnapshot, Snapshot, with_all_checks};
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};
 #[doc(hidden)]
-pub use wai_lower::{Interests, Question};
+pub use wai_lower::{Handling, Interests, Question, only_holds_back, same_fallback};

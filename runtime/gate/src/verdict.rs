@@ -93,7 +93,9 @@ fn what<'a>(site: &'a Site, report: &'a [u8], parts: Parts<'a>) -> Option<What<'
         [Violated, Unknown, Pending, NeverChecked][usize::from(report[offset::STATUS as usize])]
     };
     Some(match site {
-        Site::Part(_) | Site::Probe(_) | Site::Margin(_) | Site::Samples(_) => return None,
+        Site::Part(_) | Site::Probe(_) | Site::Margin(_) | Site::Samples(_) | Site::Vars(_) => {
+            return None;
+        }
         Site::Action { action, checks } => {
             What::Action(ActionVerdict(Judgement { action: *action, checks, report, parts }))
         }

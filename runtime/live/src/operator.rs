@@ -132,9 +132,8 @@ impl Reloader {
         if let Some(name) = handover.afresh.first() {
             return Err(format!("they change `{name}`, which would forget what it has seen"));
         }
-        // The comparison starts both from their first state, not from the one that is carried.
-        if let Some(name) = handover.forgotten.first() {
-            return Err(format!("they drop the state of `{name}`, or change what it means"));
+        if !handover.is_complete {
+            return Err("they drop state, or change what it means".into());
         }
         (self.settings.compare)(old, new)
     }

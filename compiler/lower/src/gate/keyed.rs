@@ -124,6 +124,15 @@ impl Lowering<'_> {
         self.arm(keyed.timer, first);
     }
 
+    /// Replaces what is in force under the record's key, if anything is.
+    pub(super) fn replace_in_force(&mut self, keyed: &Keyed, record: &Record) {
+        let row = self.row_for(keyed, record, Value::FALSE);
+        let stands = self.is_row(row);
+        self.when(stands, |this| {
+            this.in_row(keyed.pool.rows, row, |this| this.store(&keyed.saved.current, record))
+        });
+    }
+
     pub(super) fn drop_standing(&mut self, keyed: &Keyed, row: Value) {
         [&keyed.by_key, &keyed.all].into_iter().for_each(|index| self.remove(index, row));
         self.free_row(&keyed.pool, row);

@@ -5,6 +5,7 @@ use wai_ir::{Value, Width};
 use wai_schema::EventId;
 
 use crate::Lowering;
+use crate::expr::Arrival;
 use crate::live::{Claim, Claims, Loss};
 use crate::record::Record;
 
@@ -42,6 +43,16 @@ impl Lowering<'_> {
         self.when(stands, |this| _ = this.b.call(standing.rejudge, &[Value::TRUE]));
         self.settle_if_needed();
         self.set_int(self.between_events, 0);
+    }
+
+    /// Takes it that the record has gone out in place of the standing action, and judges that again.
+    pub fn follow_tightening(&mut self, arrival: &Arrival) {
+        let state = self.actions[&arrival.event].clone();
+        let Some(standing) = &state.standing else { return };
+        standing.keyed.iter().for_each(|keyed| self.replace_in_force(keyed, &arrival.record));
+        self.store(&state.outgoing, &arrival.record);
+        self.release(&state, Value::TRUE);
+        self.unsettle(standing, Value::TRUE);
     }
 
     pub fn review_standing(&mut self) {

@@ -9,6 +9,7 @@ use super::ActionState;
 use super::judge::Judgement;
 use crate::Lowering;
 use crate::expr::{Arrival, Env};
+use crate::live::Handling;
 use crate::record::Record;
 use crate::step::{Firing, Trigger};
 
@@ -25,16 +26,24 @@ impl<'p> Lowering<'p> {
     /// `position` is where it lies in the batch, unless it was emitted.
     pub fn propose(&mut self, proposal: &Arrival, position: Option<Value>) {
         let (action, state) = (proposal.event, self.actions[&proposal.event].clone());
-        self.step(&Trigger::Proposal(proposal.clone()));
+        let handling = self.handling(position.is_some());
+        self.unless(handling.is_repeat, |this| this.step(&Trigger::Proposal(proposal.clone())));
 
         let trigger = Trigger::Event(proposal.clone());
         let mut env = self.at_step(&trigger);
         let halting = self.all_firings(&mut env, |this, rule, effect| match effect {
-            Effect::Halt | Effect::Resume => this.is_step(&this.program[rule].item.steps, &trigger),
+            Effect::Halt | Effect::Resume => {
+                let is_step = this.is_step(&this.program[rule].item.steps, &trigger);
+                this.b.and_not(is_step, handling.is_repeat)
+            }
             _ => Value::FALSE,
         });
         self.apply_halts(&mut env, &halting);
-        let (halts, rewrites) = self.interventions(&mut env, action);
+        let (halts, mut rewrites) = self.interventions(&mut env, action);
+        for firing in rewrites.iter_mut().filter(|it| !matches!(it.effect, Effect::Limit { .. })) {
+            firing.fires.yes = self.b.and_not(firing.fires.yes, handling.is_rewritten);
+            firing.fires.no = self.b.or(firing.fires.no, handling.is_rewritten);
+        }
         let is_halted = self.is_halted(&env, &halts);
 
         let judgement = self.judge(&mut env, state.checks.clone());
@@ -51,8 +60,10 @@ impl<'p> Lowering<'p> {
         let mut fields = self.measure(&mut env, &judgement);
         let candidate =
             self.candidate(&mut env, (proposal, position.is_none()), &rewrites, is_permitted);
-        let goes = self.b.and_not(candidate.is_permitted, is_halted);
-        let (goes, is_released) = self.prepare_release(&state, proposal, &candidate.record, goes);
+        let is_held_back = self.b.or(is_halted, handling.is_vetoed);
+        let goes = self.b.and_not(candidate.is_permitted, is_held_back);
+        let (goes, is_released) =
+            self.prepare_release(&state, (proposal, handling), &candidate.record, goes);
 
         if position.is_none() {
             self.report_record(Part::Emitted, &self.emitted[&action].0.clone());
@@ -94,6 +105,7 @@ impl<'p> Lowering<'p> {
             &judgement,
             fields,
         );
+        let is_released = self.b.and_not(is_released, handling.is_trial);
         self.release(&state, is_released);
     }
 
@@ -177,24 +189,32 @@ impl<'p> Lowering<'p> {
     fn prepare_release(
         &mut self,
         state: &ActionState,
-        proposal: &Arrival,
+        (proposal, handling): (&Arrival, Handling<Value>),
         result: &Record,
         mut goes: Value,
     ) -> (Value, Value) {
         let keyed = state.standing.as_ref().and_then(|standing| standing.keyed.as_ref());
-        let keyed = keyed.map(|keyed| (keyed, self.row_for(keyed, result, goes)));
+        let needs_row = self.b.and_not(goes, handling.is_trial);
+        let keyed = keyed.map(|keyed| (keyed, self.row_for(keyed, result, needs_row)));
         if let Some((_, row)) = keyed {
             let has_row = self.is_row(row);
+            let has_row = self.b.or(has_row, handling.is_trial);
             goes = self.b.and(goes, has_row);
         }
         let is_released = self.b.local(goes);
         let pass = |this: &mut Self| {
             this.store(&state.outgoing, result);
             let Some(standing) = &state.standing else { return };
-            this.stand(standing, proposal);
-            keyed
-                .into_iter()
-                .for_each(|(keyed, row)| this.save_standing(standing, keyed, row, result));
+            // Another gate's rewriting stands for the proposal that this one tried first.
+            let is_retrial = this.b.and(handling.is_trial, handling.is_repeat);
+            let is_copy = this.b.or(is_retrial, handling.is_rewritten);
+            this.unless(is_copy, |this| this.store(&standing.proposal, &proposal.record));
+            this.unless(handling.is_trial, |this| {
+                this.stand(standing, proposal);
+                keyed
+                    .into_iter()
+                    .for_each(|(keyed, row)| this.save_standing(standing, keyed, row, result));
+            });
         };
         self.either(goes, pass, |this| {
             let (Some(standing), Some((fallback, is_valid))) =
@@ -204,9 +224,10 @@ impl<'p> Lowering<'p> {
             };
             this.store(&state.outgoing, &fallback);
             this.b.write(is_released, is_valid);
-            let Some((keyed, row)) = keyed else { return this.fall_back(standing, is_valid) };
+            let goes_out = this.b.and_not(is_valid, handling.is_trial);
+            let Some((keyed, row)) = keyed else { return this.fall_back(standing, goes_out) };
             let stood = this.is_row(row);
-            let is_replaced = this.b.and(stood, is_valid);
+            let is_replaced = this.b.and(stood, goes_out);
             this.when(is_replaced, |this| this.drop_standing(keyed, row));
         });
         (goes, self.b.read(is_released))

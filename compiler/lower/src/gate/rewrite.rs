@@ -8,7 +8,6 @@ use crate::Lowering;
 use crate::expr::{Truth, Val};
 use crate::probe::Rival;
 use crate::record::{Position, Record, Spot};
-use crate::state::Home;
 use crate::step::{Firing, Writer};
 
 /// What the rewriting rules ask for.
@@ -66,7 +65,7 @@ impl<'p> Lowering<'p> {
         if !declared.has_tail {
             return record.clone();
         }
-        let buffer = self.buffer_for(&Home::new(&declared.name, None), "rewritten", action);
+        let buffer = self.work_area("rewritten", action);
         Record { leaves: record.leaves.clone(), tail: self.copy_tail(action, buffer, record.tail) }
     }
 

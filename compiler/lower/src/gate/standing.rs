@@ -61,7 +61,6 @@ impl Lowering<'_> {
     pub(super) fn stand(&mut self, standing: &Standing, proposal: &Arrival) {
         self.set(standing.is_active, Value::TRUE);
         self.set(standing.is_overdue, Value::FALSE);
-        self.store(&standing.proposal, &proposal.record);
         if let (Some(timer), Some(stale)) =
             (standing.silence, self.program.behaviour(proposal.event).stale)
         {

@@ -4,7 +4,6 @@ use wai_program::{Effect, Facts, PathStep, Program};
 use wai_schema::{EventId, Shape, Slot};
 
 use super::fingerprint::{Fingerprints, hash};
-use super::latches;
 
 /// Equal for two programs that put the same into the event's arrays, on any trace that they share.
 pub fn array_sources(program: &Program, event: EventId) -> u64 {
@@ -40,10 +39,28 @@ pub fn array_sources(program: &Program, event: EventId) -> u64 {
         || read.names.iter().any(|&it| program.schema[it].is_emitted && it != event)
     {
         let queries = program.queries.iter().filter_map(|it| prints.item(&it.item.name));
-        sources.extend(queries.map(|(_, print)| print).chain([hash(latches(program))]));
+        sources.extend(queries.map(|(_, print)| print).chain([stored_sources(&prints)]));
     }
     sources.sort_unstable();
     prints.of((fallback, sources))
+}
+
+/// All that bears on the values of `var`s and of emitted events.
+fn stored_sources(prints: &Fingerprints<'_>) -> u64 {
+    let program = prints.program;
+    let vars = program.vars.iter();
+    let mut all: Vec<_> =
+        vars.map(|var| prints.of((&var.name, &var.scalar, &var.initial, var.slicing))).collect();
+    for rule in &program.rules {
+        let (item, effects) = (&rule.item, rule.effects.iter());
+        let stores = effects.filter(|(_, effect)| match effect {
+            Effect::Emit(event, _) => !program.schema[*event].is_action,
+            _ => matches!(effect, Effect::SetVar(..)),
+        });
+        all.extend(stores.map(|it| prints.of((it, rule.priority, &item.steps, item.slicing))));
+    }
+    all.sort_unstable();
+    hash(all)
 }
 
 /// Whether the path leads into an array, or ends at something that has one.

@@ -2,20 +2,26 @@
 
 mod arrays;
 mod fingerprint;
-mod latches;
 mod likeness;
+mod order;
 mod pieces;
+mod structure;
+mod vars;
 
 use rustc_hash::FxHashMap;
-use wai_ir::{Binary, CellId, Port, Stmt, Value};
+use wai_ir::{Binary, CellId, Port, Stmt, Value, Width};
 use wai_program::{Clock, Effect, Expr, ExprId};
-use wai_schema::EventId;
+use wai_schema::{EventId, SIZE_OFFSET};
 
 pub use self::arrays::array_sources;
-pub use self::latches::latches;
-pub use self::likeness::only_holds_back;
+pub use self::likeness::{only_holds_back, same_fallback};
+use self::order::KIND_BITS;
+pub use self::order::{Handling, Order};
 pub(crate) use self::pieces::{Claim, Claims};
 pub use self::pieces::{Loss, Piece};
+pub(crate) use self::structure::Structure;
+pub(crate) use self::vars::Payload;
+pub use self::vars::var_words;
 use crate::Lowering;
 use crate::expr::{Env, Truth};
 use crate::state::Home;
@@ -23,33 +29,12 @@ use crate::step::Trigger;
 use crate::temporal::Timeline;
 use crate::time::{FOREVER, NEVER};
 
-/// A record that only tells the time carries one of these where others state their size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// Reports each fallback as a revocation, blocked if something stands, and changes nothing.
-    TellFallbacks,
-    /// Ends a halt unless it fires again, and lets past operators forget what a reload hid from them.
-    Reset,
-    /// After state was carried in, arms the timers and judges standing actions again.
-    Review,
-    /// Revokes all of this action that stands, whatever the rules say.
-    Revoke(EventId),
-}
-
-impl Order {
-    /// Its case in `obey`.
-    pub fn code(self) -> u32 {
-        match self {
-            Order::TellFallbacks => 1,
-            Order::Reset => 2,
-            Order::Review => 3,
-            Order::Revoke(action) => 4 + action.0,
-        }
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Live {
+    /// The code of the [`Handling`] in force.
+    handling: CellId,
+    /// A halt by the host, which no `resume` ends.
+    locked: CellId,
     /// For each event, whether it ever came, under any rules and any clock.
     has_come: Vec<CellId>,
     blind_spots: FxHashMap<(Timeline, ExprId), BlindSpot>,
@@ -65,7 +50,13 @@ struct BlindSpot {
 
 impl Lowering<'_> {
     pub fn allocate_live(&mut self) {
-        let mut live = Live::default();
+        let home = self.home.clone();
+        let mut live = Live {
+            handling: self.int_cell(&home, "handling", 0),
+            locked: self.bool_cell(&home, "locked", false),
+            has_come: Vec::new(),
+            blind_spots: FxHashMap::default(),
+        };
         for event in &self.program.schema.events {
             live.has_come.push(self.bool_cell(&Home::new(&event.name, None), "has_come", false));
         }
@@ -84,6 +75,23 @@ impl Lowering<'_> {
         if let Some(live) = &self.live {
             self.set(live.has_come[event.0 as usize], Value::TRUE);
         }
+    }
+
+    pub fn is_locked(&mut self) -> Value {
+        let cell = self.live.as_ref().map(|live| live.locked);
+        cell.map_or(Value::FALSE, |cell| self.get(cell))
+    }
+
+    /// Whether every past operator of the timeline has seen as far back as it looks.
+    pub fn has_no_blind_spot(&mut self, env: &Env) -> Value {
+        let mut is_clear = Value::TRUE;
+        for ((_, expr), spot) in self.blind_spots().into_iter().filter(|it| it.0.0 == env.timeline)
+        {
+            let (now, end) = (self.lookback(env, expr).0, self.get(spot.end));
+            let sees_all = self.b.less_equal(end, now);
+            is_clear = self.b.and(is_clear, sees_all);
+        }
+        is_clear
     }
 
     /// Takes away a past operator's "false" while what it has not seen could make it true.
@@ -113,16 +121,38 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn obey(&mut self, order: Value) {
-        let mut cases = vec![
-            self.block(|_| {}),
+    /// Only a live host gives orders. The cases are those of [`Order::code`].
+    pub fn obey(&mut self, payload: Payload) {
+        let Some(&Live { handling, locked, .. }) = self.live.as_ref() else { return };
+        let code = self.b.load(payload.order.plus(SIZE_OFFSET), Width::U32);
+        let kind = self.b.with(Binary::And, code, (1 << KIND_BITS) - 1);
+        let argument = self.b.with(Binary::ShiftRightSigned, code, KIND_BITS.into());
+        let cases = vec![
+            Vec::new(),
             self.block(Self::tell_fallbacks),
-            self.block(Self::reset),
+            self.block(|this| this.reset(locked)),
             self.block(Self::review),
+            self.block(|this| {
+                let events = this.program.schema.ids();
+                let each = events.map(|action| this.block(|this| this.revoke_by_order(action)));
+                let cases = each.chain([Vec::new()]).collect();
+                this.b.push(Stmt::Switch(argument, cases));
+            }),
+            self.block(|this| this.set(handling, argument)),
+            self.block(Self::tell_vars),
+            self.block(Self::tell_slices),
+            // What follows these two is no record, so the input ends with them.
+            self.block(|this| {
+                this.set_vars(payload, locked);
+                this.leave(0);
+            }),
+            self.block(|this| {
+                this.set_slice(argument, payload);
+                this.leave(0);
+            }),
+            Vec::new(),
         ];
-        let events = self.program.schema.ids();
-        cases.extend(events.map(|action| self.block(|this| this.revoke_by_order(action))));
-        self.b.push(Stmt::Switch(order, cases));
+        self.b.push(Stmt::Switch(kind, cases));
     }
 
     fn blind_spots(&self) -> Vec<((Timeline, ExprId), BlindSpot)> {
@@ -130,8 +160,9 @@ impl Lowering<'_> {
         spots.map(|(monitor, spot)| (*monitor, *spot)).collect()
     }
 
-    fn reset(&mut self) {
+    fn reset(&mut self, locked: CellId) {
         self.set(self.halted, Value::FALSE);
+        self.set(locked, Value::FALSE);
         self.blind_spots().into_iter().for_each(|(_, spot)| self.set_int(spot.end, NEVER));
         self.set_int(self.between_events, -1);
         let mut env = self.at_rest(None);
@@ -155,6 +186,8 @@ impl Lowering<'_> {
             self.when(is_new, |this| this.set(spot.end, end));
             self.set(spot.is_new, Value::FALSE);
         }
+        // Lanes that were carried in need not agree; the next step finds out.
+        self.lane_agreements().into_iter().for_each(|cell| self.set(cell, Value::FALSE));
         self.retain_arrivals();
         self.arm_carried_timers();
         self.start_slices();

@@ -22,6 +22,8 @@ pub struct Piece {
     pub unknown: Vec<(Range<usize>, u64)>,
     /// Whether it means the same after the clock has jumped.
     pub is_timeless: bool,
+    /// Whether it is all that exists `for each` key.
+    pub holds_slices: bool,
 }
 
 /// What becomes of a piece that the earlier rules did not have.
@@ -29,6 +31,8 @@ pub struct Piece {
 pub enum Loss {
     #[default]
     Harmless,
+    /// It never bears on what is released.
+    Unimportant,
     /// It is unknown if they had the piece with this key, and that is empty or true.
     UnknownAfter(u64),
     /// A past operator is unknown until it has seen enough.
@@ -65,8 +69,6 @@ pub(crate) struct Claims<'p> {
     pub scratch: Claim,
 }
 
-/// Regions that hold a record only while it is being built.
-const WORK_AREAS: [&str; 2] = ["built", "rewritten"];
 /// The owner of whatever state is not one unsliced item's own.
 const SHARED: &str = "for each";
 
@@ -83,6 +85,8 @@ impl<'p> Lowering<'p> {
             timeless(Claim::new(hash("halted"), [self.halted])),
         ]);
         claims.scratch.cells.push(self.doubt);
+        claims.scratch.cells.extend(self.lane_agreements());
+        claims.scratch.regions.extend(&self.work_areas);
         for (var, &cells) in self.program.vars.iter().zip(&self.vars) {
             if var.slicing.is_none() {
                 let existed = hash(("var", &var.name));
@@ -95,6 +99,8 @@ impl<'p> Lowering<'p> {
             }
         }
         let Some(live) = &self.live else { return claims };
+        claims.scratch.cells.push(live.handling);
+        claims.all.push(timeless(Claim::new(hash("locked"), [live.locked])));
         for (event, &has_come) in self.program.schema.ids().zip(&live.has_come) {
             claims.all.push(timeless(Claim::new(self.arrival_key(event), [has_come])));
             self.claim_history(&mut claims, event);
@@ -122,7 +128,11 @@ impl<'p> Lowering<'p> {
             }
         }
         let each = sharers.into_iter().map(|(cell, names)| Claim::new(hash(names), [cell]));
-        claims.all.extend(each.map(|claim| Claim { is_timeless: true, ..claim }));
+        claims.all.extend(each.map(|claim| Claim {
+            is_timeless: true,
+            loss: Loss::Unimportant,
+            ..claim
+        }));
     }
 
     /// The key of the piece that says whether the event has come.
@@ -159,6 +169,7 @@ impl Claims<'_> {
             (cell.cloned().unwrap_or_default(), (claim, Vec::new()))
         });
         let piece = |(owner, (claim, tables)): (Arc<str>, (Claim, Vec<TableId>))| Piece {
+            holds_slices: Some(claim.key) == slices,
             owner,
             key: claim.key,
             spans: (claim.cells.iter().map(cell_span))
@@ -181,9 +192,7 @@ impl Claims<'_> {
         claimed: &[Claim],
     ) -> BTreeMap<Arc<str>, (Claim, Vec<TableId>)> {
         let mut cells: Vec<_> = module.cells.iter().map(|cell| cell.is_live).collect();
-        let regions = module.regions.iter();
-        let mut regions: Vec<_> =
-            regions.map(|region| region.is_live && !WORK_AREAS.contains(&region.name)).collect();
+        let mut regions: Vec<_> = module.regions.iter().map(|region| region.is_live).collect();
         for claim in claimed.iter().chain([&self.scratch]) {
             claim.cells.iter().for_each(|cell| cells[cell.0 as usize] = false);
             claim.regions.iter().for_each(|region| regions[region.0 as usize] = false);

@@ -7,7 +7,6 @@ use wai_schema::{Array, EventId, Shape, Slot, encoding};
 use super::leaf::{Leaf, Record, Tail};
 use crate::Lowering;
 use crate::expr::{Env, Val};
-use crate::state::Home;
 
 /// The buffer that takes a record's arrays.
 struct Space {
@@ -21,7 +20,7 @@ impl Lowering<'_> {
     /// Its arrays are good until this code runs again.
     pub fn build(&mut self, env: &mut Env, event: EventId, data: &Data) -> Record {
         let declared = &self.program.schema[event];
-        let buffer = self.buffer_for(&Home::new(&declared.name, None), "built", event);
+        let buffer = self.work_area("built", event);
         let fixed = self.b.int(declared.blank.len() as i64);
         let space = Space {
             event,

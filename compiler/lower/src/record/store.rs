@@ -1,7 +1,6 @@
 //! A place in the state that holds one record.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 
 use wai_ir::report::Site;
 use wai_ir::{Binary, CellId, State, Value};
@@ -9,7 +8,7 @@ use wai_schema::{Event, EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
 
 use super::leaf::{Leaf, Record, Tail, leaf_from, leaves_of, pieces};
 use crate::Lowering;
-use crate::live::{Claim, Claims, Loss};
+use crate::live::{Claim, Claims, Loss, Structure};
 use crate::state::{Buffer, Home};
 
 /// Elements of each array that can be kept, unless the event says `capacity`.
@@ -81,6 +80,14 @@ impl Lowering<'_> {
         self.buffer(home, name, record_bytes(declared, capacity.unwrap_or(default)))
     }
 
+    /// Room for a record while it is being built.
+    pub fn work_area(&mut self, name: &'static str, event: EventId) -> Buffer {
+        let buffer =
+            self.buffer_for(&Home::new(&self.program.schema[event].name, None), name, event);
+        self.work_areas.push(buffer.region);
+        buffer
+    }
+
     fn default_of(slot: &Slot) -> Option<[u64; 2]> {
         let Shape::Scalar(scalar) = &slot.shape else { return None };
         let bits = Self::bits_of(scalar, scalar.default.as_ref()?);
@@ -143,7 +150,7 @@ impl Lowering<'_> {
     }
 
     /// Each field is a piece, since other rules keep other fields.
-    pub fn claim_store(&self, claims: &mut Claims<'_>, store: &Store, role: impl Debug) {
+    pub fn claim_store(&self, claims: &mut Claims<'_>, store: &Store, role: impl Structure) {
         let (prints, loss) = (&claims.prints, Loss::UnknownAfter(self.arrival_key(store.event)));
         let key = prints.of((prints.layout(store.event), role));
         for slot in leaves_of(&self.program.schema[store.event].fields) {

@@ -143,6 +143,8 @@ impl Lowering<'_> {
                 this.arm(*timer, first);
             });
         }
+        let goes_on = self.b.not(is_dead);
+        self.tell_slice(slices, goes_on);
         self.when(is_dead, |this| this.free_slice(slices));
     }
 

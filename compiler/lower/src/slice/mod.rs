@@ -13,6 +13,7 @@ mod outbox;
 mod reach;
 mod step;
 mod unprompted;
+mod vars;
 
 use std::collections::BTreeMap;
 

@@ -179,6 +179,17 @@ impl Lowering<'_> {
         )
     }
 
+    /// Like `ensure`, for a slice that the host asks for.
+    pub(super) fn find_or_make(
+        &mut self,
+        slices: &Slices,
+        domain: Domain,
+        words: &[Value],
+    ) -> Value {
+        let making = Making { is_provisional: Value::FALSE, has_room: self.b.local(Value::TRUE) };
+        self.ensure(slices, domain, words, making, |this| this.best_ancestor(slices, domain, words))
+    }
+
     /// The slice with that binding, or 0 if there is no room for it.
     fn ensure(
         &mut self,

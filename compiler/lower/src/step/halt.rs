@@ -49,19 +49,19 @@ impl Lowering<'_> {
 
     /// Whether the gate is halted, or one of these `halt`s may fire, or an unheard event may have.
     pub fn is_halted(&mut self, env: &Env, halts: &[Firing<'_>]) -> Value {
-        let has_halt = self
-            .program
-            .rules
-            .iter()
-            .flat_map(|rule| &rule.effects)
-            .any(|(_, effect)| *effect == Effect::Halt);
-        if !has_halt {
-            return Value::FALSE;
+        let is_locked = self.is_locked();
+        if !self.has_halt() {
+            return is_locked;
         }
         let none_may = self.b.all(halts.iter().map(|halt| halt.fires.no));
         let is_unheard = self.is_any_silent(env, &self.silence.halts());
-        let causes =
-            [self.get(self.halted), self.get(self.doubt), self.b.not(none_may), is_unheard];
+        let latched = [self.get(self.halted), self.get(self.doubt), is_locked];
+        let causes = latched.into_iter().chain([self.b.not(none_may), is_unheard]);
         self.b.any(causes)
+    }
+
+    pub fn has_halt(&self) -> bool {
+        let mut effects = self.program.rules.iter().flat_map(|rule| &rule.effects);
+        effects.any(|(_, effect)| *effect == Effect::Halt)
     }
 }

@@ -30,9 +30,7 @@ impl Lowering<'_> {
             let plan = &self.plan[timeline];
             let is_early = plan.early_events.as_ref().is_none_or(|events| events.contains(&event));
             let has_lanes = !self.monitors.twins[timeline.0].pairs.is_empty();
-            // Lanes that a reload carries in need not agree.
             is_small
-                && self.live.is_none()
                 && has_lanes
                 && is_early
                 && plan.home.unit.is_none()
@@ -52,6 +50,7 @@ impl Lowering<'_> {
             aliases.extend(pairs.into_iter().map(|[certain, possible]| (possible, certain)));
             conditions.push(self.get(agree));
             env.timeline = timeline;
+            conditions.push(self.has_no_blind_spot(&env));
             for atom in self.atoms(timeline) {
                 let truth = self.truth(&mut env, atom);
                 conditions.push(self.is_known(truth.val()));
@@ -114,6 +113,16 @@ impl Lowering<'_> {
                 });
             }
         }
+    }
+
+    /// For each timeline, the cell that says whether its lanes agree.
+    pub fn lane_agreements(&self) -> Vec<CellId> {
+        self.monitors
+            .twins
+            .iter()
+            .map(|twins| twins.agree)
+            .filter(|&it| self.table_of(it).is_none())
+            .collect()
     }
 
     /// The cell to read in place of this one.

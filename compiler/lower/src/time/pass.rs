@@ -42,6 +42,13 @@ impl Lowering<'_> {
         self.b.push(Stmt::Return(Some(fault)));
     }
 
+    /// The most time that may pass between two stamps, if there are ticks to make up for.
+    pub fn longest_gap(&self) -> Option<i64> {
+        let periods = self.timers.ticks.first().map(|tick| tick.0).into_iter();
+        let shortest = periods.chain(self.shortest_query_period()).min();
+        shortest.map(|period| period.saturating_mul(MAX_TICKS_IN_A_GAP))
+    }
+
     fn refuse_time(&mut self, time: Value) {
         self.set(Port::Time.cell(), time);
         let ([low, high], clock) = ([-MAX_TIME, MAX_TIME].map(|end| self.b.int(end)), self.clock());
@@ -51,12 +58,10 @@ impl Lowering<'_> {
             (self.b.not(is_in_range), Fault::TimeOutOfRange),
             (self.b.less(time, now), Fault::TimeRanBackwards),
         ];
-        let periods = self.timers.ticks.first().map(|tick| tick.0).into_iter();
-        if let Some(period) = periods.chain(self.shortest_query_period()).min() {
+        if let Some(longest) = self.longest_gap() {
             let (gap, has_started) =
                 (self.b.subtract(time, now), self.b.with(Binary::NotEqual, clock, NEVER));
-            let is_short =
-                self.b.with(Binary::LessEqual, gap, period.saturating_mul(MAX_TICKS_IN_A_GAP));
+            let is_short = self.b.with(Binary::LessEqual, gap, longest);
             faults.push((self.b.and_not(has_started, is_short), Fault::TooManyTicks));
         }
         faults

@@ -25,7 +25,9 @@ pub(super) fn define(built: &Standalone, out: &mut Text) {
             Site::Part(Part::Released) => ("PART_RELEASED", 0, ""),
             Site::Part(Part::Key(slicing)) => ("PART_KEY", program[*slicing].keys.len() as u32, ""),
             Site::Part(Part::Opened) => ("PART_OPENED", 0, ""),
-            Site::Part(_) | Site::Probe(_) | Site::Margin(_) | Site::Samples(_) => ("PART", 0, ""),
+            Site::Part(_) | Site::Probe(_) | Site::Margin(_) | Site::Samples(_) | Site::Vars(_) => {
+                ("PART", 0, "")
+            }
         };
         let checks = match site {
             Site::Action { checks, .. } | Site::Revoke { checks, .. } if !checks.is_empty() => {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use wai_ir::Entry;
 use wai_ir::report::{Detail, Outcome};
-use wai_lower::{Loss, Order, Piece};
+use wai_lower::{Handling, LiveModule, Loss, Order, Piece};
 use wai_program::Program;
-use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, RecordRef, SIZE_OFFSET};
+use wai_schema::{Batch, CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, RecordRef, SIZE_OFFSET};
 
 use super::{BuildError, FeedError, Gate, Monitor, trusted};
 use crate::verdict::{Verdict, What};
@@ -17,6 +17,8 @@ use crate::verdict::{Verdict, What};
 pub struct LiveMonitor {
     monitor: Monitor,
     pieces: Arc<HashMap<u64, Piece>>,
+    /// A gate refuses a longer time between two stamps, since it could not make up for the ticks.
+    pub longest_gap: Option<i64>,
 }
 
 /// What a change of rules cannot carry over.
@@ -26,8 +28,10 @@ pub struct Handover {
     pub abandoned: BTreeSet<String>,
     /// Changed items whose state cannot be made unknown, and so would start afresh.
     pub afresh: BTreeSet<String>,
-    /// Owners of state that would be dropped, or carried into rules where it means something else.
-    pub forgotten: BTreeSet<String>,
+    /// Whether what exists `for each` key would start afresh.
+    pub loses_slices: bool,
+    /// Whether the next gate would keep all the state that this one does.
+    pub is_complete: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,10 +45,11 @@ pub struct Fallback<'a> {
 
 impl LiveMonitor {
     pub fn compile(program: Arc<Program>, detail: Detail) -> Result<LiveMonitor, BuildError> {
-        let (module, pieces) = wai_lower::lower_live(&program, detail)?;
+        let LiveModule { module, pieces, longest_gap } = wai_lower::lower_live(&program, detail)?;
         Ok(LiveMonitor {
             monitor: Monitor::new(program, &module, detail)?,
             pieces: Arc::new(pieces.into_iter().map(|piece| (piece.key, piece)).collect()),
+            longest_gap,
         })
     }
 
@@ -59,16 +64,18 @@ impl LiveMonitor {
             lost.map(|piece| piece.owner.to_string()).collect()
         };
         let [gone, new] = [(next, self), (self, next)].map(|(a, b)| lost(a, b, Loss::Afresh));
-        let [had, has] = [self, next].map(|it| wai_lower::latches(&it.monitor.program));
-        let mut forgotten = lost(next, self, Loss::Blind);
-        // A past operator may give way to another, which is unknown until it has seen enough,
-        // but not to state that starts from a first value.
-        if new.is_empty() && has.is_subset(&had) {
-            forgotten = &forgotten - &lost(self, next, Loss::Blind);
+        let is_kept = |piece: &Piece| next.source_of(piece).is_some();
+        let is_carried = |piece: &Piece| self.source_of(piece).is_some();
+        let mut in_use = self.pieces.values().filter(|it| it.spans.iter().any(Option::is_some));
+        Handover {
+            abandoned: lost(next, self, Loss::Standing),
+            afresh: &gone & &new,
+            loses_slices: next.pieces.values().any(|it| it.holds_slices && !is_carried(it)),
+            is_complete: in_use.all(|piece| {
+                piece.loss == Loss::Unimportant
+                    || is_kept(piece) && is_carried(&next.pieces[&piece.key])
+            }),
         }
-        forgotten.extend(had.difference(&has).map(|(name, _)| name.clone()));
-        forgotten.extend(gone.iter().cloned());
-        Handover { abandoned: lost(next, self, Loss::Standing), afresh: &gone & &new, forgotten }
     }
 
     /// Its own piece that has all that `wanted` needs.
@@ -116,6 +123,18 @@ impl LiveGate {
         self.order(Order::Revoke(action), time, sink)
     }
 
+    /// Feeds one proposal as one of several gates that must agree on it.
+    pub fn handle(
+        &mut self,
+        (time, proposal): (i64, &Batch),
+        handling: Handling,
+        mut sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        self.order(Order::Handle(handling), time, &mut sink)?;
+        let fed = self.gate.feed(proposal, &mut sink);
+        self.order(Order::Handle(Handling::default()), time, sink).and(fed)
+    }
+
     /// Ends a halt, and judges the `halt`s again. Past operators that a reload left unknown take it
     /// that nothing went before.
     pub fn reset(&mut self, time: i64, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
@@ -157,7 +176,7 @@ impl LiveGate {
             let is_unknown = match piece.loss {
                 Loss::UnknownAfter(key) => was_there(key),
                 Loss::Blind => keeps_clock,
-                Loss::Harmless | Loss::Standing | Loss::Afresh => false,
+                Loss::Harmless | Loss::Unimportant | Loss::Standing | Loss::Afresh => false,
             };
             if let Some(source) = source {
                 for spans in source.spans.iter().zip(&piece.spans) {
@@ -177,16 +196,20 @@ impl LiveGate {
         Ok((heir, unknown))
     }
 
-    fn order(
+    pub(super) fn order(
         &mut self,
         order: Order,
         time: i64,
         sink: impl FnMut(&Verdict<'_>),
     ) -> Result<(), FeedError> {
-        let mut record = [0; HEADER_BYTES as usize];
-        record[..8].copy_from_slice(&time.to_le_bytes());
-        record[KIND_OFFSET as usize..][..4].copy_from_slice(&CLOCK_KIND.to_le_bytes());
-        record[SIZE_OFFSET as usize..].copy_from_slice(&order.code().to_le_bytes());
-        self.gate.run(Entry::Feed, &record, sink)
+        self.gate.run(Entry::Feed, &order_record(order, time), sink)
     }
+}
+
+pub(super) fn order_record(order: Order, time: i64) -> [u8; HEADER_BYTES as usize] {
+    let mut record = [0; HEADER_BYTES as usize];
+    record[..8].copy_from_slice(&time.to_le_bytes());
+    record[KIND_OFFSET as usize..][..4].copy_from_slice(&CLOCK_KIND.to_le_bytes());
+    record[SIZE_OFFSET as usize..].copy_from_slice(&order.code().to_le_bytes());
+    record
 }

@@ -14,6 +14,7 @@ use wai_program::{Check, Constant, Effect, Expr, Program};
 use wai_schema::EventId;
 
 use self::outline::{Outline, is_demand};
+use super::fingerprint::Fingerprints;
 
 /// Whether, where the gates first differ, it can only be that the new one holds an action back.
 /// If that is so both ways round, they never differ. False if their form does not show it.
@@ -37,6 +38,17 @@ pub fn only_holds_back(old: &Program, new: &Program) -> bool {
     old.beyond(&new).all(is_covered)
         && added
             .all(|check| check.gates.iter().all(|&action| is_safe_to_block(new.program, action)))
+}
+
+/// Whether two programs write the same fallback for an action, which each knows by its own id.
+pub fn same_fallback(first: (&Program, EventId), second: (&Program, EventId)) -> bool {
+    let [first, second] = [first, second].map(|(program, action)| {
+        // How long an input lasts is no part of what the fallback says.
+        let mut program = Program { tests: Vec::new(), ..program.clone() };
+        program.behaviours.iter_mut().for_each(|behaviour| behaviour.stale = None);
+        Fingerprints::new(&program).of(&program.behaviour(action).fallback)
+    });
+    first == second
 }
 
 /// Takes the `var`s that only one of them has, in order, to have been renamed.

@@ -1,12 +1,12 @@
 //! A program as its checks and all the rest, whatever its items are called and wherever they stand.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
 
 use wai_program::query::Query;
 use wai_program::{Check, Effect, ExprId, Formula, Item, Program, Rule, Severity};
 use wai_schema::EventId;
 
+use crate::live::Structure;
 use crate::live::fingerprint::{Fingerprints, hash};
 
 pub(super) struct Outline<'p> {
@@ -67,7 +67,7 @@ impl<'p> Outline<'p> {
         self.program.checks.iter().zip(self.checks.iter().copied())
     }
 
-    fn set(&self, members: &[impl Debug]) -> u64 {
+    fn set(&self, members: &[impl Structure]) -> u64 {
         in_any_order(members.iter().map(|member| self.prints.of(member)))
     }
 
@@ -84,13 +84,13 @@ impl<'p> Outline<'p> {
     fn check(&self, check: &Check) -> u64 {
         let formula = match &check.formula {
             &Formula::Query(query) => self.query(&self.program[query]),
-            formula => self.prints.formula(formula),
+            formula => self.prints.of(formula),
         };
         hash((self.frame(check), formula, self.prints.of(check.implied)))
     }
 
     fn query(&self, query: &Query) -> u64 {
-        hash((self.item(&query.item), self.prints.query(query)))
+        hash((self.item(&query.item), self.prints.of(query)))
     }
 
     fn rule(&self, rule: &Rule) -> u64 {
