@@ -1,7 +1,7 @@
 //! Proofs about a rule set, and comparisons of two. See `docs/verify.md`.
 
 use wai_program::Program;
-use wai_schema::{Seconds, Shape, Slot, Usage};
+use wai_schema::Seconds;
 pub use wai_verify::*;
 
 use crate::json::{self, Json, List, Members, Name, Object};
@@ -49,54 +49,6 @@ pub fn write_answer<'a>(out: &'a mut Vec<u8>, answer: &Answer, files: &[SourceFi
         line.put("situation", Members(situation)).put("witness", List(&answer.witness));
     }
     line
-}
-
-/// Whether a running gate may swap its rules unforced, and if not, why.
-pub fn may_replace(old: &Program, new: &Program) -> Result<(), String> {
-    if let Some(field) = no_longer_read(old, new) {
-        return Err(format!(
-            "they do not read `{field}`, so a command that never had it would pass"
-        ));
-    }
-    if is_plainly_no_looser(old, new) {
-        return Ok(());
-    }
-    let comparison = diff(old, new, &Options::default()).map_err(|error| error.to_string())?;
-    match comparison.relation {
-        Relation::Equivalent | Relation::Stricter | Relation::NoLooser => Ok(()),
-        _ if comparison.only_new.is_some() => Err("they allow more, as `wai diff` shows".into()),
-        _ if comparison.replaced.is_some() => {
-            Err("they can send the motors something else, as `wai diff` shows".into())
-        }
-        relation => Err(format!("`wai diff` finds them {}", relation.name())),
-    }
-}
-
-/// A field of an action that only the old rules read.
-fn no_longer_read(old: &Program, new: &Program) -> Option<String> {
-    let having = |program: &Program, usage| {
-        let mut found = Vec::new();
-        for action in program.schema.events.iter().filter(|it| it.is_action && !it.is_emitted) {
-            action.fields.iter().for_each(|it| parts_having(it, &action.name, usage, &mut found));
-        }
-        found
-    };
-    let unread = having(new, Usage::Carried);
-    having(old, Usage::Read).into_iter().find(|field| unread.contains(field))
-}
-
-/// The fields of an array's elements count too, since a trace may lack those alone.
-fn parts_having(slot: &Slot, parent: &str, usage: Usage, found: &mut Vec<String>) {
-    let (path, mut shape) = (format!("{parent}.{}", slot.name), &slot.shape);
-    if slot.usage == usage && !matches!(shape, Shape::Record(_)) {
-        found.push(path.clone());
-    }
-    while let Shape::Array(array) = shape {
-        shape = &array.element.shape;
-    }
-    if let Shape::Record(fields) = shape {
-        fields.iter().for_each(|field| parts_having(field, &path, usage, found));
-    }
 }
 
 /// Appends a `diff` line.

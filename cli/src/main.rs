@@ -63,6 +63,8 @@ enum Command {
     Lsp(lsp::Arguments),
     /// Gate a live system, as a ROS 2 node or on standard input and output
     Gate(gate::Arguments),
+    #[command(name = wai_live::TRIAL_COMMAND, hide = true)]
+    TryRules,
     /// Print the script that completes wai's commands and options in a shell
     Completions(commands::completions::Arguments),
 }
@@ -89,6 +91,7 @@ fn main() -> ExitCode {
         Command::Completions(arguments) => {
             commands::completions::execute(&arguments, Arguments::command(), &mut out)
         }
+        Command::TryRules => gate::try_rules(),
         Command::Lsp(_) => lsp::execute(),
     };
     ExitCode::from(out.finish(result) as u8)

@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-#[cfg(feature = "verify")]
-use wai::proof::may_replace;
 use wai::trace::Options;
 use wai::{FailOn, Loaded, Policy};
 use wai_live::{AuditLog, Ending, Error, Settings, Style};
@@ -16,8 +14,8 @@ use crate::rules::{RuleFile, refuse_model};
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("transport").required(true),
-    after_help = "Signals: INT or TERM sends the fallbacks and stops; HUP reloads the rules; USR2 \
-                  reloads them even if they are looser; USR1 resets the gate after a halt."
+    after_help = "Signals: INT or TERM sends the fallbacks and stops; HUP reloads the rules, and the \
+                  old ones go on beside them; USR2 reloads them and ends the old; USR1 resets the gate after a halt."
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -34,10 +32,13 @@ pub struct Arguments {
     /// Write an audit log, as MCAP
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
+    /// Keep the halt and the `var`s in this file, so that they outlive the process
+    #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
+    state: Option<PathBuf>,
     /// Reload the rules whenever they are saved
     #[arg(long)]
     watch: bool,
-    /// Reload even rules that are not shown to be as strict
+    /// Let each reload end the old rules, so that it may loosen them
     #[arg(long)]
     allow_looser: bool,
     /// Let time pass only as /clock or the stamps on lines say
@@ -93,6 +94,8 @@ impl Arguments {
 pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
     arguments.take_ros_arguments()?;
     let loaded = refuse_model(arguments.rules.load(out)?, "gate")?;
+    let sources = loaded.files.iter().map(|file| Path::new(&file.path));
+    refuse_as_state(arguments.state.as_deref(), sources.chain(arguments.record.as_deref()))?;
     out.flush();
     let settings = Settings {
         overrides: arguments.rules.overrides().to_vec(),
@@ -105,7 +108,7 @@ pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failu
         record: arguments.record,
         watches: arguments.watch,
         forces_reloads: arguments.allow_looser,
-        compare: may_replace,
+        state: arguments.state,
     };
     let ending = match arguments.stdio {
         true => wai_live::stdio::run(loaded, settings),
@@ -117,9 +120,36 @@ pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failu
     exit(ending, Path::new(""))
 }
 
+/// The state file is replaced whatever it holds.
+fn refuse_as_state<'a>(
+    state: Option<&Path>,
+    mut others: impl Iterator<Item = &'a Path>,
+) -> Result<(), Problem> {
+    let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    match state.filter(|state| others.any(|other| place(other) == place(state))) {
+        Some(state) => {
+            let message =
+                format!("--state would overwrite {}, which the gate also uses", state.display());
+            Err(Problem::new("cannot-gate", message))
+        }
+        None => Ok(()),
+    }
+}
+
+/// What a running gate starts as a child process, to compile and compare new rules.
+pub fn try_rules() -> Result<Exit, Failure> {
+    wai_live::serve_trial(looseness).map(|()| Exit::Clean).map_err(Failure::Output)
+}
+
+#[cfg(feature = "verify")]
+fn looseness(old: &wai::Program, new: &wai::Program) -> Option<String> {
+    let comparison = wai::proof::diff(old, new, &wai::proof::Options::default()).ok()?;
+    comparison.only_new.map(|_| "allow more, as `wai diff` shows".into())
+}
+
 #[cfg(not(feature = "verify"))]
-fn may_replace(_: &wai::Program, _: &wai::Program) -> Result<(), String> {
-    Err("this wai has no verifier to show that they are as strict".into())
+fn looseness(_: &wai::Program, _: &wai::Program) -> Option<String> {
+    None
 }
 
 /// An audit log, given to `wai run` with rules that were in force, is replayed with its reloads,

@@ -87,6 +87,28 @@ impl Intake {
         Reading { event: Some(event), stamp: None, flaw }
     }
 
+    /// Reads a message that other rules have taken for the event of that name. Says whether its
+    /// fields could be read; if not, or unless it `is_trusted`, they are unknown.
+    pub fn read_as(
+        &mut self,
+        name: Option<&str>,
+        bytes: &[u8],
+        is_trusted: bool,
+        time: i64,
+    ) -> bool {
+        let event = name.and_then(|name| self.program.schema.find(name));
+        let reading = event.filter(|_| is_trusted).map(|event| match self.encoding {
+            Encoding::Json => self.read_line(bytes),
+            Encoding::Cdr => self.read_cdr(event, bytes),
+        });
+        let is_sound = reading.is_some_and(|it| it.event == event && it.flaw.is_none());
+        match is_sound {
+            true => self.batch.restamp_first(time),
+            false => self.blank(event, time),
+        }
+        is_sound
+    }
+
     /// Replaces the record by one of `event` with every field unknown, or by the time alone.
     pub fn blank(&mut self, event: Option<EventId>, time: i64) {
         self.batch.clear();

@@ -5,24 +5,32 @@
 //! a replay through the same judge gives the same verdicts.
 
 mod audit;
+mod clock;
 mod console;
 mod health;
 mod intake;
 mod judge;
 mod operator;
+mod rehearsal;
+mod reload;
 #[cfg(feature = "ros2")]
 pub mod ros;
 mod rules;
 mod session;
 mod spool;
+mod state;
 pub mod stdio;
+mod stdout;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use audit::AuditLog;
 pub use console::Style;
-pub use operator::Comparison;
+#[doc(hidden)]
+pub use rehearsal::Rehearsal;
+pub use reload::{Comparison, TRIAL_COMMAND, serve_trial};
+pub use state::default_path as default_state_path;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -40,9 +48,10 @@ pub struct Settings {
     pub record: Option<PathBuf>,
     /// Reloads when a rule file changes.
     pub watches: bool,
-    /// Reloads rules that are not shown to be as strict.
+    /// Every reload ends the old rules.
     pub forces_reloads: bool,
-    pub compare: Comparison,
+    /// Where the halt and the `var`s are kept.
+    pub state: Option<PathBuf>,
 }
 
 /// How a run that came to its end went.

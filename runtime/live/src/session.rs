@@ -1,18 +1,22 @@
 //! A judge with all that surrounds it on a live system, whatever the transport.
 
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, SystemTime};
 
 use wai::Loaded;
 
 use crate::audit::Recorder;
+use crate::clock::{Jump, Stamps};
 use crate::console::Console;
 use crate::health::{Level, Notice};
 use crate::intake::{Encoding, Reading};
 use crate::judge::{Judge, Mode, Order, Outlet};
 use crate::operator::{Fitting, Operator};
+use crate::reload::News;
 use crate::rules::Rules;
 use crate::spool::Spool;
+use crate::state::Keeper;
 use crate::{Ending, Error, Settings};
 
 /// The longest that a transport sleeps, so that signals are heard soon.
@@ -47,8 +51,14 @@ pub(crate) struct Session {
     recorder: Option<Recorder>,
     /// The first failure to write to standard output that nobody has taken.
     pub output_error: Option<io::Error>,
-    /// The last time that the transport's own clock gave.
-    stamp: Option<i64>,
+    stamps: Stamps,
+    keeper: Option<Keeper>,
+}
+
+/// Turns a panic into an error, so that the fallbacks still go out.
+pub(crate) fn unless_it_panics<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let result = catch_unwind(AssertUnwindSafe(work));
+    result.unwrap_or_else(|_| Err(Error::Refused("the gate has panicked".into())))
 }
 
 impl Session {
@@ -59,20 +69,41 @@ impl Session {
         fits: Fitting,
         out: impl Write + 'static,
     ) -> Result<Session, Error> {
-        let rules = Rules::new(loaded, &settings.topics)?;
+        let rules = Rules::new(loaded, &settings.overrides, &settings.topics)?;
         fits(&rules, &settings).map_err(Error::Refused)?;
-        let mode = Mode { encoding, policy: settings.policy, is_dry_run: settings.is_dry_run };
+        let (operator, err) = (
+            Operator::new(&rules, &settings, fits)?,
+            Spool::new(CONSOLE_BYTES, || Ok(io::stderr())),
+        );
+        let console = Console { style: settings.style, out: Box::new(out), err: Box::new(err) };
+        Session::with(rules, settings, encoding, operator, console)
+    }
+
+    pub fn with(
+        rules: Rules,
+        settings: Settings,
+        encoding: Encoding,
+        operator: Operator,
+        console: Console,
+    ) -> Result<Session, Error> {
+        let Settings { policy, is_dry_run, state, record, .. } = &settings;
+        let mode =
+            Mode { encoding, policy: *policy, is_dry_run: *is_dry_run, is_first_format: false };
         let recorder =
-            settings.record.as_ref().map(|path| Recorder::new(path, &settings, encoding));
-        let err = Box::new(Spool::new(CONSOLE_BYTES, || Ok(io::stderr())));
+            record.as_ref().map(|path| Recorder::new(path, &settings, encoding)).transpose()?;
+        let kept = state.as_ref().map(|path| Keeper::open(path, &rules.program)).transpose()?;
+        let ((keeper, notice), mut judge) = (kept.unzip(), Judge::new(rules, mode)?);
+        notice.flatten().into_iter().for_each(|notice| judge.health.tell(notice));
+        let stamps = Stamps::new(settings.max_delay);
         Ok(Session {
-            recorder: recorder.transpose()?,
-            operator: Operator::new(&rules, &settings, fits)?,
-            judge: Judge::new(rules, mode)?,
-            console: Console { style: settings.style, out: Box::new(out), err },
+            judge,
             settings,
+            operator,
+            console,
+            recorder,
             output_error: None,
-            stamp: None,
+            stamps,
+            keeper,
         })
     }
 
@@ -83,13 +114,24 @@ impl Session {
 
     /// Takes a time from a clock that may jump back. Less than the longest delay is only disorder.
     pub fn follow(&mut self, stamp: i64, outlet: &mut impl Outlet) -> Result<(), Error> {
-        let tolerance = nanoseconds(self.settings.max_delay);
-        if self.stamp.is_some_and(|last| stamp < last.saturating_sub(tolerance)) {
-            self.stamp = None;
-            self.obey_at(stamp, Order::Restart, outlet)?;
-        }
-        self.stamp = self.stamp.max(Some(stamp));
-        Ok(())
+        self.stamps.follow(stamp).map_or(Ok(()), |jump| self.jump(stamp, jump, outlet))
+    }
+
+    /// The clock has jumped ahead to `stamp`, while really only `elapsed` has passed.
+    pub fn leap(
+        &mut self,
+        stamp: i64,
+        elapsed: i64,
+        outlet: &mut impl Outlet,
+    ) -> Result<(), Error> {
+        self.stamps.start_again(stamp);
+        self.jump(stamp, Jump { elapsed, overshoot: 0 }, outlet)
+    }
+
+    fn jump(&mut self, stamp: i64, jump: Jump, outlet: &mut impl Outlet) -> Result<(), Error> {
+        let Some(now) = self.judge.now else { return Ok(()) };
+        self.obey_and_record(now.saturating_add(jump.elapsed), Order::Tick, outlet)?;
+        self.obey_and_record(stamp, Order::Jump { overshoot: jump.overshoot }, outlet)
     }
 
     /// Judges what the intake has just read from `message`.
@@ -101,31 +143,59 @@ impl Session {
     ) -> Result<(), Error> {
         let (time, is_late) = (self.at_least_now(message.time), self.is_late(reading, message));
         let is_trusted = message.is_trusted && !is_late;
-        let taken = self.judge.take(time, reading, is_trusted, outlet);
+        self.restore(time, outlet)?;
+        let taken = self.judge.take(time, (reading, message.bytes), is_trusted, outlet);
         if let Some(recorder) = &mut self.recorder {
             recorder.input(&self.judge.rules, time, reading.event, message.bytes, is_trusted);
         }
-        self.report();
+        self.save_and_report();
         taken
     }
 
     pub fn obey(&mut self, time: i64, order: Order, outlet: &mut impl Outlet) -> Result<(), Error> {
-        self.obey_at(self.at_least_now(time), order, outlet)
+        let time = self.at_least_now(time);
+        // A reload does not start the clock.
+        if !matches!(order, Order::Reload(..)) {
+            self.restore(time, outlet)?;
+        }
+        // A tick that shows nothing is implied by whatever comes next, unless it starts the clock.
+        if !matches!(order, Order::Tick) || self.judge.now.is_none() {
+            return self.obey_and_record(time, order, outlet);
+        }
+        let obeyed = self.judge.obey(time, order, outlet);
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| !self.judge.lines.is_empty()) {
+            recorder.order(&self.judge.rules, time, &Order::Tick);
+        }
+        self.save_and_report();
+        obeyed
+    }
+
+    /// Ends a halt, and says whether that has worked: one whose condition holds fires again.
+    pub fn reset(&mut self, time: Option<i64>, outlet: &mut impl Outlet) -> Result<bool, Error> {
+        if let Some(time) = time {
+            self.obey(time, Order::Reset, outlet)?;
+        } else {
+            self.keeper.iter_mut().for_each(Keeper::end_halt);
+            self.judge.note_reset();
+        }
+        Ok(!self.judge.is_halted()?)
     }
 
     /// Does what the operator has asked for, and says whether that was to stop. There is no `time`
     /// until the clock has started.
     pub fn attend(&mut self, time: Option<i64>, outlet: &mut impl Outlet) -> Result<bool, Error> {
-        if let (true, Some(time)) = (self.operator.reset.take(), time) {
-            self.obey(time, Order::Reset, outlet)?;
+        if self.operator.reset.take() {
+            self.reset(time, outlet)?;
         }
-        if let Ok(prepared) = self.operator.reloads.try_recv() {
+        if let Ok(news) = self.operator.reloads.try_recv() {
             self.judge.health.clear(|notice| notice.code == REFUSED);
-            match (prepared, time) {
-                (Ok(rules), Some(time)) => self.obey(time, Order::Reload(rules.into()), outlet)?,
-                (Ok(rules), None) => self.judge.start_over(rules, outlet)?,
-                (Err(cause), _) => {
-                    let message = format!("the new rules are refused, and the old go on: {cause}");
+            match news {
+                News::Ready(rules, succession, answer) => {
+                    self.obey(time.unwrap_or(0), Order::Reload(rules, succession), outlet)?;
+                    // Whoever asked may have given up.
+                    answer.inspect(|answer| _ = answer.send(Ok(())));
+                }
+                News::Refused(message) => {
                     self.judge.health.hold(Notice::new(Level::Warning, REFUSED, "", message));
                 }
             }
@@ -139,14 +209,18 @@ impl Session {
 
     /// Sends the fallbacks, whatever went wrong before.
     pub fn stop(&mut self, time: i64, outlet: &mut impl Outlet) -> Result<(), Error> {
-        let stopped = self.obey(time, Order::Stop, outlet);
-        stopped.or_else(|error| {
-            self.judge.fall_back(Some("shutdown"), |_| true, outlet).and(Err(error))
+        unless_it_panics(|| self.obey(time, Order::Stop, outlet)).or_else(|error| {
+            unless_it_panics(|| self.judge.fall_back(Some("shutdown"), |_| true, outlet))?;
+            self.report();
+            Err(error)
         })
     }
 
-    /// Writes the summary and closes the log.
+    /// Writes the summary, and closes the state file and the log.
     pub fn close(&mut self) -> Ending {
+        if let Some(notice) = self.keeper.take().and_then(Keeper::close) {
+            self.judge.health.hold(notice);
+        }
         let mut ending = self.judge.sum_up(true);
         self.report();
         if let Some(Err(notice)) = self.recorder.take().map(Recorder::close) {
@@ -162,21 +236,26 @@ impl Session {
         self.output_error = self.output_error.take().or(self.console.out.flush().err());
     }
 
-    fn obey_at(&mut self, time: i64, order: Order, outlet: &mut impl Outlet) -> Result<(), Error> {
-        // A tick that shows nothing is implied by whatever comes next, unless it starts the clock.
-        let is_implied = matches!(order, Order::Tick) && self.judge.now.is_some();
-        if let Some(recorder) = self.recorder.as_mut().filter(|_| !is_implied) {
+    fn obey_and_record(
+        &mut self,
+        time: i64,
+        order: Order,
+        outlet: &mut impl Outlet,
+    ) -> Result<(), Error> {
+        if let Some(recorder) = &mut self.recorder {
             recorder.order(&self.judge.rules, time, &order);
         }
         let obeyed = self.judge.obey(time, order, outlet);
-        if let Some(recorder) = &mut self.recorder
-            && is_implied
-            && !self.judge.lines.is_empty()
-        {
-            recorder.order(&self.judge.rules, time, &Order::Tick);
-        }
-        self.report();
+        self.save_and_report();
         obeyed
+    }
+
+    /// As the clock starts, takes up what an earlier run has left.
+    fn restore(&mut self, time: i64, outlet: &mut impl Outlet) -> Result<(), Error> {
+        let saved = self.keeper.as_mut().and_then(|keeper| keeper.pending.take());
+        saved.map_or(Ok(()), |saved| {
+            self.obey_and_record(time, Order::Restore(saved.into()), outlet)
+        })
     }
 
     /// A proposal is late after the longest delay, and an event once it would be stale.
@@ -195,6 +274,12 @@ impl Session {
             self.judge.health.mention(Notice::new(Level::Error, "late", name, message));
         }
         is_late
+    }
+
+    /// Whoever sees a verdict can count on the state behind it having been saved.
+    fn save_and_report(&mut self) {
+        self.keeper.iter_mut().for_each(|keeper| keeper.follow(&mut self.judge));
+        self.report();
     }
 
     /// Passes on what the judge has written.

@@ -5,13 +5,15 @@ use std::io::{self, BufWriter, Read};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use wai::{EventId, Loaded};
 
+use crate::clock::Pace;
 use crate::health::{Level, Notice};
 use crate::intake::Encoding;
 use crate::judge::Order;
-use crate::session::{HEARTBEAT, Message, Session, nanoseconds, wall_time};
+use crate::session::{HEARTBEAT, Message, Session, nanoseconds, unless_it_panics, wall_time};
+use crate::stdout::{Stdout, is_ready};
 use crate::{Ending, Error, Settings, Style};
 
 /// No less than a pipe holds, so that one read empties it.
@@ -23,24 +25,11 @@ const MAX_LINE_BYTES: usize = 64 << 20;
 pub fn run(loaded: Loaded, settings: Settings) -> Result<Ending, Error> {
     let input = File::from(io::stdin().as_fd().try_clone_to_owned().map_err(unreadable)?);
     let is_file = input.metadata().map_err(unreadable)?.is_file();
+    let is_real_time = !is_file && !settings.has_simulated_time;
     let (settings, out) =
-        (Settings { style: Style::Json, ..settings }, BufWriter::new(io::stdout()));
-    let mut lines = Lines {
-        is_real_time: !is_file && !settings.has_simulated_time,
-        session: Session::new(loaded, settings, Encoding::Json, |_, _| Ok(()), out)?,
-        anchor: (wall_time(), Instant::now()),
-        is_stamped: false,
-        transit: Transit::new(),
-        fired: None,
-        heard: Vec::new(),
-    };
-    let served = lines.serve(input);
-    let (time, mut session) = (lines.time().unwrap_or(0), lines.session);
-    let stopped = session.stop(time, &mut ());
-    session.flush();
-    let ending = session.close();
-    served.and(stopped)?;
-    session.output_error.take().map_or(Ok(ending), |error| Err(Error::Output(error)))
+        (Settings { style: Style::Json, ..settings }, BufWriter::new(Stdout::new()?));
+    let session = Session::new(loaded, settings, Encoding::Json, |_, _| Ok(()), out)?;
+    Lines::new(session, is_real_time).run_to_the_end(|lines| lines.serve(input))
 }
 
 fn unreadable(error: io::Error) -> Error {
@@ -78,14 +67,17 @@ impl Transit {
     }
 }
 
-struct Lines {
-    session: Session,
+pub(crate) struct Lines {
+    pub session: Session,
     /// Whether time passes between lines.
     is_real_time: bool,
     /// A time, and the instant at which it was so.
     anchor: (i64, Instant),
     is_stamped: bool,
     transit: Transit,
+    pace: Pace,
+    /// When the input was last read.
+    read_at: Instant,
     /// The time just after the last deadline that fired in silence.
     fired: Option<i64>,
     /// The events whose first line has been looked over.
@@ -93,6 +85,34 @@ struct Lines {
 }
 
 impl Lines {
+    pub fn new(session: Session, is_real_time: bool) -> Lines {
+        Lines {
+            session,
+            is_real_time,
+            anchor: (wall_time(), Instant::now()),
+            is_stamped: false,
+            transit: Transit::new(),
+            pace: Pace::default(),
+            read_at: Instant::now(),
+            fired: None,
+            heard: Vec::new(),
+        }
+    }
+
+    /// However `serve` ends, the fallbacks go out.
+    pub fn run_to_the_end(
+        &mut self,
+        serve: impl FnOnce(&mut Lines) -> Result<(), Error>,
+    ) -> Result<Ending, Error> {
+        let served = unless_it_panics(|| serve(self));
+        let (time, session) = (self.time().unwrap_or(0), &mut self.session);
+        let stopped = session.stop(time, &mut ());
+        session.flush();
+        let ending = session.close();
+        served.and(stopped)?;
+        session.output_error.take().map_or(Ok(ending), |error| Err(Error::Output(error)))
+    }
+
     fn serve(&mut self, mut input: File) -> Result<(), Error> {
         let (mut chunk, mut line) = (vec![0; READ_BYTES], Vec::new());
         let mut was_empty_at = Instant::now();
@@ -102,7 +122,8 @@ impl Lines {
                 break;
             }
             let (due, polled_at) = (self.due(), Instant::now());
-            if !is_readable(&input, due.map_or(HEARTBEAT, |(_, wait)| wait.min(HEARTBEAT)))? {
+            let patience = due.map_or(HEARTBEAT, |(_, wait)| wait.min(HEARTBEAT));
+            if !is_ready(&input, PollFlags::IN, patience).map_err(unreadable)? {
                 was_empty_at = polled_at;
                 if let Some((time, Duration::ZERO)) = self.due() {
                     self.session.obey(time, Order::Tick, &mut ())?;
@@ -110,7 +131,8 @@ impl Lines {
                 }
                 continue;
             }
-            let since = std::mem::replace(&mut was_empty_at, Instant::now());
+            self.read_at = Instant::now();
+            let since = std::mem::replace(&mut was_empty_at, self.read_at);
             let count = input.read(&mut chunk).map_err(unreadable)?;
             if count == 0 {
                 return self.take(&line, since);
@@ -120,6 +142,9 @@ impl Lines {
                 if piece.ends_with(b"\n") {
                     self.take(&line, since)?;
                     line.clear();
+                    if self.session.operator.stop.is_raised() {
+                        break;
+                    }
                 }
             }
         }
@@ -132,7 +157,7 @@ impl Lines {
     }
 
     /// The time for an order. It does not run ahead of stamps, and starts with the first line.
-    fn time(&self) -> Option<i64> {
+    pub fn time(&self) -> Option<i64> {
         let now = self.session.judge.now?;
         Some(if self.is_stamped || !self.is_real_time { now } else { self.running_time() })
     }
@@ -144,7 +169,7 @@ impl Lines {
     }
 
     /// The line came at `since` or later.
-    fn take(&mut self, line: &[u8], since: Instant) -> Result<(), Error> {
+    pub fn take(&mut self, line: &[u8], since: Instant) -> Result<(), Error> {
         let bytes = line.trim_ascii();
         if bytes.is_empty() {
             return Ok(());
@@ -156,6 +181,10 @@ impl Lines {
             // A line that cannot be read does not get to turn the clock back.
             Some(stamp) if reading.flaw.is_some() => stamp,
             Some(stamp) => {
+                if self.is_real_time && self.pace.is_jump(stamp, self.read_at) {
+                    let now = self.session.judge.now.unwrap_or(stamp);
+                    self.session.leap(stamp, (self.running_time() - now).max(0), &mut ())?;
+                }
                 self.session.follow(stamp, &mut ())?;
                 let now = self.session.at_least_now(stamp);
                 // A restart leaves the old clock's deadlines behind.
@@ -229,16 +258,6 @@ impl Lines {
         let unsent = judge.intake.unrecorded(event).names().join("`, `");
         if !unsent.is_empty() {
             warn(format!("`{name}` lacks `{unsent}`, which no rule reads and is released as null"));
-        }
-    }
-}
-
-fn is_readable(input: &File, patience: Duration) -> Result<bool, Error> {
-    let timeout = Timespec { tv_sec: 0, tv_nsec: patience.subsec_nanos().into() };
-    loop {
-        match poll(&mut [PollFd::new(input, PollFlags::IN)], Some(&timeout)) {
-            Err(rustix::io::Errno::INTR) => {}
-            ready => return Ok(ready.map_err(|error| unreadable(error.into()))? > 0),
         }
     }
 }

@@ -189,19 +189,3 @@ fn blocking_an_action_is_not_stricter_where_its_release_stops_another() {
     let relation = proof::diff(&old, &new, &Options::default()).unwrap().relation;
     assert_eq!(relation, Relation::Incomparable);
 }
-
-#[test]
-fn a_reload_may_not_stop_reading_a_field() {
-    let bare = "action cmd { v: f64, w: f64 } hard rule top: cmd.v <= 1";
-    let (reading, bare) = (compile(&format!("{bare} soft rule s: cmd.w < 1")), compile(bare));
-    assert!(proof::may_replace(&reading, &bare).unwrap_err().contains("`cmd.w`"));
-    assert_eq!(proof::may_replace(&bare, &reading), Ok(()));
-}
-
-#[test]
-fn a_reload_may_not_stop_reading_a_field_of_an_element() {
-    let bare = "action path { points: [{ x: f64, y: f64 }] }
-        hard rule near: all(point.x <= 1 for point in path.points)";
-    let reading = compile(&format!("{bare} soft rule s: all(it.y < 1 for it in path.points)"));
-    assert!(proof::may_replace(&reading, &compile(bare)).unwrap_err().contains("`path.points.y`"));
-}

@@ -62,10 +62,30 @@ fn a_reload_judges_every_key_again_and_keeps_its_timer() {
 
 #[test]
 fn a_reload_that_forgets_the_keys_stops_them_first() {
-    for (old, new) in [("gap.d < 1", "gap.d < 2"), ("10 s", "5 s"), (" for each id", "")] {
+    for (old, new, signal) in
+        [("gap.d < 1", "gap.d < 2", "HUP"), ("10 s", "5 s", "HUP"), (" for each id", "", "USR2")]
+    {
         let mut live = moving();
-        live.reload(&FLEET.replace(old, new), "HUP", "reload-refused");
-        live.signal("USR2").next("reloaded");
+        live.reload(&FLEET.replace(old, new), signal, "reloaded");
         assert_eq!(revocations(&mut live), both_stop("reload"), "{new}");
     }
+}
+
+#[test]
+fn old_rules_revoke_and_tighten_each_key_for_itself() {
+    let mut live = Live::start(FLEET, &["--sim-time"]);
+    live.send(r#"{"time":0,"event":"cmd","id":1,"v":6}"#).next("action");
+    live.reload(
+        &FLEET.replace("gap.d < 1", "gap.d < 0").replace("..gap.d", "..9"),
+        "HUP",
+        "reloaded",
+    );
+    for (event, id, field, value) in
+        [("cmd", 1, "v", 4.0), ("cmd", 2, "v", 4.0), ("gap", 1, "d", 0.5), ("gap", 2, "d", 3.0)]
+    {
+        live.send(json!({"time": 1, "event": event, "id": id, field: value}));
+    }
+    let expected =
+        [json!([1, 0.0, "context"]), json!([2, 3.0, "context"]), json!([2, 0.0, "shutdown"])];
+    assert_eq!(revocations(&mut live), expected);
 }

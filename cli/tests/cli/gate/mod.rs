@@ -1,8 +1,11 @@
 //! `wai gate --stdio`, and the audit log. The ROS 2 node is tested in `tests/ros`.
 
 mod fleet;
+mod jumps;
+mod old_rules;
 mod reload;
 mod safety;
+mod state;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};

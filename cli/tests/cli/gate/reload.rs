@@ -15,7 +15,7 @@ impl Live {
 
 #[test]
 #[cfg(feature = "verify")]
-fn only_rules_that_are_as_strict_are_taken_unless_the_operator_insists() {
+fn looser_rules_allow_more_only_if_the_operator_insists() {
     let mut live = Live::start(RULES, &["--sim-time"]);
     live.range(0.0, 2.0).propose(0.1, 0.7);
     assert!(live.reload("hard rule", "HUP", "reload-refused").contains("do not compile"));
@@ -147,14 +147,12 @@ fn what_cannot_be_carried_is_unknown() {
 }
 
 #[test]
-fn a_pattern_that_would_forget_is_refused_and_an_abandoned_action_is_stopped() {
+fn a_pattern_that_forgets_is_named_and_an_abandoned_action_is_stopped() {
     let rules = format!("{EVENTS}hard property calm: never ere door door door");
     let mut live = Live::start(&rules, &["--sim-time"]);
     live.propose(0.0, 0.5);
-    assert!(
-        live.reload(&rules.replace("door door", "door"), "HUP", "reload-refused")
-            .contains("`calm`")
-    );
+    let answer = live.reload(&rules.replace("door door", "door"), "HUP", "reloaded");
+    assert!(answer.contains("started afresh: state of `calm`"), "{answer}");
     live.folder.write("rules.wai", rules.replace("action cmd", "action drive"));
     let revoke = live.signal("USR2").next("revoke");
     assert_eq!((&revoke["action"], &revoke["cause"]), (&json!("cmd"), &json!("reload")));
@@ -162,33 +160,6 @@ fn a_pattern_that_would_forget_is_refused_and_an_abandoned_action_is_stopped() {
 }
 
 #[test]
-fn a_reload_does_not_release_a_latched_stop() {
-    let latch = "var lock: bool = false\nrule l: if door.open then set lock = true\n";
-    let by_var = format!("{latch}hard rule s: if lock then cmd.v == 0 m/s");
-    let renamed = by_var.replace("lock", "locked");
-    let inverted = "var lock: bool = true\nrule l: if door.open then set lock = false
-                    hard rule s: if not lock then cmd.v == 0 m/s";
-    let by_past = "hard rule s: if once door(open) then cmd.v == 0 m/s";
-    for (old, new, owner) in [
-        (&*by_var, &*renamed, "lock"),
-        (&by_var, inverted, "lock"),
-        (&by_var, &by_var.replace("if door.open", "if door.open or door.id == 9"), "lock"),
-        (&by_var, &format!("{latch}{}", renamed.replace("rule l:", "rule m:")), "lock"),
-        (by_past, &by_var, "s"),
-        ("rule l: if door.open then halt", &by_var, "halt"),
-    ] {
-        let mut live = Live::start(&format!("{EVENTS}{old}"), &["--sim-time"]);
-        live.send(r#"{"time":0,"event":"door","id":1,"open":true}"#);
-        live.send(r#"{"time":0.1,"event":"door","id":1,"open":false}"#).propose(0.2, 0.5);
-        let refusal = live.reload(&format!("{EVENTS}{new}"), "HUP", "reload-refused");
-        assert!(refusal.contains(&format!("the state of `{owner}`")), "{refusal}");
-        assert_eq!(live.propose(0.3, 0.5)["outcome"], "blocked");
-        live.signal("USR2").next("reloaded");
-    }
-}
-
-#[test]
-#[cfg(feature = "verify")]
 fn stricter_rules_that_keep_a_latch_are_taken() {
     let rules = format!(
         "{EVENTS}var lock: bool = false
@@ -212,7 +183,6 @@ fn new_comments_and_layout_need_no_solver() {
 }
 
 #[test]
-#[cfg(feature = "verify")]
 fn a_tightening_does_not_carry_another_fallback_in() {
     let mut live = Live::start(RULES, &["--sim-time"]);
     live.range(0.0, 2.0).propose(0.1, 0.25);

@@ -1,6 +1,8 @@
 //! What the gate does when things around it go wrong.
 
-use std::process::Command;
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -179,4 +181,17 @@ fn a_line_that_went_stale_on_its_way_is_late_though_no_deadline_fired() {
     live.next("late");
     live.range(100.02, 2.0).next("late");
     live.replays();
+}
+
+#[test]
+fn an_unread_output_does_not_hold_up_a_shutdown() {
+    let line = "{\"time\":0,\"event\":\"cmd\",\"v\":0,\"w\":0}\n";
+    let folder = Folder::new(RULES, &line.repeat(20_000));
+    let mut command = folder.command(&["gate", "rules.wai", "--stdio"]);
+    command.stdin(std::fs::File::open(folder.path("trace")).unwrap());
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let _unread = child.stdout.take();
+    let mut live = Live { folder, child, lines: mpsc::channel().1, seen: Vec::new() };
+    assert_eq!(live.signal("TERM").end(), Some(2));
 }

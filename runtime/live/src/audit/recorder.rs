@@ -13,7 +13,7 @@ use super::{LIBRARY, ORDERS, OTHER, VERDICTS};
 use crate::health::{Level, Notice};
 use crate::intake::Encoding;
 use crate::judge::Order;
-use crate::rules::Rules;
+use crate::rules::{Rules, files_to_json};
 use crate::spool::Spool;
 use crate::{Error, Settings};
 
@@ -81,6 +81,7 @@ impl Recorder {
             .map(|(topic, name)| writer.channel(json_channel(topic, name)).unwrap_or_default());
         let opening = json!({
             "order": "start",
+            "format": 2,
             "version": env!("CARGO_PKG_VERSION"),
             "encoding": encoding.name(),
             "dry_run": settings.is_dry_run,
@@ -120,14 +121,10 @@ impl Recorder {
 
     pub fn order(&mut self, rules: &Rules, time: i64, order: &Order) {
         self.begin(rules, time);
-        let name = match order {
-            Order::Tick => "tick",
-            Order::Reset => "reset",
-            Order::Restart => "restart",
-            Order::Stop => "stop",
-            Order::Reload(next) => return self.put_rules(next, time, json!({"order": "reload"})),
-        };
-        self.put_order(time, &json!({"order": name}));
+        match order {
+            Order::Reload(next, _) => self.put_rules(next, time, order.to_json()),
+            _ => self.put_order(time, &order.to_json()),
+        }
     }
 
     /// Adds the lines, and sends all that has gathered on its way. After an error it is of no use.
@@ -161,7 +158,7 @@ impl Recorder {
     }
 
     fn put_rules(&mut self, rules: &Rules, time: i64, mut order: Value) {
-        order["files"] = rules.files.iter().map(|file| json!([file.path, file.text])).collect();
+        order["files"] = files_to_json(&rules.files);
         self.put_order(time, &order);
         self.writer.attach_text(time as u64, &rules.files[0].path, &rules.files[0].text);
         self.channels = vec![None; rules.program.schema.events.len()];

@@ -12,7 +12,7 @@ use super::{LIBRARY, ORDERS, VERDICTS};
 use crate::console::{Console, Style};
 use crate::intake::Encoding;
 use crate::judge::{Judge, Mode, Order};
-use crate::rules::Rules;
+use crate::rules::{Rules, files_from_json, pairs};
 use crate::{Ending, Error};
 
 /// A file that `wai gate --record` wrote.
@@ -34,12 +34,8 @@ fn reader(path: &Path) -> Option<LogReader<BufReader<File>>> {
     LogReader::open(BufReader::new(file), LIBRARY)
 }
 
-fn pairs(list: &Value) -> Vec<(String, String)> {
-    serde_json::from_value(list.clone()).unwrap_or_default()
-}
-
 fn files(order: &Value) -> Vec<SourceFile> {
-    pairs(&order["files"]).into_iter().map(|(path, text)| SourceFile { path, text }).collect()
+    files_from_json(&order["files"])
 }
 
 impl AuditLog {
@@ -104,7 +100,9 @@ impl AuditLog {
     /// that is the error, and it comes after all that could be replayed.
     pub fn replay(&self, style: Style, policy: Policy, is_terse: bool) -> Result<Ending, Error> {
         let encoding = if self.start["encoding"] == "cdr" { Encoding::Cdr } else { Encoding::Json };
-        let mode = Mode { encoding, policy, is_dry_run: self.start["dry_run"] == true };
+        let (is_dry_run, is_first_format) =
+            (self.start["dry_run"] == true, self.start["format"].is_null());
+        let mode = Mode { encoding, policy, is_dry_run, is_first_format };
         let mut judge = Judge::new(self.compile(&self.start)?, mode)?;
         let (out, err) = (Box::new(BufWriter::new(io::stdout())), Box::new(io::stderr()));
         let mut console = Console { style, out, err };
@@ -142,7 +140,12 @@ impl AuditLog {
                         judge.intake.read_cdr(event, data)
                     }
                 };
-                judge.take(time, &reading, std::mem::replace(&mut is_trusted, true), &mut ())?;
+                judge.take(
+                    time,
+                    (&reading, data),
+                    std::mem::replace(&mut is_trusted, true),
+                    &mut (),
+                )?;
             }
             show(&mut judge, !is_terse)?;
         };
@@ -153,20 +156,15 @@ impl AuditLog {
     }
 
     fn order(&self, order: &Value) -> Result<Order, Error> {
-        Ok(match order["order"].as_str() {
-            Some("tick") => Order::Tick,
-            Some("reset") => Order::Reset,
-            Some("restart") => Order::Restart,
-            Some("stop") => Order::Stop,
-            Some("reload") => Order::Reload(self.compile(order)?.into()),
-            _ => return Err(Problem::new("the log holds an order that cannot be read").into()),
-        })
+        let read = Order::from_json(order, || self.compile(order))?;
+        Ok(read.ok_or_else(|| Problem::new("the log holds an order that cannot be read"))?)
     }
 
     fn compile(&self, order: &Value) -> Result<Rules, Error> {
-        let loaded = wai::compile_files(&files(order), &self.overrides).map_err(|error| {
+        let overrides = order.get("set").map_or_else(|| self.overrides.clone(), pairs);
+        let loaded = wai::compile_files(&files(order), &overrides).map_err(|error| {
             Problem::new(format!("the recorded rules do not compile:\n{error}"))
         })?;
-        Rules::new(loaded, &self.topics)
+        Rules::new(loaded, &overrides, &self.topics)
     }
 }

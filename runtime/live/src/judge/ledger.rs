@@ -1,20 +1,15 @@
-//! Counts verdicts, and puts them into JSON and into words.
+//! Counts verdicts, writes them as JSON, and tells when what the gate does has changed.
 
 use std::sync::Arc;
 
 use wai::json::{self, Json, List, Name, Object, Verdicts};
 use wai::trace::Unrecorded;
-use wai::{
-    Cause, EventId, Judgement, Named, Outcome, Parts, Program, RecordRef, Seconds, Status, Tally,
-    Verdict, What,
-};
+use wai::{EventId, Outcome, Program, RecordRef, Seconds, Tally, Verdict};
 
+use super::words::{HALT, Words};
 use super::{Mode, Origin};
 use crate::health::{Health, Level, Notice, VERDICT};
 use crate::intake::Intake;
-
-/// The subject of the notice that the gate is halted. No item can have this name.
-pub(super) const HALT: &str = "halt";
 
 type Writers<'p> = (Tally<'p>, Verdicts<'p>);
 
@@ -82,18 +77,39 @@ impl Ledger {
         self.actions[event.0 as usize].stands = has_fallback && origin != Origin::Fallback;
     }
 
-    pub fn note(
-        &mut self,
-        verdict: &Verdict<'_>,
-        intake: &Intake,
-        lines: &mut Vec<u8>,
-        health: &mut Health,
-    ) {
-        let start = lines.len();
+    pub fn count(&mut self, verdict: &Verdict<'_>) {
         self.books.with_dependent_mut(|_, (tally, _)| tally.record(verdict));
+    }
+
+    pub fn write(&self, verdict: &Verdict<'_>, intake: &Intake, lines: &mut Vec<u8>) {
+        let start = lines.len();
         self.books.borrow_dependent().1.write(lines, verdict, |action| intake.unrecorded(action));
         self.withhold(lines, start);
-        self.put_into_words(verdict, health);
+    }
+
+    /// An action is looked up by name, since the words may be those of other rules.
+    pub fn tell(&mut self, words: Option<Words>, health: &mut Health) {
+        let schema = &self.books.borrow_owner().schema;
+        let mut turn = |action: &str, passes| {
+            let state = schema.find(action).map(|id| &mut self.actions[id.0 as usize]);
+            state.is_some_and(|state| std::mem::replace(&mut state.passes, passes) != passes)
+        };
+        match words {
+            Some(Words::Passes(action)) if turn(&action, true) => {
+                health.hold(Notice::new(Level::Info, VERDICT, &action, format!("{action} passes")));
+            }
+            Some(Words::HeldBack(notice)) => {
+                turn(&notice.subject, false);
+                health.hold(notice);
+            }
+            Some(Words::Halted(notice)) => health.hold(notice),
+            Some(Words::Resumed(notice)) => {
+                health.clear(|notice| notice.subject == HALT);
+                health.tell(notice);
+            }
+            Some(Words::Mention(notice)) => health.mention(notice),
+            Some(Words::Passes(_)) | None => {}
+        }
     }
 
     /// A fallback that the host sent, not the rules.
@@ -154,68 +170,6 @@ impl Ledger {
             lines.splice(at..at, *b"null,\"would_release\":");
         }
     }
-
-    fn put_into_words(&mut self, verdict: &Verdict<'_>, health: &mut Health) {
-        let program = &**self.books.borrow_owner();
-        let notice = |level, subject: &str, message| Notice::new(level, VERDICT, subject, message);
-        let (judged, fate, is_silent) = match &verdict.what {
-            What::Action(action) => (&**action, action.outcome().name(), false),
-            What::Revoke(revoke) => {
-                let fate =
-                    if revoke.outcome() == Outcome::Blocked { "revoked" } else { "tightened" };
-                (&**revoke, fate, revoke.cause() == Cause::Silence)
-            }
-            What::Check { check, status } => {
-                let name = &program[*check].item.name;
-                let level = if *status == Status::Violated { Level::Error } else { Level::Warning };
-                return health.mention(notice(level, name, format!("{name}: {}", status.name())));
-            }
-            What::Halt(rule) => {
-                let message = format!("halted by {}", program[*rule].item.name);
-                return health.hold(notice(Level::Error, HALT, message));
-            }
-            What::Resume(rule) => {
-                health.clear(|notice| notice.subject == HALT);
-                let message = format!("resumed by {}", program[*rule].item.name);
-                return health.tell(notice(Level::Info, HALT, message));
-            }
-            What::VarUnknown(var) => {
-                let name = &program[*var].name;
-                return health.mention(notice(
-                    Level::Warning,
-                    name,
-                    format!("{name} turned unknown"),
-                ));
-            }
-            What::Capacity(item) => {
-                return health.mention(notice(Level::Warning, item, format!("{item} is full")));
-            }
-            _ => return,
-        };
-        let (name, passes) =
-            (&program.schema[judged.action].name, judged.outcome() == Outcome::Passed);
-        let passed = std::mem::replace(&mut self.actions[judged.action.0 as usize].passes, passes);
-        if !passes {
-            let mut reasons = reasons(program, judged, verdict.parts);
-            reasons.extend(is_silent.then(|| "the controller is silent".to_owned()));
-            let colon = if reasons.is_empty() { "" } else { ": " };
-            let message = format!("{name} {fate}{colon}{}", reasons.join(", "));
-            health.hold(notice(Level::Warning, name, message));
-        } else if !passed {
-            health.hold(notice(Level::Info, name, format!("{name} passes")));
-        }
-    }
-}
-
-fn reasons(program: &Program, judged: &Judgement<'_>, parts: Parts<'_>) -> Vec<String> {
-    let rewritten = parts.failed_after_rewriting().map(|checks| (checks, "fails once rewritten"));
-    let checks = [(judged.violated(), "violated"), (judged.unknown(), "unknown")];
-    let checks = checks.into_iter().chain(rewritten).flat_map(|(checks, status)| {
-        checks.iter().map(move |check| format!("{} {status}", program[check].item.name))
-    });
-    let invalid = parts.invalid_fields(&program.schema[judged.action]);
-    let invalid = (!invalid.is_empty()).then(|| format!("no valid {}", invalid.join(" or ")));
-    checks.chain(invalid).chain(judged.is_halted().then(|| "halted".to_owned())).collect()
 }
 
 struct Fields<'a>(&'a wai::schema::Event, RecordRef<'a>);

@@ -1,16 +1,25 @@
 //! The part of a live gate that depends on nothing but its messages, its orders and their times.
 
+mod dispatch;
+mod guard;
+mod handover;
 mod ledger;
+mod order;
+mod panel;
+mod said;
+mod words;
 
-use wai::{EventId, Fallback, LiveGate, Outcome, Policy, RecordRef, Seconds, Verdict, What};
+use wai::schema::MAX_TIME;
+use wai::{EventId, Fallback, FeedError, Halt, LiveGate, Policy, RecordRef, Verdict, What};
 
+use self::dispatch::{Sink, Turn};
+use self::guard::Guard;
 use self::ledger::Ledger;
+pub(crate) use self::order::{Order, Succession};
 use crate::health::{Health, Level, Notice};
 use crate::intake::{Encoding, Intake, Reading};
 use crate::rules::Rules;
 use crate::{Ending, Error};
-
-const RELOADED: &str = "the new rules are in force";
 
 /// How something that is released came about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,26 +41,19 @@ pub(crate) trait Outlet {
 /// For when the verdict lines are all that goes out.
 impl Outlet for () {}
 
-#[derive(Debug)]
-pub(crate) enum Order {
-    /// Only lets time pass.
-    Tick,
-    Reset,
-    /// The clock has jumped.
-    Restart,
-    Reload(Box<Rules>),
-    Stop,
-}
-
 /// What does not change with the rules.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Mode {
     pub encoding: Encoding,
     pub policy: Policy,
     pub is_dry_run: bool,
+    /// Replays a log of the first format, whose gate started again when the clock jumped, and
+    /// carried no `var` into slices that a reload had changed.
+    pub is_first_format: bool,
 }
 
 pub(crate) struct Judge {
+    /// The newest. All earlier rules that go on read only topics that these read.
     pub rules: Rules,
     pub intake: Intake,
     pub health: Health,
@@ -59,9 +61,15 @@ pub(crate) struct Judge {
     pub lines: Vec<u8>,
     /// `None` until the first message or order.
     pub now: Option<i64>,
+    /// How far the gates' steady clock is ahead of `now`. Only a jump changes it.
+    offset: i64,
     mode: Mode,
     live: LiveGate,
     ledger: Ledger,
+    /// The oldest first.
+    guards: Vec<Guard>,
+    /// For each event, whether a message has brought it.
+    has_come: Vec<bool>,
     has_findings: bool,
 }
 
@@ -71,40 +79,38 @@ impl Judge {
             intake: Intake::new(&rules.program, mode.encoding),
             live: rules.monitor.start()?,
             ledger: Ledger::new(&rules.program, mode),
+            has_come: vec![false; rules.program.schema.events.len()],
             rules,
             health: Health::default(),
             lines: Vec::new(),
             now: None,
+            offset: 0,
             mode,
+            guards: Vec::new(),
             has_findings: false,
         })
     }
 
-    /// Takes other rules before the first message, when there is no state to carry.
-    pub fn start_over(&mut self, rules: Rules, outlet: &mut impl Outlet) -> Result<(), Error> {
-        let fresh = Judge::new(rules, self.mode)?;
-        *self = Judge { health: std::mem::take(&mut self.health), ..fresh };
-        outlet.rewire(&self.rules);
-        self.say("reloaded", RELOADED.into());
-        Ok(())
-    }
-
     /// The first time at which a tick has something to do.
     pub fn wake_time(&self) -> Option<i64> {
-        self.live.gate.next_deadline().map(|deadline| deadline + 1)
+        self.next_deadline().map(|deadline| deadline + 1 - self.offset)
     }
 
-    /// Judges what the intake has just read. If that is flawed or not trusted, its fields are unknown.
+    /// Judges what the intake has just read from `bytes`. If that is flawed or not trusted, its
+    /// fields are unknown.
     pub fn take(
         &mut self,
         time: i64,
-        reading: &Reading,
+        (reading, bytes): (&Reading, &[u8]),
         is_trusted: bool,
         outlet: &mut impl Outlet,
     ) -> Result<(), Error> {
+        let time = self.reach(time, outlet)?;
+        self.guards.retain(|guard| !guard.is_done(time));
+        reading.event.inspect(|event| self.has_come[event.0 as usize] = true);
         if is_trusted && reading.flaw.is_none() {
             self.intake.batch.restamp_first(time);
-            return self.feed(time, true, outlet);
+            return self.feed(time, (reading.event, bytes), (true, true), outlet);
         }
         let event = reading.event.map(|id| &self.rules.program.schema[id]);
         if let Some(flaw) = &reading.flaw {
@@ -117,40 +123,64 @@ impl Judge {
         }
         // An action that has no field to be unknown would pass.
         let is_bare = event.is_some_and(|event| event.is_action && event.leaves().is_empty());
-        self.intake.blank(reading.event.filter(|_| !is_bare), time);
-        self.feed(time, false, outlet)?;
+        let event = reading.event.filter(|_| !is_bare);
+        self.intake.blank(event, time);
+        self.feed(time, (event, bytes), (false, is_trusted), outlet)?;
         reading.event.map_or(Ok(()), |event| self.withdraw(time, event, outlet))
     }
 
+    /// A reload before the first message does not start the clock.
     pub fn obey(&mut self, time: i64, order: Order, outlet: &mut impl Outlet) -> Result<(), Error> {
-        if matches!(order, Order::Restart) {
-            self.restart(time, outlet)?;
-        }
-        let waiting = std::mem::take(&mut self.intake.batch);
-        self.intake.blank(None, time);
-        self.feed(time, true, outlet)?;
-        self.intake.batch = waiting;
+        let order = match order {
+            Order::Reload(rules, how) if self.now.is_none() => {
+                return self.reload(None, (*rules, how), outlet);
+            }
+            Order::Jump { overshoot } => {
+                self.jump(time, overshoot, outlet).map(|()| Order::Tick)?
+            }
+            order => order,
+        };
+        let time = self.reach(time, outlet)?;
+        self.pass_time(time, outlet)?;
         match order {
-            Order::Tick | Order::Restart => {}
+            Order::Tick | Order::Jump { .. } => Ok(()),
             Order::Reset => {
-                self.health.clear(|notice| notice.subject == ledger::HALT);
-                self.say("reset", "the operator has reset the gate".into());
-                let (live, sink) = self.sink(true, outlet);
-                live.reset(time, sink).map_err(refused)?;
+                self.note_reset();
+                self.on_each(time, outlet, |turn, sink| turn.live.reset(time, sink))
             }
-            Order::Reload(rules) => self.reload(time, *rules, outlet)?,
+            Order::Reload(rules, how) => self.reload(Some(time), (*rules, how), outlet),
+            Order::Restore(saved) => self.restore(time, &saved, outlet),
             Order::Stop => {
-                let (live, sink) = self.sink(true, outlet);
-                let finished = live.gate.finish(sink);
-                self.fall_back(Some("shutdown"), |_| true, outlet)?;
-                finished.map_err(refused)?;
+                let finished = self.on_each(time, outlet, |turn, sink| match turn.is_newest {
+                    true => turn.live.gate.finish(sink),
+                    false => turn.live.gate.advance(time, sink),
+                });
+                self.fall_back(Some("shutdown"), |_| true, outlet).and(finished)
             }
         }
-        Ok(())
     }
 
-    /// Sends the fallbacks of the chosen actions. With a `cause`, it reports a revocation of each
-    /// that stood.
+    pub fn note_reset(&mut self) {
+        self.health.clear(|notice| notice.subject == words::HALT);
+        self.say("reset", "the operator has reset the gate".into());
+    }
+
+    /// The gates whose halt and `var`s must last, the newest first, and the time to ask them at.
+    pub fn lasting_gates(&mut self) -> Option<(i64, impl Iterator<Item = &mut LiveGate>)> {
+        let old = self.guards.iter_mut().filter(|it| it.has_old_rules()).map(|it| &mut it.live);
+        Some((self.now? + self.offset, [&mut self.live].into_iter().chain(old)))
+    }
+
+    /// Whether a halt is latched.
+    pub fn is_halted(&mut self) -> Result<bool, Error> {
+        let Some((time, mut gates)) = self.lasting_gates() else { return Ok(false) };
+        gates.try_fold(false, |any, live| {
+            Ok(any || live.shared_vars(time).map_err(refused)?.0 != Halt::default())
+        })
+    }
+
+    /// Sends the fallbacks of the chosen actions, as the oldest rules in force have them. With a
+    /// `cause`, it reports a revocation of each that stood.
     pub fn fall_back(
         &mut self,
         cause: Option<&str>,
@@ -158,17 +188,22 @@ impl Judge {
         outlet: &mut impl Outlet,
     ) -> Result<(), Error> {
         let (Some(time), mut stuck) = (self.now, Vec::new()) else { return Ok(()) };
-        let told = self.live.fallbacks(time, |Fallback { action, record, stands }| match record {
-            _ if !is_chosen(action) => {}
-            Some(record) => {
-                outlet.release(action, record, Origin::Fallback);
-                if let Some(cause) = cause
-                    && (self.ledger.forget(action) || stands)
-                {
-                    self.ledger.note_fallback(time, action, record, cause, &mut self.lines);
-                }
+        let oldest = self.guards.iter_mut().find(|guard| guard.has_old_rules());
+        let live = oldest.map_or(&mut self.live, |guard| &mut guard.live);
+        let (program, schema) = (live.gate.program().clone(), &self.rules.program.schema);
+        // Rules that run together lay their actions out alike.
+        let told = live.fallbacks(time + self.offset, |Fallback { action, record, stands }| {
+            let action = schema.find(&program.schema[action].name);
+            let Some(action) = action.filter(|&action| is_chosen(action)) else { return };
+            let Some(record) = record else {
+                return stuck.extend((stands || self.ledger.stands(action)).then_some(action));
+            };
+            outlet.release(action, record, Origin::Fallback);
+            if let Some(cause) = cause
+                && (self.ledger.forget(action) || stands)
+            {
+                self.ledger.note_fallback(time, action, record, cause, &mut self.lines);
             }
-            None => stuck.extend((stands || self.ledger.stands(action)).then_some(action)),
         });
         stuck.dedup();
         for action in stuck.into_iter().filter(|_| cause.is_some()) {
@@ -195,16 +230,11 @@ impl Judge {
             return Ok(());
         }
         self.fall_back(Some("unknown"), |other| other == action, outlet)?;
-        // The gate must know too, or it would go on to tighten what has been stopped.
-        let (live, mut sink) = self.sink(true, outlet);
-        let follow = |verdict: &Verdict<'_>| match verdict.what {
-            What::Revoke(revoke) if revoke.action == action => {}
-            _ => sink(verdict),
-        };
-        live.revoke(time, action, follow).map_err(refused)
+        let name = self.rules.program.schema[action].name.clone();
+        self.on_each(time, outlet, |turn, sink| turn.revoke_quietly(time, |it| it == name, sink))
     }
 
-    /// Writes the summary of the rules in force.
+    /// Writes the summary of the newest rules.
     pub fn sum_up(&mut self, is_complete: bool) -> Ending {
         let events = self.live.gate.events();
         self.health.tell_repeats(i64::MAX);
@@ -216,93 +246,20 @@ impl Judge {
         }
     }
 
-    fn feed(&mut self, time: i64, is_sound: bool, outlet: &mut impl Outlet) -> Result<(), Error> {
+    /// Moves `now` to `time`, and gives that on the steady clock. A leap over more ticks than the
+    /// gates could make up for is a jump.
+    #[inline]
+    fn reach(&mut self, time: i64, outlet: &mut impl Outlet) -> Result<i64, Error> {
         self.health.reach(time);
-        self.ledger.follow(&self.intake.batch);
-        let batch = std::mem::take(&mut self.intake.batch);
-        let attempt = |this: &mut Self, outlet: &mut _| {
-            let (live, sink) = this.sink(is_sound, outlet);
-            live.gate.feed(&batch, sink)
-        };
-        // The gate refuses a leap over more ticks than it could make up for.
-        if attempt(self, outlet).is_err() {
-            self.restart(time, outlet)?;
-            attempt(self, outlet).map_err(refused)?;
+        let all = self.guards.iter().map(|guard| &guard.rules).chain([&self.rules]);
+        let longest = all.filter_map(|rules| rules.monitor.longest_gap).min().unwrap_or(i64::MAX);
+        let is_too_far =
+            |now| time.saturating_sub(now) > longest || time.saturating_add(self.offset) > MAX_TIME;
+        if self.now.is_some_and(is_too_far) {
+            self.jump(time, 0, outlet)?;
         }
-        (self.intake.batch, self.now) = (batch, Some(time));
-        Ok(())
-    }
-
-    /// Unless the message `is_sound`, no proposal of the controller's goes out.
-    fn sink<'a>(
-        &'a mut self,
-        is_sound: bool,
-        outlet: &'a mut impl Outlet,
-    ) -> (&'a mut LiveGate, impl FnMut(&Verdict<'_>)) {
-        let Judge { live, ledger, intake, lines, health, .. } = self;
-        (live, move |verdict: &Verdict<'_>| {
-            let origin = |outcome, is_emitted: bool| match outcome {
-                Outcome::Blocked => Origin::Fallback,
-                Outcome::Passed if !is_emitted => Origin::Passed,
-                _ => Origin::Rules,
-            };
-            let release = match verdict.what {
-                What::Action(it) => {
-                    // Only an action whose every field may be NaN can pass with none known.
-                    if !is_sound && !it.is_emitted() && it.outcome() != Outcome::Blocked {
-                        return;
-                    }
-                    it.released()
-                        .map(|record| (it.action, record, origin(it.outcome(), it.is_emitted())))
-                }
-                What::Revoke(it) => {
-                    it.released().map(|record| (it.action, record, origin(it.outcome(), true)))
-                }
-                What::Emit { event, record, is_certain: true, .. } => {
-                    Some((event, record, Origin::Rules))
-                }
-                _ => None,
-            };
-            if let Some((event, record, origin)) = release {
-                outlet.release(event, record, origin);
-                ledger.note_release(event, origin);
-            }
-            ledger.note(verdict, intake, lines, health);
-        })
-    }
-
-    fn restart(&mut self, time: i64, outlet: &mut impl Outlet) -> Result<(), Error> {
-        self.fall_back(Some("restart"), |_| true, outlet)?;
-        self.live = self.live.restart()?;
-        let message = format!(
-            "time jumped from {} s to {} s, so the gate starts again with its inputs unknown",
-            Seconds(self.now.unwrap_or(time)),
-            Seconds(time)
-        );
-        self.health.mention(Notice::new(Level::Warning, "restart", "", message));
-        Ok(())
-    }
-
-    fn reload(&mut self, time: i64, rules: Rules, outlet: &mut impl Outlet) -> Result<(), Error> {
-        let (live, unknown) = self.live.reload(&rules.monitor)?;
-        let (old, handover) = (self.rules.clone(), self.rules.monitor.handover(&rules.monitor));
-        let is_abandoned = |id| handover.abandoned.contains(&old.program.schema[id].name);
-        self.fall_back(Some("reload"), is_abandoned, outlet)?;
-        self.sum_up(false);
-        self.ledger = self.ledger.succeed(&rules.program, self.mode);
-        (self.live, self.intake) = (live, Intake::new(&rules.program, self.mode.encoding));
-        self.rules = rules;
-        outlet.rewire(&self.rules);
-
-        let mut message = RELOADED.to_owned();
-        for (names, fate) in [(unknown, "unknown for now"), (handover.afresh, "started afresh")] {
-            if !names.is_empty() {
-                message += &format!("; {fate}: state of `{}`", Vec::from_iter(names).join("`, `"));
-            }
-        }
-        self.say("reloaded", message);
-        let (live, sink) = self.sink(true, outlet);
-        live.review(time, sink).map_err(refused)
+        self.now = Some(time);
+        Ok(time.saturating_add(self.offset))
     }
 
     fn say(&mut self, code: &'static str, message: String) {
@@ -310,6 +267,27 @@ impl Judge {
     }
 }
 
-fn refused(error: wai::FeedError) -> Error {
+impl Turn<'_> {
+    /// The host has sent the fallbacks of these actions. The gate must know, or it would go on to
+    /// tighten what has been stopped.
+    fn revoke_quietly(
+        self,
+        time: i64,
+        is_chosen: impl Fn(&str) -> bool,
+        sink: Sink<'_>,
+    ) -> Result<(), FeedError> {
+        let program = self.live.gate.program().clone();
+        let is_chosen = |id: EventId| is_chosen(&program.schema[id].name);
+        let mut follow = |verdict: &Verdict<'_>| match verdict.what {
+            What::Revoke(revoke) if is_chosen(revoke.action) => {}
+            _ => sink(verdict),
+        };
+        let mut actions =
+            program.schema.ids().filter(|&id| program.schema[id].is_action && is_chosen(id));
+        actions.try_for_each(|action| self.live.revoke(time, action, &mut follow))
+    }
+}
+
+fn refused(error: FeedError) -> Error {
     Error::Refused(error.to_string())
 }
