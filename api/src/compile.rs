@@ -21,6 +21,7 @@ pub struct Loaded {
     /// The file that was asked for comes first.
     pub files: Vec<SourceFile>,
     pub warnings: Vec<Diagnostic>,
+    pub constants: Vec<wai_sema::Const>,
 }
 
 /// Why there is no program. It displays as its diagnostics, each with its source line.
@@ -86,9 +87,12 @@ fn build(
     sources: &dyn Sources,
     overrides: &[(String, String)],
 ) -> Result<Loaded, CompileError> {
-    let Compilation { program, diagnostics, files } = wai_sema::compile(root, sources, overrides);
+    let Compilation { program, diagnostics, files, constants } =
+        wai_sema::compile(root, sources, overrides);
     match program {
-        Some(program) => Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics }),
+        Some(program) => {
+            Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics, constants })
+        }
         None => Err(CompileError { diagnostics, files }),
     }
 }

@@ -49,6 +49,6 @@ pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};
 pub use wai_schema::{
     self as schema, Batch, Datum, EventId, Frame, RecordRef, RecordWriter, Schema, Seconds, Value,
 };
-pub use wai_sema::{Diagnostic, Severity, SourceFile, format};
+pub use wai_sema::{Const, ConstValue, Diagnostic, Severity, SourceFile, format};
 pub use wai_trace as trace;
 pub use warmup::Lasting;

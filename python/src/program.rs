@@ -68,7 +68,7 @@ impl Program {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let Loaded { program, warnings, files } = &self.loaded;
+        let Loaded { program, warnings, files, .. } = &self.loaded;
         let is_idle =
             program.checks.is_empty() && program.rules.is_empty() && program.queries.is_empty();
         let idle = is_idle.then(|| "the file has no check, rule or query".to_owned());

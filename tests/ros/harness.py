@@ -1,4 +1,4 @@
-"""A gate under test, and DDS peers to surround it with."""
+"""A gate under test, and rclpy nodes to surround it with."""
 
 import itertools
 import json
@@ -9,32 +9,41 @@ import tempfile
 import threading
 import time
 import unittest
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from cyclonedds.core import Policy, Qos
-from cyclonedds.domain import DomainParticipant
-from cyclonedds.pub import DataWriter
-from cyclonedds.sub import DataReader
-from cyclonedds.topic import Topic
 
 if [name for _, name in socket.if_nameindex()] != ["lo"]:
-    raise SystemExit(
-        "DDS reaches out on every interface, so start these tests with tests/ros/run"
-    )
+    raise SystemExit("DDS reaches out on every interface, so use tests/ros/run")
 
-RULES = (Path(__file__).parents[2] / "examples/turtlebot/rules.wai").read_text()
-PATIENCE = 30
-DOMAINS = itertools.count(1)
+import rclpy
+from geometry_msgs.msg import Twist, Vector3
+from rclpy.event_handler import PublisherEventCallbacks
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import LaserScan
+from std_srvs.srv import Trigger
 
-Send = Callable[[Any], None]
-Received = Callable[[], list[Any]]
+ROOT = Path(__file__).parents[2]
+TURTLEBOT = (ROOT / "examples/turtlebot/rules.wai").read_text()
+LIMIT = """
+use std.ros.geometry_msgs.Twist
+const TOP = 100 cm/s
+action cmd: Twist from "cmd_vel_raw" to "cmd_vel" stale never fallback zero
+hard rule top_speed: cmd.linear.x <= TOP
+"""
+BUTTON = """
+use std.ros.std_msgs.Bool
+event button: Bool from "button" stale never
+rule press: if button(data) then halt
+"""
+PATIENCE = 15
+DOMAINS = itertools.cycle(range(1, 100))
+
+RELIABLE = QoSProfile(depth=400)
+BEST_EFFORT = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def wait(
-    condition: Callable[[], object], meanwhile: Callable[[], object] = lambda: None
-) -> None:
+def wait(condition, meanwhile=lambda: None):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         if time.monotonic() > deadline:
@@ -43,171 +52,174 @@ def wait(
         time.sleep(0.02)
 
 
-def dds_name(topic: str) -> str:
-    return f"rt{topic}" if topic.startswith("/") else topic
+def twist(speed):
+    return Twist(linear=Vector3(x=float(speed)))
 
 
-class Cyclone:
-    def __init__(self, domain: int) -> None:
-        self.participant = DomainParticipant(domain)
+def scan(distance):
+    return LaserScan(range_min=0.1, range_max=10.0, ranges=[float(distance)] * 360)
 
-    def endpoint(
-        self, role: Any, topic: str, kind: Any, reliable: bool, latched: bool
-    ) -> Any:
-        qos = Qos(
-            Policy.Reliability.Reliable(10**9)
-            if reliable
-            else Policy.Reliability.BestEffort,
-            Policy.Durability.TransientLocal if latched else Policy.Durability.Volatile,
-            Policy.History.KeepLast(1000),
-            Policy.DataRepresentation(use_cdrv0_representation=True),
+
+class Peer:
+    """A node with a DDS participant of its own, as if it were a process."""
+
+    def __init__(self, domain):
+        self.context = rclpy.Context()
+        self.context.init(domain_id=domain, initialize_logging=False)
+        self.node = rclpy.create_node(
+            "peer",
+            context=self.context,
+            enable_rosout=False,
+            start_parameter_services=False,
         )
-        return role(
-            self.participant, Topic(self.participant, dds_name(topic), kind), qos
+        self.complaints = []
+        self.spinner, self.is_closed = None, False
+
+    def spin(self):
+        def loop():
+            while not self.is_closed:
+                self.executor.spin_once(0.05)
+
+        if not self.spinner:
+            self.executor = SingleThreadedExecutor(context=self.context)
+            self.executor.add_node(self.node)
+            self.spinner = threading.Thread(target=loop, daemon=True)
+            self.spinner.start()
+
+    def close(self):
+        self.is_closed = True
+        if self.spinner:
+            self.spinner.join()
+            self.executor.shutdown()
+        self.node.destroy_node()
+        self.context.shutdown()
+        self.context.destroy()
+
+    def publisher(self, topic, kind, qos=RELIABLE):
+        events = PublisherEventCallbacks(
+            incompatible_qos=lambda _: self.complaints.append(topic)
         )
+        return self.node.create_publisher(kind, topic, qos, event_callbacks=events)
 
-    def publish(
-        self, topic: str, kind: Any, reliable: bool = True, latched: bool = False
-    ) -> Send:
-        writer = self.endpoint(DataWriter, topic, kind, reliable, latched)
-        return lambda message: writer.write(message)
-
-    def subscribe(self, topic: str, kind: Any, latched: bool = False) -> Received:
-        reader, all_so_far = (
-            self.endpoint(DataReader, topic, kind, True, latched),
-            list[Any](),
+    def subscribe(self, topic, kind, qos=RELIABLE, raw=False):
+        received = []
+        self.node.create_subscription(
+            kind, topic, lambda message: received.append(message), qos, raw=raw
         )
-
-        def received() -> list[Any]:
-            all_so_far.extend(
-                each for each in reader.take(1000) if isinstance(each, kind)
-            )
-            return all_so_far
-
+        self.spin()
         return received
 
+    def client(self, name, kind):
+        client = self.node.create_client(kind, name)
+        self.spin()
+        wait(client.service_is_ready)
 
-class Fast:
-    def __init__(self, domain: int) -> None:
-        command = [os.environ["FAST_PEER"], str(domain)]
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, bufsize=1
-        )
-        self.raw: dict[str, list[bytes]] = {}
-        threading.Thread(target=self.listen, daemon=True).start()
+        def call(**fields):
+            # A new client's first response can be lost while DDS is still matching it.
+            for _ in range(PATIENCE // 5):
+                future, done = (
+                    client.call_async(kind.Request(**fields)),
+                    threading.Event(),
+                )
+                future.add_done_callback(lambda _, done=done: done.set())
+                if done.wait(5):
+                    return future.result()
+            raise TimeoutError
 
-    def listen(self) -> None:
-        assert self.process.stdout
-        for topic, data in map(str.split, self.process.stdout):
-            self.raw[topic].append(bytes.fromhex(data))
-
-    def tell(self, verb: str, topic: str, *words: str) -> None:
-        print(verb, dds_name(topic), " ".join(words), file=self.process.stdin)
-
-    def publish(self, topic: str, kind: Any, reliable: bool = True) -> Send:
-        self.tell(
-            "pub",
-            topic,
-            kind.__idl_typename__,
-            "reliable" if reliable else "best_effort",
-        )
-
-        def send(message: Any) -> None:
-            data = (
-                message
-                if isinstance(message, bytes)
-                else message.serialize(use_version_2=False)
-            )
-            self.tell("send", topic, data.hex())
-
-        return send
-
-    def subscribe(self, topic: str, kind: Any) -> Received:
-        raw = self.raw.setdefault(dds_name(topic), [])
-        self.tell("sub", topic, kind.__idl_typename__)
-        return lambda: [kind.deserialize(data) for data in raw]
+        return call
 
 
 class Gate:
-    def __init__(
-        self, folder: Path, domain: int, is_local: bool, options: tuple[str, ...]
-    ) -> None:
+    def __init__(self, folder, options, variables):
         self.folder = folder
         command = [os.environ["WAI"], "gate", "rules.wai", "--ros2", "--format", "json"]
         # The tests may share a busy machine.
-        command += [] if "--max-delay" in options else ["--max-delay", "5s"]
-        variables = {
-            "ROS_DOMAIN_ID": str(domain),
-            "ROS_LOCALHOST_ONLY": str(int(is_local)),
-            "ROS_DISTRO": "jazzy",
-        }
-        with (folder / "out").open("w") as out:
+        command += [] if "--max-delay" in options else ["--max-delay", "10s"]
+        command += [] if "--discovery-time" in options else ["--discovery-time", "400ms"]
+        (folder / "log.mcap").unlink(missing_ok=True)
+        with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             self.process = subprocess.Popen(
                 [*command, "--record", "log.mcap", *options],
                 cwd=folder,
                 env=os.environ | variables,
                 stdout=out,
-                stderr=subprocess.DEVNULL,
+                stderr=err,
             )
 
-    def lines(self, name: str = "") -> list[Any]:
+    def lines(self, name=""):
         """Those with this kind or code, or else all verdicts."""
-        lines = map(json.loads, (self.folder / "out").read_text().split("\n")[:-1])
+        texts = (self.folder / "out").read_text().split("\n")[:-1]
+        lines = [json.loads(text) for text in texts if name in text]
         if not name:
             return [line for line in lines if line["kind"] != "diagnostic"]
         return [line for line in lines if name in (line["kind"], line.get("code"))]
 
-    def told(self, code: str, meanwhile: Callable[[], object] = lambda: None) -> str:
-        wait(lambda: self.lines(code), meanwhile)
+    def told(self, code, meanwhile=lambda: None):
+        try:
+            wait(lambda: self.lines(code), meanwhile)
+        except TimeoutError:
+            raise TimeoutError((self.folder / "err").read_text()) from None
         return "\n".join(line["message"] for line in self.lines(code))
 
-    def stop(self) -> int:
+    def refusal(self):
+        assert self.process.wait(PATIENCE) == 2
+        return self.told("cannot-gate")
+
+    def stop(self):
         self.process.terminate()
         return self.process.wait(PATIENCE)
 
-    def replayed(self) -> list[Any]:
-        command = [
-            os.environ["WAI"],
-            "run",
-            "rules.wai",
-            "log.mcap",
-            "--format",
-            "json",
-        ]
-        output = subprocess.run(
-            command, cwd=self.folder, capture_output=True, check=False
-        ).stdout
-        return [
-            line
-            for line in map(json.loads, output.splitlines())
-            if line["kind"] != "diagnostic"
-        ]
+    def replayed(self):
+        command = [os.environ["WAI"], "run", "rules.wai", "log.mcap", "--format=json"]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
+        lines = map(json.loads, done.stdout.splitlines())
+        return [line for line in lines if line["kind"] != "diagnostic"]
 
 
 class Case(unittest.TestCase):
-    """Each test has a domain of its own."""
+    """Each test has a domain and a folder of its own."""
 
-    def setUp(self) -> None:
-        self.domain, self.is_local = next(DOMAINS), False
-        self.cyclone = Cyclone(self.domain)
+    def setUp(self):
+        self.domain = next(DOMAINS)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.variables = {
+            "ROS_DOMAIN_ID": str(self.domain),
+            "LD_PRELOAD": os.environ["WAI_ROS_PRELOAD"],
+            "XDG_STATE_HOME": str(self.folder),
+        }
+        self.peer = Peer(self.domain)
+        self.addCleanup(self.peer.close)
 
-    def own(self, process: "subprocess.Popen[Any]") -> None:
+    def own(self, process):
         self.enterContext(process)
         self.addCleanup(process.kill)
+        return process
 
-    def fast(self) -> Fast:
-        peer = Fast(self.domain)
-        self.own(peer.process)
-        return peer
-
-    def gate(self, rules: str, *options: str) -> Gate:
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (folder / "rules.wai").write_text(rules)
-        gate = Gate(folder, self.domain, self.is_local, options)
+    def gate(self, rules, *options):
+        (self.folder / "rules.wai").write_text(rules)
+        gate = Gate(self.folder, options, self.variables)
         self.own(gate.process)
         return gate
 
-    def assert_replays(self, gate: Gate) -> None:
+    def connect(self, source="/cmd_vel_raw", target="/cmd_vel"):
+        self.propose = self.peer.publisher(source, Twist).publish
+        self.motors = self.peer.subscribe(target, Twist)
+
+    def speeds(self):
+        return [message.linear.x for message in self.motors]
+
+    def reach(self, speed):
+        wait(lambda: self.speeds()[-1:] == [speed], lambda: self.propose(twist(speed)))
+
+    def moving(self, rules=LIMIT, *options):
+        gate = self.gate(rules, *options)
+        self.connect()
+        self.reach(0.5)
+        return gate
+
+    def reset_service(self):
+        return self.peer.client("/wai_gate/reset", Trigger)
+
+    def assert_replays(self, gate):
         gate.stop()
         self.assertEqual(gate.replayed(), gate.lines())

@@ -2,143 +2,95 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
-from unittest.mock import patch
+from pathlib import Path
 
-from harness import PATIENCE, RULES, Case, Cyclone, Fast, Gate, wait
-from messages import (
-    Bool,
-    Clock,
-    DiagnosticArray,
-    Drive,
-    Empty,
-    Header,
-    LaserScan,
-    ParticipantInfo,
-    Time,
-    Twist,
-    TwistStamped,
-    Vector3,
-    scan,
-    twist,
-)
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Point32, Twist, TwistStamped, Vector3
+from harness import BEST_EFFORT, LATCHED, LIMIT, TURTLEBOT, Case, scan, twist, wait
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JoyFeedback, LaserScan, PointCloud2
+from std_msgs.msg import Header
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-LIMIT = """
-use std.ros.geometry_msgs.Twist
-action cmd: Twist from "cmd_vel_raw" to "cmd_vel" fallback zero
-hard rule top_speed: cmd.linear.x <= 1 m/s
-"""
 STAMPED = """
 use std.ros.geometry_msgs.TwistStamped
 action cmd: TwistStamped from "cmd_vel_raw" to "cmd_vel" stale 500 ms fallback zero
 rule cap: limit cmd.twist.linear.x in -1 m/s..1 m/s
 """
 FLEET = """
-type Drive from "fleet_msgs/msg/Drive" { robot: i32, speed: f64 }
-action cmd: Drive from "raw" to "drive" fallback zero
-hard rule top_speed for each robot: cmd.speed <= 1
+type Drive from "sensor_msgs/msg/JoyFeedback" { kind: u8, id: u8, intensity: f32<m/s> }
+action cmd: Drive from "raw" to "drive" stale never fallback zero
+hard rule top_speed for each id: cmd.intensity <= 1 m/s
 """
-BUTTON = """
-use std.ros.std_msgs.Bool
-event button: Bool from "button"
-rule press: if button(data) then halt
+HUNG = """
+import rclpy, os, signal
+from geometry_msgs.msg import Twist
+rclpy.init()
+node = rclpy.create_node("hung")
+node.create_subscription(Twist, "/cmd_vel", lambda _: os.kill(os.getpid(), signal.SIGSTOP), 1)
+rclpy.spin(node)
 """
 
 
-class Node(Case):
-    def connect(self, peer: Cyclone | Fast | None = None) -> None:
-        self.propose = (peer or self.cyclone).publish("/cmd_vel_raw", Twist)
-        self.motors = (peer or self.cyclone).subscribe("/cmd_vel", Twist)
-
-    def speeds(self) -> list[float]:
-        return [message.linear.x for message in self.motors()]
-
-    def reach(self, speed: float) -> None:
-        wait(lambda: self.speeds()[-1:] == [speed], lambda: self.propose(twist(speed)))
-
-    def moving(self, *options: str, peer: Fast | None = None) -> Gate:
-        gate = self.gate(LIMIT, *options)
-        self.connect(peer)
-        self.reach(0.5)
-        return gate
-
-    def test_a_passed_message_keeps_its_bytes_and_a_malformed_one_is_blocked(
-        self,
-    ) -> None:
-        peer = self.fast()
-        gate = self.moving(peer=peer)
-        odd = Twist(Vector3(0.25, -0.0, 5e-324), Vector3(1, 2, 3)).serialize(
-            use_version_2=False
-        )
+class Messages(Case):
+    def test_a_passed_message_keeps_its_bytes_and_a_malformed_one_is_blocked(self):
+        raw = self.peer.subscribe("/cmd_vel", Twist, raw=True)
+        gate = self.moving()
+        odd = serialize_message(Twist(linear=Vector3(x=0.25, y=-0.0, z=5e-324)))
         self.propose(odd)
-        wait(lambda: peer.raw["rt/cmd_vel"][-1] == odd)
+        wait(lambda: raw[-1] == odd)
         self.propose(odd[:28])
         wait(lambda: self.speeds()[-1] == 0)
         self.assertIn("shorter than its type", gate.told("malformed"))
         self.assert_replays(gate)
 
-    def test_the_fallback_is_repeated_until_the_next_release(self) -> None:
-        self.gate(LIMIT)
+    def test_the_fallback_is_repeated_until_the_next_release_and_sent_at_the_end(self):
         self.connect()
-        wait(lambda: self.speeds()[:3] == [0, 0, 0])
+        gate = self.gate(LIMIT, "--discovery-time", "10min")
+        wait(lambda: self.speeds()[:3] == [0, 0, 0], lambda: self.propose(twist(0.5)))
+        self.assertEqual(set(self.speeds()), {0})
+        gate.stop()
+        gate = self.gate(LIMIT)
         self.reach(0.5)
         self.propose(twist(2))
         wait(lambda: self.speeds()[-3:] == [0, 0, 0])
         self.reach(0.25)
         time.sleep(0.4)
         self.assertEqual(self.speeds()[-1], 0.25)
-
-    def fleet(self) -> Gate:
-        """Robots 1 to 3 are moving."""
-        gate = self.gate(FLEET)
-        self.propose = self.cyclone.publish("/raw", Drive)
-        self.motors = self.cyclone.subscribe("/drive", Drive)
-        for robot in (1, 2, 3):
-            self.drive(robot, 0.5)
-        return gate
-
-    def speeds_of(self, robot: int) -> list[float]:
-        return [each.speed for each in self.motors() if each.robot == robot]
-
-    def drive(self, robot: int, speed: float) -> None:
-        wait(
-            lambda: self.speeds_of(robot)[-1:] == [speed],
-            lambda: self.propose(Drive(robot, speed)),
-        )
-
-    def test_each_keys_fallback_is_repeated_until_its_next_release(self) -> None:
-        self.fleet()
-        for robot in (1, 2):
-            self.propose(Drive(robot, 2))
-        self.drive(3, 0.25)
-        wait(lambda: all(self.speeds_of(it)[-3:] == [0, 0, 0] for it in (1, 2)))
-        self.drive(1, 0.25)
-        time.sleep(0.4)
-        self.assertEqual([self.speeds_of(it)[-1] for it in (1, 2, 3)], [0.25, 0, 0.25])
-
-    def test_at_shutdown_each_keys_fallback_is_repeated(self) -> None:
-        self.assertEqual(self.fleet().stop(), 0)
-        wait(lambda: all(self.speeds_of(it)[-3:] == [0, 0, 0] for it in (1, 2, 3)))
-
-    def test_after_a_fault_a_key_that_was_just_blocked_is_stopped_too(self) -> None:
-        with patch.dict(os.environ, LD_PRELOAD=os.environ["FAILING_POLL"]):
-            gate = self.fleet()
-        self.propose(Drive(1, 2))
-        self.drive(2, 0.25)
-        (gate.folder / "fail").touch()
-        wait(lambda: self.speeds_of(3)[-1] == 0)
-        heard = len(self.speeds_of(1))
-        self.assertEqual(gate.process.wait(PATIENCE), 2)
-        self.assertEqual(self.speeds_of(1)[heard:][-2:], [0, 0])
-        self.assertEqual(self.speeds_of(2)[-1], 0)
-
-    def test_a_signal_stops_the_robot_first(self) -> None:
-        gate = self.moving()
-        self.assertEqual(gate.stop(), 0)
+        gate.stop()
         wait(lambda: self.speeds()[-1] == 0)
 
-    def test_a_command_that_waited_out_a_stall_is_not_released(self) -> None:
-        gate = self.moving("--max-delay", "700ms")
+    def test_each_keys_fallback_is_repeated_until_its_next_release(self):
+        gate = self.gate(FLEET)
+        propose = self.peer.publisher("/raw", JoyFeedback).publish
+        motors = self.peer.subscribe("/drive", JoyFeedback)
+
+        def speeds(robot):
+            return [each.intensity for each in motors if each.id == robot]
+
+        def drive(robot, speed):
+            message = JoyFeedback(id=robot, intensity=speed)
+            wait(lambda: speeds(robot)[-1:] == [speed], lambda: propose(message))
+
+        for robot in (1, 2, 3):
+            drive(robot, 0.5)
+        for robot in (1, 2):
+            propose(JoyFeedback(id=robot, intensity=2.0))
+        drive(3, 0.25)
+        wait(lambda: all(speeds(it)[-3:] == [0, 0, 0] for it in (1, 2)))
+        drive(1, 0.25)
+        time.sleep(0.4)
+        self.assertEqual([speeds(it)[-1] for it in (1, 2, 3)], [0.25, 0, 0.25])
+        gate.stop()
+        wait(lambda: all(speeds(it)[-3:] == [0, 0, 0] for it in (1, 2, 3)))
+
+    def test_a_command_that_waited_out_a_stall_is_not_released(self):
+        gate = self.moving(LIMIT, "--max-delay", "700ms")
         self.reach(0.4)
         gate.process.send_signal(signal.SIGSTOP)
         time.sleep(0.1)
@@ -150,153 +102,172 @@ class Node(Case):
         self.assertNotIn(0.9, self.speeds())
         self.assert_replays(gate)
 
-    def test_the_same_with_localhost_only_discovery(self) -> None:
-        self.is_local = True
-        self.test_a_command_that_waited_out_a_stall_is_not_released()
-
-    def test_when_a_thread_of_dds_dies_the_motors_stop_and_the_gate_fails(self) -> None:
-        with patch.dict(os.environ, LD_PRELOAD=os.environ["FAILING_POLL"]):
-            gate = self.moving()
-        (gate.folder / "fail").touch()
-        self.assertEqual(gate.process.wait(PATIENCE), 2)
-        self.assertIn("has died", gate.told("cannot-gate"))
-        self.assertEqual(gate.lines("revoke")[-1]["cause"], "shutdown")
-        wait(lambda: self.speeds()[-1] == 0)
-
-    def test_a_subscriber_that_hangs_silences_no_other(self) -> None:
-        hung = self.fast()
-        heard = hung.subscribe("/cmd_vel", Twist)
+    def test_a_subscriber_that_hangs_silences_no_other(self):
+        variables = os.environ | {"ROS_DOMAIN_ID": str(self.domain)}
+        hung = self.own(subprocess.Popen([sys.executable, "-c", HUNG], env=variables))
         gate = self.moving()
-        wait(heard, lambda: self.propose(twist(0.5)))
-        hung.process.send_signal(signal.SIGSTOP)
-        for burst in range(20):
-            for _ in range(450):
+        status = Path(f"/proc/{hung.pid}/status")
+        wait(lambda: "(stopped)" in status.read_text(), lambda: self.propose(twist(0.5)))
+        for burst in range(10):
+            for _ in range(150):
                 self.propose(twist(0.5))
             self.reach(burst / 100)
         self.assertEqual(gate.lines("not-sent"), [])
 
-    def test_what_the_gate_itself_sends_is_stamped_now(self) -> None:
+    def test_what_the_gate_itself_sends_is_stamped_now(self):
         self.gate(STAMPED)
-        propose = self.cyclone.publish("/cmd_vel_raw", TwistStamped)
-        motors = self.cyclone.subscribe("/cmd_vel", TwistStamped)
-        old = TwistStamped(
-            Header(Time(7), "base_link"), Twist(Vector3(3, 0.5), Vector3(z=0.25))
-        )
-        wait(
-            lambda: motors() and motors()[-1].twist.linear.x == 1, lambda: propose(old)
-        )
-        modified = motors()[-1]
-        self.assertEqual(modified.twist, Twist(Vector3(1, 0.5), Vector3(z=0.25)))
-        wait(lambda: [each.twist for each in motors()[-2:]] == [Twist(), Twist()])
-        for message in modified, *motors()[-2:]:
+        propose = self.peer.publisher("/cmd_vel_raw", TwistStamped).publish
+        motors = self.peer.subscribe("/cmd_vel", TwistStamped)
+        header = Header(stamp=Time(sec=7), frame_id="base_link")
+        old = TwistStamped(header=header, twist=twist(3))
+        wait(lambda: any(it.twist == twist(1) for it in motors), lambda: propose(old))
+        modified = next(it for it in motors if it.twist == twist(1))
+        wait(lambda: [each.twist for each in motors[-2:]] == [Twist(), Twist()])
+        last = motors[-2:]
+        for message in modified, *last:
             self.assertEqual(message.header.frame_id, "base_link")
             self.assertAlmostEqual(message.header.stamp.sec, time.time(), delta=60)
-        self.assertNotEqual(motors()[-1].header.stamp, motors()[-2].header.stamp)
+        self.assertNotEqual(last[0].header.stamp, last[1].header.stamp)
 
-    def test_what_is_wrong_in_the_graph_is_named(self) -> None:
-        gate = self.gate(RULES)
-        diagnostics = self.cyclone.subscribe("/diagnostics", DiagnosticArray)
-        peers = [
-            self.cyclone.publish("/cmd_vel_raw", TwistStamped),
-            self.cyclone.publish("/base_scan", LaserScan),
-            self.cyclone.publish("/cmd_vel", Twist),
-            self.cyclone.subscribe("/cmd_vel", Twist, latched=True),
-        ]
-        self.assertRegex(gate.told("wrong-type"), "msg/TwistStamped`.*msg/Twist`")
-        self.assertRegex(gate.told("unmatched-qos"), "/cmd_vel.*Durability")
-        self.assertIn("/cmd_vel", gate.told("rival-publisher"))
-        wait(lambda: "`/scan`; `/base_scan`" in gate.told("no-publisher"))
-        wait(lambda: diagnostics() and len(diagnostics()[-1].status) == len(peers) + 1)
-        overall = diagnostics()[-1].status[0]
-        self.assertEqual((overall.name, overall.level), ("wai_gate", 2))
-        self.assertEqual(gate.stop(), 1)
+    def test_a_rewritten_trajectory_keeps_its_start_time(self):
+        self.gate("""
+            use std.ros.trajectory_msgs.JointTrajectory
+            action plan: JointTrajectory from "raw" to "plan" fallback none
+            rule slow: limit plan.points[0].velocities in -1 rad/s..1 rad/s
+        """)
+        propose = self.peer.publisher("/raw", JointTrajectory).publish
+        arm = self.peer.subscribe("/plan", JointTrajectory)
+        for start in Time(sec=2_000_000_000, nanosec=5), Time():
+            point = JointTrajectoryPoint(velocities=[3.0, 0.5])
+            plan = JointTrajectory(header=Header(stamp=start), points=[point])
+            wait(
+                lambda start=start: arm and arm[-1].header.stamp == start,
+                lambda plan=plan: propose(plan),
+            )
+            self.assertEqual(list(arm[-1].points[0].velocities), [1, 0.5])
 
-    def test_it_joins_the_graph_under_its_namespace_and_remaps(self) -> None:
-        self.gate(LIMIT, "--ros-args", "-r", "__ns:=/left", "-r", "cmd_vel:=/wheels")
-        self.propose = self.cyclone.publish("/left/cmd_vel_raw", Twist)
-        self.motors = self.cyclone.subscribe("/wheels", Twist)
-        self.reach(0.5)
-        graph = self.cyclone.subscribe(
-            "ros_discovery_info", ParticipantInfo, latched=True
-        )
-        wait(graph)
-        (node,) = graph()[-1].node_entities_info_seq
-        self.assertEqual((node.node_namespace, node.node_name), ("/left", "wai_gate"))
-        self.assertEqual((len(node.reader_gid_seq), len(node.writer_gid_seq)), (2, 2))
+    def test_messages_of_several_megabytes_pass_both_ways(self):
+        gate = self.gate("""
+            use std.ros.sensor_msgs.PointCloud2
+            action cloud: PointCloud2 from "raw" to "cloud" fallback none
+            hard rule flat: cloud.height == 1
+        """)
+        publisher = self.peer.publisher("/raw", PointCloud2)
+        passed = self.peer.subscribe("/cloud", PointCloud2)
+        small = PointCloud2(height=1)
+        wait(lambda: passed, lambda: publisher.publish(small))
+        large = [PointCloud2(height=1, data=os.urandom(size << 20)) for size in (4, 3)]
+        for cloud in large[0], PointCloud2(height=2), large[1], small:
+            publisher.publish(cloud)
+        wait(lambda: passed[-3:] == [*large, small])
+        self.assertEqual(gate.lines("malformed") + gate.lines("log-failed"), [])
 
-    def test_a_dry_run_publishes_nothing(self) -> None:
+    def test_fields_written_in_the_file_take_their_type_from_the_graph(self):
+        self.moving("""
+            type V { x: f64<m/s>, y: f64<m/s>, z: f64<m/s> }
+            action cmd { linear: V, angular: V } from "cmd_vel_raw" to "cmd_vel"
+              stale never fallback zero
+            hard rule top_speed: cmd.linear.x <= 1 m/s
+        """)
+        self.propose(twist(2))
+        wait(lambda: self.speeds()[-1] == 0)
+
+    def test_a_dry_run_publishes_nothing(self):
         gate = self.gate(LIMIT, "--dry-run")
         self.connect()
         wait(lambda: len(gate.lines("action")) > 5, lambda: self.propose(twist(0.5)))
         gate.stop()
-        self.assertEqual(self.motors(), [])
+        self.assertEqual(self.motors, [])
 
-    def test_a_latched_stop_from_before_it_started_halts_it_until_a_reset(self) -> None:
-        button = self.cyclone.publish("/button", Bool, latched=True)
-        button(Bool(True))
-        gate = self.gate(LIMIT + BUTTON)
+    def test_simulated_time_drives_deadlines_and_may_jump_back(self):
+        gate = self.gate(TURTLEBOT, "--ros-args", "-p", "use_sim_time:=true")
         self.connect()
-        wait(lambda: gate.lines("halt"))
-        wait(lambda: gate.lines("action"), lambda: self.propose(twist(0.5)))
-        self.assertTrue(gate.lines("action")[0]["halted"])
-        reset = self.cyclone.publish("/wai_gate/reset", Empty)
-        gate.told("reset", lambda: reset(Empty()))
-        self.reach(0.5)
-        self.assert_replays(gate)
+        clock = self.peer.publisher("/clock", Clock, BEST_EFFORT)
+        lidar = self.peer.publisher("/scan", LaserScan)
 
-    def test_simulated_time_drives_deadlines_and_may_jump_back(self) -> None:
-        gate = self.gate(RULES, "--ros-args", "-p", "use_sim_time:=true")
-        self.connect()
-        clock = self.cyclone.publish("/clock", Clock)
-        lidar = self.cyclone.publish("/scan", LaserScan)
+        def tell(seconds):
+            clock.publish(Clock(clock=Time(sec=seconds)))
 
-        def drive_at(seconds: int) -> None:
-            clock(Clock(Time(seconds)))
-            lidar(scan(2))
+        def drive_at(seconds):
+            tell(seconds)
+            lidar.publish(scan(2))
             self.propose(twist(0.2))
 
         wait(lambda: self.speeds()[-1:] == [0.2], lambda: drive_at(100))
         time.sleep(0.8)
         self.assertEqual(self.speeds()[-1], 0.2)
-        clock(Clock(Time(10)))
-        gate.told("restart")
+        gate.told("restart", lambda: tell(10))
         self.propose(twist(0.2))
         wait(lambda: gate.lines("action")[-1]["unknown"] == ["keep_clear"])
         wait(lambda: self.speeds()[-1] == 0.2, lambda: drive_at(10))
         time.sleep(0.2)
-        clock(Clock(Time(11)))
-        wait(lambda: gate.lines("revoke")[-1]["time"] == 10.5)
+        wait(lambda: gate.lines("revoke")[-1]["time"] == 10.5, lambda: tell(11))
         self.assert_replays(gate)
 
-    def test_a_reload_misses_no_message(self) -> None:
+    def test_a_reload_misses_no_message(self):
         gate = self.moving()
-        (gate.folder / "rules.wai").write_text(LIMIT.replace("1 m/s", "0.9 m/s"))
+        (gate.folder / "rules.wai").write_text(LIMIT.replace("100 cm", "90 cm"))
         gate.process.send_signal(signal.SIGUSR2)
-        sent: list[float] = []
+        sent = []
 
-        def propose_more() -> None:
-            for _ in range(20):
+        def propose_more():
+            for _ in range(10):
                 sent.append(-1.0 - len(sent))
                 self.propose(twist(sent[-1]))
+            wait(lambda: self.speeds()[-1] == sent[-1])
 
         gate.told("reloaded", propose_more)
         propose_more()
-        wait(lambda: self.speeds()[-1] == sent[-1])
         self.assertEqual(self.speeds()[-len(sent) :], sent)
         self.assert_replays(gate)
 
-    def test_fields_written_in_the_file_take_their_type_from_the_graph(self) -> None:
-        self.gate("""
-            type V { x: f64<m/s>, y: f64<m/s>, z: f64<m/s> }
-            action cmd { linear: V, angular: V } from "cmd_vel_raw" to "cmd_vel" fallback zero
-            hard rule top_speed: cmd.linear.x <= 1 m/s
-        """)
-        self.connect()
-        self.reach(0.5)
-        self.propose(twist(2))
-        wait(lambda: self.speeds()[-1] == 0)
 
-    def test_rules_that_would_loop_are_refused(self) -> None:
-        gate = self.gate(LIMIT, "--remap", "cmd_vel_raw:=cmd_vel")
-        self.assertEqual(gate.process.wait(), 2)
-        self.assertIn("takes proposals from", gate.told("cannot-gate"))
+class Graph(Case):
+    def test_what_is_wrong_in_the_graph_is_named(self):
+        gate = self.gate(TURTLEBOT)
+        diagnostics = self.peer.subscribe("/diagnostics", DiagnosticArray)
+        self.peer.publisher("/cmd_vel_raw", Point32)
+        self.peer.publisher("/base_scan", LaserScan)
+        self.peer.publisher("/cmd_vel", Twist)
+        self.peer.subscribe("/cmd_vel", Twist, LATCHED)
+        self.assertRegex(gate.told("wrong-type"), "msg/Point32`.*msg/Twist`")
+        self.assertRegex(gate.told("unmatched-qos"), "/cmd_vel.*Durability")
+        self.assertIn("/cmd_vel", gate.told("rival-publisher"))
+        wait(lambda: "`/scan`; `/base_scan`" in gate.told("no-publisher"))
+        wait(lambda: diagnostics and len(diagnostics[-1].status) == 5)
+        overall = diagnostics[-1].status[0]
+        self.assertEqual((overall.name, overall.level), ("wai_gate", b"\2"))
+        self.assertEqual(gate.stop(), 1)
+
+    def test_it_joins_the_graph_under_its_name_and_remaps_once(self):
+        remaps = ["__ns:=/left", "__node:=guard", "guard:cmd_vel:=/wheels"]
+        remaps += ["/wheels:=/astray", "other:cmd_vel_raw:=/astray"]
+        words = [word for remap in remaps for word in ("--ros-args", "-r", remap)]
+        gate = self.gate(LIMIT, *words, "--log-level", "warn", "--")
+        self.connect("/left/cmd_vel_raw", "/wheels")
+        self.reach(0.5)
+        node = self.peer.node
+        wait(lambda: ("guard", "/left") in node.get_node_names_and_namespaces())
+        self.assertIn(os.environ["ROS_DISTRO"], gate.told("ready"))
+        self.assert_replays(gate)
+
+    def test_its_memory_is_locked_where_that_is_allowed(self):
+        gate = self.moving()
+        status = Path(f"/proc/{gate.process.pid}/status").read_text()
+        sizes = {it.split(":")[0]: it.split()[-2] for it in status.splitlines() if "kB" in it}
+        gate.told("ready")
+        self.assertEqual(sizes["VmLck"] == "0", bool(gate.lines("unlocked")))
+        self.assertLess(int(sizes["VmRSS"]), 600 << 10)
+
+    def test_what_cannot_work_is_refused(self):
+        missing = FLEET.replace("sensor_msgs/msg/JoyFeedback", "fleet_msgs/msg/Drive")
+        for rules, options, variables, cause in [
+            (LIMIT, ["--remap", "cmd_vel_raw:=cmd_vel"], {}, "takes proposals from"),
+            (LIMIT, ["--ros-args", "--fast"], {}, '"--fast" is no ROS argument'),
+            (LIMIT, ["--node", "a-b"], {}, "node name"),
+            (missing, [], {}, "no type `fleet_msgs/msg/Drive`"),
+            (LIMIT, [], {"ROS_DISTRO": "iron"}, '"iron" is not one that wai knows'),
+            (LIMIT, [], {"AMENT_PREFIX_PATH": ""}, "no ROS 2 is sourced"),
+        ]:
+            self.variables |= variables
+            self.assertIn(cause, self.gate(rules, *options).refusal())

@@ -1,5 +1,7 @@
 //! `wai gate`, and the replay of what it records
 
+mod ros;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -53,46 +55,17 @@ pub struct Arguments {
     /// The namespace of the node and of relative topics
     #[arg(long)]
     namespace: Option<String>,
-    /// The node's name
-    #[arg(long, default_value = "wai_gate")]
-    node: String,
     /// What makes the exit status 1, as for `wai run`
     #[arg(long, value_name = "KINDS", default_value = "default")]
     fail_on: FailOn,
     /// Count no finding in this time from the start, such as 2s
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = wai::parse_duration)]
     warmup: i64,
-    /// The rest as ROS spells it: -r FROM:=TO, -r __ns:=/NS, -r __node:=NAME, -p use_sim_time:=true
-    #[arg(long, num_args = 0.., allow_hyphen_values = true, value_name = "ARGUMENT")]
-    ros_args: Vec<String>,
+    #[command(flatten)]
+    node: ros::Arguments,
 }
 
-impl Arguments {
-    /// Folds `--ros-args` into the other arguments.
-    fn take_ros_arguments(&mut self) -> Result<(), Problem> {
-        let mut words = std::mem::take(&mut self.ros_args).into_iter();
-        while let Some(flag) = words.find(|word| word != "--ros-args") {
-            let value = words.next().unwrap_or_default();
-            match (flag.as_str(), value.split_once(":=")) {
-                ("-r" | "--remap", Some(("__ns", to))) => self.namespace = Some(to.to_owned()),
-                ("-r" | "--remap", Some(("__node" | "__name", to))) => self.node = to.to_owned(),
-                ("-r" | "--remap", Some((from, to))) => self.remap.push((from.into(), to.into())),
-                ("-p" | "--param", Some(("use_sim_time", "true" | "True"))) => self.sim_time = true,
-                ("-p" | "--param", Some(("use_sim_time", "false" | "False"))) => {
-                    self.sim_time = false
-                }
-                _ => {
-                    let message = format!("the gate does not take `{flag} {value}` in --ros-args");
-                    return Err(Problem::new("cannot-gate", message));
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    arguments.take_ros_arguments()?;
+pub fn execute(arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
     let loaded = refuse_model(arguments.rules.load(out)?, "gate")?;
     let sources = loaded.files.iter().map(|file| Path::new(&file.path));
     refuse_as_state(arguments.state.as_deref(), sources.chain(arguments.record.as_deref()))?;
@@ -112,10 +85,7 @@ pub fn execute(mut arguments: Arguments, out: &mut Output) -> Result<Exit, Failu
     };
     let ending = match arguments.stdio {
         true => wai_live::stdio::run(loaded, settings),
-        #[cfg(feature = "ros2")]
-        false => wai_live::ros::run(loaded, settings, &arguments.node),
-        #[cfg(not(feature = "ros2"))]
-        false => Err(Error::Refused("this wai was built without the `ros2` feature".into())),
+        false => arguments.node.run(loaded, settings),
     };
     exit(ending, Path::new(""))
 }

@@ -6,6 +6,7 @@
 
 mod arena;
 mod check;
+mod consts;
 mod db;
 mod diagnostic;
 mod exact;
@@ -19,6 +20,7 @@ mod value;
 
 use std::io;
 
+pub use consts::{Const, ConstValue};
 pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
 pub use session::{Candidate, Description, NameKind, Occurrence, Session};
 pub use stdlib::{STD_MODULES, holds_rules};
@@ -46,6 +48,7 @@ pub struct Compilation {
     pub diagnostics: Vec<Diagnostic>,
     /// The root comes first.
     pub files: Vec<SourceFile>,
+    pub constants: Vec<Const>,
 }
 
 /// Compiles the file at `root` and what it uses. Each override gives a `const` another value.

@@ -465,7 +465,7 @@ impl Loader<'_> {
     }
 }
 
-fn constants(db: &Database, module: Module) -> impl Iterator<Item = &SmolStr> {
+pub(crate) fn constants(db: &Database, module: Module) -> impl Iterator<Item = &SmolStr> {
     let items = outline(db, module.file(db)).items.iter();
     items.filter(|it| matches!(it.1.kind, ItemKind::Const(_))).map(|it| &it.1.name.text)
 }

@@ -59,9 +59,10 @@ impl Session {
                 text: file.text(&self.db).into(),
             });
             let (program, files) = (is_sound.then_some(program), files.collect());
+            let constants = crate::consts::list(&self.db, &graph);
             self.graph = graph;
             self.live_exprs = self.live_exprs.or(Some(self.exprs()));
-            Compilation { program, diagnostics, files }
+            Compilation { program, diagnostics, files, constants }
         })
     }
 

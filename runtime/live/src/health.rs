@@ -1,6 +1,7 @@
 //! What is wrong at present, told when it changes and not each time it recurs.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 const SECOND: u64 = 1_000_000_000;
 /// How long a passing trouble stays among the present ones.
@@ -34,6 +35,12 @@ pub(crate) struct Notice {
 impl Notice {
     pub fn new(level: Level, code: &'static str, subject: &str, message: String) -> Notice {
         Notice { level, code, subject: subject.to_owned(), message }
+    }
+
+    pub fn late(event: &str, delay: Duration) -> Notice {
+        let delay = delay.as_millis();
+        let message = format!("a `{event}` was held up for {delay} ms, and is taken as unknown");
+        Notice::new(Level::Error, "late", event, message)
     }
 }
 

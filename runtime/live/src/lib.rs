@@ -30,7 +30,6 @@ pub use console::Style;
 #[doc(hidden)]
 pub use rehearsal::Rehearsal;
 pub use reload::{Comparison, TRIAL_COMMAND, serve_trial};
-pub use state::default_path as default_state_path;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

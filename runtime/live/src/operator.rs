@@ -32,11 +32,6 @@ impl Flag {
         Flag::on(&[SIGINT, SIGTERM, SIGQUIT])
     }
 
-    #[cfg(feature = "ros2")]
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
     pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -84,7 +79,7 @@ impl Operator {
 
     /// Reloads the rules in force with these `const`s changed, for later reloads too. The answer
     /// comes once they are in force or refused.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "ros2"), expect(dead_code, reason = "only the node has parameters"))]
     pub fn set(&self, changes: Overrides) -> Receiver<Result<(), String>> {
         let (answer, answers) = mpsc::channel();
         // If the reloader has gone, so has the answer's sender, which its receiver sees.

@@ -17,6 +17,8 @@ pub(crate) struct Rules {
     pub files: Vec<SourceFile>,
     /// What they were compiled with.
     pub overrides: Overrides,
+    #[cfg_attr(not(feature = "ros2"), expect(dead_code, reason = "only the node shows them"))]
+    pub constants: Vec<wai::Const>,
     pub monitor: LiveMonitor,
     /// The topic that each event comes on, unless only rules emit it.
     pub sources: Vec<Option<String>>,
@@ -24,14 +26,14 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub fn new(loaded: Loaded, overrides: &Overrides, topics: &Options) -> Result<Rules, Error> {
-        let Loaded { program, files, .. } = loaded;
+        let Loaded { program, files, constants, .. } = loaded;
         let sources = program.schema.events.iter().map(|event| {
             (event.is_action || !event.is_emitted || event.from.is_some())
                 .then(|| topics.topic(event))
         });
         let sources = sources.collect();
         let monitor = LiveMonitor::compile(program.clone(), Detail::Costs)?;
-        Ok(Rules { program, files, overrides: overrides.clone(), monitor, sources })
+        Ok(Rules { program, files, overrides: overrides.clone(), constants, monitor, sources })
     }
 
     /// The events that come on a topic, and after them the actions.

@@ -269,9 +269,7 @@ impl Session {
         };
         let is_late = nanoseconds(message.delay) > limit;
         if is_late {
-            let (name, delay) = (&event.name, message.delay.as_millis());
-            let message = format!("a `{name}` was held up for {delay} ms, and is taken as unknown");
-            self.judge.health.mention(Notice::new(Level::Error, "late", name, message));
+            self.judge.health.mention(Notice::late(&event.name, message.delay));
         }
         is_late
     }

@@ -1,253 +1,231 @@
-//! Receiving.
+//! Hearing a topic whose publishers may differ in their QoS.
+//!
+//! No one QoS hears all that every publisher can give, so a subscription may have several readers.
+//! It gives each message once.
 
-use std::collections::BTreeMap;
-use std::convert::Infallible;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustdds::no_key::{Decode, DeserializerAdapter, SimpleDataReader};
-use rustdds::policy::{Durability, History, Reliability};
-use rustdds::{
-    QosPolicies, QosPolicyBuilder, RepresentationIdentifier, Subscriber, Timestamp, Topic,
-};
+use crate::rcl::{Message, Reader};
+use crate::{Bytes, Delivery, Error, Id, Node, wall_time};
 
-use crate::publication::RELIABLE;
-use crate::{Error, Id};
+/// How long a reader stays once it is not asked for, so that what is on its way to it arrives.
+const LINGER: Duration = Duration::from_secs(1);
+/// A publisher's quickest message is remembered for between one and two of these, in nanoseconds.
+const WINDOW: u64 = 5_000_000_000;
+/// Past this many publishers, the one that has been silent for longest is forgotten.
+const MAX_SOURCES: usize = 1024;
 
-const TICKS_PER_SECOND: f64 = (1u64 << 32) as f64;
-/// A publisher's quickest message is remembered for between one and two of these, in ticks.
-const WINDOW: u64 = 5 << 32;
-
-/// What a subscriber asks for. It hears only publishers that offer as much.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Delivery {
-    BestEffort,
-    Reliable,
-    /// Also what was published before the subscriber came.
-    Latched,
-}
-
-impl Delivery {
-    pub(crate) fn request(self) -> QosPolicyBuilder {
-        let is_latched = self == Delivery::Latched;
-        QosPolicyBuilder::new()
-            .reliability(if self > Delivery::BestEffort {
-                RELIABLE
-            } else {
-                Reliability::BestEffort
-            })
-            .durability(if is_latched { Durability::TransientLocal } else { Durability::Volatile })
-    }
-
-    pub(crate) fn offered_by(qos: &QosPolicies) -> Delivery {
-        match qos.reliability() {
-            Some(Reliability::BestEffort) => Delivery::BestEffort,
-            _ if qos.durability() > Some(Durability::Volatile) => Delivery::Latched,
-            _ => Delivery::Reliable,
-        }
-    }
-}
-
-#[derive(Clone)]
-struct AsIs;
-
-impl DeserializerAdapter<Vec<u8>> for AsIs {
-    type Error = Infallible;
-    type Decoded = Vec<u8>;
-
-    fn supported_encodings() -> &'static [RepresentationIdentifier] {
-        &[RepresentationIdentifier::CDR_LE, RepresentationIdentifier::CDR_BE]
-    }
-
-    fn transform_decoded(decoded: Vec<u8>) -> Vec<u8> {
-        decoded
-    }
-}
-
-impl Decode<'_, Vec<u8>> for AsIs {
-    type Error = Infallible;
-
-    fn decode_bytes(
-        self,
-        body: &[u8],
-        id: RepresentationIdentifier,
-    ) -> Result<Vec<u8>, Infallible> {
-        Ok([&[0, u8::from(id == RepresentationIdentifier::CDR_LE), 0, 0], body].concat())
-    }
-}
-
-#[derive(Debug)]
 pub struct Sample {
-    /// With its encapsulation header. Empty if it is not plain CDR.
-    pub bytes: Vec<u8>,
+    /// Empty if the middleware failed to give it.
+    pub bytes: Arc<Bytes>,
     pub publisher: Id,
-    /// Whether nothing came from its publisher before.
-    pub is_first: bool,
+    /// Whether it may have been published before the subscription began.
+    pub is_from_latch: bool,
     /// How many of its publisher's messages since the last one never came.
     pub missed: u64,
-    received: u64,
-    /// When it would have come, had it been as quick as its publisher's quickest.
-    due: u64,
+    /// The wall time at which it came.
+    pub received: i64,
+    /// How much longer it took to come than its publisher's quickest.
+    pub lag: Duration,
 }
 
 impl Sample {
     /// How long it has been held up, here or on the way. The two clocks need not agree.
     pub fn delay(&self) -> Duration {
-        let ticks = Timestamp::now().to_ticks().saturating_sub(self.due);
-        Duration::from_secs_f64(ticks as f64 / TICKS_PER_SECOND)
+        self.lag + Duration::from_nanos((wall_time() - self.received).max(0) as u64)
     }
 }
 
 /// What is known of one publisher.
 struct Source {
-    sequence: i64,
+    /// The sequence number and the stamp of its latest message, and the reader that gave it.
+    latest: (Option<u64>, Option<i64>, Delivery),
+    /// Whether a reader that gets nothing old has heard it.
+    is_heard_live: bool,
+    is_heard_reliably: bool,
     /// The least time from its stamp to the reception, in this window and in the one before.
     quickest: [i64; 2],
-    window_start: u64,
+    window_start: i64,
 }
 
 impl Source {
-    /// How much longer than usual a message took.
-    fn lag(&mut self, sent: u64, received: u64, shares_clock: bool) -> u64 {
+    /// Whether another reader gives this message, or has given it or a later one.
+    fn is_repeated_by(&self, message: &Message, reader: Delivery, has_reliable: bool) -> bool {
+        // Taking the quicker copy would skip what the reliable reader is still recovering.
+        if !reader.is_reliable && self.is_heard_reliably && has_reliable {
+            return true;
+        }
+        match (self.latest, message.sequence, message.sent) {
+            // A publisher that starts again may get its old id, and then counts from 1 again.
+            ((Some(latest), stamp, _), Some(sequence), sent) => sequence <= latest && sent <= stamp,
+            // One reader keeps the order even if the publisher's clock steps back.
+            ((_, Some(latest), giver), _, Some(sent)) => giver != reader && sent <= latest,
+            _ => false,
+        }
+    }
+
+    fn lag(&mut self, sent: i64, received: i64, shares_clock: bool) -> u64 {
+        let transit = received.saturating_sub(sent);
         if shares_clock {
-            return received.saturating_sub(sent);
+            return transit.max(0) as u64;
         }
         if received.abs_diff(self.window_start) > WINDOW {
             (self.quickest, self.window_start) = ([i64::MAX, self.quickest[0]], received);
         }
-        let transit = received.wrapping_sub(sent) as i64;
         self.quickest[0] = self.quickest[0].min(transit);
         transit.abs_diff(self.quickest[0].min(self.quickest[1]))
     }
 }
 
-struct Bell {
-    has_rung: AtomicBool,
-    thread: Thread,
+struct Lane {
+    reader: Reader,
+    delivery: Delivery,
+    /// Taken from the reader, and not yet given.
+    waiting: VecDeque<Message>,
+    unwanted_since: Option<Instant>,
 }
 
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        self.has_rung.store(true, Ordering::Release);
-        self.thread.unpark();
+impl Lane {
+    /// The latches of several publishers come in any order, so they are sorted by their stamps.
+    fn fill(&mut self, depth: usize) {
+        if self.waiting.is_empty() {
+            let count = if self.delivery.is_latched { depth } else { 1 };
+            self.waiting.extend(std::iter::from_fn(|| self.reader.take()).take(count));
+            self.waiting.make_contiguous().sort_by_key(|message| message.sent);
+        }
     }
 }
 
 pub struct Subscription {
-    reader: SimpleDataReader<Vec<u8>, AsIs>,
-    subscriber: Subscriber,
-    topic: Topic,
-    delivery: Delivery,
-    depth: i32,
-    /// Whether every publisher is on this computer.
+    topic: String,
+    type_name: String,
+    depth: usize,
+    may_be_large: bool,
+    /// Whether discovery is confined to this computer.
     shares_clock: bool,
-    bell: Arc<Bell>,
+    lanes: Vec<Lane>,
     sources: BTreeMap<Id, Source>,
-    next: Option<Sample>,
+    /// The lane whose first message is next.
+    next: Option<usize>,
 }
 
 impl Subscription {
-    pub(crate) fn new(
-        subscriber: Subscriber,
-        topic: Topic,
-        delivery: Delivery,
-        depth: i32,
-        shares_clock: bool,
-    ) -> Result<Subscription, Error> {
-        Ok(Subscription {
-            reader: reader(&subscriber, &topic, delivery, depth)?,
-            subscriber,
-            topic,
-            delivery,
+    /// It hears nothing until [`Subscription::request`]. Each of its readers keeps `depth` messages
+    /// that are not taken, and unparks the calling thread when one comes.
+    pub fn new(topic: &str, type_name: &str, depth: usize, may_be_large: bool) -> Subscription {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let is_confined = variable("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+            && (variable("ROS_STATIC_PEERS") + &variable("ROS_DISCOVERY_SERVER")).is_empty();
+        Subscription {
+            topic: topic.to_owned(),
+            type_name: type_name.to_owned(),
             depth,
-            shares_clock,
-            bell: Arc::new(Bell { has_rung: true.into(), thread: thread::current() }),
+            may_be_large,
+            shares_clock: is_confined || variable("ROS_LOCALHOST_ONLY") == "1",
+            lanes: Vec::new(),
             sources: BTreeMap::new(),
             next: None,
-        })
+        }
     }
 
-    pub fn id(&self) -> Id {
-        self.reader.guid().to_bytes()
-    }
-
-    /// Changes what it asks for, and with that its id. No message is taken twice.
-    pub fn request(&mut self, delivery: Delivery) -> Result<(), Error> {
-        if delivery != self.delivery {
-            self.reader = reader(&self.subscriber, &self.topic, delivery, self.depth)?;
-            self.delivery = delivery;
-            self.bell.wake_by_ref();
+    /// Has a reader for each of these from now on.
+    pub fn request(&mut self, node: &Node, wanted: &[Delivery]) -> Result<(), Error> {
+        self.next = None;
+        self.lanes.retain_mut(|lane| {
+            if wanted.contains(&lane.delivery) {
+                lane.unwanted_since = None;
+                return true;
+            }
+            lane.fill(self.depth);
+            lane.unwanted_since.get_or_insert_with(Instant::now).elapsed() < LINGER
+                || !lane.waiting.is_empty()
+        });
+        for &delivery in wanted {
+            if self.lanes.iter().all(|lane| lane.delivery != delivery) {
+                let names = (&*self.topic, &*self.type_name);
+                let reader = Reader::new(node, names, delivery, self.depth, self.may_be_large)?;
+                let (waiting, unwanted_since) = Default::default();
+                self.lanes.push(Lane { reader, delivery, waiting, unwanted_since });
+            }
         }
         Ok(())
     }
 
-    /// Orders the next messages of several subscriptions by their arrival.
-    pub fn next_arrival(&mut self) -> Option<u64> {
-        if self.next.is_none() && self.bell.has_rung.swap(false, Ordering::Acquire) {
-            self.reader.set_waker(Some(Waker::from(self.bell.clone())));
-            self.next = self.fetch();
-            self.bell.has_rung.fetch_or(self.next.is_some(), Ordering::Relaxed);
-        }
-        self.next.as_ref().map(|sample| sample.received)
+    pub fn hears_latches(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.delivery.is_latched)
     }
 
-    /// The message that [`Subscription::next_arrival`] found.
+    /// Closes at once the readers that hear latches, and forgets what they hold.
+    pub fn forget_latches(&mut self) {
+        self.next = None;
+        self.lanes.retain(|lane| !lane.delivery.is_latched);
+    }
+
+    /// Looks for messages next time, even if the middleware has announced none.
+    pub fn poll(&self) {
+        self.lanes.iter().for_each(|lane| lane.reader.poll());
+    }
+
+    /// A wall time that orders the next messages of several subscriptions. Unless it is to look
+    /// `into_latches`, what only a latch would give goes on waiting.
+    pub fn next_arrival(&mut self, into_latches: bool) -> Option<i64> {
+        let has_reliable = self.lanes.iter().any(|lane| lane.delivery == Delivery::RELIABLE);
+        let lanes = self.lanes.iter_mut().enumerate();
+        let firsts =
+            lanes.filter(|it| into_latches || !it.1.delivery.is_latched).filter_map(|it| {
+                let (index, lane) = it;
+                loop {
+                    lane.fill(self.depth);
+                    let (first, Delivery { is_latched, is_reliable }) =
+                        (lane.waiting.front()?, lane.delivery);
+                    let mut source = self.sources.get_mut(&first.publisher);
+                    if let Some(source) = &mut source {
+                        source.is_heard_live |= !is_latched;
+                        source.is_heard_reliably |= is_reliable;
+                    }
+                    if !source
+                        .is_some_and(|it| it.is_repeated_by(first, lane.delivery, has_reliable))
+                    {
+                        let sent = first.sent.unwrap_or(first.received);
+                        let arrival = first.received.min(if is_latched { sent } else { i64::MAX });
+                        return Some(((sent, is_latched, !is_reliable), index, arrival));
+                    }
+                    lane.waiting.pop_front();
+                }
+            });
+        let first = firsts.min();
+        self.next = first.map(|first| first.1);
+        first.map(|first| first.2)
+    }
+
+    /// The message that [`Subscription::next_arrival`] has just found.
     pub fn take(&mut self) -> Option<Sample> {
-        self.next.take()
-    }
-
-    fn fetch(&mut self) -> Option<Sample> {
-        loop {
-            let Ok(change) = self.reader.try_take_one_with(AsIs).transpose()? else {
-                let (bytes, publisher) = Default::default();
-                let (received, due) = (Timestamp::now().to_ticks(), u64::MAX);
-                return Some(Sample {
-                    bytes,
-                    publisher,
-                    is_first: false,
-                    missed: 0,
-                    received,
-                    due,
-                });
-            };
-            let (publisher, sequence) =
-                (change.writer_guid.to_bytes(), change.sequence_number.into());
-            let (received, is_first) =
-                (change.receive_instant.to_ticks(), !self.sources.contains_key(&publisher));
-            let source = self.sources.entry(publisher).or_insert(Source {
-                sequence: i64::saturating_sub(sequence, 1),
-                quickest: [i64::MAX; 2],
-                window_start: received,
-            });
-            if sequence <= source.sequence {
-                continue;
-            }
-            let missed = sequence.abs_diff(std::mem::replace(&mut source.sequence, sequence)) - 1;
-            let sent = change.write_options.source_timestamp().map(Timestamp::to_ticks);
-            let due = received.saturating_sub(
-                sent.map_or(0, |sent| source.lag(sent, received, self.shares_clock)),
-            );
-            return Some(Sample {
-                bytes: change.sample,
-                publisher,
-                is_first,
-                missed,
-                received,
-                due,
-            });
+        let lane = &mut self.lanes[self.next.take()?];
+        let Message { bytes, publisher, sent, received, sequence } = lane.waiting.pop_front()?;
+        if self.sources.len() >= MAX_SOURCES && !self.sources.contains_key(&publisher) {
+            let stalest = self.sources.iter().min_by_key(|it| it.1.window_start).map(|it| *it.0);
+            self.sources.retain(|id, _| Some(*id) != stalest);
         }
+        let Delivery { is_reliable, is_latched } = lane.delivery;
+        let source = self.sources.entry(publisher).or_insert(Source {
+            latest: (None, None, lane.delivery),
+            is_heard_live: !is_latched,
+            is_heard_reliably: is_reliable,
+            quickest: [i64::MAX; 2],
+            window_start: received,
+        });
+        let (before, ..) = std::mem::replace(&mut source.latest, (sequence, sent, lane.delivery));
+        let is_from_latch = !source.is_heard_live;
+        let shares_clock = self.shares_clock && !is_from_latch;
+        Some(Sample {
+            bytes: Arc::new(bytes),
+            publisher,
+            is_from_latch,
+            missed: before.zip(sequence).map_or(0, |(before, now)| now.saturating_sub(before + 1)),
+            received,
+            lag: Duration::from_nanos(sent.map_or(0, |it| source.lag(it, received, shares_clock))),
+        })
     }
-}
-
-fn reader(
-    subscriber: &Subscriber,
-    topic: &Topic,
-    delivery: Delivery,
-    depth: i32,
-) -> Result<SimpleDataReader<Vec<u8>, AsIs>, Error> {
-    let qos = delivery.request().history(History::KeepLast { depth }).build();
-    Ok(subscriber.create_simple_datareader_no_key(topic, Some(qos))?)
 }

@@ -175,6 +175,6 @@ fn bad_arguments_are_refused_before_anything_runs() {
     gate(&[]).complains(&["--ros2", "--stdio"]);
     gate(&["--stdio", "--record", "trace"]).complains(&["never overwritten"]);
     gate(&["--stdio", "--record", "no/log.mcap"]).complains(&["cannot record"]);
-    gate(&["--stdio", "--ros-args", "-p", "speed:=1"]).complains(&["speed:=1"]);
+    gate(&["--stdio", "--ros-args", "-p", "speed:=1"]).complains(&["--ros-args"]);
     assert_eq!(folder.read("trace"), b"old");
 }

@@ -1,30 +1,24 @@
 //! The topics that the gate listens to.
 
-use std::collections::BTreeSet;
+use wai_ros::{Endpoint, Id, Node, Sample, Subscription};
 
-use wai::EventId;
-use wai_ros::{Delivery, Graph, Id, Node, Sample, Subscription};
+use super::effects::Effects;
+use super::needs::{Need, Phase, Role};
+use crate::Error;
 
-use crate::rules::Rules;
-use crate::{Error, Settings};
-
-/// How many messages of a topic can wait. Those with arrays may be large, so fewer are kept.
-const DEPTH: i32 = 4096;
-const DEPTH_WITH_ARRAYS: i32 = 64;
-
-pub(super) enum Role {
-    Events(Vec<EventId>),
-    Clock,
-    Reset,
-}
+/// How many messages of a topic can wait, and how many that may be large.
+const DEPTH: usize = 4096;
+const DEPTH_IF_LARGE: usize = 64;
 
 pub(super) struct Input {
-    pub topic: String,
-    pub role: Role,
+    pub need: Need,
     /// As declared, or else as the first publisher has it.
     pub type_name: Option<String>,
-    /// Publishers of another type.
+    pub publishers: Vec<Endpoint>,
+    /// Publishers whose type has the same name and another definition.
     pub misfits: Vec<Id>,
+    /// Why a type that was taken from the graph cannot be listened to.
+    pub fault: Option<wai_ros::Error>,
     subscription: Option<Subscription>,
 }
 
@@ -34,108 +28,100 @@ pub(super) struct Inputs {
     pub all: Vec<Input>,
 }
 
-/// What the rules ask of a topic.
-struct Need {
-    topic: String,
-    role: Role,
-    type_name: Option<String>,
-    depth: i32,
-    /// The most that is asked for. An old proposal or reset is never wanted.
-    delivery: Delivery,
-}
-
-fn needs(node: &Node, rules: &Rules, settings: &Settings) -> Vec<Need> {
-    let own = |topic: &str, role, type_name: &str, delivery| Need {
-        topic: settings.topics.remapped(topic),
-        role,
-        type_name: Some(type_name.to_owned()),
-        depth: DEPTH,
-        delivery,
-    };
-    let reset = format!("{}/reset", node.settings.name);
-    let mut needs = vec![own(&reset, Role::Reset, "std_msgs/msg/Empty", Delivery::Reliable)];
-    if settings.has_simulated_time {
-        needs.push(own("/clock", Role::Clock, "rosgraph_msgs/msg/Clock", Delivery::BestEffort));
-    }
-    for topic in rules.sources.iter().flatten().collect::<BTreeSet<_>>() {
-        let ids = rules.readers(topic);
-        let events = || ids.iter().map(|&id| &rules.program.schema[id]);
-        let has_array = |event: &wai::schema::Event| event.fields.iter().any(has_array);
-        needs.push(Need {
-            topic: topic.clone(),
-            type_name: events().find_map(|event| event.ros_type.clone()),
-            depth: match events().any(|event| event.fields.is_empty() || has_array(event)) {
-                true => DEPTH_WITH_ARRAYS,
-                false => DEPTH,
-            },
-            delivery: match events().any(|event| event.is_action) {
-                true => Delivery::Reliable,
-                false => Delivery::Latched,
-            },
-            role: Role::Events(ids),
-        });
-    }
-    needs
-}
-
-fn has_array(slot: &wai::schema::Slot) -> bool {
-    match &slot.shape {
-        wai::schema::Shape::Scalar(_) => false,
-        wai::schema::Shape::Record(fields) => fields.iter().any(has_array),
-        wai::schema::Shape::Array(array) => array.fixed_len.is_none(),
-    }
+/// Which messages are to go on waiting.
+#[derive(Clone, Copy)]
+pub(super) struct Readiness {
+    pub has_time: bool,
+    /// An old latched message must not end a halt, so one that could waits for the halt to end.
+    pub is_halted: bool,
 }
 
 impl Inputs {
-    /// Subscribes to what the rules read, asking for the most that every publisher offers. A
-    /// subscription that is still needed is kept, with the messages that wait in it.
-    pub fn wire(
-        &mut self,
-        node: &Node,
-        graph: &Graph,
-        rules: &Rules,
-        settings: &Settings,
-    ) -> Result<(), Error> {
+    /// A subscription that is still needed is kept, with the messages that wait in it.
+    pub fn adapt(&mut self, needs: Vec<Need>) {
         let mut old = std::mem::take(&mut self.all);
-        for Need { topic, role, type_name, depth, delivery } in needs(node, rules, settings) {
+        for need in needs {
             let is_same = |input: &mut Input| {
-                input.topic == topic && (type_name.is_none() || input.type_name == type_name)
+                input.need.topic == need.topic
+                    && (need.type_name.is_none() || input.type_name == need.type_name)
             };
             let kept = old.extract_if(.., is_same).next();
             let (known, mut subscription) =
                 kept.map(|it| (it.type_name, it.subscription)).unwrap_or_default();
-            let publishers = || graph.publishers.iter().filter(|it| it.topic == topic);
-            let type_name =
-                type_name.or(known).or_else(|| Some(publishers().next()?.type_name.clone()));
-            let (fitting, misfits): (Vec<_>, Vec<_>) =
-                publishers().partition(|it| Some(&it.type_name) == type_name.as_ref());
-            let offered = fitting.iter().map(|it| it.delivery.min(delivery)).min();
-            match (&mut subscription, &type_name, offered) {
-                (Some(subscription), _, Some(offered)) => subscription.request(offered)?,
-                (None, Some(type_name), _) => {
-                    let delivery = offered.unwrap_or(delivery.min(Delivery::Reliable));
-                    subscription = Some(node.subscribe(&topic, type_name, delivery, depth)?);
-                }
-                _ => {}
-            }
-            let misfits = misfits.iter().map(|it| it.id).collect();
-            self.all.push(Input { topic, role, type_name, misfits, subscription });
+            subscription
+                .iter_mut()
+                .filter(|_| need.is_order)
+                .for_each(Subscription::forget_latches);
+            let (type_name, (publishers, misfits, fault)) =
+                (need.type_name.clone().or(known), Default::default());
+            self.all.push(Input { need, type_name, publishers, misfits, fault, subscription });
         }
-        Ok(())
     }
 
-    pub fn ids(&self) -> Vec<Id> {
-        self.all.iter().filter_map(|input| Some(input.subscription.as_ref()?.id())).collect()
+    /// Fits the readers to the publishers. Says whether it has found a new latch to listen to.
+    pub fn wire(&mut self, node: &Node, phase: Phase) -> Result<bool, Error> {
+        let mut has_new_latch = false;
+        for input in &mut self.all {
+            let Input { need, type_name, publishers, .. } = input;
+            let before = std::mem::replace(publishers, node.publishers(&need.topic)?);
+            let is_new = |it: &Endpoint| before.iter().all(|old| old.id != it.id);
+            has_new_latch |=
+                !need.is_order && publishers.iter().any(|it| it.delivery.is_latched && is_new(it));
+            *type_name = type_name.take().or_else(|| Some(publishers.first()?.type_name.clone()));
+            match input.listen(node, phase) {
+                Err(error) if input.need.type_name.is_some() => return Err(error.into()),
+                result => input.fault = result.err(),
+            }
+        }
+        Ok(has_new_latch)
     }
 
-    /// The message that came first, with the index of its input.
-    pub fn take(&mut self, has_time: bool) -> Option<(usize, Sample)> {
-        let inputs = self.all.iter_mut().enumerate();
-        let arrivals =
-            inputs.filter(|(_, input)| has_time || matches!(input.role, Role::Clock)).filter_map(
-                |(index, input)| Some((input.subscription.as_mut()?.next_arrival()?, index)),
-            );
-        let (_, index) = arrivals.min()?;
+    pub fn may_resume_from_latch(&self) -> bool {
+        self.all.iter().any(|input| {
+            input.need.effects.has(Effects::RESUMES)
+                && input.subscription.as_ref().is_some_and(Subscription::hears_latches)
+        })
+    }
+
+    pub fn poll(&self) {
+        self.all
+            .iter()
+            .filter_map(|input| input.subscription.as_ref())
+            .for_each(Subscription::poll);
+    }
+
+    /// The message that came first, with the index of its input, unless it came after `until`.
+    pub fn take(&mut self, readiness: Readiness, until: i64) -> Option<(usize, Sample)> {
+        let arrivals = self.all.iter_mut().enumerate().filter_map(|(index, input)| {
+            let is_wanted = readiness.has_time || matches!(input.need.role, Role::Clock);
+            let into_latches = !(readiness.is_halted && input.need.effects.has(Effects::RESUMES));
+            let subscription = input.subscription.as_mut().filter(|_| is_wanted)?;
+            Some((subscription.next_arrival(into_latches)?, index))
+        });
+        let (_, index) = arrivals.min().filter(|&(arrival, _)| arrival <= until)?;
         Some((index, self.all[index].subscription.as_mut()?.take()?))
     }
+}
+
+impl Input {
+    fn listen(&mut self, node: &Node, phase: Phase) -> Result<(), wai_ros::Error> {
+        let (Some(type_name), need) = (&self.type_name, &self.need) else { return Ok(()) };
+        let fitting = || self.publishers.iter().filter(|it| it.type_name == *type_name);
+        let offers = Vec::from_iter(fitting().map(|it| it.delivery));
+        let depth = if need.may_be_large { DEPTH_IF_LARGE } else { DEPTH };
+        self.subscription
+            .get_or_insert_with(|| {
+                Subscription::new(&need.topic, type_name, depth, need.may_be_large)
+            })
+            .request(node, &need.readers(&offers, phase))?;
+        let own = node.subscribers(&need.topic)?.into_iter().find(|it| it.node == node.name);
+        let misfits = fitting().filter(|it| own.as_ref().is_some_and(|own| is_redefined(own, it)));
+        self.misfits = misfits.map(|it| it.id).collect();
+        Ok(())
+    }
+}
+
+/// Whether their types are known to differ in their definitions.
+pub(super) fn is_redefined(own: &Endpoint, other: &Endpoint) -> bool {
+    own.type_hash.zip(other.type_hash).is_some_and(|(own, other)| own != other)
 }

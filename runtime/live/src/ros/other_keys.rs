@@ -8,10 +8,9 @@ const LIFETIME: Duration = Duration::from_secs(3);
 /// As many as can stand at once.
 const CAPACITY: usize = 4096;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct OtherKeys(HashMap<String, Fallback>);
 
-#[derive(Clone)]
 struct Fallback {
     message: Vec<u8>,
     kept_at: Instant,
@@ -31,13 +30,6 @@ impl OtherKeys {
 
     pub fn forget(&mut self, key: &str) {
         self.0.remove(key);
-    }
-
-    /// The same, with their whole lifetime before them.
-    pub fn anew(&self) -> OtherKeys {
-        let mut all = self.clone();
-        all.0.values_mut().for_each(|fallback| fallback.kept_at = Instant::now());
-        all
     }
 
     /// The messages that have not gone out for that long, which the caller is to send.

@@ -7,9 +7,10 @@ use wai::program::IdSet;
 use wai::schema::Event;
 use wai::trace::{Options, Stamp, encode_cdr, frame_id_slot, restamp_cdr};
 use wai::{Datum, EventId, RecordRef};
-use wai_ros::{Graph, Id, Node, Publication};
+use wai_ros::{Node, Publication};
 
 use super::inputs::Inputs;
+use super::needs::may_be_large;
 use super::other_keys::OtherKeys;
 use crate::Settings;
 use crate::judge::{Origin, Outlet};
@@ -21,6 +22,10 @@ const REPEAT_PERIOD: Duration = Duration::from_millis(100);
 /// How long an output that new rules no longer have goes on repeating its fallback.
 const RETIREMENT: Duration = Duration::from_secs(1);
 
+/// How many messages are kept for a subscriber that lags, and how many that may be large.
+const DEPTH: usize = 256;
+const DEPTH_IF_LARGE: usize = 32;
+
 /// What last went out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sent {
@@ -29,7 +34,6 @@ enum Sent {
     Fallback(Instant),
 }
 
-#[derive(Clone)]
 pub(super) struct Output {
     pub event: Event,
     pub topic: String,
@@ -55,6 +59,8 @@ pub(super) struct Outputs<'n> {
     pub simulated_time: Option<i64>,
     /// Whether the rules have changed since this was last taken.
     pub is_rewired: bool,
+    /// While this is set, an action that rules emit or rewrite gives way to its fallback.
+    pub withholds_commands: bool,
     pub error: Option<wai_ros::Error>,
     retired: Vec<(Output, Instant)>,
     node: &'n Node,
@@ -68,32 +74,13 @@ impl<'n> Outputs<'n> {
             all: Vec::new(),
             simulated_time: settings.has_simulated_time.then_some(0),
             is_rewired: false,
+            withholds_commands: false,
             error: None,
             retired: Vec::new(),
             node,
             topics: (!settings.is_dry_run).then(|| settings.topics.clone()),
         };
         outputs.rewire(rules);
-        outputs
-    }
-
-    /// The same topics, on another node.
-    pub fn on<'m>(&self, node: &'m Node) -> Outputs<'m> {
-        let moved = |output: &Output| Output {
-            publication: None,
-            other_keys: output.other_keys.anew(),
-            ..output.clone()
-        };
-        let mut outputs = Outputs {
-            all: self.all.iter().map(|output| output.as_ref().map(moved)).collect(),
-            simulated_time: self.simulated_time,
-            is_rewired: false,
-            error: None,
-            retired: Vec::new(),
-            node,
-            topics: self.topics.clone(),
-        };
-        outputs.advertise();
         outputs
     }
 
@@ -107,10 +94,6 @@ impl<'n> Outputs<'n> {
         self.simulated_time.unwrap_or_else(wall_time)
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = Id> {
-        self.all.iter().flatten().filter_map(|output| Some(output.publication.as_ref()?.id()))
-    }
-
     /// The actions that have a fallback, and for which nothing has gone out yet.
     pub fn silent(&self) -> Vec<EventId> {
         let is_silent = |it: &Output| it.has_fallback && it.sent == Sent::Nothing;
@@ -119,14 +102,15 @@ impl<'n> Outputs<'n> {
     }
 
     /// Advertises those whose fields are written in the rule file, once their type can be seen.
-    pub fn adopt_types(&mut self, graph: &Graph, inputs: &Inputs) {
+    pub fn adopt_types(&mut self, inputs: &Inputs) -> Result<(), wai_ros::Error> {
         for output in self.all.iter_mut().flatten().filter(|output| output.type_name.is_none()) {
-            let input = inputs.all.iter().find(|it| Some(&it.topic) == output.source.as_ref());
-            let subscriber = graph.subscribers.iter().find(|it| it.topic == output.topic);
+            let input = inputs.all.iter().find(|it| Some(&it.need.topic) == output.source.as_ref());
+            let subscriber = self.node.subscribers(&output.topic)?.into_iter().next();
             output.type_name = (input.and_then(|input| input.type_name.clone()))
-                .or_else(|| subscriber.map(|subscriber| subscriber.type_name.clone()));
+                .or(subscriber.map(|subscriber| subscriber.type_name));
         }
         self.advertise();
+        Ok(())
     }
 
     /// Sends again each fallback that is due.
@@ -168,7 +152,7 @@ impl<'n> Outputs<'n> {
     /// Events that go to one topic share its publisher.
     fn advertise(&mut self) {
         for index in 0..self.all.len() {
-            let Some(Output { topic, type_name: Some(name), publication: None, .. }) =
+            let Some(Output { event, topic, type_name: Some(name), publication: None, .. }) =
                 &self.all[index]
             else {
                 continue;
@@ -177,7 +161,9 @@ impl<'n> Outputs<'n> {
             let shared = others
                 .filter(|other| other.topic == *topic && other.type_name.as_ref() == Some(name))
                 .find_map(|other| other.publication.clone());
-            let made = shared.map_or_else(|| self.node.advertise(topic, name).map(Rc::new), Ok);
+            let depth = if may_be_large(event) { DEPTH_IF_LARGE } else { DEPTH };
+            let made =
+                shared.map_or_else(|| self.node.advertise(topic, name, depth).map(Rc::new), Ok);
             match (made, &mut self.all[index]) {
                 (Ok(publication), Some(output)) => output.publication = Some(publication),
                 (made, _) => self.error = made.err(),
@@ -195,6 +181,10 @@ impl<'n> Outputs<'n> {
     ) {
         let simulated_time = self.simulated_time;
         let Some(output) = &mut self.all[id.0 as usize] else { return };
+        if self.withholds_commands && output.event.is_action && origin == Origin::Rules {
+            output.sent = Sent::Nothing;
+            return;
+        }
         output.turn_to_key_of(record);
         if original.is_none() {
             let time = simulated_time.unwrap_or_else(wall_time);
@@ -227,6 +217,10 @@ impl<'n> Outputs<'n> {
 }
 
 impl Output {
+    pub fn is_advertised(&self) -> bool {
+        self.publication.is_some()
+    }
+
     /// A release under one key does not replace the fallback of another.
     fn turn_to_key_of(&mut self, record: RecordRef<'_>) {
         if !self.key_fields.is_empty() {
@@ -308,7 +302,7 @@ struct Judging<'a, 'n> {
 
 impl Outlet for Judging<'_, '_> {
     fn release(&mut self, event: EventId, record: RecordRef<'_>, origin: Origin) {
-        // A publisher has one byte order, so a big-endian proposal is encoded anew.
+        // Not every middleware can send big-endian CDR, so such a proposal is encoded anew.
         let is_as_is = origin == Origin::Passed && self.proposal.get(1) == Some(&1);
         self.outputs.publish(event, record, origin, is_as_is.then_some(self.proposal));
     }

@@ -9,7 +9,7 @@ const ENCAPSULATION: [u8; 4] = [0, 1, 0, 0];
 /// What the `std_msgs/Header` of a message is to say.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp<'a> {
-    /// In nanoseconds.
+    /// In nanoseconds. A trajectory keeps its own.
     pub time: i64,
     /// Used where the record's own is empty.
     pub frame_id: &'a str,
@@ -23,7 +23,10 @@ pub fn encode_cdr(out: &mut Vec<u8>, event: &Event, record: RecordRef<'_>, stamp
     let mut writer = Writer(out);
     let mut fields = &event.fields[..];
     if let Some(frame_id) = frame_id_slot(event) {
-        writer.stamp(stamp.time);
+        match &fields[0].shape {
+            Shape::Record(header) if is_trajectory(fields) => writer.slot(&header[0], Some(record)),
+            _ => writer.stamp(stamp.time),
+        }
         match record.get(frame_id) {
             Datum::Text(own) if !own.is_empty() => writer.text(&own),
             _ => writer.text(stamp.frame_id),
@@ -36,9 +39,9 @@ pub fn encode_cdr(out: &mut Vec<u8>, event: &Event, record: RecordRef<'_>, stamp
     fields.iter().for_each(|slot| writer.slot(slot, Some(record)));
 }
 
-/// Stamps anew a message that [`encode_cdr`] wrote, if it has a header.
+/// Stamps anew a message that [`encode_cdr`] wrote, if it has a header and is no trajectory.
 pub fn restamp_cdr(message: &mut [u8], event: &Event, time: i64) {
-    if frame_id_slot(event).is_some() {
+    if frame_id_slot(event).is_some() && !is_trajectory(&event.fields) {
         let mut start = ENCAPSULATION.to_vec();
         Writer(&mut start).stamp(time);
         message[..start.len()].copy_from_slice(&start);
@@ -51,6 +54,16 @@ pub fn frame_id_slot(event: &Event) -> Option<&Slot> {
         Shape::Record(fields) if standard_name(fields) == Some(HEADER) => fields.last(),
         _ => None,
     }
+}
+
+/// A trajectory's stamp says when it is to start, since its points are timed from there.
+fn is_trajectory(fields: &[Slot]) -> bool {
+    fields.iter().any(|slot| match &slot.shape {
+        _ if slot.name == "time_from_start" => true,
+        Shape::Scalar(_) => false,
+        Shape::Record(fields) => is_trajectory(fields),
+        Shape::Array(array) => is_trajectory(std::slice::from_ref(&array.element)),
+    })
 }
 
 const HEADER: &str = "std_msgs/Header";
