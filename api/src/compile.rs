@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{fmt, fs};
 
 use wai_program::Program;
-use wai_sema::{Compilation, Diagnostic, SourceFile, Sources};
+use wai_sema::{Compilation, Diagnostic, Severity, SourceFile, Sources};
 
 /// What diagnostics call source text that came from no file.
 const UNNAMED: &str = "rules.wai";
@@ -22,6 +22,25 @@ pub struct Loaded {
     pub files: Vec<SourceFile>,
     pub warnings: Vec<Diagnostic>,
     pub constants: Vec<wai_sema::Const>,
+}
+
+impl Loaded {
+    /// A warning for each choice that the rules would have to state to gate a robot.
+    pub fn omissions(&self) -> Vec<Diagnostic> {
+        self.omissions_as(Severity::Warning)
+    }
+
+    /// Fails with an error for each of those.
+    pub fn for_robot(self) -> Result<Loaded, CompileError> {
+        match self.omissions_as(Severity::Error) {
+            none if none.is_empty() => Ok(self),
+            diagnostics => Err(CompileError { diagnostics, files: self.files }),
+        }
+    }
+
+    fn omissions_as(&self, severity: Severity) -> Vec<Diagnostic> {
+        self.program.omissions.iter().map(|it| Diagnostic::of_omission(it, severity)).collect()
+    }
 }
 
 /// Why there is no program. It displays as its diagnostics, each with its source line.
@@ -53,7 +72,7 @@ pub fn compile(source: &str) -> Result<Arc<Program>, CompileError> {
         UNNAMED => Ok(source.to_owned()),
         _ => Err(io::ErrorKind::NotFound.into()),
     };
-    Ok(build(UNNAMED, &sources, &[])?.program)
+    Ok(loaded(wai_sema::compile(UNNAMED, &sources, &[]))?.program)
 }
 
 /// Compiles a file and those that it uses. Each override is a `const`'s name and an expression
@@ -62,7 +81,7 @@ pub fn load(
     path: impl AsRef<Path>,
     overrides: &[(String, String)],
 ) -> Result<Loaded, CompileError> {
-    build(&path.as_ref().to_string_lossy(), &read_source, overrides)
+    loaded(wai_sema::compile(&path.as_ref().to_string_lossy(), &read_source, overrides))
 }
 
 /// Compiles what [`Loaded::files`] held. It reads no file.
@@ -70,11 +89,27 @@ pub fn compile_files(
     files: &[SourceFile],
     overrides: &[(String, String)],
 ) -> Result<Loaded, CompileError> {
-    let sources = |path: &str| {
+    loaded(wai_sema::compile(root_of(files), &stored(files), overrides))
+}
+
+/// Compiles the files that an audit log holds, to replay what the gate did. The standard library
+/// is the one among them, and nothing is refused for being unsafe, so it is not for a robot.
+pub fn compile_recorded(
+    files: &[SourceFile],
+    overrides: &[(String, String)],
+) -> Result<Loaded, CompileError> {
+    loaded(wai_sema::compile_recorded(root_of(files), &stored(files), overrides))
+}
+
+fn root_of(files: &[SourceFile]) -> &str {
+    files.first().map_or(UNNAMED, |file| &file.path)
+}
+
+fn stored(files: &[SourceFile]) -> impl Sources {
+    |path: &str| {
         let file = files.iter().find(|file| file.path == path).ok_or(io::ErrorKind::NotFound)?;
         Ok(file.text.clone())
-    };
-    build(files.first().map_or(UNNAMED, |file| &file.path), &sources, overrides)
+    }
 }
 
 /// Reads a source file as [`load`] does.
@@ -82,13 +117,9 @@ pub fn read_source(path: &str) -> io::Result<String> {
     io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))
 }
 
-fn build(
-    root: &str,
-    sources: &dyn Sources,
-    overrides: &[(String, String)],
+fn loaded(
+    Compilation { program, diagnostics, files, constants }: Compilation,
 ) -> Result<Loaded, CompileError> {
-    let Compilation { program, diagnostics, files, constants } =
-        wai_sema::compile(root, sources, overrides);
     match program {
         Some(program) => {
             Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics, constants })

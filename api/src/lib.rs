@@ -29,7 +29,9 @@ mod warmup;
 
 pub use crate::masks::bits;
 pub use arrivals::{Absence, step_events};
-pub use compile::{CompileError, Loaded, compile, compile_files, load, read_source};
+pub use compile::{
+    CompileError, Loaded, compile, compile_files, compile_recorded, load, read_source,
+};
 pub use csv::CsvRows;
 pub use duration::parse_duration;
 pub use episode::{Episode, Topic, Witness};

@@ -15,7 +15,7 @@ pub fn repair_warnings(program: &Program) -> Vec<Diagnostic> {
             message: format!("the repair of `{action}` cannot use `{}`: {reason}", item.name),
             location: item.location.clone(),
             help: Some("a proposal that still breaks it is blocked; `limit` and `scale` can bring one within it".into()),
-            fix: None,
+            fixes: Vec::new(),
         }
     });
     warnings.collect()

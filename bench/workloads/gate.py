@@ -58,7 +58,7 @@ SPEC = rtlola.Spec(list(RANGES), "Float64", [f"output verdict: UInt64 := {MASK}"
 def source(forbidden: list[str]) -> str:
     field = re.compile(rf"\b({'|'.join(RANGES)})\b")
     conditions = [field.sub(r"cmd.\1", condition) for condition in forbidden]
-    lines = [f"action cmd {{ {', '.join(f'{name}: f64' for name in RANGES)} }}"]
+    lines = [f"action cmd {{ {', '.join(f'{name}: f64' for name in RANGES)} }} fallback none"]
     lines += [f"hard rule r{index:04}: not ({c})" for index, c in enumerate(conditions)]
     return "\n".join(lines) + "\n"
 

@@ -37,6 +37,8 @@ impl Analysis {
         let files = compiled.files.into_iter();
         self.files = files.map(|it| File { path: it.path, text: Text::new(it.text) }).collect();
         self.diagnostics = compiled.diagnostics;
+        let omissions = compiled.program.iter().flat_map(|program| &program.omissions);
+        self.diagnostics.extend(omissions.map(|it| Diagnostic::of_omission(it, Severity::Warning)));
         self.last_program = compiled.program.map(Arc::new).or(self.last_program.take());
         self.findings.clear();
     }

@@ -43,6 +43,7 @@ agree_on! {
     assumptions: Assumptions Actions Floats Vars Stale Fallbacks;
     standing_actions: Fallbacks Actions Floats Stale Ages History;
     tightening: Fallbacks Actions Rewrites Floats F32 Vars Stale;
+    last_known: LastKnown Fallbacks Actions Floats Ints Names Stale Vars Rewrites;
     step_bounds: StepBounds;
     time_bounds: TimeBounds Stale;
     wide_step_bounds: StepBounds Wide;

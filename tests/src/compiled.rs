@@ -172,3 +172,9 @@ fn wait(gate: &mut Gate, time: i64, mut sink: impl FnMut(&Verdict<'_>)) -> Resul
     }
     Ok(())
 }
+
+/// Also compiles what is refused only for being unsafe, since an audit log may hold that.
+pub fn compile_any(source: &str) -> Result<Arc<Program>, wai::CompileError> {
+    let file = wai::SourceFile { path: "rules.wai".into(), text: source.into() };
+    Ok(wai::compile_recorded(&[file], &[])?.program)
+}

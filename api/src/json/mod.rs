@@ -115,7 +115,7 @@ pub fn diagnostic(out: &mut Vec<u8>, diagnostic: &Diagnostic, files: &[SourceFil
         .put("message", diagnostic.message.as_str());
     place(&mut line, &diagnostic.location, files);
     line.put_some("help", diagnostic.help.as_deref());
-    if let Some(fix) = &diagnostic.fix {
+    if let Some(fix) = diagnostic.fixes.first() {
         (line.object("fix").put("start", fix.bytes.start))
             .put("end", fix.bytes.end)
             .put("text", fix.text.as_str());

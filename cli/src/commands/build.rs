@@ -60,7 +60,8 @@ enum Level {
 }
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let loaded = refuse_model(arguments.rules.load(out)?, "build")?;
+    let loaded =
+        refuse_model(arguments.rules.load(out)?, "build")?.for_robot().map_err(Failure::Compile)?;
     let stem = Path::new(&loaded.files[0].path).file_stem().unwrap_or_default();
     let name = arguments.name.clone().unwrap_or_else(|| Name::like(&stem.to_string_lossy()));
     let detail = [Detail::Holds, Detail::Causes, Detail::Costs][arguments.detail as usize];
@@ -115,6 +116,6 @@ fn warning(Assumed { name, location, capacity, counts, is_per_slice }: &Assumed)
         help: Some(format!(
             "past that, the checks that need them are unknown; to choose the number, {remedy}"
         )),
-        fix: None,
+        fixes: Vec::new(),
     }
 }

@@ -21,7 +21,9 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let wai::Loaded { program, files, .. } = arguments.rules.load(out)?;
+    let loaded = arguments.rules.load(out)?;
+    out.diagnostics(&loaded.omissions(), &loaded.files);
+    let wai::Loaded { program, files, .. } = loaded;
     out.diagnostics(&wai::repair_warnings(&program), &files);
     let module = wai_lower::lower(&program, Detail::Causes).map_err(BuildError::from)?;
     let (bytes, mut owners) = (module.state_bytes() as u64, module.memory());
@@ -36,6 +38,10 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
             out.line(format!("memory: at most {} of state", size(bytes)));
             for (owner, bytes) in owners.iter().take(MAX_OWNERS) {
                 out.line(format!("  {:>10}  {owner}", size(*bytes)));
+            }
+            if !program.omissions.is_empty() {
+                out.line("`wai gate` and `wai build` refuse this file, since for a robot:");
+                program.omissions.iter().for_each(|it| out.line(format!("  {}", it.message)));
             }
         }
         (Format::Json, false) => {

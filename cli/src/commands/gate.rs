@@ -66,7 +66,8 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let loaded = refuse_model(arguments.rules.load(out)?, "gate")?;
+    let loaded =
+        refuse_model(arguments.rules.load(out)?, "gate")?.for_robot().map_err(Failure::Compile)?;
     let sources = loaded.files.iter().map(|file| Path::new(&file.path));
     refuse_as_state(arguments.state.as_deref(), sources.chain(arguments.record.as_deref()))?;
     out.flush();

@@ -89,7 +89,11 @@ impl From<proof::Error> for Failure {
 }
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let Loaded { program, files, .. } = arguments.rules.load(out)?;
+    let loaded = arguments.rules.load(out)?;
+    if out.format == Format::Text {
+        out.diagnostics(&loaded.omissions(), &loaded.files);
+    }
+    let Loaded { program, files, .. } = loaded;
     let options = wai_reach::Options {
         proof: Options { warnings: !arguments.no_warnings, ..arguments.proving.options() },
         memory: arguments.memory,
@@ -120,7 +124,8 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let [proved, refuted, undecided] =
         [Standing::Proved, Standing::Refuted, Standing::Undecided].map(count);
     if out.format == Format::Text {
-        let warnings = counted((answers.len() - proved - refuted - undecided) as u64, "warning");
+        let warnings = answers.len() - proved - refuted - undecided + program.omissions.len();
+        let warnings = counted(warnings as u64, "warning");
         out.line(format!(
             "\n{proved} proved, {refuted} refuted, {undecided} undecided, {warnings}"
         ));

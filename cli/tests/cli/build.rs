@@ -6,14 +6,14 @@ use std::process::Command;
 use crate::support::{Folder, RULES, repository};
 
 const UNSTATED: &str = "\
-event scan { ranges: [f32] }
+event scan { ranges: [f32] } stale never
 event job { id: int }
-action cmd { v: f64 }
+action cmd { v: f64 } fallback none
 hard rule clear: min(r for r in scan.ranges) > 1 or cmd.v <= 0
-hard property once_each for each id: never ere job job
-hard property scanned: job -> eventually[1 s:2 s] scan
-hard property soon: job -> eventually[1:3] scan
-hard property again for each id capacity 4: job -> eventually[1 s:2 s] job
+hard property once_each for each id reports: never ere job job
+hard property scanned reports: job -> eventually[1 s:2 s] scan
+hard property soon reports: job -> eventually[1:3] scan
+hard property again for each id capacity 4 reports: job -> eventually[1 s:2 s] job
 query jobs: select count(*) as n from job#time(1 s)
 ";
 
@@ -77,7 +77,7 @@ fn each_capacity_that_is_assumed_is_shown() {
 #[test]
 fn an_array_with_no_room_blocks_and_says_so_and_a_handler_cannot_call_back() {
     let folder = Folder::new(
-        "event scan { ranges: [f32] } capacity 2\naction cmd { v: f64 }\nhard rule clear: min(r for r in scan.ranges) > cmd.v",
+        "event scan { ranges: [f32] } capacity 2 stale never\naction cmd { v: f64 } fallback none\nhard rule clear: min(r for r in scan.ranges) > cmd.v",
         "",
     );
     folder.wai(&["build", "rules.wai", "-o", ".", "--emit", "c"]).exits(0);
@@ -116,6 +116,9 @@ fn what_cannot_be_built_is_refused() {
     }
     build(&["-o", ".", "--cpu", "z80"]).complains(&["z80", "x86-64-v2"]);
     build(&["-o", ".", "--name", "my rules"]).complains(&["my_rules"]);
-    folder.write("rules.wai", UNSTATED.replace("each id:", "each id capacity 1000000000:"));
+    folder.write(
+        "rules.wai",
+        UNSTATED.replace("each id reports:", "each id capacity 1000000000 reports:"),
+    );
     build(&["-o", "."]).complains(&["`capacity` of `once_each`"]);
 }

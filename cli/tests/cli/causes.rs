@@ -53,8 +53,8 @@ fn check_names_what_a_repair_cannot_use() {
         ("cmd.v * e.x <= previous(cmd.v) * previous(cmd.w)", None),
     ] {
         let rules = format!(
-            "action cmd {{ v: f64, w: f64, n: int, q: [f64; 2] }} fallback zero repair nearest\n\
-            event e {{ x: f64 }}\nhard rule r: {check}"
+            "action cmd {{ v: f64, w: f64, n: int, q: [f64; 2] }} stale never fallback zero repair nearest\n\
+            event e {{ x: f64 }} stale never\nhard rule r: {check}"
         );
         let ran = Folder::new(&rules, "").wai(&["check", "rules.wai"]).exits(0);
         match reason {

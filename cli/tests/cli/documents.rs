@@ -54,24 +54,31 @@ fn the_library_verifies() {
     }
 }
 
-/// A block that starts with a line such as `// robot.wai` is there for later ones to use.
+/// The rules in a page, each with a file name. A block that starts with a line such as
+/// `// robot.wai` is there for later ones to use.
+pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```wai\n").skip(1).map(|rest| {
+        let block = rest.split("```").next().unwrap();
+        let name = block.lines().next().and_then(|line| line.strip_prefix("// "));
+        (name.filter(|name| name.ends_with(".wai")).unwrap_or("rules.wai"), block)
+    })
+}
+
 #[test]
 fn every_block_in_the_manuals_compiles_and_passes_its_tests() {
     let mut pages = files(&repository().join("docs"), "md");
     pages.push(repository().join("README.md"));
-    let mut blocks = 0;
+    let mut count = 0;
     for page in pages {
         let (text, folder) = (fs::read_to_string(&page).unwrap(), Folder::new("", ""));
-        for block in text.split("```wai\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-            let name = block.lines().next().and_then(|line| line.strip_prefix("// "));
-            let name = name.filter(|name| name.ends_with(".wai")).unwrap_or("rules.wai");
+        for (name, block) in blocks(&text) {
             folder.write(name, block);
             let ran = folder.wai(&["test", name]);
             assert_eq!(ran.code, 0, "{page:?}\n{block}\n{}{}", ran.stdout, ran.stderr);
-            blocks += 1;
+            count += 1;
         }
     }
-    assert!(blocks > 10);
+    assert!(count > 10);
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod proofs;
 mod queries;
 mod recordings;
 mod report;
+mod robots;
 mod simulate;
 #[cfg(feature = "verify")]
 mod solve;

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 pub const RULES: &str = "\
 event range { distance: f64<m> } stale 1 s
-action cmd { v: f64<m/s>, w: f64<rad/s> } fallback zero
+action cmd { v: f64<m/s>, w: f64<rad/s> } stale never fallback zero
 
 const TOP = 1 m/s
 
@@ -14,7 +14,7 @@ const TOP = 1 m/s
 hard rule stop: if range.distance < 50 cm then cmd.v <= 0 m/s
 hard rule top_speed: cmd.v <= TOP
 soft rule gentle weight 2: cmd.v <= 0.75 m/s
-hard rule no_contact: range.distance > 10 cm
+hard rule no_contact reports: range.distance > 10 cm
 ";
 
 pub const TRACE: &str = "\

@@ -7,6 +7,7 @@ use wai_schema::{EventId, Scalar, Schema, Symbols, Value};
 use crate::expr::{Expr, ExprId, Exprs, Path, Reduction};
 use crate::facts::IdSet;
 use crate::model::Model;
+use crate::omission::Omission;
 use crate::pattern::Pattern;
 use crate::query::Query;
 use crate::test_block::Test;
@@ -32,6 +33,8 @@ pub struct Program {
     pub model: Option<Model>,
     /// How many obligations each slice may keep, if the host says.
     pub entries_per_slice: Option<u32>,
+    /// What keeps it from gating a robot, in source order.
+    pub omissions: Vec<Omission>,
 }
 
 macro_rules! ids {
@@ -90,6 +93,8 @@ pub struct Behaviour {
     pub stale: Option<i64>,
     /// Has no temporal operator.
     pub fallback: Option<Data>,
+    /// For `fallback last_known`, the check that the fallback can be worked out at present.
+    pub last_known: Option<CheckId>,
     /// Whether it says `repair nearest`.
     pub is_repaired: bool,
     /// How many elements of each array may be kept for later steps, if the file says.

@@ -9,6 +9,7 @@ pub mod fold;
 mod item;
 mod lasting;
 mod model;
+mod omission;
 mod outlook;
 mod pattern;
 pub mod query;
@@ -26,6 +27,7 @@ pub use item::{
 };
 pub use lasting::Lasting;
 pub use model::{Draw, DrawKind, MAX_MASKED_OPTIONS, MAX_TRIALS, Model};
+pub use omission::{Fix, Omission, Unfit, Unstated};
 pub use outlook::{Literal, MAX_CARRIED, Outlook, Unmonitorable};
 pub use pattern::{Automaton, Machine, Pattern, StateNote};
 pub use route::Stage;

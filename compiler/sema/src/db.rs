@@ -21,6 +21,9 @@ pub(crate) trait Db: salsa::Database {
 
     /// How many items are being checked, each for the sake of the one before.
     fn open_checks(&self) -> &Cell<u32>;
+
+    /// Whether the rules have been run already, so that it is too late to refuse a mistake.
+    fn is_recorded(&self) -> bool;
 }
 
 #[salsa::db]
@@ -29,6 +32,13 @@ pub(crate) struct Database {
     storage: salsa::Storage<Self>,
     arena: RefCell<Arena>,
     open_checks: Cell<u32>,
+    is_recorded: bool,
+}
+
+impl Database {
+    pub fn for_record() -> Database {
+        Database { is_recorded: true, ..Database::default() }
+    }
 }
 
 #[salsa::db]
@@ -42,6 +52,10 @@ impl Db for Database {
 
     fn open_checks(&self) -> &Cell<u32> {
         &self.open_checks
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.is_recorded
     }
 }
 

@@ -1,9 +1,7 @@
 //! Errors and warnings as the user sees them.
 
-use std::ops::Range;
-
 use ariadne::{Color, Config, IndexType, Label, Report, ReportKind, Source};
-use wai_program::Location;
+use wai_program::{Fix, Location, Omission, Unstated};
 use wai_syntax::{Code, Edit, Problem};
 
 /// One file of a program. [`Location::file`] is its index.
@@ -52,20 +50,26 @@ pub struct Diagnostic {
     pub message: String,
     pub location: Location,
     pub help: Option<String>,
-    pub fix: Option<Fix>,
-}
-
-/// Replacing these bytes of the diagnostic's file with this text removes its cause.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fix {
-    pub bytes: Range<usize>,
-    pub text: String,
+    /// Edits of its file, each of which removes its cause. The safest comes first.
+    pub fixes: Vec<Fix>,
 }
 
 impl Diagnostic {
     pub fn error(code: Code, location: Location, message: impl Into<String>) -> Diagnostic {
         let (severity, message) = (Severity::Error, message.into());
-        Diagnostic { severity, code: code.name(), message, location, help: None, fix: None }
+        Diagnostic { severity, code: code.name(), message, location, help: None, fixes: Vec::new() }
+    }
+
+    /// It is an error on the way to a robot, and a warning elsewhere.
+    pub fn of_omission(omission: &Omission, severity: Severity) -> Diagnostic {
+        let Omission { kind, location, message, help, fixes, .. } = omission.clone();
+        let code = match kind {
+            Unstated::Stale => Code::MissingStale,
+            Unstated::Fallback => Code::MissingFallback,
+            Unstated::UnknownFallback => Code::UnknownFallback,
+            Unstated::Role => Code::GatesNothing,
+        };
+        Diagnostic { severity, code: code.name(), message, location, help: Some(help), fixes }
     }
 
     /// Places a problem of the item that starts at `offset` in `text`.
@@ -77,10 +81,10 @@ impl Diagnostic {
             message: problem.message,
             location: Location { file, bytes: problem.span.bytes(offset) },
             help: problem.help,
-            fix: problem.edit.map(|edit| match edit {
+            fixes: Vec::from_iter(problem.edit.map(|edit| match edit {
                 Edit::Replace(span, text) => Fix { bytes: span.bytes(offset), text },
                 Edit::Prepend(line) => Fix { bytes: top..top, text: line + "\n" },
-            }),
+            })),
         }
     }
 

@@ -21,9 +21,10 @@ mod value;
 use std::io;
 
 pub use consts::{Const, ConstValue};
-pub use diagnostic::{Diagnostic, Fix, Severity, SourceFile};
+pub use diagnostic::{Diagnostic, Severity, SourceFile};
 pub use session::{Candidate, Description, NameKind, Occurrence, Session};
 pub use stdlib::{STD_MODULES, holds_rules};
+pub use wai_program::Fix;
 use wai_program::Program;
 use wai_program::fold;
 pub use wai_syntax::Code;
@@ -54,6 +55,16 @@ pub struct Compilation {
 /// Compiles the file at `root` and what it uses. Each override gives a `const` another value.
 pub fn compile(root: &str, sources: &dyn Sources, overrides: &[(String, String)]) -> Compilation {
     Session::default().compile(root, sources, overrides)
+}
+
+/// Compiles rules that a gate has already run, to replay what it did. Nothing is refused for
+/// being unsafe, the program has no omissions, and `std` is as `sources` has it.
+pub fn compile_recorded(
+    root: &str,
+    sources: &dyn Sources,
+    overrides: &[(String, String)],
+) -> Compilation {
+    Session::for_record().compile(root, sources, overrides)
 }
 
 /// The file's text in the one style, unless it has a syntax error.

@@ -12,7 +12,7 @@ use wai_syntax::ast::{self, ClauseKind, Item, ItemKind, Name, Namespace};
 use wai_syntax::{Code, Problem};
 
 use crate::db::{
-    Database, Def, File, Import, Imports, Module, OrderedMap, Overrides, Part, outline,
+    Database, Db, Def, File, Import, Imports, Module, OrderedMap, Overrides, Part, outline,
 };
 use crate::diagnostic::Diagnostic;
 use crate::{Sources, message, stdlib};
@@ -309,7 +309,11 @@ impl Loader<'_> {
         let file = if is_std {
             let name = format!("<std>/{}.wai", join(&path[1..], "/"));
             let known = self.graph.files.get_index_of(&name).map(|file| file as u32);
-            known.or_else(|| Some(self.add_file(name, stdlib::source(&join(path, "."))?.into())))
+            known.or_else(|| {
+                let recorded = self.db.is_recorded().then(|| self.sources.read(&name).ok());
+                let embedded = || stdlib::source(&join(path, ".")).map(String::from);
+                Some(self.add_file(name, recorded.flatten().or_else(embedded)?))
+            })
         } else {
             let relative = [join(path, "/") + ".wai"];
             self.find_file(&relative, path, request, &|_, text| Ok(text))?

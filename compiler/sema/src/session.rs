@@ -34,6 +34,10 @@ pub struct Description {
 }
 
 impl Session {
+    pub(crate) fn for_record() -> Session {
+        Session { db: Database::for_record(), ..Session::default() }
+    }
+
     /// As [`crate::compile`]. Every file is read again.
     pub fn compile(
         &mut self,

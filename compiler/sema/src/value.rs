@@ -36,6 +36,8 @@ pub(crate) struct Num {
     pub fits_any_unit: bool,
     /// A float that may go where an integer is due: a `floor`, or a literal such as `5 ms`.
     pub is_whole: bool,
+    /// The dividend of a whole-number division that may have dropped a remainder from it.
+    pub truncated: Option<Origin>,
     pub sources: Sources,
     pub literal: Option<Arc<Literal>>,
 }
@@ -104,8 +106,8 @@ impl Sources {
 
 impl Num {
     pub fn new(id: ExprId, is_int: bool, unit: Unit) -> Num {
-        let sources = Sources::OTHER;
-        Num { id, is_int, unit, fits_any_unit: false, is_whole: false, sources, literal: None }
+        let (sources, truncated, literal) = (Sources::OTHER, None, None);
+        Num { id, is_int, unit, fits_any_unit: false, is_whole: false, truncated, sources, literal }
     }
 
     pub fn ty(&self) -> Ty {

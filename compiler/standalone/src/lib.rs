@@ -28,6 +28,8 @@ pub enum Error {
     Lower(#[from] wai_lower::Error),
     #[error(transparent)]
     Code(#[from] wai_codegen::Error),
+    #[error(transparent)]
+    Unfit(#[from] wai_program::Unfit),
     #[error(
         "the monitor would take {bytes} bytes, and at most {MAX_STATE_BYTES} can be built; \
          lower the `capacity` of `{largest}`"
@@ -49,6 +51,7 @@ pub struct Standalone {
 
 impl Standalone {
     pub fn new(program: &Program, name: Name, detail: Detail) -> Result<Standalone, Error> {
+        program.require_fit_for_robot()?;
         let (program, assumed) = capacity::fill_in(program, detail)?;
         let module = wai_lower::lower(&program, detail)?;
         module.validate().map_err(wai_codegen::Error::Faulty)?;

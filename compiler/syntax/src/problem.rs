@@ -83,6 +83,13 @@ codes! {
     NoSteps "no-steps"
     EmitCycle "emit-cycle"
     NotMonotone "not-monotone"
+    NeverBlocks "never-blocks"
+    LostRemainder "lost-remainder"
+    BadScale "bad-scale"
+    MissingStale "missing-stale"
+    MissingFallback "missing-fallback"
+    UnknownFallback "unknown-fallback"
+    GatesNothing "gates-nothing"
     UnusedDefault "unused-default"
     StepWithoutLetter "step-without-letter"
 }

@@ -17,6 +17,11 @@ impl Dimension {
     pub const ANGLE: Dimension = Dimension::base(2);
     pub const TIME: Dimension = Dimension::base(8);
 
+    /// Whether time divides it, as it does a speed, an acceleration or a force.
+    pub fn is_per_time(self) -> bool {
+        self.0.iter().zip(Dimension::TIME.0).any(|(&power, time)| time == 1 && power < 0)
+    }
+
     const fn base(index: usize) -> Dimension {
         let mut powers = Dimension::NONE.0;
         powers[index] = 1;

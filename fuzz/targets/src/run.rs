@@ -21,7 +21,9 @@ const DETAILS: [Detail; 3] = [Detail::Holds, Detail::Values, Detail::Margins];
 
 /// The source chooses the lowering and the trace, by its hash.
 pub fn rules(bytes: &[u8]) {
-    let Some(program) = compile(&[(ROOT, &String::from_utf8_lossy(bytes))]).program else { return };
+    let Some(mut program) = compile(&[(ROOT, &String::from_utf8_lossy(bytes))]).program else {
+        return;
+    };
     let is_large = |slots: &[Slot]| slots.iter().any(|slot| leaves(slot) > MAX_LEAVES);
     if program.exprs.len() > MAX_EXPRS
         || program.schema.events.iter().any(|it| is_large(&it.fields))
@@ -30,6 +32,8 @@ pub fn rules(bytes: &[u8]) {
     }
     let mut hasher = DefaultHasher::new();
     bytes.hash(&mut hasher);
+    // What a robot would lack must not keep the live gate's code from being tried.
+    program.omissions.clear();
     let (program, mut rng) = (Arc::new(program), Rng::with_seed(hasher.finish()));
     let (detail, is_live) = (DETAILS[rng.usize(..DETAILS.len())], rng.bool());
     let started = with_all_checks(|| {

@@ -17,25 +17,25 @@ pub fn fixes(analysis: &Analysis, uri: &Uri, range: Range) -> Vec<CodeActionOrCo
     let is_here = |it: &Location| {
         it.file == 0 && it.bytes.start <= wanted.end && wanted.start <= it.bytes.end
     };
-    let action = |title, diagnostic: Diagnostic, edit: TextEdit| {
+    let action = |title, diagnostic: Diagnostic, edit: TextEdit, is_preferred| {
         CodeActionOrCommand::CodeAction(CodeAction {
             title,
             kind: Some(CodeActionKind::QUICKFIX),
             diagnostics: Some(vec![diagnostic]),
             edit: Some(WorkspaceEdit::new([(uri.clone(), vec![edit])].into())),
-            is_preferred: Some(true),
+            is_preferred: Some(is_preferred),
             ..Default::default()
         })
     };
     let diagnostics = analysis.diagnostics.iter().filter(|it| is_here(&it.location));
-    let corrections = diagnostics.filter_map(|diagnostic| {
-        let fix = diagnostic.fix.as_ref()?;
-        let title = match (&text.string[fix.bytes.clone()], fix.text.trim()) {
+    let fixes = diagnostics.flat_map(|it| it.fixes.iter().enumerate().map(move |fix| (it, fix)));
+    let corrections = fixes.map(|(diagnostic, (rank, fix))| {
+        let title = match (text.string[fix.bytes.clone()].trim(), fix.text.trim()) {
             ("", new) => format!("Add `{new}`"),
-            (old, "") => format!("Remove `{}`", old.trim()),
+            (old, "") => format!("Remove `{old}`"),
             (old, new) => format!("Change `{old}` to `{new}`"),
         };
-        Some(action(title, analysis.diagnostic(diagnostic), text.edit(&fix.bytes, &fix.text)))
+        action(title, analysis.diagnostic(diagnostic), text.edit(&fix.bytes, &fix.text), rank == 0)
     });
     let findings = analysis.findings.iter().map(|(_, finding)| finding);
     let witnesses = findings.filter(|it| is_here(&it.location)).filter_map(|finding| {
@@ -44,9 +44,9 @@ pub fn fixes(analysis: &Analysis, uri: &Uri, range: Range) -> Vec<CodeActionOrCo
         let test = [gap, &finding.witness.as_ref()?(analysis)].concat().replace('\n', line_end);
         let (end, title) =
             (text.string.len(), format!("Insert the witness as a test ({})", finding.code));
-        Some(action(title, analysis.finding(finding), text.edit(&(end..end), &test)))
+        Some(action(title, analysis.finding(finding), text.edit(&(end..end), &test), true))
     });
-    corrections.chain(witnesses).collect()
+    witnesses.chain(corrections).collect()
 }
 
 pub fn lenses(analysis: &Analysis, uri: &Uri) -> Vec<CodeLens> {

@@ -47,6 +47,7 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
 pub const CHOICES: &[(&str, &str, &str)] = &[
     ("stale", "never", "The latest value counts however old it is, as suits a latched topic."),
     ("fallback", "zero", "Zero in every field goes out in place of a blocked or revoked command."),
+    ("fallback", "last_known", "The record as it last was known goes out. Commands pass only while it is known."),
     ("fallback", "none", "Nothing goes out in place of a blocked command, and none is revoked."),
 ];
 pub const REPORTS: &str = "The check is meant to report, and blocks no action.";

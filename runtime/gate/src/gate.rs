@@ -31,6 +31,8 @@ pub enum BuildError {
     Lower(#[from] wai_lower::Error),
     #[error(transparent)]
     Code(#[from] wai_codegen::Error),
+    #[error(transparent)]
+    Unfit(#[from] wai_program::Unfit),
 }
 
 /// Why a batch was not fed to its end. The records before `offset`, a count of bytes into the

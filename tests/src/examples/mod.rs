@@ -25,7 +25,7 @@ use wai_gate::Detail;
 use wai_program::Program;
 use wai_schema::{Seconds, Value};
 
-use crate::compiled::{Compiled, DETAILS, FEEDINGS, Feeding, Input};
+use crate::compiled::{Compiled, DETAILS, FEEDINGS, Feeding, Input, compile_any};
 use crate::line::Line;
 
 /// Runs a script at every detail and in every way of feeding it.
@@ -34,7 +34,7 @@ use crate::line::Line;
 /// table: `0.1 cmd v = 0.2, w = nan`. The lines that start with `>` are all the verdicts.
 #[track_caller]
 pub fn play(source: &str, script: &str) {
-    play_program(&wai::compile(source).unwrap(), script);
+    play_program(&compile_any(source).unwrap(), script);
 }
 
 #[track_caller]

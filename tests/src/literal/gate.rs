@@ -194,6 +194,13 @@ impl Evaluator<'_> {
     }
 
     fn fallback(&self, action: usize) -> Option<Record> {
+        match self.program.events[action].is_last_known {
+            true => self.last_known[action].clone(),
+            false => self.present_fallback(action),
+        }
+    }
+
+    pub fn present_fallback(&self, action: usize) -> Option<Record> {
         let (declared, view) = (&self.program.events[action], self.view(0, &self.world));
         let fields = declared.fields.iter().zip(declared.fallback.as_ref()?);
         Some(fields.map(|(field, expr)| Cell::One(field.admit(view.value(expr)))).collect())
@@ -260,6 +267,7 @@ impl Evaluator<'_> {
 
     /// Marks what a step, or with no triggers a deadline, bears on. `rules` were judged at it.
     pub fn disturb(&mut self, step: &Triggers, rules: &[usize]) {
+        self.keep_fallbacks();
         let program = self.program;
         let is_foreign = |action| {
             !step.contains(&Trigger::Event(action)) && !step.contains(&Trigger::Proposal(action))

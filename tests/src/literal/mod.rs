@@ -6,6 +6,7 @@
 mod effects;
 mod expr;
 mod gate;
+mod last_known;
 mod lasting;
 mod past;
 mod rewrite;
@@ -26,6 +27,7 @@ use crate::model::{
 };
 
 pub fn evaluate(program: &Program, trace: &[Stamped]) -> Vec<Line> {
+    let program = &last_known::with_preconditions(program);
     let (start, end) = (trace[0].time, trace[trace.len() - 1].time);
     let mut evaluator = Evaluator::new(program, start);
     let (mut rest, mut steps) = (trace.iter().peekable(), 0..);
@@ -72,6 +74,8 @@ pub struct Evaluator<'a> {
     /// Whether a `halt` may have fired since standing actions were last judged.
     may_have_halted: bool,
     standing: Vec<Option<Standing>>,
+    /// For each action, the last value of its fallback that could have gone out.
+    last_known: Vec<Option<Record>>,
     /// How long the log was when standing actions were last judged.
     settled: usize,
     /// For each action, whether something that it depends on has changed since then.
@@ -103,6 +107,7 @@ impl<'a> Evaluator<'a> {
             is_halted: false,
             may_have_halted: false,
             standing: vec![None; events],
+            last_known: vec![None; events],
             settled: 0,
             is_disturbed: vec![false; events],
             was_judged: vec![false; program.items.len()],

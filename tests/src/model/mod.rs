@@ -89,6 +89,7 @@ pub struct Event {
     /// In nanoseconds, as are all times in a program or a trace.
     pub stale: Option<i64>,
     pub fallback: Option<Vec<Expr>>,
+    pub is_last_known: bool,
     pub is_repaired: bool,
     /// The query whose rows it is.
     pub query: Option<Query>,

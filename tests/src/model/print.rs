@@ -38,7 +38,8 @@ impl<'a> Printer<'a> {
             text += &format!(" stale {stale} ns");
         }
         if let Some(fallback) = &event.fallback {
-            text += &format!(" fallback {}", self.record(event, fallback));
+            let word = if event.is_last_known { "last_known " } else { "" };
+            text += &format!(" fallback {word}{}", self.record(event, fallback));
         }
         if event.is_repaired {
             text += " repair nearest";

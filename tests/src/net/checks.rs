@@ -14,7 +14,7 @@ const RULES: &str = "
 
 fn start(owns_vars: bool) -> ModelGate {
     let (program, interests) =
-        (wai::compile(RULES).unwrap(), Interests { values: vec![], owns_vars });
+        (crate::compiled::compile_any(RULES).unwrap(), Interests { values: vec![], owns_vars });
     ModelMonitor::compile(program, Detail::Holds, &interests).unwrap().start().unwrap()
 }
 
@@ -66,7 +66,9 @@ fn a_wild_index_in_the_state_is_caught() {
 #[test]
 #[should_panic = "was replaced by one for other rules"]
 fn a_live_gate_carries_no_state_of_other_rules() {
-    let monitor = |source| wai::LiveMonitor::compile(wai::compile(source).unwrap(), Detail::Holds);
+    let monitor = |source| {
+        wai::LiveMonitor::compile(crate::compiled::compile_any(source).unwrap(), Detail::Holds)
+    };
     let [own, other] = ["event a", "event b"].map(|source| monitor(source).unwrap());
     let mut live = own.start().unwrap();
     live.gate = other.start().unwrap().gate;

@@ -102,7 +102,7 @@ fn the_c_and_the_objects_agree() {
     let seeds = seeds().take(seeds().count().div_ceil(2));
     let cases: Vec<_> = seeds.map(|seed| (seed, case(seed))).collect();
     let built = cases.iter().map(|(seed, (program, traces))| {
-        let typed = wai::compile(&program.source()).unwrap();
+        let typed = crate::compiled::compile_any(&program.source()).unwrap();
         let traces = traces.iter().map(|trace| inputs(program, &typed, trace)).collect();
         built::Case::new(&format!("seed{seed}"), typed, detail(*seed), traces)
     });

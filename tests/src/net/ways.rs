@@ -88,8 +88,10 @@ fn compare(
     counts: &mut Counts,
 ) -> Result<(), Failure> {
     let fail = |stage, way, trace| move |message| Failure { stage, way, trace, message };
-    let typed = caught(|| wai::compile(&program.source()).map_err(|error| error.to_string()))
-        .map_err(fail(Stage::FrontEnd, ways[0], 0))?;
+    let typed = caught(|| {
+        crate::compiled::compile_any(&program.source()).map_err(|error| error.to_string())
+    })
+    .map_err(fail(Stage::FrontEnd, ways[0], 0))?;
     let fed: Vec<_> = traces.iter().map(|trace| inputs(program, &typed, trace)).collect();
     let run = |compiled: &Compiled, way, trace: usize, feeding| {
         caught(|| compiled.run(&fed[trace], feeding).map_err(|error| error.to_string()))

@@ -15,7 +15,7 @@ use wai::proof::{self, Answer, Cancel, Options, Question, Record, Standing};
 use wai::{Detail, Happened, Monitor, Program, Report, Verdict};
 
 fn compile(source: &str) -> Arc<Program> {
-    wai::compile(source).unwrap_or_else(|error| panic!("{source}\n{error}"))
+    crate::compiled::compile_any(source).unwrap_or_else(|error| panic!("{source}\n{error}"))
 }
 
 fn monitor(program: Arc<Program>) -> Monitor {

@@ -96,7 +96,9 @@ fn claims_hold(features: &[Feature], solves: bool) {
         let models =
             [generator.program().clone(), edited(generator.program(), &mut Rng::with_seed(seed))];
         let sources = models.each_ref().map(Program::source);
-        if !Plan::of(&models[1]).is_well_formed(&models[1]) || wai::compile(&sources[1]).is_err() {
+        if !Plan::of(&models[1]).is_well_formed(&models[1])
+            || crate::compiled::compile_any(&sources[1]).is_err()
+        {
             continue;
         }
         let programs = sources.each_ref().map(|source| compile(source));

@@ -36,7 +36,8 @@ impl Program {
                 break;
             }
             let source = self.source();
-            let diagnostics = wai::compile(&source).err().map(|error| error.diagnostics);
+            let diagnostics =
+                crate::compiled::compile_any(&source).err().map(|error| error.diagnostics);
             let mut errors = diagnostics.iter().flatten();
             let Some(error) = errors.find(|it| it.severity == wai::Severity::Error) else {
                 return Plan::of(self).is_well_formed(self).then_some(refusals);

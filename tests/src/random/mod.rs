@@ -55,6 +55,8 @@ features! {
     Assumptions,
     /// And with them standing actions.
     Fallbacks,
+    /// `fallback last_known`.
+    LastKnown,
     StepBounds,
     TimeBounds,
     /// Bounds past one machine word, and traces long enough to reach them.

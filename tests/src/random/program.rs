@@ -108,7 +108,11 @@ impl Generator<'_> {
         for action in self.actions() {
             if self.has(Feature::Fallbacks) && !self.one_in(6) {
                 let fields = self.program.events[action].fields.clone();
-                let value = |field: &Place| match self.one_in(6) {
+                let is_last_known = self.sometimes(Feature::LastKnown, 2);
+                self.program.events[action].is_last_known = is_last_known;
+                let value = |field: &Place| match self.one_in(if is_last_known { 2 } else { 6 })
+                    && !(is_last_known && field.kind == Kind::F32)
+                {
                     true => self.expr(field.kind.ty(), 0, &Scope::TIMELESS),
                     false => Expr::literal(field.kind.ty(), self.fitting(field)),
                 };

@@ -18,7 +18,7 @@ fn programs_compile_and_cover_the_language() {
     let (mut sources, mut items, mut refusals, mut literal) = (Vec::new(), 0, 0, 0);
     for (program, refused) in programs() {
         let source = program.source();
-        wai::compile(&source).unwrap_or_else(|error| panic!("{source}\n{error}"));
+        crate::compiled::compile_any(&source).unwrap_or_else(|error| panic!("{source}\n{error}"));
         sources.push(source);
         (items, refusals) = (items + program.items.len(), refusals + refused);
         literal += u64::from(program.is_literal());
@@ -39,7 +39,7 @@ fn programs_compile_and_cover_the_language() {
 fn shrinking_leaves_only_what_the_failure_needs() {
     let fails = |case: &Case| {
         let source = case.program.source();
-        source.contains("eventually") && wai::compile(&source).is_ok()
+        source.contains("eventually") && crate::compiled::compile_any(&source).is_ok()
     };
     let mut cases = (0..).map(|seed| {
         let features = Feature::mix(seed);

@@ -99,6 +99,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     }
     let outputs = [("report", &arguments.report), ("junit", &arguments.junit)];
     let loaded = arguments.rules.load_for(&outputs, &found.recordings, out)?;
+    let loaded = as_logged(arguments, &loaded).map_or(loaded, Ok);
     let mut suites = Vec::new();
     let ending = loaded.and_then(|loaded| run(arguments, &loaded, &found, &mut suites, out));
     if let Some(path) = &arguments.junit {
@@ -106,6 +107,19 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         junit::write(path, &arguments.rules.file, ending.as_ref().map(|_| suites))?;
     }
     ending
+}
+
+/// The rules as a gate ran them, if the trace is its log and they now compile differently or not
+/// at all, since the library or the language has changed.
+fn as_logged(arguments: &Arguments, loaded: &Result<Loaded, Failure>) -> Option<Loaded> {
+    let [trace] = &arguments.traces[..] else { return None };
+    let (log, overrides) = (AuditLog::open(trace)?, arguments.rules.overrides());
+    let files = match loaded {
+        Ok(loaded) if !log.has_rules(loaded) => &loaded.files,
+        Err(Failure::Compile(error)) => &error.files,
+        _ => return None,
+    };
+    log.rules_as_run(files).filter(|_| overrides.is_empty() || overrides == log.overrides())
 }
 
 fn run(

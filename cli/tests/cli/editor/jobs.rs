@@ -41,8 +41,8 @@ fn the_findings_of_a_replay_land_on_their_rules() {
 fn a_dilemma_underlines_its_rules_and_its_witness_becomes_a_test() {
     let mut editor = Editor::new(
         "enum Mode { Idle, Flee }\n\
-         event world { mode: Mode, wall: { gap: f32<cm> }, rate: f64<1/s>, tag: string }\n\
-         action cmd { v: f64<m/s> }\n\
+         event world { mode: Mode, wall: { gap: f32<cm> }, rate: f64<1/s>, tag: string } stale never\n\
+         action cmd { v: f64<m/s> } fallback none\n\
          hard rule stop: if world.wall.gap < 30 cm and world.rate > 2 Hz then cmd.v <= 0 m/s\n\
          hard rule bystander: cmd.v <= 5 m/s\n\
          hard rule flee: if world.mode == Mode.Flee and world.tag == \"a\\\"b\" then cmd.v >= 1 m/s",

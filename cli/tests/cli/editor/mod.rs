@@ -17,8 +17,8 @@ event state {
   /// What the operator chose.
   mode: Mode,
   path: [Point],
-}
-action cmd { v: f64<m/s>, w: f64<rad/s> } fallback { v: 0 m/s, w: 0 rad/s }
+} stale 1 s
+action cmd { v: f64<m/s>, w: f64<rad/s> } stale 1 s fallback { v: 0 m/s, w: 0 rad/s }
 
 const TOP = 1 m/s
 let reach = TOP * 2 s
@@ -28,7 +28,7 @@ fn double(gap: f64<m>, more: f64<m>) -> f64<m> = 2 * gap + more
 /// Never too fast.
 hard rule top_speed: cmd.v <= TOP
 hard rule idle: if state.mode == Mode.Idle then cmd.v == 0 m/s
-hard property frees: clearance(scan) < reach -> eventually[0 s:20 s] clearance(scan) >= reach
+hard property frees reports: clearance(scan) < reach -> eventually[0 s:20 s] clearance(scan) >= reach
 
 test \"fast\" {
   at 0 s: cmd { v: 2 m/s, w: 0 rad/s } expect blocked by top_speed

@@ -220,3 +220,14 @@ fn parsing_only_around_an_edit_gives_the_tree_of_a_whole_parse() {
         assert!(tree == wai_syntax::parse(&text), "{text}");
     }
 }
+
+#[test]
+fn what_a_robot_would_lack_is_a_warning_with_the_safe_fix_first() {
+    let mut editor = Editor::new(&RULES.replace("} stale 1 s\n", "}\n"));
+    assert_eq!(editor.with_code("missing-stale")[0]["severity"], 2);
+    let actions = editor.ask("codeAction", "");
+    assert_eq!(column(&actions, "/title"), ["Add `stale 500 ms`", "Add `stale never`"]);
+    editor.apply(&actions[1]["edit"]["changes"][&editor.uri]);
+    assert!(editor.diagnostics().is_empty());
+    assert!(editor.ask("hover", "never").to_string().contains("latched"));
+}

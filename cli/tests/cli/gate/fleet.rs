@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Live;
 
 const FLEET: &str = "
-event gap { id: int, d: f64 = 9 }
+event gap { id: int, d: f64 = 9 } stale never
 action cmd { id: int, v: f64 } stale 10 s fallback zero
 hard rule stop for each id: gap.d < 1 -> cmd.v <= 0
 rule ease for each id: limit cmd.v in -9..gap.d

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::Live;
 
 const HEAD: &str = "
-event estop { id: int }
-event release { id: int }
+event estop { id: int } stale never
+event release { id: int } stale never
 action cmd { id: int, v: f64 } stale 500 ms fallback zero
 ";
 const BRIEF: &str = "hard rule wary: once[:2 s] estop -> cmd.v <= 0";

@@ -64,12 +64,12 @@ fn a_reload_before_the_first_line_counts() {
 
 const EVENTS: &str = "
 event range { distance: f64<m>, spare: f64 } stale 300 ms
-event door { id: int, open: bool }
+event door { id: int, open: bool } stale never
 action cmd { v: f64<m/s>, w: f64<rad/s> } stale 400 ms fallback zero
 ";
 const ITEMS: [&str; 13] = [
     "query mean: select avg(distance) as m from range#time(500 ms)",
-    "hard query busy: select id, count(*) as n from door#time_batch(700 ms) group by id",
+    "hard query busy reports: select id, count(*) as n from door#time_batch(700 ms) group by id",
     "query lost: select a.id as id from pattern [every a=door -> (timer:interval(90 ms) and not range)]",
     "var trips: int = 0",
     "rule count: if range(distance < 30 cm) then set trips = trips + 1",
@@ -77,9 +77,9 @@ const ITEMS: [&str; 13] = [
     "hard rule wary: if once[:250 ms] range(distance < 20 cm) then cmd.v <= 0.2 m/s",
     "soft rule smooth: abs(cmd.v - (previous(cmd.v) ?? 0 m/s)) <= 0.5 m/s",
     "rule slow: if held(range.distance < 1.5 m, 100 ms) then limit cmd.v in -0.3 m/s..0.3 m/s",
-    "hard property clears: range.distance < 1 m -> eventually[0 s:200 ms] range.distance >= 1 m",
-    "hard property turns for each id: follows ere (door(open) door(not open))*",
-    "hard property calm: never ere door door door",
+    "hard property clears reports: range.distance < 1 m -> eventually[0 s:200 ms] range.distance >= 1 m",
+    "hard property turns for each id reports: follows ere (door(open) door(not open))*",
+    "hard property calm reports: never ere door door door",
     "soft rule beat every 170 ms: age(door) < 100 ms",
 ];
 
@@ -148,7 +148,7 @@ fn what_cannot_be_carried_is_unknown() {
 
 #[test]
 fn a_pattern_that_forgets_is_named_and_an_abandoned_action_is_stopped() {
-    let rules = format!("{EVENTS}hard property calm: never ere door door door");
+    let rules = format!("{EVENTS}hard property calm reports: never ere door door door");
     let mut live = Live::start(&rules, &["--sim-time"]);
     live.propose(0.0, 0.5);
     let answer = live.reload(&rules.replace("door door", "door"), "HUP", "reloaded");

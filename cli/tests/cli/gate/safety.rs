@@ -75,7 +75,8 @@ fn a_malformed_action_with_nothing_to_be_unknown_does_not_pass() {
 
 #[test]
 fn a_command_that_waited_out_a_stall_is_not_released() {
-    let mut live = Live::start("action cmd { v: f64<m/s> } fallback zero", &["--max-delay", "1s"]);
+    let mut live =
+        Live::start("action cmd { v: f64<m/s> } stale never fallback zero", &["--max-delay", "1s"]);
     live.send(r#"{"v":1}"#).next("action");
     live.signal("STOP").send(r#"{"v":2}"#);
     std::thread::sleep(Duration::from_millis(1200));
@@ -86,9 +87,9 @@ fn a_command_that_waited_out_a_stall_is_not_released() {
 }
 
 const HALTING: &str = "
-event button { pressed: bool = false }
+event button { pressed: bool = false } stale never
 event range { distance: f64<m> } stale 1 s
-action cmd { v: f64<m/s>, w: f64<rad/s> } fallback zero
+action cmd { v: f64<m/s>, w: f64<rad/s> } stale never fallback zero
 rule crash: if range.distance < 10 cm then halt
 hard rule released: if button.pressed then cmd.v <= 0 m/s
 ";

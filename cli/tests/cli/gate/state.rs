@@ -7,8 +7,8 @@ use crate::support::Folder;
 
 const RULES: &str = r#"
 event bump
-event estop { name: string }
-event release { name: string }
+event estop { name: string } stale never
+event release { name: string } stale never
 action cmd { name: string, v: f64 } stale never fallback zero
 var top: f64 in 0..9 = 9
 var stopped for each name: bool = false

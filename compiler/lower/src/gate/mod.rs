@@ -4,6 +4,7 @@ mod advance;
 mod bearing;
 mod judge;
 mod keyed;
+mod last_known;
 mod moment;
 mod orders;
 mod probe;
@@ -21,6 +22,7 @@ use wai_program::CheckId;
 use wai_schema::EventId;
 
 pub(crate) use self::bearing::Bearer;
+use self::last_known::LastKnown;
 use self::standing::Standing;
 use crate::Lowering;
 use crate::expr::Arrival;
@@ -41,6 +43,7 @@ pub(crate) struct ActionState {
     release: FunctionId,
     /// If it has a fallback.
     standing: Option<Standing>,
+    last_known: Option<LastKnown>,
 }
 
 impl Lowering<'_> {
@@ -64,6 +67,7 @@ impl Lowering<'_> {
                     .fallback
                     .is_some()
                     .then(|| self.allocate_standing(&home, action, &checks)),
+                last_known: self.allocate_last_known(&home, action),
                 checks,
             };
             self.actions.insert(action, Rc::new(state));
@@ -93,15 +97,20 @@ impl Lowering<'_> {
         replaced: Option<&Record>,
     ) -> Option<(Record, Value)> {
         let data = self.program.behaviour(action).fallback.as_ref()?;
-        let mut env = self.at_rest(None);
-        let mut record = self.build(&mut env, action, data);
+        let (mut record, is_there) = match &self.actions[&action].clone().last_known {
+            Some(last) => (self.stored(&last.store), self.get(last.is_there)),
+            None => {
+                let mut env = self.at_rest(None);
+                (self.build(&mut env, action, data), Value::TRUE)
+            }
+        };
         let keyed =
             self.actions[&action].standing.as_ref().and_then(|standing| standing.keyed.as_ref());
         if let Some((keyed, replaced)) = keyed.zip(replaced) {
             Self::address(keyed, &mut record, replaced);
         }
         let is_valid = self.validity(action, &record).0;
-        Some((record, is_valid))
+        Some((record, self.b.and(is_valid, is_there)))
     }
 
     fn report_outgoing(&mut self, state: &ActionState, condition: Value) {

@@ -71,7 +71,8 @@ impl Lowering<'_> {
         for (&action, state) in &self.actions {
             state.outgoing.claim_as_scratch(claims);
             let Some(standing) = &state.standing else { continue };
-            let key = claims.prints.of(("standing", claims.prints.layout(action)));
+            let last_known = self.claim_last_known(claims, action);
+            let key = claims.prints.of(("standing", claims.prints.layout(action), last_known));
             let claim = Claim::new(key, [standing.is_active, standing.is_overdue]);
             claims.all.push(Claim {
                 loss: Loss::Standing,

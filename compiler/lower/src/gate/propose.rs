@@ -62,6 +62,7 @@ impl<'p> Lowering<'p> {
             self.candidate(&mut env, (proposal, position.is_none()), &rewrites, is_permitted);
         let is_held_back = self.b.or(is_halted, handling.is_vetoed);
         let goes = self.b.and_not(candidate.is_permitted, is_held_back);
+        let goes = self.goes_with_fallback(action, &candidate.record, goes);
         let (goes, is_released) =
             self.prepare_release(&state, (proposal, handling), &candidate.record, goes);
 

@@ -205,6 +205,7 @@ impl Lowering<'_> {
             (rejudge, in_force) = (keyed.rejudge_one, keyed.current.clone());
         }
         self.function(rejudge, |this, params| {
+            this.keep_fallback(action, None);
             let current = this.stored(&in_force);
             let (mut env, proposal) = (this.at_rest(None), this.stored(&standing.proposal));
             env.arrival = Some(Arrival::new(

@@ -87,6 +87,7 @@ impl<'p> Lowering<'p> {
         self.apply_halts(&mut env, &draft.firings);
         let change = self.commit(&mut env, draft, true);
         self.follow_shared_vars(&env, &change);
+        self.keep_fallbacks(trigger);
         then(self);
         self.hand_on_rows(trigger);
         self.emit(emissions);

@@ -161,7 +161,9 @@ impl Checker<'_> {
         self.unify(&mut numbers)?;
         let first = numbers[0].clone();
         match builtin {
-            Builtin::Math(Math::Floor) | Builtin::Int if first.is_int => Ok(first),
+            Builtin::Math(Math::Floor) | Builtin::Int if first.is_int => {
+                Ok(Num { truncated: None, ..first })
+            }
             Builtin::Math(op) => self.math(op, numbers),
             Builtin::Int => self.computed(Expr::ToInt(first.id), true, first.unit),
             Builtin::Float => Ok(Num { is_whole: false, ..self.float(first)? }),

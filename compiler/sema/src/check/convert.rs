@@ -13,7 +13,7 @@ use super::{Checker, Fields, Meaning, Res};
 use crate::db::{Def, OrderedMap, Part};
 use crate::fold;
 use crate::types::{RecordType, ScalarType, Type};
-use crate::value::{Entry, Val};
+use crate::value::{Entry, Num, Val};
 
 /// A declared field, with the value that was given for it and where that stands.
 pub(super) struct Given<'a> {
@@ -100,7 +100,7 @@ impl Checker<'_> {
                 };
                 let number =
                     if ty.ty() == Ty::Int { self.integer(number) } else { self.float(number) };
-                Val::Num(crate::value::Num { fits_any_unit: false, ..number? })
+                Val::Num(Num { fits_any_unit: false, ..number? })
             }
             _ => Val::of(id, ty),
         };
@@ -115,7 +115,12 @@ impl Checker<'_> {
         let above = self.compare(Comparison::LessEqual, Val::of(low, ty), Val::of(id, ty))?;
         let below = self.compare(Comparison::LessEqual, Val::of(id, ty), Val::of(high, ty))?;
         let inside = self.and(above, below)?;
-        Ok(Val::of(self.only_if(inside, id)?, ty))
+        Ok(match (Val::of(self.only_if(inside, id)?, ty), typed) {
+            (Val::Num(inside), Val::Num(Num { truncated, .. })) => {
+                Val::Num(Num { truncated, ..inside })
+            }
+            (inside, _) => inside,
+        })
     }
 
     pub(super) fn require_admitted(&mut self, ty: &ScalarType, constant: Constant) -> Res<()> {

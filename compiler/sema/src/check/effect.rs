@@ -81,8 +81,9 @@ impl Checker<'_> {
             }
             ast::Effect::Scale { action, factor } => {
                 let action = self.with(action, |checker, value| {
-                    let event = checker.as_event(value)?.event;
-                    checker.require_action(event).map(|()| event)
+                    let Place { event, ty, .. } = checker.as_event(value)?;
+                    checker.require_action(event)?;
+                    checker.require_scalable(&checker.label(checker.here), &ty).map(|()| event)
                 });
                 let factor = self.with(factor, |checker, value| {
                     checker.store(value, &ScalarType::new(wai_schema::Kind::F64, NO_UNIT))

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use wai_program::{Constant, Data, Facts};
-use wai_schema::{EventId, Kind, Scalar};
+use wai_schema::EventId;
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Name, Namespace};
 use wai_syntax::{Code, Dimension, Problem, Unit};
 
-use super::convert::admits;
 use super::{Behaviour, Checker, Failed, Output, Res};
 use crate::db::{Def, Part, Target, is_model_step};
 use crate::fold;
@@ -114,77 +112,5 @@ impl Checker<'_> {
             _ => false,
         };
         text == word && !is_hidden()
-    }
-
-    fn fallback(&mut self, id: ast::ExprId, ty: &Type) -> Res<Option<Data>> {
-        if self.is_word(id, "none", |value| value.field_names().is_some()) {
-            return Ok(None);
-        }
-        let is_zero = matches!(&self.frame.item[id].kind, ExprKind::Name(name) if name == "zero");
-        let data = match is_zero {
-            true => self.at(self.span(id), |checker| checker.zero(ty)),
-            false => self.with(id, |checker, value| checker.data(value, ty)),
-        }?;
-        self.at(self.span(id), |checker| {
-            let mut facts = Facts::default();
-            data.for_each_expr(&mut |id| facts.absorb(&checker.facts(id)));
-            if facts.has_past || facts.has_future {
-                let help = "keep what it needs in a `var`";
-                let message = "a fallback cannot have a temporal operator";
-                return checker.fail_with_help(Code::BadTemporal, message, help);
-            }
-            checker.require_releasable(&data, ty, "")
-        })?;
-        Ok(Some(data))
-    }
-
-    fn zero(&mut self, ty: &Type) -> Res<Data> {
-        if let Some(field) = ty.find(&|scalar| scalar.is_position) {
-            return self.fail_with_help(
-                Code::BadFallback,
-                format!("`zero` is no stop: `{field}` is a position, so it would move there"),
-                "write the fields out; a fallback may read state, to hold the present position",
-            );
-        }
-        self.filled("", ty, &|checker, _, ty| {
-            Ok(checker.value_literal(&Scalar::new(ty.scalar.kind.clone()).neutral(), ty))
-        })
-    }
-
-    /// Refuses a constant that the gate could never release.
-    fn require_releasable(&mut self, data: &Data, ty: &Type, name: &str) -> Res<()> {
-        match (data, ty) {
-            (Data::Scalar(id), Type::Scalar(ty)) => {
-                let Some(constant) = self.constant(*id) else { return Ok(()) };
-                let overflows =
-                    ty.scalar.kind == Kind::F32 && (fold::to_f64(constant) as f32).is_infinite();
-                let why = match constant {
-                    Constant::Unknown if ty.scalar.may_be_nonfinite => return Ok(()),
-                    Constant::Unknown => "unknown",
-                    _ if !admits(&ty.scalar, constant) => "outside its domain",
-                    _ if ty.scalar.may_be_nonfinite => return Ok(()),
-                    _ if overflows || !self.is_finite(*id) => "infinite",
-                    _ => return Ok(()),
-                };
-                let (name, help) = (name.trim_start_matches('.'), "it could never be released");
-                self.fail_with_help(
-                    Code::BadFallback,
-                    format!("the fallback's `{name}` is {why}"),
-                    help,
-                )
-            }
-            (Data::Record(parts), Type::Record(record)) => {
-                parts.iter().zip(&record.fields).try_for_each(|(part, (field, (ty, _)))| {
-                    self.require_releasable(part, ty, &format!("{name}.{field}"))
-                })
-            }
-            (Data::List(parts), Type::Array(element, _)) => {
-                parts.iter().try_for_each(|part| self.require_releasable(part, element, name))
-            }
-            (Data::Array { element: part, .. }, Type::Array(element, _)) => {
-                self.require_releasable(part, element, name)
-            }
-            _ => Ok(()),
-        }
     }
 }

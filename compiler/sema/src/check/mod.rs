@@ -16,6 +16,7 @@ mod effect;
 mod empty;
 mod event;
 mod expr;
+mod fallback;
 mod grammar;
 mod letters;
 mod model;
@@ -26,6 +27,7 @@ mod pattern;
 mod query;
 mod reduce;
 mod rule;
+mod stopping;
 mod temporal;
 mod test_block;
 mod unroll;
@@ -44,6 +46,7 @@ pub(crate) use self::model::{START, scripted_type};
 pub(crate) use self::name::resolve_path;
 pub(crate) use self::output::*;
 pub(crate) use self::query::inserted_name;
+pub(crate) use self::stopping::is_stopped_by_zero;
 use crate::arena::PARAMETERS;
 use crate::db::{Db, Def, Module, Part};
 use crate::fold;
@@ -171,6 +174,11 @@ impl<'db> Checker<'db> {
         }
         self.problems.push(problem);
         Failed
+    }
+
+    /// Refuses what has a meaning, but not one that anybody wants.
+    fn refuse_mistake(&mut self, problem: Problem) -> Res<()> {
+        if self.db.is_recorded() { Ok(()) } else { Err(self.report(problem)) }
     }
 
     fn fail<T>(&mut self, code: Code, message: impl Into<String>) -> Res<T> {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use wai_program::{Arithmetic, Comparison, Constant, Expr, ExprId, Ty, UnitScale};
 use wai_syntax::ast::{self, Binary, ExprKind};
-use wai_syntax::{Code, Dimension, Span, Unit};
+use wai_syntax::{Code, Dimension, Problem, Span, Unit};
 
 use super::{Checker, Failed, Res};
 use crate::arena::map_operands;
 use crate::exact::{Exact, MAX_DIGITS, conversion};
 use crate::fold;
-use crate::value::{Literal, Num, Sources, Val};
+use crate::value::{Literal, Num, Origin, Sources, Val};
 
 pub(super) const NO_UNIT: Unit = Unit::si(Dimension::NONE);
 
@@ -52,6 +52,7 @@ impl Checker<'_> {
             unit: Unit::si(written.dimension),
             fits_any_unit: unit.is_none() && value == 0.0,
             is_whole: is_whole && unit.is_some(),
+            truncated: None,
             sources: Sources::CONSTANT,
             literal: Some(Arc::new(Literal { exact, unit: written, origin })),
         }))
@@ -91,7 +92,35 @@ impl Checker<'_> {
         if !number.is_int {
             return Ok(number);
         }
-        Ok(Num { id: self.add(Expr::ToFloat(number.id), Ty::Float)?, is_int: false, ..number })
+        if let Some(dividend) = number.truncated {
+            self.refuse_lost_remainder(dividend)?;
+        }
+        let id = self.add(Expr::ToFloat(number.id), Ty::Float)?;
+        Ok(Num { id, is_int: false, truncated: None, ..number })
+    }
+
+    fn refuse_lost_remainder(&mut self, dividend: Origin) -> Res<()> {
+        let message = "a division of whole numbers drops its remainder here, on its way into a \
+                       float: `1/2` is 0";
+        let help =
+            "write `1.0/2` or `float(a) / b` to keep the fraction, or `int(a / b)` to drop it";
+        let mut problem = self.problem(Code::LostRemainder, message).help(help);
+        if let Some(span) = self.own_span(dividend).filter(|_| self.frame.anchor.is_none()) {
+            let text = self.text(span);
+            let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
+            let float = if is_digits { format!("{text}.0") } else { format!("float({text})") };
+            problem = Problem { span, ..problem }.replace(span, float);
+        }
+        self.refuse_mistake(problem)
+    }
+
+    fn may_leave_remainder(&self, [dividend, divisor]: &[Num; 2]) -> bool {
+        match (self.constant(dividend.id), self.constant(divisor.id)) {
+            _ if !dividend.is_int => false,
+            (_, Some(Constant::Int(1 | -1))) => false,
+            (Some(Constant::Int(a)), Some(Constant::Int(b))) => a.checked_rem(b).unwrap_or(0) != 0,
+            _ => true,
+        }
     }
 
     /// The number as an integer of its unit, which it must be already in all but type.
@@ -193,7 +222,10 @@ impl Checker<'_> {
         if number.is_int && down == 1.0 && up.fract() == 0.0 && up < 1e15 {
             let product =
                 Expr::Arithmetic(Arithmetic::Multiply, number.id, self.int_literal(up as i64));
-            return self.computed(product, true, to.clone());
+            return Ok(Num {
+                truncated: number.truncated,
+                ..self.computed(product, true, to.clone())?
+            });
         }
         let id = self.float(number)?.id;
         Ok(Num::new(self.rescale(id, (up, down))?, false, to.clone()))
@@ -270,6 +302,7 @@ impl Checker<'_> {
         Ok(Num {
             fits_any_unit: among.iter().all(|number| number.fits_any_unit),
             is_whole: among.iter().all(|number| self.stays_whole(number)),
+            truncated: among.iter().find_map(|number| number.truncated),
             sources: among.iter().fold(Sources::default(), |all, number| all.with(number.sources)),
             ..Num::new(self.add(expr, first.ty())?, first.is_int, first.unit.clone())
         })
@@ -319,6 +352,7 @@ impl Checker<'_> {
         left: ast::ExprId,
         right: ast::ExprId,
     ) -> Res<Val> {
+        let dividend = self.origin(self.span(left));
         let (left, right) = (self.number(left), self.number(right));
         let mut sides = [left?, right?];
         let op = match op {
@@ -345,7 +379,9 @@ impl Checker<'_> {
             (sides[0].unit.clone(), is_whole(self, &sides))
         };
         let expr = Expr::Arithmetic(op, sides[0].id, sides[1].id);
-        Ok(Val::Num(Num { is_whole, ..self.computed(expr, sides[0].is_int, unit)? }))
+        let truncates = op == Arithmetic::Divide && self.may_leave_remainder(&sides);
+        let truncated = sides[0].truncated.or(sides[1].truncated).or(truncates.then_some(dividend));
+        Ok(Val::Num(Num { is_whole, truncated, ..self.computed(expr, sides[0].is_int, unit)? }))
     }
 
     /// The unit of `left * right^power`. A plain factor leaves the other side's unit as it is.

@@ -121,8 +121,16 @@ pub(crate) struct Behaviour {
     /// For a model's step.
     pub period: Option<i64>,
     pub is_repaired: bool,
-    pub fallback: Option<Data>,
+    pub fallback: Option<Fallback>,
     pub capacity: Option<u32>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Fallback {
+    pub data: Data,
+    /// With `last_known`: that it can be worked out at present, and what that reads.
+    pub is_usable: Option<ExprId>,
+    pub watches: Vec<Watch>,
 }
 
 #[derive(Debug, PartialEq)]

@@ -212,7 +212,10 @@ impl Checker<'_> {
             Reduction::Sum | Reduction::Average => {
                 let body = self.as_number(body)?;
                 let body = if op == Reduction::Average { self.float(body)? } else { body };
-                self.computed(reduce(body.id), body.is_int, body.unit)?
+                Num {
+                    truncated: body.truncated,
+                    ..self.computed(reduce(body.id), body.is_int, body.unit)?
+                }
             }
         };
         Ok(Val::Num(number))

@@ -133,6 +133,7 @@ impl Checker<'_> {
         self.with(id, |checker, value| {
             let number = checker.as_number(value)?;
             let number = checker.in_unit(number, &NO_UNIT)?;
+            let number = checker.float(number)?;
             let weight = fold::to_f64(checker.require_constant(number.id, "a weight")?);
             if !(0.0..f64::INFINITY).contains(&weight) {
                 return checker.fail(Code::BadValue, "a weight is finite and not negative");

@@ -3,9 +3,14 @@
 mod chain;
 mod class;
 mod copy;
+mod fallback;
 mod future;
+mod influence;
 mod model;
+mod momentary;
 mod motion;
+mod never_blocks;
+mod omissions;
 mod query;
 mod schema;
 mod sensor_keys;
@@ -14,9 +19,11 @@ mod steps;
 mod test_block;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wai_program::{Check, CheckId, Class, Formula, Item, Location, Program, Rule, Severity, Steps};
+use wai_program::{
+    Check, CheckId, Class, Fix, Formula, Item, Location, Program, Rule, Severity, Steps,
+};
 use wai_schema::{EventId, Shape, Value};
-use wai_syntax::ast::{self, ItemKind, Namespace};
+use wai_syntax::ast::{self, ClauseKind, ItemKind, Namespace};
 use wai_syntax::{Code, Problem, Span};
 
 use self::copy::Copier;
@@ -55,6 +62,19 @@ impl Source<'_> {
 
     fn location(&self) -> Location {
         self.at(Span::new(0, self.item.text.len() as u32))
+    }
+
+    fn clause(&self, is_wanted: fn(&ClauseKind) -> bool) -> Option<&ast::Clause> {
+        self.item.clauses.iter().find(|clause| is_wanted(&clause.kind))
+    }
+
+    fn replace(&self, span: Span, text: impl Into<String>) -> Fix {
+        Fix { bytes: span.bytes(self.offset), text: text.into() }
+    }
+
+    /// Adds a clause to a check, just after its name.
+    fn add_clause(&self, clause: &str) -> Fix {
+        self.replace(self.item.name.span.after(), format!(" {clause}"))
     }
 
     /// An error at the item's name.
@@ -129,6 +149,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     linker.refuse_emit_cycles();
     if !has_errors(linker.diagnostics) {
         linker.gate_through_rows();
+        linker.refuse_never_blocking(&copier);
     }
     linker.refuse_crossing_back();
     linker.refuse_unmonitorable();
@@ -140,6 +161,9 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
         sensor_keys::bind_sensors(&mut linker.program);
     }
     linker.lay_out();
+    if !has_errors(linker.diagnostics) && !db.is_recorded() && linker.program.model.is_none() {
+        linker.program.omissions = linker.omissions();
+    }
     sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));
     linker.program
 }
@@ -226,6 +250,16 @@ fn gather<'a>(
 }
 
 impl<'a> Linker<'a> {
+    /// Each check that the file writes, with the item that it comes from.
+    fn written_checks(&self) -> Vec<(CheckId, &'a Source<'a>)> {
+        let rules = self.judged.iter().filter_map(|judged| match judged.home {
+            Home::Check(at) => Some((CheckId(at as u32), judged.source)),
+            _ => None,
+        });
+        let queries = self.program.queries.iter().zip(&self.queries);
+        rules.chain(queries.filter_map(|(query, &source)| Some((query.check?, source)))).collect()
+    }
+
     /// Numbers the events and the `var`s.
     fn declare(&mut self, source: &'a Source<'a>, copier: &mut Copier) {
         match source.output {
@@ -269,9 +303,13 @@ impl<'a> Linker<'a> {
                     location: source.location(),
                     stale: behaviour.stale,
                     is_repaired: behaviour.is_repaired,
-                    fallback: behaviour.fallback.as_ref().map(|data| copier.data(data)),
+                    fallback: behaviour.fallback.as_ref().map(|it| copier.data(&it.data)),
+                    last_known: None,
                     capacity: behaviour.capacity,
                 };
+                if let Some(fallback) = &behaviour.fallback {
+                    self.require_usable(source, EventId(at), fallback, copier);
+                }
             }
             Output::Rule(rule) => self.add_rule(source, rule, copier),
             Output::Query { query, severity, .. } => {

@@ -118,10 +118,10 @@ impl<'a> Linker<'a> {
                         format!("give it the same keys in the same order: `for each {wanted}`");
                     let mut error = judged.source.error(Code::BadSlicing, message, help);
                     let end = error.location.bytes.end;
-                    error.fix = own.is_empty().then(|| crate::Fix {
+                    error.fixes.extend(own.is_empty().then(|| crate::Fix {
                         bytes: end..end,
                         text: format!(" for each {wanted}"),
-                    });
+                    }));
                     self.diagnostics.push(error);
                     break;
                 }

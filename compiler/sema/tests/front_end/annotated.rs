@@ -33,13 +33,13 @@ fn mismatches(annotated: &str) -> Vec<String> {
         let found = unexpected.remove(at);
         let Some(fixed) = fixed else { continue };
         let mut edited = text.clone();
-        if let Some(fix) = &found.fix {
+        if let Some(fix) = found.fixes.first() {
             edited.replace_range(fix.bytes.clone(), &fix.text);
         }
         if !edited.contains(fixed)
             || compile(&edited).diagnostics.len() >= compiled.diagnostics.len()
         {
-            wrong.push(format!("line {line}: {:?} does not give {fixed}", found.fix));
+            wrong.push(format!("line {line}: {:?} does not give {fixed}", found.fixes));
         }
     }
     wrong.extend(unexpected.iter().map(|it| it.render(&compiled.files, false)));

@@ -4,6 +4,7 @@ mod annotated;
 mod limits;
 mod lowering;
 mod modules;
+mod omissions;
 mod show;
 
 use std::io;

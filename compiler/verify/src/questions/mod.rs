@@ -4,6 +4,7 @@ mod choice;
 mod claims;
 mod conflicts;
 mod dilemmas;
+mod fallbacks;
 mod permission;
 pub(crate) mod proposal;
 mod redundancy;
@@ -24,13 +25,12 @@ pub(crate) fn ask(prover: &mut Prover<'_>, has_warnings: bool) -> Vec<Answer> {
     answers.extend(actions().flat_map(|action| prover.satisfiable(action)));
     answers.extend(actions().flat_map(|action| prover.dilemmas(action)));
     answers.extend(actions().flat_map(|action| prover.unsafe_fallbacks(action)));
+    answers.extend(fallbacks::unknowable(program));
+    if answers.iter().all(|answer| answer.question != Question::FallbackSafe) {
+        answers.extend(fallbacks::proved(program));
+    }
     answers.extend(prover.conflicts());
-    for question in [
-        Question::Satisfiable,
-        Question::DilemmaFree,
-        Question::FallbackSafe,
-        Question::ConflictFree,
-    ] {
+    for question in [Question::Satisfiable, Question::DilemmaFree, Question::ConflictFree] {
         if answers.iter().all(|answer| answer.question != question) {
             answers.push(Answer::new(question, Standing::Proved, String::new(), &[]));
         }
@@ -43,7 +43,8 @@ pub(crate) fn ask(prover: &mut Prover<'_>, has_warnings: bool) -> Vec<Answer> {
         }
         answers.extend((doubt.status == Standing::Proved).then_some(doubt));
     } else if has_warnings {
-        answers.extend(prover.warnings());
+        let warnings = prover.warnings().into_iter();
+        answers.extend(warnings.filter(|it| !fallbacks::is_about_last_known(program, it)));
     }
     let place = |answer: &Answer| {
         answer.checks.first().map(|it| (it.location.file, it.location.bytes.start))

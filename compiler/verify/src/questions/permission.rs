@@ -117,6 +117,7 @@ impl Prover<'_> {
     pub(super) fn unsafe_fallbacks(&mut self, action: EventId) -> Vec<Answer> {
         let (program, steps) = (self.program(), self.steps.clone());
         let name = &program.schema[action].name;
+        let last_known = program.behaviour(action).last_known;
         let probed = |terms: &mut Terms, step: &Step<'_>| {
             step.seen[0].single(terms, |probe| match probe {
                 Probe::Fallback(it, checks) if *it == action => Some(checks.clone()),
@@ -131,7 +132,9 @@ impl Prover<'_> {
         let (mut answers, mut cache) = (Vec::new(), rustc_hash::FxHashMap::default());
         // The fallback's validity comes before the checks.
         for (index, check) in (1..).zip([None].into_iter().chain(checks.into_iter().map(Some))) {
-            if anywhere.value(index) == Term::TRUE {
+            // What was last known is valid, and no command goes out before there is one.
+            let is_given = last_known.is_some() && (check.is_none() || check == last_known);
+            if is_given || anywhere.value(index) == Term::TRUE {
                 continue;
             }
             let mut goal = |terms: &mut Terms, step: &Step<'_>| {

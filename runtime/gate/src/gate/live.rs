@@ -44,7 +44,9 @@ pub struct Fallback<'a> {
 }
 
 impl LiveMonitor {
+    /// Refuses a program with [omissions](Program::omissions).
     pub fn compile(program: Arc<Program>, detail: Detail) -> Result<LiveMonitor, BuildError> {
+        program.require_fit_for_robot()?;
         let LiveModule { module, pieces, longest_gap } = wai_lower::lower_live(&program, detail)?;
         Ok(LiveMonitor {
             monitor: Monitor::new(program, &module, detail)?,

@@ -96,6 +96,16 @@ impl AuditLog {
         self.versions.iter().any(|files| files.iter().map(|file| &file.text).eq(texts()))
     }
 
+    /// The version of the rules that has these files of the user's, with the library as it was
+    /// then. It compiles even if this wai refuses those files.
+    pub fn rules_as_run(&self, files: &[SourceFile]) -> Option<Loaded> {
+        fn own(files: &[SourceFile]) -> impl Iterator<Item = &String> {
+            files.iter().filter(|file| !file.path.starts_with("<std>/")).map(|file| &file.text)
+        }
+        let version = self.versions.iter().find(|version| own(version).eq(own(files)))?;
+        wai::compile_recorded(version, &self.overrides).ok()
+    }
+
     /// Writes to standard output what the gate did, or only its summary. If the log is cut short,
     /// that is the error, and it comes after all that could be replayed.
     pub fn replay(&self, style: Style, policy: Policy, is_terse: bool) -> Result<Ending, Error> {
@@ -162,7 +172,7 @@ impl AuditLog {
 
     fn compile(&self, order: &Value) -> Result<Rules, Error> {
         let overrides = order.get("set").map_or_else(|| self.overrides.clone(), pairs);
-        let loaded = wai::compile_files(&files(order), &overrides).map_err(|error| {
+        let loaded = wai::compile_recorded(&files(order), &overrides).map_err(|error| {
             Problem::new(format!("the recorded rules do not compile:\n{error}"))
         })?;
         Rules::new(loaded, &overrides, &self.topics)
