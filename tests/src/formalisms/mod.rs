@@ -61,7 +61,7 @@ fn agree(kind: Kind, keys: usize, count: usize, len: usize) {
     for seed in 0.. {
         let mut rng = Rng::with_seed(seed);
         let property = random::property(&mut rng, kind, keys);
-        let program = match wai::compile(&property.to_string()) {
+        let program = match crate::compiled::compile_any(&property.to_string()) {
             Err(error) if error.diagnostics[0].code == "grammar-conflict" => continue,
             compiled => compiled.unwrap_or_else(|error| panic!("{property}\n{error}")),
         };

@@ -45,7 +45,7 @@ fn judge(file: &str, edits: &[(&str, &str, Relation)]) {
 #[test]
 fn of_a_forklift() {
     use Relation::*;
-    let load = "event load { mass: f64<kg> = 0 kg, height: f64<m> = 0 m }\n";
+    let load = "event load { mass: f64<kg> = 0 kg, height: f64<m> = 0 m } stale never\n";
     let person = "event person { distance: f64<m> } stale 300 ms\n";
     judge(
         "forklift.wai",
