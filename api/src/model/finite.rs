@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use wai_program::Looks;
 
 use wai_gate::{Detail, Interests, StateCell};
 use wai_program::{Bound, DrawKind, Expr, ExprId, Program, VarId};
@@ -212,8 +213,9 @@ fn refuse_endless(program: &Program, model: &wai_program::Model) -> Result<(), S
             Expr::Next(_) | Expr::Until(..) => {
                 refuse(Some(name), "looks ahead; state it with `prove`")?
             }
-            Expr::Since(Bound { from: 0, to: None, .. }, ..) => {}
-            Expr::Now | Expr::Age(_) | Expr::Dt(_) | Expr::Held(..) | Expr::Since(..) => {
+            Expr::Past(past) if past.looks() == Looks::AtOneStep => {}
+            Expr::Past(past) if matches!(past.bound(), Bound { from: 0, to: None, .. }) => {}
+            Expr::Now | Expr::Age(_) | Expr::Dt(_) | Expr::Past(_) => {
                 refuse(Some(name), "reads the time or has a bound; count steps in a `var`")?;
             }
             _ => {}

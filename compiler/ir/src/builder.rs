@@ -3,6 +3,7 @@
 //! A pure value has no place of its own: [`Builder::finish`] puts it where it is first needed and
 //! drops all that nothing observable depends on. So a caller may build freely what it may not use.
 
+use crate::CellRole;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -60,6 +61,7 @@ impl Builder {
         self.module.cells.push(Cell {
             owner: owner.clone(),
             name,
+            role: CellRole::Other,
             table,
             ty,
             initial,
@@ -76,6 +78,10 @@ impl Builder {
     /// The state and the sites so far.
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    pub fn give_role(&mut self, cell: CellId, role: CellRole) {
+        self.module.cells[cell.0 as usize].role = role;
     }
 
     pub fn region(&mut self, owner: &Arc<str>, name: &'static str, bytes: u64) -> RegionId {

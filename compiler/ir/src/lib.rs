@@ -25,8 +25,8 @@ mod validate;
 pub use builder::{Builder, Scope};
 pub use layout::Layout;
 pub use module::{
-    Accumulator, Block, Cell, CellId, Entry, Fold, FoldOp, Function, FunctionId, Module, Port,
-    Region, RegionId, Report, Span, State, Stmt, TableId,
+    Accumulator, Block, Cell, CellId, CellRole, Entry, Fold, FoldOp, Function, FunctionId, Module,
+    Port, Region, RegionId, Report, Span, State, Stmt, TableId,
 };
 pub use op::{Address, Binary, Libm, Memory, Op, Place, Ty, Unary, Value, Width};
 pub use probe::{Contest, Output, Probe};

@@ -30,6 +30,14 @@ pub enum Entry {
 }
 
 impl Entry {
+    pub fn name(self) -> &'static str {
+        match self {
+            Entry::Feed => "feed",
+            Entry::Advance => "advance",
+            Entry::Finish => "finish",
+        }
+    }
+
     pub const ALL: [Entry; 3] = [Entry::Feed, Entry::Advance, Entry::Finish];
 
     pub fn function(self) -> FunctionId {
@@ -74,13 +82,37 @@ pub struct Module {
 pub struct Cell {
     /// The event or item whose state it is.
     pub owner: Arc<str>,
+    /// For people to read. Nothing depends on it.
     pub name: &'static str,
+    pub role: CellRole,
     pub ty: Ty,
     pub table: Option<TableId>,
     /// As in [`Op::Const`]. In a table it is up to the code to write it.
     pub initial: u64,
     /// Whether anything observable depends on it. Other cells take no room.
     pub is_live: bool,
+}
+
+/// What a cell holds, as far as a prover can make use of that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum CellRole {
+    #[default]
+    Other,
+    /// Counts steps from 0.
+    Counter,
+    /// The clock at which its owner's latest event came, or its first value.
+    Arrival,
+    /// Another even clock that has passed, or its first value.
+    Instant,
+    Timer,
+    /// A piece of a record that an event brought.
+    Field,
+    /// A value that was worked out as the event came.
+    Column,
+    /// A piece of the proposal that a standing action came from.
+    Proposal,
+    /// It is written before it is read, or only a summary at the end reads it.
+    Transient,
 }
 
 /// Bytes that start as zero. Containers fill them from the front, so untouched pages cost nothing.

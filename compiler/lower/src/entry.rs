@@ -1,16 +1,18 @@
 //! The functions that a host calls.
 
+use wai_emit::{Emitter, NEVER};
 use wai_ir::report::Fault;
 use wai_ir::{
     Address, Binary, Entry, FunctionId, Memory, Output, Place, Port, Stmt, Ty, Value, Width,
 };
 use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, TIME_OFFSET};
 
-use crate::Lowering;
 use crate::expr::Arrival;
-use crate::live::Payload;
+use crate::live::{Payload, order};
+use crate::record::leaf::Record;
 use crate::step::Trigger;
-use crate::time::NEVER;
+use crate::time::pass;
+use crate::{Lowering, live, model, probe, step};
 
 const MANY_ITEMS: usize = 500;
 
@@ -34,177 +36,188 @@ enum Apart {
     Whole(FunctionId),
 }
 
-impl Lowering<'_> {
-    pub fn is_large(&self) -> bool {
-        self.program.checks.len() + self.program.rules.len() > MANY_ITEMS
-    }
+pub fn is_large(cx: &Lowering<'_>) -> bool {
+    cx.program.checks.len() + cx.program.rules.len() > MANY_ITEMS
+}
 
-    /// Returns the one that lets time pass.
-    pub fn define_functions(&mut self) -> FunctionId {
-        self.define_futures();
-        self.define_emitted();
-        self.define_actions();
-        let catch_up = self.define_catch_up();
-        let apart: Vec<_> =
-            self.program.schema.ids().map(|event| self.define_apart(event)).collect();
-        self.function(Entry::Feed.function(), |this, params| {
-            this.feed(params[0], catch_up, &apart)
-        });
-        self.function(Entry::Advance.function(), |this, _| {
-            let args = [this.get(Port::Time.cell()), this.b.int(1)];
-            let fault = this.b.call(catch_up, &args);
-            this.b.push(Stmt::Return(fault));
-        });
-        self.function(Entry::Finish.function(), |this, params| {
-            this.answer_if_asked(params[0]);
-            this.finish(catch_up);
-        });
-        catch_up
-    }
+/// Those that a prover calls beside the entries.
+pub(crate) struct Functions {
+    /// Lets time pass.
+    pub catch_up: FunctionId,
+    /// Reports on the state between steps. It is empty unless there are probes.
+    pub at_rest: FunctionId,
+}
 
-    fn define_apart(&mut self, event: EventId) -> Apart {
-        let declared = &self.program.schema[event];
-        let is_whole = self.is_large() && self.program.schema.events.len() > 1;
-        if !is_whole && (declared.is_action || self.plain_timelines(event).is_empty()) {
-            return Apart::Nothing;
+pub fn define_functions(cx: &mut Lowering<'_>) -> Functions {
+    let at_rest = cx.b.declare("at_rest".into(), &[], None);
+    cx.function(at_rest, |cx, _| {
+        cx.host.conditions.into_iter().for_each(|_| probe::probe_state(cx))
+    });
+    cx.parts.futures.define(cx);
+    cx.parts.emitted.define(cx);
+    cx.parts.actions.define(cx);
+    let catch_up = pass::define_catch_up(cx);
+    let apart: Vec<_> = cx.program.schema.ids().map(|event| define_apart(cx, event)).collect();
+    cx.function(Entry::Feed.function(), |cx, params| feed(cx, params[0], catch_up, &apart));
+    cx.function(Entry::Advance.function(), |cx, _| {
+        let args = [cx.get(Port::Time.cell()), cx.b.int(1)];
+        let fault = cx.b.call(catch_up, &args);
+        cx.b.push(Stmt::Return(fault));
+    });
+    cx.function(Entry::Finish.function(), |cx, params| {
+        model::answer_if_asked(cx, params[0]);
+        finish(cx, catch_up);
+        // Only what an entry calls is kept.
+        if cx.host.conditions.is_some() {
+            cx.b.call(at_rest, &[]);
         }
-        let function = self.b.declare(format!("step_{}", declared.name), &[Ty::Int, Ty::Int], None);
-        self.function(function, |this, params| {
-            let start = Address { memory: Memory::Input, base: params[0], offset: 0 };
-            let record = this.load_record(event, start, params[1]);
-            this.take(Arrival::new(event, record, Value::TRUE), start);
-        });
-        if is_whole { Apart::Whole(function) } else { Apart::General(function) }
-    }
+        cx.leave(0);
+    });
+    Functions { catch_up, at_rest }
+}
 
-    fn take(&mut self, arrival: Arrival, record: Address) {
-        if self.program.schema[arrival.event].is_action {
-            let is_tightening = self.handling(true).is_tightening;
-            self.rarely_or_else(
-                is_tightening,
-                |this| this.follow_tightening(&arrival),
-                |this| this.propose(&arrival, Some(record.base)),
+fn define_apart(cx: &mut Lowering<'_>, event: EventId) -> Apart {
+    let declared = &cx.program.schema[event];
+    let is_whole = is_large(cx) && cx.program.schema.events.len() > 1;
+    if !is_whole && (declared.is_action || cx.parts.past.plain_timelines(cx, event).is_empty()) {
+        return Apart::Nothing;
+    }
+    let function = cx.b.declare(format!("step_{}", declared.name), &[Ty::Int, Ty::Int], None);
+    cx.function(function, |cx, params| {
+        let start = Address { memory: Memory::Input, base: params[0], offset: 0 };
+        let record = Record::load(cx, event, start, params[1]);
+        take(cx, Arrival::new(event, record, Value::TRUE), start);
+    });
+    if is_whole { Apart::Whole(function) } else { Apart::General(function) }
+}
+
+fn take(cx: &mut Lowering<'_>, arrival: Arrival, record: Address) {
+    if cx.program.schema[arrival.event].is_action {
+        let is_tightening = order::handling(cx, true).is_tightening;
+        cx.rarely_or_else(
+            is_tightening,
+            |cx| cx.parts.actions.follow_tightening(cx, &arrival),
+            |cx| cx.parts.actions.propose(cx, &arrival, Some(record.base)),
+        );
+    } else {
+        step::step(cx, &Trigger::Event(arrival));
+    }
+}
+
+fn feed(cx: &mut Lowering<'_>, bytes: Value, catch_up: FunctionId, apart: &[Apart]) {
+    let zero = cx.b.int(0);
+    let position = cx.b.local(zero);
+    cx.repeat(|cx| {
+        let record = Address { memory: Memory::Input, base: cx.b.read(position), offset: 0 };
+        let cursor = Cursor { position, record, room: cx.b.subtract(bytes, record.base), catch_up };
+        let is_over = cx.b.with(Binary::Less, cursor.room, HEADER_BYTES.into());
+        cx.stop_if(is_over);
+        let kind = cx.b.load(record.plus(KIND_OFFSET), Width::U32);
+        let mut cases: Vec<_> = cx
+            .program
+            .schema
+            .ids()
+            .map(|event| cx.block(|cx| cursor.handle(cx, event, apart[event.0 as usize])))
+            .collect();
+        cases.push(cx.block(|cx| {
+            let (is_foreign, size) = (
+                cx.b.with(Binary::NotEqual, kind, CLOCK_KIND.into()),
+                cx.b.int(HEADER_BYTES.into()),
             );
-        } else {
-            self.step(&Trigger::Event(arrival));
-        }
-    }
+            cursor.refuse_record(cx, is_foreign);
+            cursor.reach_time(cx);
+            cx.parts.actions.probe_outputs(cx, &[Output::Fallback, Output::InForce]);
+            live::obey(cx, Payload { order: record, room: cursor.room });
+            cx.update(position, Binary::Add, size);
+        }));
+        cx.b.push(Stmt::Switch(kind, cases));
+    });
+    cx.leave(0);
+}
 
-    fn feed(&mut self, bytes: Value, catch_up: FunctionId, apart: &[Apart]) {
-        let zero = self.b.int(0);
-        let position = self.b.local(zero);
-        self.repeat(|this| {
-            let record = Address { memory: Memory::Input, base: this.b.read(position), offset: 0 };
-            let cursor =
-                Cursor { position, record, room: this.b.subtract(bytes, record.base), catch_up };
-            let is_over = this.b.with(Binary::Less, cursor.room, HEADER_BYTES.into());
-            this.stop_if(is_over);
-            let kind = this.b.load(record.plus(KIND_OFFSET), Width::U32);
-            let mut cases: Vec<_> = this
-                .program
-                .schema
-                .ids()
-                .map(|event| this.block(|this| this.handle(cursor, event, apart[event.0 as usize])))
-                .collect();
-            cases.push(this.block(|this| {
-                let (is_foreign, size) = (
-                    this.b.with(Binary::NotEqual, kind, CLOCK_KIND.into()),
-                    this.b.int(HEADER_BYTES.into()),
-                );
-                this.refuse_record(cursor, is_foreign);
-                this.reach_time(cursor);
-                this.probe_outputs(&[Output::Fallback, Output::InForce]);
-                this.obey(Payload { order: record, room: cursor.room });
-                this.update(position, Binary::Add, size);
-            }));
-            this.b.push(Stmt::Switch(kind, cases));
-        });
-        self.leave(0);
-    }
+fn finish<'p>(cx: &mut Lowering<'p>, catch_up: FunctionId) {
+    let clock = cx.clock();
+    let has_started = cx.b.with(Binary::NotEqual, clock, NEVER);
+    let fire_last = |cx: &mut Lowering<'p>| {
+        let args = [cx.b.with(Binary::ShiftRightSigned, clock, 1), cx.b.int(1)];
+        cx.b.call(catch_up, &args);
+    };
+    cx.either(has_started, fire_last, |cx| cx.set_int(Port::Clock.cell(), 0));
+    cx.set_int(cx.between_events, -1);
+    cx.parts.futures.report_pending(cx, None);
+    cx.parts.slices.report_pending(cx);
+    cx.parts.queries.report_pending(cx);
+    cx.parts.checks.report_never_checked(cx);
+    cx.set_int(cx.between_events, 0);
+}
 
-    fn handle(&mut self, cursor: Cursor, event: EventId, apart: Apart) {
-        let declared = &self.program.schema[event];
-        let fixed = self.b.int(declared.blank.len() as i64);
+impl Cursor {
+    fn handle<'p>(self, cx: &mut Lowering<'p>, event: EventId, apart: Apart) {
+        let declared = &cx.program.schema[event];
+        let fixed = cx.b.int(declared.blank.len() as i64);
         let size = if declared.has_tail {
-            self.b.load(cursor.record.plus(SIZE_OFFSET), Width::U32)
+            cx.b.load(self.record.plus(SIZE_OFFSET), Width::U32)
         } else {
             fixed
         };
         if declared.blank.len() > HEADER_BYTES as usize {
-            let fits = self.is_between(fixed, size, cursor.room);
-            let is_cut = self.b.not(fits);
-            self.refuse_record(cursor, is_cut);
+            let fits = cx.is_between(fixed, size, self.room);
+            let is_cut = cx.b.not(fits);
+            self.refuse_record(cx, is_cut);
         }
-        self.reach_time(cursor);
-        self.probe_outputs(&[Output::FirstFallback]);
+        self.reach_time(cx);
+        cx.parts.actions.probe_outputs(cx, &[Output::FirstFallback]);
 
-        let handling = self.handling(declared.is_action);
-        self.unless(handling.is_uncounted, |this| this.increment(this.place(Port::Events.cell())));
+        let handling = order::handling(cx, declared.is_action);
+        cx.unless(handling.is_uncounted, |cx| cx.increment(cx.place(Port::Events.cell())));
 
-        let arrival =
-            Arrival::new(event, self.load_record(event, cursor.record, size), Value::TRUE);
-        self.take_first_values(&arrival);
+        let arrival = Arrival::new(event, Record::load(cx, event, self.record, size), Value::TRUE);
+        model::take_first_values(cx, &arrival);
         let call =
-            |this: &mut Self, function| _ = this.b.call(function, &[cursor.record.base, size]);
+            |cx: &mut Lowering<'p>, function| _ = cx.b.call(function, &[self.record.base, size]);
         match apart {
-            Apart::Nothing => self.take(arrival, cursor.record),
-            Apart::General(function) => self.step_plainly(arrival, |this| call(this, function)),
-            Apart::Whole(function) => call(self, function),
+            Apart::Nothing => take(cx, arrival, self.record),
+            Apart::General(function) => {
+                cx.parts.past.step_plainly(cx, arrival, |cx| call(cx, function))
+            }
+            Apart::Whole(function) => call(cx, function),
         }
-        self.unless(handling.is_trial, Self::settle_if_needed);
-        let next = self.b.add(cursor.record.base, size);
-        self.b.write(cursor.position, next);
+        cx.unless(handling.is_trial, |cx| cx.parts.actions.settle_if_needed(cx));
+        let next = cx.b.add(self.record.base, size);
+        cx.b.write(self.position, next);
     }
 
     /// Moves the clock to the record's time. Anything out of the ordinary is left to `catch_up`.
-    fn reach_time(&mut self, cursor: Cursor) {
-        let time = self.b.load(cursor.record.plus(TIME_OFFSET), Width::I64);
+    fn reach_time(self, e: &mut Emitter<impl Sized>) {
+        let time = e.b.load(self.record.plus(TIME_OFFSET), Width::I64);
         let ([now, wake], doubled) =
-            ([Port::Clock, Port::Wake].map(|port| self.get(port.cell())), self.b.add(time, time));
-        let signs = self.b.xor(time, doubled);
+            ([Port::Clock, Port::Wake].map(|port| e.get(port.cell())), e.b.add(time, time));
+        let signs = e.b.xor(time, doubled);
         let troubles = [
-            self.b.with(Binary::Less, signs, 0),
-            self.b.less(doubled, now),
-            self.b.less_equal(wake, doubled),
+            e.b.with(Binary::Less, signs, 0),
+            e.b.less(doubled, now),
+            e.b.less_equal(wake, doubled),
         ];
-        let (needs_care, clock) = (self.b.any(troubles), self.b.local(doubled));
-        self.rarely(needs_care, |this| {
-            let zero = this.b.int(0);
-            let fault = this.b.call(cursor.catch_up, &[time, zero]).unwrap_or(zero);
-            let has_failed = this.b.not_equal(fault, zero);
-            this.when(has_failed, |this| {
-                this.set(Port::Position.cell(), cursor.record.base);
-                this.b.push(Stmt::Return(Some(fault)));
+        let (needs_care, clock) = (e.b.any(troubles), e.b.local(doubled));
+        e.rarely(needs_care, |e| {
+            let zero = e.b.int(0);
+            let fault = e.b.call(self.catch_up, &[time, zero]).unwrap_or(zero);
+            let has_failed = e.b.not_equal(fault, zero);
+            e.when(has_failed, |e| {
+                e.set(Port::Position.cell(), self.record.base);
+                e.b.push(Stmt::Return(Some(fault)));
             });
-            let reached = this.clock();
-            this.b.write(clock, reached);
+            let reached = e.clock();
+            e.b.write(clock, reached);
         });
-        let clock = self.b.read(clock);
-        self.set(Port::Clock.cell(), clock);
+        let clock = e.b.read(clock);
+        e.set(Port::Clock.cell(), clock);
     }
 
-    fn refuse_record(&mut self, cursor: Cursor, condition: Value) {
-        self.rarely(condition, |this| {
-            this.set(Port::Position.cell(), cursor.record.base);
-            this.leave(Fault::MalformedRecord as i64);
+    fn refuse_record(self, e: &mut Emitter<impl Sized>, condition: Value) {
+        e.rarely(condition, |e| {
+            e.set(Port::Position.cell(), self.record.base);
+            e.leave(Fault::MalformedRecord as i64);
         });
-    }
-
-    fn finish(&mut self, catch_up: FunctionId) {
-        let clock = self.clock();
-        let has_started = self.b.with(Binary::NotEqual, clock, NEVER);
-        let fire_last = |this: &mut Self| {
-            let args = [this.b.with(Binary::ShiftRightSigned, clock, 1), this.b.int(1)];
-            this.b.call(catch_up, &args);
-        };
-        self.either(has_started, fire_last, |this| this.set_int(Port::Clock.cell(), 0));
-        self.set_int(self.between_events, -1);
-        self.report_pending(None);
-        self.report_pending_slices();
-        self.report_pending_queries();
-        self.report_never_checked();
-        self.set_int(self.between_events, 0);
-        self.keep_probes();
-        self.leave(0);
     }
 }

@@ -1,5 +1,6 @@
 //! Scalar expressions, each stored once so that equal ones are computed once.
 
+use crate::past::{Looks, Past};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use wai_schema::{EventId, Symbol};
@@ -98,12 +99,7 @@ pub enum Expr {
         body: ExprId,
     },
 
-    /// `prev p`. `rises(p)` is `p and prev not p`, and `falls(p)` is `not p and prev p`.
-    Prev(ExprId),
-    /// `p since q`. `once q` is `true since q`, and `historically p` is `not once not p`.
-    Since(Bound, ExprId, ExprId),
-    /// `held(p, nanoseconds)`.
-    Held(ExprId, i64),
+    Past(Past),
     Next(ExprId),
     /// `p until q`, from which `eventually` and `always` are made as their past twins are.
     Until(Bound, ExprId, ExprId),
@@ -191,6 +187,11 @@ pub enum Clock {
 }
 
 impl Expr {
+    /// Whether it is a past operator that looks at its operands in this way.
+    pub fn looks(&self, looks: Looks) -> bool {
+        matches!(self, Expr::Past(past) if past.looks() == looks)
+    }
+
     /// Visits the direct operands.
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         use Expr::*;
@@ -210,15 +211,13 @@ impl Expr {
             | ToFloat(a)
             | ToInt(a)
             | RoundToF32(a)
-            | Prev(a)
-            | Held(a, _)
             | Next(a) => visit(*a),
             Implies(a, b)
             | OrElse(a, b)
             | Compare(_, a, b, _)
             | Arithmetic(_, a, b)
-            | Since(_, a, b)
             | Until(_, a, b) => [*a, *b].into_iter().for_each(visit),
+            Past(past) => past.operands().into_iter().for_each(visit),
             If(a, b, c) | Clamp(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
             And(all) | Or(all) | Math(_, all) => all.iter().copied().for_each(visit),
             Pick { index, options } => [*index].iter().chain(options).copied().for_each(visit),

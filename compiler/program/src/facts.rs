@@ -1,5 +1,6 @@
 //! What an expression depends on, worked out once as it is added.
 
+use crate::past::Looks;
 use std::sync::Arc;
 
 use wai_schema::EventId;
@@ -120,15 +121,14 @@ impl Facts {
                 facts.free_indices |= exprs.facts(len).free_indices;
                 facts.has_reduction = true;
             }
-            Expr::Prev(_) => {
-                facts.recalls.extend(&facts.reads.clone());
+            Expr::Past(past) => {
+                match past.looks() {
+                    Looks::AtOneStep => facts.recalls.extend(&facts.reads.clone()),
+                    Looks::AtSteps => facts.recalls.extend(&facts.occurs.clone()),
+                    Looks::AtAllTimes => {}
+                }
                 facts.has_past = true;
             }
-            Expr::Since(..) => {
-                facts.recalls.extend(&facts.occurs.clone());
-                facts.has_past = true;
-            }
-            Expr::Held(..) => facts.has_past = true,
             Expr::Next(_) | Expr::Until(..) => facts.has_future = true,
             _ => {}
         }

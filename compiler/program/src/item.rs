@@ -310,6 +310,13 @@ impl Rule {
         self.effects.iter().any(|(_, effect)| effect.rewritten() == Some(action))
     }
 
+    /// Its conditions and the values of its effects.
+    pub fn roots(&self) -> Vec<ExprId> {
+        let mut roots = Vec::new();
+        self.for_each_expr(|expr| roots.push(expr));
+        roots
+    }
+
     /// Visits its conditions and the values of its effects.
     pub fn for_each_expr(&self, mut visit: impl FnMut(ExprId)) {
         for (condition, effect) in &self.effects {

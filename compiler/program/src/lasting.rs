@@ -1,5 +1,6 @@
 //! How much of a check goes on binding an action while it stands.
 
+use crate::past::Looks;
 use rustc_hash::FxHashSet;
 use wai_schema::EventId;
 
@@ -85,8 +86,10 @@ impl Program {
             match &self.exprs[expr] {
                 _ if facts.occurs.is_empty() && !facts.has_past || !seen.insert(expr) => {}
                 &Expr::Occurs(event) if !self.schema[event].is_action => atoms.push(expr),
-                Expr::Prev(_) if !facts.recalls.contains(&action) => atoms.push(expr),
-                Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => others.push(expr),
+                node if node.looks(Looks::AtOneStep) && !facts.recalls.contains(&action) => {
+                    atoms.push(expr)
+                }
+                Expr::Past(_) => others.push(expr),
                 node => node.for_each_operand(|operand| pending.push(operand)),
             }
         }

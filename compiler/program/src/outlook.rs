@@ -1,5 +1,6 @@
 //! How a formula looks ahead, which decides how it is monitored and whether it can be.
 
+use crate::past::Past;
 use rustc_hash::FxHashSet;
 
 use wai_schema::EventId;
@@ -181,7 +182,7 @@ impl Exprs {
         };
         self.facts(demanded).reads.iter().find(|event| actions.contains(event))?;
         let opens = self.add(Expr::And(guards.into()), Ty::Bool);
-        let is_open = self.add(Expr::Since(bound, lasts, opens), Ty::Bool);
+        let is_open = self.add(Expr::Past(Past::Since(bound, lasts, opens)), Ty::Bool);
         Some(self.add(Expr::Implies(is_open, demanded), Ty::Bool))
     }
 

@@ -119,11 +119,12 @@ pub(crate) fn map_operands(expr: &mut Expr, mut map: impl FnMut(ExprId) -> ExprI
             }
         }),
         Previous(_, a) | Not(a) | Known(a) | Negate(a) | Abs(a) | ToFloat(a) | ToInt(a) => visit(a),
-        RoundToF32(a) | Prev(a) | Held(a, _) | Next(a) => visit(a),
+        RoundToF32(a) | Next(a) => visit(a),
+        Past(past) => past.operands_mut().into_iter().for_each(visit),
         Implies(a, b) | OrElse(a, b) | Compare(_, a, b, _) | Arithmetic(_, a, b) => {
             [a, b].into_iter().for_each(visit)
         }
-        Since(_, a, b) | Until(_, a, b) => [a, b].into_iter().for_each(visit),
+        Until(_, a, b) => [a, b].into_iter().for_each(visit),
         If(a, b, c) | Clamp(a, b, c) => [a, b, c].into_iter().for_each(visit),
         And(all) | Or(all) | Math(_, all) => all.iter_mut().for_each(visit),
         Pick { index, options } => [index].into_iter().chain(options).for_each(visit),

@@ -1,5 +1,6 @@
 //! Finds what is true of every reachable state, by guessing much and dropping what a step breaks.
 
+use wai_ir::CellRole;
 use wai_ir::{Binary, Op, Port, Probe, Ty};
 use wai_program::{Expr, ExprId, Math};
 
@@ -137,13 +138,11 @@ impl Prover<'_> {
                 let cells =
                     module.cells.iter().zip(state.cells.iter().copied()).skip(Port::ALL.len());
                 cells.filter(|(cell, _)| {
-                    cell.is_live
-                        && cell.table.is_none()
-                        && !matches!(cell.name, "judged" | "outgoing")
+                    cell.is_live && cell.table.is_none() && cell.role != CellRole::Transient
                 })
             };
             let mut times = rustc_hash::FxHashMap::default();
-            cells().filter(|(cell, _)| cell.name == "time").for_each(|(cell, now)| {
+            cells().filter(|(cell, _)| cell.role == CellRole::Arrival).for_each(|(cell, now)| {
                 times.entry(&cell.owner).or_insert((now, cell.initial));
             });
             for (cell, now) in cells() {
@@ -154,7 +153,7 @@ impl Prover<'_> {
                     let is_unused = terms.with(Binary::Equal, time, never as i64);
                     guesses.push(terms.implies(is_unused, is_initial));
                 }
-                if matches!(cell.name, "time" | "held" | "proposed_at") {
+                if matches!(cell.role, CellRole::Arrival | CellRole::Instant) {
                     let (is_past, earliest) = (
                         terms.binary(Binary::LessEqual, now, clock),
                         terms.int(-2 * wai_schema::MAX_TIME),

@@ -119,7 +119,8 @@ pub fn diff(old: &Program, new: &Program, options: &Options) -> Result<Compariso
 /// Whether their form alone shows `new` to be equivalent or stricter. It takes no solver, and so
 /// does not tell which.
 pub fn is_plainly_no_looser(old: &Program, new: &Program) -> bool {
-    diff::check_schemas(&old.schema, &new.schema).is_ok() && wai_lower::only_holds_back(old, new)
+    diff::check_schemas(&old.schema, &new.schema).is_ok()
+        && wai_analysis::compare::only_holds_back(old, new)
 }
 
 /// Runs a job on a thread with a solver of its own, which is interrupted once it has to stop.

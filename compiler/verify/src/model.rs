@@ -1,6 +1,7 @@
 //! A program as it is proved: with its claims among its checks, lowered with probes.
 
 use std::collections::BTreeSet;
+use wai_program::{Looks, Past};
 
 use rustc_hash::FxHashSet;
 use wai_ir::report::Detail;
@@ -54,7 +55,7 @@ impl Model {
             for (index, problem) in problems.iter_mut().enumerate() {
                 let mut alone = none.clone();
                 alone[index] = None;
-                *problem = Model::with(program, &alone).err().map(|it| it.0);
+                *problem = Model::with(program, &alone).err().map(|it| it.to_string());
             }
             Model::with(program, &problems)
         })
@@ -153,7 +154,7 @@ fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim 
     let exprs = &mut program.exprs;
     let known = all_known(exprs, &[formula], None, false);
     let has_past = exprs.facts(formula).has_past;
-    let has_held = exprs.contains(formula, |node| matches!(node, Expr::Held(..)));
+    let has_held = exprs.contains(formula, |node| node.looks(Looks::AtAllTimes));
     let mut add = |expr| exprs.add(expr, Ty::Bool);
     // It may be unknown only because of an input that was.
     let excuse = if has_held {
@@ -161,7 +162,11 @@ fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim 
         add(Expr::Const(Constant::Bool(true)))
     } else if has_past {
         let ever = Bound { clock: Clock::Steps, from: 0, to: None };
-        let once = Expr::Since(ever, add(Expr::Const(Constant::Bool(true))), add(Expr::Not(known)));
+        let once = Expr::Past(Past::Since(
+            ever,
+            add(Expr::Const(Constant::Bool(true))),
+            add(Expr::Not(known)),
+        ));
         add(once)
     } else {
         add(Expr::Const(Constant::Bool(false)))

@@ -1,6 +1,7 @@
 //! One or two gates as a transition system: a step is an event, or the firing of one timer.
 
 use std::rc::Rc;
+use wai_ir::CellRole;
 
 use wai_ir::report::{Site, offset};
 use wai_ir::{Binary, Entry, FunctionId, Port, Probe, Ty, Width};
@@ -170,10 +171,8 @@ impl<'m> System<'m> {
         let clock = terms.var(Role::State, Range::Int(-2 * MAX_TIME, 2 * MAX_TIME + 1), 0);
         let states = self.models.iter().map(|model| {
             let module = &model.probed.module;
-            let cells = module.cells.iter().map(|cell| match (cell.ty, cell.name) {
-                (Ty::Int, "steps" | "events") => {
-                    terms.var(Role::State, Range::Int(0, MAX_STEPS), 0)
-                }
+            let cells = module.cells.iter().map(|cell| match (cell.ty, cell.role) {
+                (_, CellRole::Counter) => terms.var(Role::State, Range::Int(0, MAX_STEPS), 0),
                 (Ty::Float, _) if f64::from_bits(cell.initial).is_nan() => {
                     terms.var(Role::State, Range::full(cell.ty), 0)
                 }

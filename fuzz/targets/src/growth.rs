@@ -8,7 +8,7 @@ use crate::source::{ROOT, compile};
 fn assert_refused(items: &str, words: &str) {
     let compiled = compile(&[(ROOT, &format!("event e {{ x: f64 }}\n{items}"))]);
     let refusal = match compiled.program {
-        Some(program) => wai_lower::lower(&program, Detail::Holds).err().unwrap().0,
+        Some(program) => wai_lower::lower(&program, Detail::Holds).err().unwrap().to_string(),
         None => compiled.diagnostics[0].message.clone(),
     };
     assert!(refusal.contains(words), "{refusal}");

@@ -21,7 +21,8 @@ pub use position::Position;
 pub use samples::Samples;
 pub use verdict::{Verdict, What};
 #[doc(hidden)]
+pub use wai_analysis::compare::{only_holds_back, same_fallback};
+#[doc(hidden)]
 pub use wai_codegen::{ForeignSnapshot, Snapshot, with_all_checks};
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};
-#[doc(hidden)]
-pub use wai_lower::{Handling, Interests, Question, only_holds_back, same_fallback};
+pub use wai_lower::{Handling, Interests, Question};

@@ -76,7 +76,7 @@ impl Contacts {
             }
             Expr::Age(event) => contact.said.extend(&sensors(&[event])),
             Expr::Dt(event) => contact.recalled.extend(&sensors(&[event])),
-            Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => {
+            Expr::Past(_) => {
                 contact.recalled.extend(&contact.read.clone());
                 contact.recalled.extend(&sensors(&program.exprs.facts(expr).occurs));
             }

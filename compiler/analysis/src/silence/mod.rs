@@ -14,14 +14,14 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use wai_program::query::Query;
 use wai_program::{
-    Bound, Check, Clock, Constant, Effect, Expr, ExprId, Formula, IdSet, Item, Program, Rule,
+    Check, Constant, Effect, Expr, ExprId, Formula, IdSet, Item, Looks, Past, Program, Rule,
     RuleId, Severity, SlicingId, VarId,
 };
 use wai_schema::EventId;
 
 use self::contact::Contacts;
 use self::suppose::{Step, suppose};
-use crate::Slicing;
+use crate::Sliced;
 
 /// For which keys of a `for each` a sensor has to be silent to count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -81,12 +81,6 @@ fn union(sets: impl IntoIterator<Item = Sensors>) -> Sensors {
     sets.into_iter().flat_map(|set| set.to_vec()).collect()
 }
 
-fn roots_of(rule: &Rule) -> Vec<ExprId> {
-    let mut roots = Vec::new();
-    rule.for_each_expr(|expr| roots.push(expr));
-    roots
-}
-
 impl<'p> Silence<'p> {
     pub fn of(program: &'p Program) -> Silence<'p> {
         let (contacts, (vars, events, arrivals, halts)) =
@@ -113,17 +107,17 @@ impl<'p> Silence<'p> {
     }
 
     /// The sensors behind an emitted event or a query's rows, for a reader in `slicing`.
-    pub fn behind(&self, event: EventId, slicing: Slicing) -> Sensors {
+    pub fn behind(&self, event: EventId, slicing: Sliced) -> Sensors {
         self.narrowed(self.events.get(&event), event, slicing)
     }
 
     /// The same at the event's own step, where it does not matter what else might have come.
-    pub fn behind_arrival(&self, event: EventId, slicing: Slicing) -> Sensors {
+    pub fn behind_arrival(&self, event: EventId, slicing: Sliced) -> Sensors {
         self.narrowed(self.arrivals.get(&event), event, slicing)
     }
 
     /// One robot's dead sensor says nothing of what is emitted for another robot.
-    fn narrowed(&self, sensors: Option<&Sensors>, event: EventId, slicing: Slicing) -> Sensors {
+    fn narrowed(&self, sensors: Option<&Sensors>, event: EventId, slicing: Sliced) -> Sensors {
         let sensors = sensors.into_iter().flat_map(|sensors| sensors.iter());
         let narrowed = sensors.map(|&sensor| match self.own(sensor.event, slicing) {
             own if own.keys == Keys::Own && self.is_keyed(event, slicing) => own,
@@ -133,12 +127,12 @@ impl<'p> Silence<'p> {
     }
 
     /// The sensors that reach the expression through something that is stored.
-    pub fn hidden(&self, expr: ExprId, slicing: Slicing) -> Sensors {
+    pub fn hidden(&self, expr: ExprId, slicing: Sliced) -> Sensors {
         self.hidden_from(None, &[], expr, slicing)
     }
 
     /// The sensors that the expression depends on without saying what their silence means.
-    pub fn exposure(&self, expr: ExprId, slicing: Slicing) -> Sensors {
+    pub fn exposure(&self, expr: ExprId, slicing: Sliced) -> Sensors {
         union([self.hidden(expr, slicing), self.unguarded(expr, slicing)])
     }
 
@@ -150,16 +144,14 @@ impl<'p> Silence<'p> {
 
     /// For a past operator, the sensors whose silence puts its being true in doubt, and then those
     /// that put its being false in doubt.
-    pub fn past(&self, expr: ExprId, slicing: Slicing, missed_steps: &Sensors) -> [Sensors; 2] {
+    pub fn past(&self, expr: ExprId, slicing: Sliced, missed_steps: &Sensors) -> [Sensors; 2] {
         let exprs = &self.program.exprs;
         let mut operands = Vec::new();
         exprs[expr].for_each_operand(|operand| operands.push(operand));
         let mut both = union(operands.iter().map(|&operand| self.hidden(operand, slicing)));
-        let counts_steps =
-            |bound: Bound| bound.clock == Clock::Steps && (bound.from > 0 || bound.to.is_some());
         let is_nested = operands.iter().any(|&operand| exprs.facts(operand).has_past);
         let doubts = match exprs[expr] {
-            Expr::Since(bound, p, q) if !counts_steps(bound) && !is_nested => {
+            Expr::Past(past @ Past::Since(bound, p, q)) if !past.counts_steps() && !is_nested => {
                 let is = |expr, sensor: &Sensor, step, truth| {
                     suppose(self.program, expr, sensor.event, step) == Some(Constant::Bool(truth))
                 };
@@ -176,8 +168,8 @@ impl<'p> Silence<'p> {
                     missed_steps.iter().filter(starts).copied().collect(),
                 ]
             }
-            Expr::Held(operand, _) => {
-                both.extend(&self.unguarded(operand, slicing));
+            Expr::Past(past) if past.looks() == Looks::AtAllTimes => {
+                both.extend(&self.unguarded(past.cause(), slicing));
                 Default::default()
             }
             _ => [missed_steps.clone(), missed_steps.clone()],
@@ -212,7 +204,7 @@ impl<'p> Silence<'p> {
     pub fn new_keys(&self, id: SlicingId, action: EventId) -> Sensors {
         let (program, slicing) = (self.program, Some(id));
         let checks = program.checks.iter().map(|it| (&it.item, it.formula.roots().to_vec()));
-        let items = checks.chain(program.rules.iter().map(|rule| (&rule.item, roots_of(rule))));
+        let items = checks.chain(program.rules.iter().map(|rule| (&rule.item, rule.roots())));
         let items = items.filter(|(item, _)| item.slicing == slicing);
         let missed = union(items.map(|(item, roots)| self.missed_steps(item, &roots)));
         let known = program.key_mask(id, action);
@@ -243,7 +235,7 @@ impl<'p> Silence<'p> {
 
     /// The same of a production rule.
     pub fn of_rule(&self, rule: &Rule) -> Sensors {
-        self.of_item(&rule.item, &roots_of(rule))
+        self.of_item(&rule.item, &rule.roots())
     }
 
     /// Every sensor whose silence hides something that bears on an action.
@@ -277,17 +269,17 @@ impl<'p> Silence<'p> {
         union(hidden.chain(has_steps.then(|| self.missed_steps(item, roots))))
     }
 
-    fn is_keyed(&self, event: EventId, slicing: Slicing) -> bool {
+    fn is_keyed(&self, event: EventId, slicing: Sliced) -> bool {
         slicing.is_some_and(|id| self.program.key_mask(id, event) != 0)
     }
 
     /// A sensor as an item in `slicing` hears it.
-    pub fn own(&self, event: EventId, slicing: Slicing) -> Sensor {
+    pub fn own(&self, event: EventId, slicing: Sliced) -> Sensor {
         Sensor { event, keys: if self.is_keyed(event, slicing) { Keys::Own } else { Keys::All } }
     }
 
     /// The event, if it is a sensor, and those behind it.
-    pub fn sources(&self, event: EventId, slicing: Slicing) -> Sensors {
+    pub fn sources(&self, event: EventId, slicing: Sliced) -> Sensors {
         let mut sensors = self.behind(event, slicing);
         if self.program.is_sensor(event) {
             sensors.insert(self.own(event, slicing));
@@ -295,7 +287,7 @@ impl<'p> Silence<'p> {
         sensors
     }
 
-    fn unguarded(&self, expr: ExprId, slicing: Slicing) -> Sensors {
+    fn unguarded(&self, expr: ExprId, slicing: Sliced) -> Sensors {
         let occurs = self.program.exprs.facts(expr).occurs.iter();
         let events = occurs.filter(|&&event| self.program.is_sensor(event));
         events.chain(self.contacts[expr].read.iter()).map(|&it| self.own(it, slicing)).collect()
@@ -308,7 +300,7 @@ impl<'p> Silence<'p> {
         written: Option<VarId>,
         arriving: &[EventId],
         expr: ExprId,
-        slicing: Slicing,
+        slicing: Sliced,
     ) -> Sensors {
         let facts = self.program.exprs.facts(expr);
         let mut sensors = Vec::new();

@@ -7,8 +7,8 @@ use wai_program::{Constant, Effect, ExprId, Facts, IdSet, Item, RuleId, Ty, VarI
 use wai_schema::{EventId, Value};
 
 use super::suppose::{Step, suppose};
-use super::{Keys, Sensor, Sensors, Silence, VarDoubt, VarWriter, roots_of, union};
-use crate::{Slicing, rule_groups};
+use super::{Keys, Sensor, Sensors, Silence, VarDoubt, VarWriter, union};
+use crate::{Sliced, rule_groups};
 
 /// What writes `var`s or makes events.
 enum Producer {
@@ -39,7 +39,7 @@ struct Assessment {
 }
 
 /// Outside its slice, a sensor that is silent for one key is silent for some key.
-fn leaving(slicing: Slicing, sensors: &Sensors) -> Sensors {
+fn leaving(slicing: Sliced, sensors: &Sensors) -> Sensors {
     let widen = |&sensor: &Sensor| match (sensor.keys, slicing) {
         (Keys::Own, Some(id)) => Sensor { keys: Keys::Any(id), ..sensor },
         _ => sensor,
@@ -75,7 +75,7 @@ impl Silence<'_> {
             };
             match producer {
                 Producer::Group(rules) => {
-                    rules.iter().for_each(|&id| listen(&program[id].item, roots_of(&program[id])))
+                    rules.iter().for_each(|&id| listen(&program[id].item, program[id].roots()))
                 }
                 &Producer::Query(at) => {
                     listen(&program.queries[at].item, program.queries[at].roots())
@@ -114,15 +114,15 @@ impl Silence<'_> {
 
     fn spread_through_group(&mut self, rules: &[RuleId]) -> Vec<Product> {
         let program = self.program;
-        let mut exposed = BTreeMap::<Slicing, Vec<Sensors>>::new();
+        let mut exposed = BTreeMap::<Sliced, Vec<Sensors>>::new();
         for rule in rules.iter().map(|&rule| &program[rule]) {
-            let sensors = self.missed_steps(&rule.item, &roots_of(rule));
+            let sensors = self.missed_steps(&rule.item, &rule.roots());
             exposed.entry(rule.item.slicing).or_default().push(sensors);
         }
         let exposed: BTreeMap<_, _> =
             exposed.into_iter().map(|(slicing, sets)| (slicing, union(sets))).collect();
         // The rules of a group that have no `on` or `every` share all its steps.
-        let shared_steps = |own: Slicing| {
+        let shared_steps = |own: Sliced| {
             union(exposed.iter().map(|(&slicing, sensors)| match slicing == own {
                 true => sensors.clone(),
                 false => leaving(slicing, sensors),

@@ -1,14 +1,12 @@
 //! An `ere` or an `fsm`. With one state and known filters, a step is a shift of a constant.
 
 use wai_automata::Finite;
+use wai_emit::{Emitter, Home, Table, Truth, bits_for};
 use wai_ir::{Binary, CellId, Place, Unary, Value};
 use wai_program::Pattern;
 
 use super::Reading;
-use super::table::{Table, bits_for};
 use crate::Lowering;
-use crate::expr::Truth;
-use crate::state::Home;
 
 /// Up to this many moves are tried in straight code, which a prover reads exactly.
 const MAX_UNROLLED_MOVES: usize = 32;
@@ -51,9 +49,9 @@ struct Outcomes {
     is_spoiled: Value,
 }
 
-impl Lowering<'_> {
-    pub(super) fn finite_monitor(
-        &mut self,
+impl FiniteMonitor {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
         home: &Home,
         pattern: &Pattern,
         finite: &Finite,
@@ -67,266 +65,257 @@ impl Lowering<'_> {
             let moves = (finite.alphabet.of_channel(channel))
                 .flat_map(|symbol| finite.moves.iter().map(move |row| row[symbol]));
             let entries = moves.map(|it| it.to as u64 * u64::from(bits) + u64::from(it.violates));
-            self.packed("moves", bits, &entries.collect::<Vec<_>>())
+            Table::new(cx, "moves", bits, &entries.collect::<Vec<_>>())
         });
         let tables = tables.collect();
         let mut steps = pattern.events.iter().zip(&pattern.automaton.channels);
-        let may_doubt = steps
-            .any(|(&event, it)| !it.groups.is_empty() || self.program.schema[event].is_emitted);
+        let may_doubt =
+            steps.any(|(&event, it)| !it.groups.is_empty() || cx.program.schema[event].is_emitted);
         let doubt = may_doubt.then(|| Doubt {
-            is_on: self.bool_cell(home, "in_doubt", false),
-            members: (0..states.div_ceil(64)).map(|_| self.int_cell(home, "states", 0)).collect(),
-            is_spoiled: self.bool_cell(home, "spoiled", false),
+            is_on: cx.bool_cell(home, "in_doubt", false),
+            members: (0..states.div_ceil(64)).map(|_| cx.int_cell(home, "states", 0)).collect(),
+            is_spoiled: cx.bool_cell(home, "spoiled", false),
         });
-        let state = self.int_cell(home, "state", 0);
+        let state = cx.int_cell(home, "state", 0);
         FiniteMonitor { states, state, doubt, tables, bits: bits.into() }
     }
 
-    pub(super) fn finite_verdict(&mut self, monitor: &FiniteMonitor, reading: &Reading) -> Truth {
-        let entry = self.known_move(monitor, reading);
-        let violates = self.has_bit(entry, 0);
-        let known = self.certain(violates).not();
-        let Some(doubt) = &monitor.doubt else { return known };
-        let is_in_doubt = self.is_in_doubt(doubt, reading);
-        let places = [known.yes, known.no, Value::FALSE].map(|value| self.b.local(value));
-        self.rarely(is_in_doubt, |this| {
+    pub(super) fn verdict(&self, e: &mut Emitter<impl Sized>, reading: &Reading) -> Truth {
+        let entry = self.known_move(e, reading);
+        let violates = e.has_bit(entry, 0);
+        let known = e.certain(violates).not();
+        let Some(doubt) = &self.doubt else { return known };
+        let is_in_doubt = doubt.is_in_doubt(e, reading);
+        let places = [known.yes, known.no, Value::FALSE].map(|value| e.b.local(value));
+        e.rarely(is_in_doubt, |e| {
             let Outcomes { may_hold, may_violate, is_spoiled, .. } =
-                this.outcomes(monitor, doubt, reading);
-            let is_open = this.b.and(may_hold, may_violate);
-            let truth = [
-                this.b.not(may_violate),
-                this.b.not(may_hold),
-                this.b.and_not(is_open, is_spoiled),
-            ];
-            places.into_iter().zip(truth).for_each(|(place, value)| this.b.write(place, value));
+                self.outcomes(e, doubt, reading);
+            let is_open = e.b.and(may_hold, may_violate);
+            let truth = [e.b.not(may_violate), e.b.not(may_hold), e.b.and_not(is_open, is_spoiled)];
+            places.into_iter().zip(truth).for_each(|(place, value)| e.b.write(place, value));
         });
-        let [yes, no, waits] = places.map(|place| self.b.read(place));
+        let [yes, no, waits] = places.map(|place| e.b.read(place));
         Truth { yes, no, waits }
     }
 
+    pub(super) fn take_step(&self, e: &mut Emitter<impl Sized>, reading: &Reading) {
+        let entry = self.known_move(e, reading);
+        let next = e.b.with(Binary::And, entry, !1);
+        let next = e.b.local(next);
+        if let Some(doubt) = &self.doubt {
+            let is_in_doubt = doubt.is_in_doubt(e, reading);
+            e.rarely(is_in_doubt, |e| self.move_in_doubt(e, doubt, reading, next));
+        }
+        let next = e.b.read(next);
+        e.set(self.state, next);
+    }
+
+    /// The state, or -1 and then a bit for each that it may be in.
+    pub(super) fn position(&self, e: &mut Emitter<impl Sized>) -> Vec<Value> {
+        let state = self.present_state(e);
+        let Some(doubt) = &self.doubt else { return vec![state] };
+        let (is_on, none) = (e.get(doubt.is_on), e.b.int(-1));
+        let state = e.b.select(is_on, none, state);
+        [state].into_iter().chain(doubt.members.iter().map(|&cell| e.get(cell))).collect()
+    }
+
+    /// The first while it is in doubt.
+    pub(super) fn present_state(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let place = e.get(self.state);
+        self.state_at(e, place)
+    }
+
+    fn state_at(&self, e: &mut Emitter<impl Sized>, place: Value) -> Value {
+        match e.b.constant(place) {
+            Some(place) => e.b.int(place as i64 / self.bits),
+            None => e.b.with(Binary::ShiftRight, place, self.bits.ilog2().into()),
+        }
+    }
+
+    /// The table's entry, if nothing is in doubt.
+    fn known_move(&self, e: &mut Emitter<impl Sized>, reading: &Reading) -> Value {
+        let mut row = e.b.int(0);
+        for (group, stride) in reading.channel.digits() {
+            for (digit, letter) in (1..).zip(group) {
+                let fits = e.b.unary(Unary::BoolToInt, reading.fits[letter].yes);
+                let weight = digit * (stride * self.states) as i64 * self.bits;
+                let offset = e.b.with(Binary::Multiply, fits, weight);
+                row = e.b.add(row, offset);
+            }
+        }
+        let state = e.get(self.state);
+        let position = e.b.add(row, state);
+        self.tables[reading.index].look_up_at(e, position)
+    }
+
+    /// Tries every combination that may be this step's, from every state that it may be in.
+    fn outcomes<C>(&self, e: &mut Emitter<C>, doubt: &Doubt, reading: &Reading) -> Outcomes {
+        let (is_on, place) = (e.get(doubt.is_on), e.get(self.state));
+        let (state, is_single) = (self.state_at(e, place), e.b.not(is_on));
+        let mut before: Vec<_> = doubt.members.iter().map(|&cell| e.get(cell)).collect();
+        insert_member(e, &mut before, state, is_single);
+
+        // An event that may not have come leaves every state as it is.
+        let (zero, may_be_absent) = (e.b.int(0), e.b.not(reading.is_certain));
+        let after = before.iter().map(|&word| {
+            let kept = e.b.select(may_be_absent, word, zero);
+            e.b.local(kept)
+        });
+        let after: Vec<_> = after.collect();
+        let [may_hold, may_violate] = [may_be_absent, Value::FALSE].map(|it| e.b.local(it));
+        let combinations = reading.channel.combinations();
+        let unrolls = combinations * self.states <= MAX_UNROLLED_MOVES;
+        let is_possible = |e: &mut Emitter<C>, at| reading.may_be_combination(e, at);
+        each_where(e, combinations, unrolls, is_possible, |e, combination, is_possible| {
+            let row = e.b.with(Binary::Multiply, combination, self.states as i64);
+            let is_member = |e: &mut Emitter<C>, state| is_among(e, &before, state);
+            each_where(e, self.states, unrolls, is_member, |e, state, is_member| {
+                let (applies, index) = (e.b.and(is_possible, is_member), e.b.add(row, state));
+                let entry = self.tables[reading.index].look_up(e, index);
+                let (violates, next) = (e.has_bit(entry, 0), self.state_at(e, entry));
+                let (holds, violates) =
+                    (e.b.and_not(applies, violates), e.b.and(applies, violates));
+                e.update(may_hold, Binary::Or, holds);
+                e.update(may_violate, Binary::Or, violates);
+                let mut words: Vec<_> = after.iter().map(|&word| e.b.read(word)).collect();
+                insert_member(e, &mut words, next, applies);
+                after.iter().zip(words).for_each(|(&place, word)| e.b.write(place, word));
+            });
+        });
+        let mut causes: Vec<_> = reading.fits.values().map(|it| e.is_spoiled(it.val())).collect();
+        causes.extend([e.get(doubt.is_spoiled), may_be_absent]);
+        Outcomes {
+            members: after.into_iter().map(|word| e.b.read(word)).collect(),
+            may_hold: e.b.read(may_hold),
+            may_violate: e.b.read(may_violate),
+            is_spoiled: e.b.any(causes),
+        }
+    }
+
+    fn move_in_doubt<C>(&self, e: &mut Emitter<C>, doubt: &Doubt, reading: &Reading, next: Place) {
+        let Outcomes { members, is_spoiled, .. } = self.outcomes(e, doubt, reading);
+        let zero = e.b.int(0);
+        let [count, last] = [zero; 2].map(|zero| e.b.local(zero));
+        let is_member = |e: &mut Emitter<C>, state| is_among(e, &members, state);
+        let unrolls = self.states <= MAX_UNROLLED_MOVES;
+        each_where(e, self.states, unrolls, is_member, |e, state, is_member| {
+            let one = e.b.unary(Unary::BoolToInt, is_member);
+            let place = e.b.with(Binary::Multiply, state, self.bits);
+            let place = e.b.select(is_member, place, zero);
+            e.update(count, Binary::Add, one);
+            e.update(last, Binary::Max, place);
+        });
+        let (count, last) = (e.b.read(count), e.b.read(last));
+        let is_on = e.b.with(Binary::NotEqual, count, 1);
+        let (state, is_spoiled) = (e.b.select(is_on, zero, last), e.b.and(is_on, is_spoiled));
+        e.b.write(next, state);
+        e.set(doubt.is_on, is_on);
+        e.set(doubt.is_spoiled, is_spoiled);
+        for (&cell, word) in doubt.members.iter().zip(members) {
+            let word = e.b.select(is_on, word, zero);
+            e.set(cell, word);
+        }
+    }
+}
+
+impl<'p> Reading<'p> {
     /// Whether there is a state in which the step may be a violation.
-    pub(super) fn may_violate_anywhere(&mut self, finite: &Finite, reading: &Reading) -> Value {
+    pub(super) fn may_violate_anywhere(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        finite: &Finite,
+    ) -> Value {
         let mut may_violate = Value::FALSE;
-        for (combination, symbol) in (0..).zip(finite.alphabet.of_channel(reading.index)) {
+        for (combination, symbol) in (0..).zip(finite.alphabet.of_channel(self.index)) {
             if finite.moves.iter().any(|row| row[symbol].violates) {
-                let combination = self.b.int(combination);
-                let is_possible = self.may_be_combination(reading, combination);
-                may_violate = self.b.or(may_violate, is_possible);
+                let combination = e.b.int(combination);
+                let is_possible = self.may_be_combination(e, combination);
+                may_violate = e.b.or(may_violate, is_possible);
             }
         }
         may_violate
     }
 
-    pub(super) fn move_finite(&mut self, monitor: &FiniteMonitor, reading: &Reading) {
-        let entry = self.known_move(monitor, reading);
-        let next = self.b.with(Binary::And, entry, !1);
-        let next = self.b.local(next);
-        if let Some(doubt) = &monitor.doubt {
-            let is_in_doubt = self.is_in_doubt(doubt, reading);
-            self.rarely(is_in_doubt, |this| this.move_in_doubt(monitor, doubt, reading, next));
-        }
-        let next = self.b.read(next);
-        self.set(monitor.state, next);
-    }
-
-    /// The state, or -1 and then a bit for each that it may be in.
-    pub(super) fn finite_position(&mut self, monitor: &FiniteMonitor) -> Vec<Value> {
-        let state = self.present_state(monitor);
-        let Some(doubt) = &monitor.doubt else { return vec![state] };
-        let (is_on, none) = (self.get(doubt.is_on), self.b.int(-1));
-        let state = self.b.select(is_on, none, state);
-        [state].into_iter().chain(doubt.members.iter().map(|&cell| self.get(cell))).collect()
-    }
-
-    /// The first while it is in doubt.
-    pub(super) fn present_state(&mut self, monitor: &FiniteMonitor) -> Value {
-        let place = self.get(monitor.state);
-        self.state_at(monitor, place)
-    }
-
-    fn state_at(&mut self, monitor: &FiniteMonitor, place: Value) -> Value {
-        match self.b.constant(place) {
-            Some(place) => self.b.int(place as i64 / monitor.bits),
-            None => self.b.with(Binary::ShiftRight, place, monitor.bits.ilog2().into()),
-        }
-    }
-
-    pub(super) fn has_bit(&mut self, word: Value, bit: u32) -> Value {
-        let masked = self.b.with(Binary::And, word, 1 << bit);
-        self.b.with(Binary::NotEqual, masked, 0)
-    }
-
-    /// The table's entry, if nothing is in doubt.
-    fn known_move(&mut self, monitor: &FiniteMonitor, reading: &Reading) -> Value {
-        let mut row = self.b.int(0);
-        for (group, stride) in reading.channel.digits() {
-            for (digit, letter) in (1..).zip(group) {
-                let fits = self.b.unary(Unary::BoolToInt, reading.fits[letter].yes);
-                let weight = digit * (stride * monitor.states) as i64 * monitor.bits;
-                let offset = self.b.with(Binary::Multiply, fits, weight);
-                row = self.b.add(row, offset);
-            }
-        }
-        let state = self.get(monitor.state);
-        let position = self.b.add(row, state);
-        self.look_up_at(&monitor.tables[reading.index], position)
-    }
-
-    fn is_in_doubt(&mut self, doubt: &Doubt, reading: &Reading) -> Value {
-        let known: Vec<_> = reading.fits.values().map(|fits| self.is_known(fits.val())).collect();
-        let is_clear = self.b.all(known.into_iter().chain([reading.is_certain]));
-        let is_on = self.get(doubt.is_on);
-        self.b.implies(is_clear, is_on)
-    }
-
-    /// Tries every combination that may be this step's, from every state that it may be in.
-    fn outcomes(&mut self, monitor: &FiniteMonitor, doubt: &Doubt, reading: &Reading) -> Outcomes {
-        let (is_on, place) = (self.get(doubt.is_on), self.get(monitor.state));
-        let (state, is_single) = (self.state_at(monitor, place), self.b.not(is_on));
-        let mut before: Vec<_> = doubt.members.iter().map(|&cell| self.get(cell)).collect();
-        self.insert_member(&mut before, state, is_single);
-
-        // An event that may not have come leaves every state as it is.
-        let (zero, may_be_absent) = (self.b.int(0), self.b.not(reading.is_certain));
-        let after = before.iter().map(|&word| {
-            let kept = self.b.select(may_be_absent, word, zero);
-            self.b.local(kept)
-        });
-        let after: Vec<_> = after.collect();
-        let [may_hold, may_violate] = [may_be_absent, Value::FALSE].map(|it| self.b.local(it));
-        let combinations = reading.channel.combinations();
-        let unrolls = combinations * monitor.states <= MAX_UNROLLED_MOVES;
-        let is_possible = |this: &mut Self, at| this.may_be_combination(reading, at);
-        self.each_where(combinations, unrolls, is_possible, |this, combination, is_possible| {
-            let row = this.b.with(Binary::Multiply, combination, monitor.states as i64);
-            let is_member = |this: &mut Self, state| this.is_among(&before, state);
-            this.each_where(monitor.states, unrolls, is_member, |this, state, is_member| {
-                let (applies, index) = (this.b.and(is_possible, is_member), this.b.add(row, state));
-                let entry = this.look_up(&monitor.tables[reading.index], index);
-                let (violates, next) = (this.has_bit(entry, 0), this.state_at(monitor, entry));
-                let (holds, violates) =
-                    (this.b.and_not(applies, violates), this.b.and(applies, violates));
-                this.update(may_hold, Binary::Or, holds);
-                this.update(may_violate, Binary::Or, violates);
-                let mut words: Vec<_> = after.iter().map(|&word| this.b.read(word)).collect();
-                this.insert_member(&mut words, next, applies);
-                after.iter().zip(words).for_each(|(&place, word)| this.b.write(place, word));
-            });
-        });
-        let mut causes: Vec<_> =
-            reading.fits.values().map(|it| self.is_spoiled(it.val())).collect();
-        causes.extend([self.get(doubt.is_spoiled), may_be_absent]);
-        Outcomes {
-            members: after.into_iter().map(|word| self.b.read(word)).collect(),
-            may_hold: self.b.read(may_hold),
-            may_violate: self.b.read(may_violate),
-            is_spoiled: self.b.any(causes),
-        }
-    }
-
-    fn move_in_doubt(
-        &mut self,
-        monitor: &FiniteMonitor,
-        doubt: &Doubt,
-        reading: &Reading,
-        next: Place,
-    ) {
-        let Outcomes { members, is_spoiled, .. } = self.outcomes(monitor, doubt, reading);
-        let zero = self.b.int(0);
-        let [count, last] = [zero; 2].map(|zero| self.b.local(zero));
-        let is_member = |this: &mut Self, state| this.is_among(&members, state);
-        let unrolls = monitor.states <= MAX_UNROLLED_MOVES;
-        self.each_where(monitor.states, unrolls, is_member, |this, state, is_member| {
-            let one = this.b.unary(Unary::BoolToInt, is_member);
-            let place = this.b.with(Binary::Multiply, state, monitor.bits);
-            let place = this.b.select(is_member, place, zero);
-            this.update(count, Binary::Add, one);
-            this.update(last, Binary::Max, place);
-        });
-        let (count, last) = (self.b.read(count), self.b.read(last));
-        let is_on = self.b.with(Binary::NotEqual, count, 1);
-        let (state, is_spoiled) = (self.b.select(is_on, zero, last), self.b.and(is_on, is_spoiled));
-        self.b.write(next, state);
-        self.set(doubt.is_on, is_on);
-        self.set(doubt.is_spoiled, is_spoiled);
-        for (&cell, word) in doubt.members.iter().zip(members) {
-            let word = self.b.select(is_on, word, zero);
-            self.set(cell, word);
-        }
-    }
-
-    /// Runs `body` for the indices that pass `test`. Unrolled, it runs for all and is told which do.
-    fn each_where(
-        &mut self,
-        count: usize,
-        unrolls: bool,
-        test: impl Fn(&mut Self, Value) -> Value,
-        body: impl Fn(&mut Self, Value, Value),
-    ) {
-        if unrolls {
-            return (0..count as i64).for_each(|index| {
-                let index = self.b.int(index);
-                let passes = test(self, index);
-                body(self, index, passes);
-            });
-        }
-        let count = self.b.int(count as i64);
-        self.each_index(count, |this, index| {
-            let passes = test(this, index);
-            this.when(passes, |this| body(this, index, Value::TRUE));
-        });
-    }
-
-    fn may_be_combination(&mut self, reading: &Reading, combination: Value) -> Value {
+    fn may_be_combination(&self, e: &mut Emitter<impl Sized>, combination: Value) -> Value {
         let mut is_possible = Value::TRUE;
-        for (group, stride) in reading.channel.digits() {
+        for (group, stride) in self.channel.digits() {
             let (stride, radix) = (stride as i64, group.len() as i64 + 1);
-            let digit = match self.b.constant(combination) {
-                Some(combination) => self.b.int(combination as i64 / stride % radix),
+            let digit = match e.b.constant(combination) {
+                Some(combination) => e.b.int(combination as i64 / stride % radix),
                 None => {
-                    let shifted = self.b.with(Binary::Divide, combination, stride);
-                    self.b.with(Binary::Remainder, shifted, radix)
+                    let shifted = e.b.with(Binary::Divide, combination, stride);
+                    e.b.with(Binary::Remainder, shifted, radix)
                 }
             };
             for (place, letter) in (1..).zip(group) {
-                let (fits, is_it) =
-                    (reading.fits[letter], self.b.with(Binary::Equal, digit, place));
-                let is_refuted = self.b.select(is_it, fits.no, fits.yes);
-                is_possible = self.b.and_not(is_possible, is_refuted);
+                let (fits, is_it) = (self.fits[letter], e.b.with(Binary::Equal, digit, place));
+                let is_refuted = e.b.select(is_it, fits.no, fits.yes);
+                is_possible = e.b.and_not(is_possible, is_refuted);
             }
         }
         is_possible
     }
+}
 
-    /// For each word of a set, the bit that it has for `state`.
-    fn member_bits(&mut self, words: usize, state: Value) -> Vec<Value> {
-        let (one, shift) = (self.b.int(1), self.b.with(Binary::And, state, 63));
-        let bit = self.b.binary(Binary::ShiftLeft, one, shift);
-        if words == 1 {
-            return vec![bit];
-        }
-        let (index, zero) = (self.b.with(Binary::ShiftRight, state, 6), self.b.int(0));
-        let bits = (0..words as i64).map(|word| {
-            let is_it = self.b.with(Binary::Equal, index, word);
-            self.b.select(is_it, bit, zero)
+impl Doubt {
+    fn is_in_doubt(&self, e: &mut Emitter<impl Sized>, reading: &Reading) -> Value {
+        let known: Vec<_> = reading.fits.values().map(|fits| e.is_known(fits.val())).collect();
+        let is_clear = e.b.all(known.into_iter().chain([reading.is_certain]));
+        let is_on = e.get(self.is_on);
+        e.b.implies(is_clear, is_on)
+    }
+}
+
+/// Runs `body` for the indices that pass `test`. Unrolled, it runs for all and is told which do.
+fn each_where<C>(
+    e: &mut Emitter<C>,
+    count: usize,
+    unrolls: bool,
+    test: impl Fn(&mut Emitter<C>, Value) -> Value,
+    body: impl Fn(&mut Emitter<C>, Value, Value),
+) {
+    if unrolls {
+        return (0..count as i64).for_each(|index| {
+            let index = e.b.int(index);
+            let passes = test(e, index);
+            body(e, index, passes);
         });
-        bits.collect()
     }
+    let count = e.b.int(count as i64);
+    e.each_index(count, |e, index| {
+        let passes = test(e, index);
+        e.when(passes, |e| body(e, index, Value::TRUE));
+    });
+}
 
-    fn insert_member(&mut self, words: &mut [Value], state: Value, condition: Value) {
-        let (bits, zero) = (self.member_bits(words.len(), state), self.b.int(0));
-        for (word, bit) in words.iter_mut().zip(bits) {
-            let bit = self.b.select(condition, bit, zero);
-            *word = self.b.or(*word, bit);
-        }
+/// For each word of a set, the bit that it has for `state`.
+fn member_bits(e: &mut Emitter<impl Sized>, words: usize, state: Value) -> Vec<Value> {
+    let (one, shift) = (e.b.int(1), e.b.with(Binary::And, state, 63));
+    let bit = e.b.binary(Binary::ShiftLeft, one, shift);
+    if words == 1 {
+        return vec![bit];
     }
+    let (index, zero) = (e.b.with(Binary::ShiftRight, state, 6), e.b.int(0));
+    let bits = (0..words as i64).map(|word| {
+        let is_it = e.b.with(Binary::Equal, index, word);
+        e.b.select(is_it, bit, zero)
+    });
+    bits.collect()
+}
 
-    fn is_among(&mut self, words: &[Value], state: Value) -> Value {
-        let bits = self.member_bits(words.len(), state);
-        words.iter().zip(bits).fold(Value::FALSE, |is_found, (&word, bit)| {
-            let masked = self.b.and(word, bit);
-            let is_set = self.b.with(Binary::NotEqual, masked, 0);
-            self.b.or(is_found, is_set)
-        })
+fn insert_member(e: &mut Emitter<impl Sized>, words: &mut [Value], state: Value, condition: Value) {
+    let (bits, zero) = (member_bits(e, words.len(), state), e.b.int(0));
+    for (word, bit) in words.iter_mut().zip(bits) {
+        let bit = e.b.select(condition, bit, zero);
+        *word = e.b.or(*word, bit);
     }
+}
+
+fn is_among(e: &mut Emitter<impl Sized>, words: &[Value], state: Value) -> Value {
+    let bits = member_bits(e, words.len(), state);
+    words.iter().zip(bits).fold(Value::FALSE, |is_found, (&word, bit)| {
+        let masked = e.b.and(word, bit);
+        let is_set = e.b.with(Binary::NotEqual, masked, 0);
+        e.b.or(is_found, is_set)
+    })
 }

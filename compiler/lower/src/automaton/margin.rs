@@ -2,17 +2,17 @@
 //! how far a filter of the present step is from saving one.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use wai_automata::{Finite, Move};
+use wai_emit::{Emitter, Table, bits_for};
 use wai_ir::{Binary, Unary, Value};
-use wai_program::{CheckId, Machine};
+use wai_program::{CheckId, Machine, Pattern};
 
 use super::finite::FiniteMonitor;
-use super::table::{Table, bits_for};
 use super::{Monitor, Reading};
-use crate::Lowering;
+use crate::automaton::Automata;
 use crate::expr::{Env, Margins};
+use crate::{Lowering, expr};
 
 /// For each channel, by combination and then by state, the steps that a violation takes after it.
 pub(crate) struct Course(Vec<Table>);
@@ -40,92 +40,94 @@ fn steps_to_violation(finite: &Finite) -> Vec<u64> {
     steps
 }
 
-impl Lowering<'_> {
-    pub fn allocate_courses(&mut self) {
-        for (id, (pattern, ..)) in self.automata.clone() {
-            let Machine::Finite(finite) = &pattern.automaton.machine else { continue };
-            let steps = steps_to_violation(finite);
-            let after = |it: Move| if it.violates { 0 } else { steps[it.to] };
-            let tables = (0..pattern.events.len()).map(|channel| {
-                let entries = (finite.alphabet.of_channel(channel))
-                    .flat_map(|symbol| finite.moves.iter().map(move |row| after(row[symbol])));
-                self.packed("course", bits_for(steps.len() as u64 + 1), &Vec::from_iter(entries))
-            });
-            let course = Course(tables.collect());
-            self.gauges.courses.insert(id, Rc::new(course));
-        }
+impl Course {
+    pub fn new(cx: &mut Lowering<'_>, pattern: &Pattern) -> Option<Course> {
+        let Machine::Finite(finite) = &pattern.automaton.machine else { return None };
+        let steps = cx.has_margins().then(|| steps_to_violation(finite))?;
+        let after = |it: Move| if it.violates { 0 } else { steps[it.to] };
+        let tables = (0..pattern.events.len()).map(|channel| {
+            let entries = (finite.alphabet.of_channel(channel))
+                .flat_map(|symbol| finite.moves.iter().map(move |row| after(row[symbol])));
+            Table::new(cx, "course", bits_for(steps.len() as u64 + 1), &Vec::from_iter(entries))
+        });
+        Some(Course(tables.collect()))
     }
+}
 
-    pub fn pattern_margin(&mut self, env: &mut Env, id: CheckId) -> Value {
-        let Some(reading) = self.reading(env, id) else { return self.b.float(f64::INFINITY) };
-        let (letters, mut memo) = (&self.automata[&id].0.letters, Margins::default());
+impl<'p> Automata<'p> {
+    pub fn margin(&'p self, cx: &mut Lowering<'p>, env: &mut Env, id: CheckId) -> Value {
+        let Some(reading) = self.reading(cx, env, id) else { return cx.b.float(f64::INFINITY) };
+        let (letters, mut memo) = (&reading.automaton.pattern.letters, Margins::default());
         // By letter. One with no filter fits whatever the values are.
-        let mut fits = vec![self.b.float(f64::INFINITY); letters.len()];
+        let mut fits = vec![cx.b.float(f64::INFINITY); letters.len()];
         for &letter in reading.fits.keys() {
-            fits[letter] = self.signed_margin(env, letters[letter], &mut memo);
+            fits[letter] = env.signed_margin(cx, letters[letter], &mut memo);
         }
-        match &*reading.monitor {
+        match &reading.automaton.monitor {
             Monitor::Finite(monitor) => {
-                let course = self.gauges.courses[&id].clone();
-                self.finite_margin(monitor, &course.0[reading.index], &reading, &fits)
+                let Some(course) = &reading.automaton.course else {
+                    return cx.b.float(f64::INFINITY);
+                };
+                monitor.margin(cx, &course.0[reading.index], &reading, &fits)
             }
             Monitor::Stack(monitor) => {
-                let (expected, none) = (self.expected(monitor), self.b.float(f64::NEG_INFINITY));
+                let (expected, none) = (monitor.expected(cx), cx.b.float(f64::NEG_INFINITY));
                 let best = reading.channel.letters().fold(none, |best, letter| {
-                    let is_expected = self.has_bit(expected, letter as u32);
-                    let fit = self.b.select(is_expected, fits[letter], none);
-                    self.b.max(best, fit)
+                    let is_expected = cx.has_bit(expected, letter as u32);
+                    let fit = cx.b.select(is_expected, fits[letter], none);
+                    cx.b.max(best, fit)
                 });
-                self.as_fraction(best)
+                expr::margin::as_fraction(cx, best)
             }
         }
     }
+}
 
+impl FiniteMonitor {
     /// Tries the combinations that differ from the step's in one group of letters.
-    fn finite_margin(
-        &mut self,
-        monitor: &FiniteMonitor,
+    fn margin(
+        &self,
+        e: &mut Emitter<impl Sized>,
         course: &Table,
         reading: &Reading,
         fits: &[Value],
     ) -> Value {
-        let (zero, far) = (self.b.int(0), self.b.float(f64::INFINITY));
-        let (mut place, mut others) = (self.present_state(monitor), Vec::new());
+        let (zero, far) = (e.b.int(0), e.b.float(f64::INFINITY));
+        let (mut place, mut others) = (self.present_state(e), Vec::new());
         for (group, stride) in reading.channel.digits() {
-            let offsets = (1..).map(|digit| (digit * stride * monitor.states) as i64);
+            let offsets = (1..).map(|digit| (digit * stride * self.states) as i64);
             let (mut own, mut to_leave, mut to_enter) = (zero, far, far);
             let mut entered = Vec::new();
             for (offset, letter) in offsets.zip(group) {
-                let (offset, does_fit) = (self.b.int(offset), reading.fits[letter].yes);
-                let away = self.b.unary(Unary::Abs, fits[*letter]);
-                let if_out = self.b.select(does_fit, far, away);
-                own = self.b.select(does_fit, offset, own);
-                to_leave = self.b.select(does_fit, away, to_leave);
-                to_enter = self.b.min(to_enter, if_out);
+                let (offset, does_fit) = (e.b.int(offset), reading.fits[letter].yes);
+                let away = e.b.unary(Unary::Abs, fits[*letter]);
+                let if_out = e.b.select(does_fit, far, away);
+                own = e.b.select(does_fit, offset, own);
+                to_leave = e.b.select(does_fit, away, to_leave);
+                to_enter = e.b.min(to_enter, if_out);
                 entered.push((offset, if_out));
             }
             // Where another letter starts as this one ends, no value fits neither.
-            let has_gap = self.b.less(to_leave, to_enter);
-            entered.push((zero, self.b.select(has_gap, to_leave, far)));
-            others.extend(entered.into_iter().map(|(to, away)| (self.b.subtract(to, own), away)));
-            place = self.b.add(place, own);
+            let has_gap = e.b.less(to_leave, to_enter);
+            entered.push((zero, e.b.select(has_gap, to_leave, far)));
+            others.extend(entered.into_iter().map(|(to, away)| (e.b.subtract(to, own), away)));
+            place = e.b.add(place, own);
         }
-        let steps = self.look_up(course, place);
-        let violates = self.b.with(Binary::Equal, steps, 0);
-        let (mut holding, mut failing) =
-            (self.b.unary(Unary::IntToFloat, steps), self.b.float(-1.0));
+        let steps = course.look_up(e, place);
+        let violates = e.b.with(Binary::Equal, steps, 0);
+        let (mut holding, mut failing) = (e.b.unary(Unary::IntToFloat, steps), e.b.float(-1.0));
         for (by, away) in others {
-            let other = self.b.add(place, by);
-            let (other, fraction) = (self.look_up(course, other), self.as_fraction(away));
-            let whole = self.b.unary(Unary::IntToFloat, other);
-            let (total, is_in_reach) = (self.b.add(whole, fraction), self.b.less(away, far));
-            let total = self.b.select(is_in_reach, total, far);
-            holding = self.b.min(holding, total);
+            let other = e.b.add(place, by);
+            let (other, fraction) = (course.look_up(e, other), expr::margin::as_fraction(e, away));
+            let whole = e.b.unary(Unary::IntToFloat, other);
+            let (total, is_in_reach) = (e.b.add(whole, fraction), e.b.less(away, far));
+            let total = e.b.select(is_in_reach, total, far);
+            holding = e.b.min(holding, total);
             let (is_safe, escape) =
-                (self.b.with(Binary::NotEqual, other, 0), self.opposite(fraction));
-            let escape = self.b.select(is_safe, escape, failing);
-            failing = self.b.max(failing, escape);
+                (e.b.with(Binary::NotEqual, other, 0), expr::margin::opposite(e, fraction));
+            let escape = e.b.select(is_safe, escape, failing);
+            failing = e.b.max(failing, escape);
         }
-        self.b.select(violates, failing, holding)
+        e.b.select(violates, failing, holding)
     }
 }

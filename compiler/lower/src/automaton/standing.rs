@@ -3,15 +3,13 @@
 //! Its release may have moved the automaton, and it is not asked to be permitted twice. So until
 //! something else moves the automaton, it may also be judged from the state that it left.
 
+use wai_emit::{Emitter, Fading, Home, Truth};
 use wai_ir::{Binary, CellId, Value};
 use wai_program::{CheckId, Lasting, Pattern};
 use wai_schema::EventId;
 
 use super::{Monitor, Reading};
 use crate::Lowering;
-use crate::expr::Truth;
-use crate::slice::Fading;
-use crate::state::Home;
 
 #[derive(Debug)]
 pub(crate) struct Before {
@@ -23,15 +21,15 @@ pub(crate) struct Before {
     stands: Vec<bool>,
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_before(
-        &mut self,
+impl Before {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
         home: &Home,
         id: CheckId,
         pattern: &Pattern,
         monitor: &Monitor,
     ) -> Option<Before> {
-        let stands = |&event: &EventId| self.program.lasting(id, event) > Lasting::Not;
+        let stands = |&event: &EventId| cx.program.lasting(id, event) > Lasting::Not;
         let stands = Some(Vec::from_iter(pattern.events.iter().map(stands)))
             .filter(|stands| stands.contains(&true))?;
         let cells = match monitor {
@@ -39,65 +37,65 @@ impl Lowering<'_> {
             Monitor::Stack(monitor) => monitor.cells(),
         };
         let pairs = cells.into_iter().map(|cell| {
-            let twin = self.cell(home, "before", self.b.module().cells[cell.0 as usize].ty, 0);
-            self.fading.insert(twin, Fading::Always);
+            let twin = cx.cell(home, "before", cx.b.module().cells[cell.0 as usize].ty, 0);
+            cx.fading.insert(twin, Fading::Always);
             [cell, twin]
         });
-        Some(Before { pairs: pairs.collect(), mover: self.int_cell(home, "mover", 0), stands })
+        Some(Before { pairs: pairs.collect(), mover: cx.int_cell(home, "mover", 0), stands })
     }
 
     /// Runs `take_step`, and notes whether and by what the automaton moved.
-    pub(super) fn note_move(
-        &mut self,
-        before: &Before,
+    pub(super) fn note_move<C>(
+        &self,
+        e: &mut Emitter<C>,
         reading: &Reading,
-        take_step: impl FnOnce(&mut Self),
+        take_step: impl FnOnce(&mut Emitter<C>),
     ) {
-        let is_release = match before.stands[reading.index] {
-            true => self.step_verdict(reading).yes,
+        let is_release = match self.stands[reading.index] {
+            true => reading.verdict(e).yes,
             false => Value::FALSE,
         };
-        let old: Vec<_> = before.pairs.iter().map(|pair| self.get(pair[0])).collect();
-        take_step(self);
-        let stays = before.pairs.iter().zip(&old).fold(Value::TRUE, |all, (pair, &old)| {
-            let new = self.get(pair[0]);
-            let is_same = self.are_identical(old, new);
-            self.b.and(all, is_same)
+        let old: Vec<_> = self.pairs.iter().map(|pair| e.get(pair[0])).collect();
+        take_step(e);
+        let stays = self.pairs.iter().zip(&old).fold(Value::TRUE, |all, (pair, &old)| {
+            let new = e.get(pair[0]);
+            let is_same = e.are_identical(old, new);
+            e.b.and(all, is_same)
         });
-        let [none, own] = [0, reading.index as i64 + 1].map(|mover| self.b.int(mover));
-        let mover = self.get(before.mover);
-        let unless_released = self.b.select(stays, mover, none);
-        self.set(before.mover, unless_released);
-        self.when(is_release, |this| {
-            before.pairs.iter().zip(old).for_each(|(pair, old)| this.set(pair[1], old));
-            let mover = this.b.select(stays, none, own);
-            this.set(before.mover, mover);
+        let [none, own] = [0, reading.index as i64 + 1].map(|mover| e.b.int(mover));
+        let mover = e.get(self.mover);
+        let unless_released = e.b.select(stays, mover, none);
+        e.set(self.mover, unless_released);
+        e.when(is_release, |e| {
+            self.pairs.iter().zip(old).for_each(|(pair, old)| e.set(pair[1], old));
+            let mover = e.b.select(stays, none, own);
+            e.set(self.mover, mover);
         });
     }
 
-    pub(super) fn standing_verdict(
-        &mut self,
-        before: &Before,
+    pub(super) fn verdict(
+        &self,
+        cx: &mut Lowering<'_>,
         pattern: &Pattern,
         mut reading: Reading,
     ) -> Truth {
         // A filter that compares the action with its own past may come out either way.
         let (action, mut is_open, mut known) = (pattern.events[reading.index], false, Vec::new());
         for (&letter, fits) in &mut reading.fits {
-            if self.exprs.facts(pattern.letters[letter]).recalls.contains(&action) {
+            if cx.exprs.facts(pattern.letters[letter]).recalls.contains(&action) {
                 (*fits, is_open) = (Truth::new(Value::FALSE, Value::FALSE), true);
             } else {
-                known.push(self.is_known(fits.val()));
+                known.push(cx.is_known(fits.val()));
             }
         }
-        let now = self.step_verdict(&reading);
-        let then = self.with_aliases(&before.pairs, |this| this.step_verdict(&reading));
-        let mover = self.get(before.mover);
-        let has_moved_it = self.b.with(Binary::Equal, mover, reading.index as i64 + 1);
-        let then = self.choose(has_moved_it, then.val(), Truth::FALSE.val()).truth();
-        let truth = self.both(now.not(), then.not()).not();
-        let may_hold = self.may(truth);
-        let is_excused = self.b.all(known.into_iter().chain([self.b.bool(is_open), may_hold]));
-        Truth::new(self.b.or(truth.yes, is_excused), truth.no)
+        let now = reading.verdict(cx);
+        let then = cx.with_aliases(&self.pairs, |cx| reading.verdict(cx));
+        let mover = cx.get(self.mover);
+        let has_moved_it = cx.b.with(Binary::Equal, mover, reading.index as i64 + 1);
+        let then = cx.choose(has_moved_it, then.val(), Truth::FALSE.val()).truth();
+        let truth = cx.both(now.not(), then.not()).not();
+        let may_hold = cx.may(truth);
+        let is_excused = cx.b.all(known.into_iter().chain([cx.b.bool(is_open), may_hold]));
+        Truth::new(cx.b.or(truth.yes, is_excused), truth.no)
     }
 }

@@ -4,9 +4,10 @@
 //! every loop around it and at every event, and those multiply.
 
 use wai_ir::Value;
+use wai_program::ExprId;
 
 use super::env::Env;
-use crate::Lowering;
+use crate::{Lowering, Refusal};
 
 /// How many expressions may be worked out, beside a few times for each that the program has.
 const MAX_EVALUATIONS: usize = 4_000_000;
@@ -14,25 +15,20 @@ const EVALUATIONS_EACH: usize = 32;
 /// How often the innermost body of nested reductions may run, where their lengths are constants.
 const MAX_TURNS: u64 = 1 << 32;
 
-impl Lowering<'_> {
-    /// Counts one evaluation. Once the program is refused, none is made.
-    pub(super) fn may_evaluate(&mut self) -> bool {
-        self.evaluations += 1;
-        if self.error.is_none()
-            && self.evaluations > MAX_EVALUATIONS + EVALUATIONS_EACH * self.exprs.len()
-        {
-            self.refuse(format!(
-                "the rules expand to more than {MAX_EVALUATIONS} operations of machine code; \
-                 nest fewer reductions, or index smaller arrays"
-            ));
-        }
-        self.error.is_none()
+/// Counts one evaluation. Once the program is refused, none is made.
+pub(super) fn may_evaluate(cx: &Lowering<'_>, expr: ExprId) -> bool {
+    cx.evaluations.update(|count| count + 1);
+    if cx.evaluations.get() > MAX_EVALUATIONS + EVALUATIONS_EACH * cx.exprs.len() {
+        cx.refuse_expr(Refusal::TooMuchCode { most: MAX_EVALUATIONS }, expr);
     }
+    !cx.is_refused()
+}
 
-    pub(super) fn limit_turns(&mut self, env: &Env, len: Value) {
-        let lens = env.indices.iter().map(|&(.., outer)| outer).chain([len]);
-        if lens.filter_map(|len| self.b.constant(len)).fold(1, u64::saturating_mul) > MAX_TURNS {
-            self.refuse(format!("nested reductions visit more than {MAX_TURNS} elements a step"));
+impl Env {
+    pub(super) fn limit_turns(&self, cx: &Lowering<'_>, reduction: ExprId, len: Value) {
+        let lens = self.indices.iter().map(|&(.., outer)| outer).chain([len]);
+        if lens.filter_map(|len| cx.b.constant(len)).fold(1, u64::saturating_mul) > MAX_TURNS {
+            cx.refuse_expr(Refusal::TooManyTurns { most: MAX_TURNS }, reduction);
         }
     }
 }

@@ -3,15 +3,14 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wai_ir::{Binary, Scope, Value};
+use wai_analysis::{Sliced, Timeline};
+use wai_emit::{Emitter, Val};
+use wai_ir::{Scope, Value};
 use wai_program::ExprId;
 use wai_schema::EventId;
 
-use super::logic::Val;
 use crate::record::Record;
 use crate::step::Trigger;
-use crate::temporal::Timeline;
-use crate::{Lowering, Unit};
 
 /// A record that counts as its event's latest, though it has not been remembered.
 #[derive(Clone, Debug)]
@@ -44,7 +43,7 @@ pub(crate) struct Env {
     /// The clock as temporal operators see it.
     pub instant: Value,
     pub arrival: Option<Arrival>,
-    pub unit: Unit,
+    pub slicing: Sliced,
     pub remembered: Remembered,
     /// The action, if the arrival is one that already stands.
     pub standing: Option<EventId>,
@@ -65,7 +64,7 @@ pub(crate) struct Env {
 }
 
 impl Env {
-    pub fn at(clock: Value, unit: Unit) -> Env {
+    pub fn at(clock: Value, slicing: Sliced) -> Env {
         Env {
             clock,
             instant: clock,
@@ -74,7 +73,7 @@ impl Env {
             standing: None,
             minds_silence: false,
             ages_from_start: false,
-            unit,
+            slicing,
             timeline: Timeline::default(),
             back: 0,
             indices: Vec::new(),
@@ -85,14 +84,14 @@ impl Env {
     }
 
     /// The same situation, with nothing worked out yet.
-    pub fn afresh(&self, unit: Unit) -> Env {
+    pub fn afresh(&self, slicing: Sliced) -> Env {
         Env {
             instant: self.instant,
             arrival: self.arrival.clone(),
             remembered: self.remembered,
             standing: self.standing,
             minds_silence: self.minds_silence,
-            ..Env::at(self.clock, unit)
+            ..Env::at(self.clock, slicing)
         }
     }
 
@@ -148,26 +147,21 @@ impl Env {
     }
 }
 
-impl Lowering<'_> {
+impl Env {
     /// The present, as a step with no event would see it.
-    pub fn at_rest(&mut self, unit: Unit) -> Env {
-        Env::at(self.clock(), unit)
+    pub fn at_rest(e: &mut Emitter<impl Sized>, slicing: Sliced) -> Env {
+        Env::at(e.clock(), slicing)
     }
 
     /// A real step lies at a whole nanosecond, even when a deadline caused it.
-    pub fn at_step(&mut self, trigger: &Trigger) -> Env {
-        let mut env = self.at_rest(None);
+    pub fn at_step(e: &mut Emitter<impl Sized>, trigger: &Trigger) -> Env {
+        let mut env = Env::at_rest(e, None);
         if !matches!(trigger, Trigger::Deadline(_)) {
-            env.instant = self.whole(env.clock);
+            env.instant = e.whole(env.clock);
         }
         if let Trigger::Event(arrival) = trigger {
             env.arrival = Some(arrival.clone());
         }
         env
-    }
-
-    /// The clock at which the events of the same instant came.
-    pub fn whole(&mut self, clock: Value) -> Value {
-        self.b.with(Binary::And, clock, !1)
     }
 }

@@ -1,143 +1,101 @@
 //! Works out an expression in an [`Env`].
 
+use wai_analysis::Timeline;
+use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Binary, Ty, Unary, Value};
 use wai_program::{Comparison, Constant, Expr, ExprId};
 
 use super::env::Env;
-use super::logic::{Truth, Val};
-use crate::Lowering;
-use crate::temporal::Timeline;
+use crate::expr::{budget, number};
+use crate::record::access;
+use crate::{Lowering, Refusal, model, silence};
 
-impl Lowering<'_> {
-    pub fn truth(&mut self, env: &mut Env, expr: ExprId) -> Truth {
-        self.eval(env, expr).truth()
+impl Env {
+    pub fn truth(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Truth {
+        self.eval(cx, expr).truth()
     }
 
-    fn memo_key(&self, env: &Env, expr: ExprId) -> (ExprId, Timeline, u32) {
-        let facts = self.exprs.facts(expr);
-        let timeline = if facts.has_past { env.timeline } else { Timeline::default() };
-        (expr, timeline, if facts.free_indices != 0 || env.back > 0 { env.frame } else { 0 })
+    fn memo_key(&self, cx: &Lowering<'_>, expr: ExprId) -> (ExprId, Timeline, u32) {
+        let facts = cx.exprs.facts(expr);
+        let timeline = if facts.has_past { self.timeline } else { Timeline::default() };
+        (expr, timeline, if facts.free_indices != 0 || self.back > 0 { self.frame } else { 0 })
     }
 
     /// Takes `val` as the expression's value in the present block.
-    pub fn assume(&mut self, env: &mut Env, expr: ExprId, val: Val) {
-        env.memo.insert(self.memo_key(env, expr), (val, self.b.scope()));
+    pub fn assume(&mut self, cx: &mut Lowering<'_>, expr: ExprId, val: Val) {
+        self.memo.insert(self.memo_key(cx, expr), (val, cx.b.scope()));
     }
 
-    pub fn eval(&mut self, env: &mut Env, expr: ExprId) -> Val {
-        if !self.may_evaluate() {
-            return self.unknown(self.ty(expr));
+    pub fn eval(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Val {
+        if !budget::may_evaluate(cx, expr) {
+            return cx.unknown(cx.ty(expr));
         }
-        let key = self.memo_key(env, expr);
-        if let Some(&(val, _)) = env.memo.get(&key).filter(|(_, scope)| self.b.is_open(*scope)) {
+        let key = self.memo_key(cx, expr);
+        if let Some(&(val, _)) = self.memo.get(&key).filter(|(_, scope)| cx.b.is_open(*scope)) {
             return val;
         }
-        let val = self.kept_reduction(env, expr).unwrap_or_else(|| self.work_out(env, expr));
-        let val = if env.minds_silence { self.veiled(env, expr, val) } else { val };
-        self.assume(env, expr, val);
+        let val = cx
+            .parts
+            .histories
+            .kept_reduction(cx, self, expr)
+            .unwrap_or_else(|| self.work_out(cx, expr));
+        let val = if self.minds_silence { silence::veiled(cx, self, expr, val) } else { val };
+        self.assume(cx, expr, val);
         val
     }
 
-    fn work_out(&mut self, env: &mut Env, expr: ExprId) -> Val {
-        let (node, ty) = (&self.exprs[expr], self.ty(expr));
+    fn work_out(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Val {
+        let (node, ty) = (&cx.exprs[expr], cx.ty(expr));
         match *node {
-            Expr::Const(constant) => return self.constant(constant, ty),
+            Expr::Const(value) => return constant(cx, value, ty),
             Expr::Field(event, ref path) | Expr::Len(event, ref path) => {
-                let val = self.field(env, event, path);
-                return self.as_drawn(env, expr, event, val);
+                let val = access::field(cx, self, event, path);
+                return model::as_drawn(cx, self, expr, event, val);
             }
-            Expr::Var(var) => return self.read_var(var),
+            Expr::Var(var) => return model::read_var(cx, var),
             Expr::Index(number) => {
-                let bound = env.indices.iter().rfind(|(other, ..)| *other == number);
-                return bound.map_or_else(|| self.unknown(ty), |&(_, index, _)| Val::number(index));
+                let bound = self.indices.iter().rfind(|(other, ..)| *other == number);
+                return bound.map_or_else(|| cx.unknown(ty), |&(_, index, _)| Val::number(index));
             }
             Expr::Occurs(event) => {
-                let truth = env
+                let truth = self
                     .arrival_of(event)
                     .map(|arrival| Truth::new(arrival.is_certain, Value::FALSE));
                 return truth.unwrap_or(Truth::FALSE).val();
             }
-            Expr::Now => return Val::number(self.seconds(env.clock)),
-            Expr::Age(event) => return self.age(env, event),
-            Expr::Dt(event) => return self.interval(env, event),
-            Expr::Previous(_, operand) if self.exprs.facts(operand).free_indices != 0 => {
-                return env.one_further_back(|env| self.eval(env, operand));
+            Expr::Now => return Val::number(number::seconds(cx, self.clock)),
+            Expr::Age(event) => return cx.parts.histories.age(cx, self, event),
+            Expr::Dt(event) => return cx.parts.histories.interval(cx, self, event),
+            Expr::Previous(_, operand) if cx.exprs.facts(operand).free_indices != 0 => {
+                return self.one_further_back(|env| env.eval(cx, operand));
             }
             Expr::Previous(event, operand) => {
-                return self.column(env, event, operand, env.back + 1);
+                return cx.parts.histories.column(cx, self, event, operand, self.back + 1);
             }
-            Expr::Reduce { .. } => return self.reduce(env, expr),
-            Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) => return self.past(env, expr).val(),
-            Expr::Key(index) => return self.key(env, index),
+            Expr::Reduce { .. } => return self.reduce(cx, expr),
+            Expr::Past(_) => {
+                return cx.parts.past.truth(cx, self, expr).val();
+            }
+            Expr::Key(index) => return cx.parts.slices.key(cx, self, index),
             // One that is bound is in the memo.
-            Expr::Column(_) => return self.unknown(ty),
+            Expr::Column(_) => return cx.unknown(ty),
             Expr::Next(_) | Expr::Until(..) => {
-                self.refuse("a future operator stands outside a property".into());
-                return self.unknown(ty);
+                cx.refuse_expr(Refusal::FutureOutsideProperty, expr);
+                return cx.unknown(ty);
             }
             _ => {}
         }
         let mut args = Vec::new();
-        node.for_each_operand(|operand| args.push(self.eval(env, operand)));
-        let result = self.set_lookup(env, node).unwrap_or_else(|| self.apply(node, &args, ty));
-        self.derived(result, &args)
-    }
-
-    pub fn constant(&mut self, constant: Constant, ty: Ty) -> Val {
-        match constant {
-            Constant::Unknown => self.unknown(ty),
-            Constant::Bool(bool) => if bool { Truth::TRUE } else { Truth::FALSE }.val(),
-            Constant::Int(int) => Val::number(self.b.int(int)),
-            Constant::Float(bits) => Val::number(self.b.literal(Ty::Float, bits)),
-            Constant::Text(symbol) => Val::number(self.b.int(symbol.0 as i64)),
-        }
-    }
-
-    /// An operator that needs nothing but its operands' values.
-    fn apply(&mut self, node: &Expr, args: &[Val], ty: Ty) -> Val {
-        let truths = args.iter().map(|arg| arg.truth());
-        match *node {
-            Expr::Not(_) => args[0].truth().not().val(),
-            Expr::And(_) => truths.fold(Truth::TRUE, |all, next| self.both(all, next)).val(),
-            Expr::Or(_) => {
-                truths.fold(Truth::TRUE, |none, next| self.both(none, next.not())).not().val()
-            }
-            Expr::Implies(..) => self.both(args[0].truth(), args[1].truth().not()).not().val(),
-            Expr::If(..) => self.conditional(args[0].truth(), args[1], args[2]),
-            Expr::Known(_) => {
-                let known = self.is_known(args[0]);
-                self.certain(known).val()
-            }
-            Expr::OrElse(..) => {
-                let known = self.is_known(args[0]);
-                self.choose(known, args[0], args[1])
-            }
-            Expr::Compare(op, ..) => self.compare(op, args[0], args[1]).val(),
-            Expr::Arithmetic(op, ..) => self.arithmetic(op, args[0], args[1]),
-            Expr::Negate(_) => self.negate(args[0]),
-            Expr::Abs(_) => self.abs(args[0]),
-            Expr::Clamp(..) => self.clamp(args[0], args[1], args[2]),
-            Expr::Math(function, _) => self.math(function, args),
-            Expr::ToFloat(_) => self.map(Unary::IntToFloat, args[0]),
-            Expr::ToInt(_) => self.truncate(args[0]),
-            Expr::RoundToF32(_) => self.map(Unary::RoundToF32, args[0]),
-            Expr::Pick { .. } => {
-                let nothing = self.unknown(ty);
-                let picked = (0..).zip(&args[1..]).fold(nothing, |picked, (index, &option)| {
-                    let is_it = self.b.with(Binary::Equal, args[0].value, index);
-                    self.choose(is_it, option, picked)
-                });
-                self.only_if(picked, args[0].flag)
-            }
-            _ => self.unknown(ty),
-        }
+        node.for_each_operand(|operand| args.push(self.eval(cx, operand)));
+        let result = self.set_lookup(cx, node).unwrap_or_else(|| apply(cx, node, &args, ty));
+        cx.derived(result, &args)
     }
 
     /// `x == a or x == b or ...` on nearby integers, as one test of a bit.
-    fn set_lookup(&mut self, env: &mut Env, node: &Expr) -> Option<Val> {
+    fn set_lookup(&mut self, cx: &mut Lowering<'_>, node: &Expr) -> Option<Val> {
         let Expr::Or(options) = node else { return None };
-        let tests = options.iter().map(|&option| match self.exprs[option] {
-            Expr::Compare(Comparison::Equal, x, constant, _) => match self.exprs[constant] {
+        let tests = options.iter().map(|&option| match cx.exprs[option] {
+            Expr::Compare(Comparison::Equal, x, constant, _) => match cx.exprs[constant] {
                 Expr::Const(Constant::Int(member)) => Some((x, member)),
                 _ => None,
             },
@@ -150,7 +108,55 @@ impl Lowering<'_> {
             let bit = 1u64.checked_shl(member.checked_sub(low)?.try_into().ok()?)?;
             (other == x).then_some(members | bit)
         })?;
-        let x = self.eval(env, x);
-        Some(self.is_member(x, low, members).val())
+        let x = self.eval(cx, x);
+        Some(number::is_member(cx, x, low, members).val())
+    }
+}
+
+pub fn constant(e: &mut Emitter<impl Sized>, constant: Constant, ty: Ty) -> Val {
+    match constant {
+        Constant::Unknown => e.unknown(ty),
+        Constant::Bool(bool) => if bool { Truth::TRUE } else { Truth::FALSE }.val(),
+        Constant::Int(int) => Val::number(e.b.int(int)),
+        Constant::Float(bits) => Val::number(e.b.literal(Ty::Float, bits)),
+        Constant::Text(symbol) => Val::number(e.b.int(symbol.0 as i64)),
+    }
+}
+
+/// An operator that needs nothing but its operands' values.
+fn apply(e: &mut Emitter<impl Sized>, node: &Expr, args: &[Val], ty: Ty) -> Val {
+    let truths = args.iter().map(|arg| arg.truth());
+    match *node {
+        Expr::Not(_) => args[0].truth().not().val(),
+        Expr::And(_) => truths.fold(Truth::TRUE, |all, next| e.both(all, next)).val(),
+        Expr::Or(_) => truths.fold(Truth::TRUE, |none, next| e.both(none, next.not())).not().val(),
+        Expr::Implies(..) => e.both(args[0].truth(), args[1].truth().not()).not().val(),
+        Expr::If(..) => e.conditional(args[0].truth(), args[1], args[2]),
+        Expr::Known(_) => {
+            let known = e.is_known(args[0]);
+            e.certain(known).val()
+        }
+        Expr::OrElse(..) => {
+            let known = e.is_known(args[0]);
+            e.choose(known, args[0], args[1])
+        }
+        Expr::Compare(op, ..) => number::compare(e, op, args[0], args[1]).val(),
+        Expr::Arithmetic(op, ..) => number::arithmetic(e, op, args[0], args[1]),
+        Expr::Negate(_) => number::negate(e, args[0]),
+        Expr::Abs(_) => number::abs(e, args[0]),
+        Expr::Clamp(..) => number::clamp(e, args[0], args[1], args[2]),
+        Expr::Math(function, _) => number::math(e, function, args),
+        Expr::ToFloat(_) => number::map(e, Unary::IntToFloat, args[0]),
+        Expr::ToInt(_) => number::truncate(e, args[0]),
+        Expr::RoundToF32(_) => number::map(e, Unary::RoundToF32, args[0]),
+        Expr::Pick { .. } => {
+            let nothing = e.unknown(ty);
+            let picked = (0..).zip(&args[1..]).fold(nothing, |picked, (index, &option)| {
+                let is_it = e.b.with(Binary::Equal, args[0].value, index);
+                e.choose(is_it, option, picked)
+            });
+            e.only_if(picked, args[0].flag)
+        }
+        _ => e.unknown(ty),
     }
 }

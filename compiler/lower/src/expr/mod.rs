@@ -2,14 +2,12 @@
 
 mod amount;
 mod budget;
-mod env;
-mod eval;
+pub(crate) mod env;
+pub(crate) mod eval;
 mod lasting;
-mod logic;
-mod margin;
-mod number;
+pub(crate) mod margin;
+pub(crate) mod number;
 mod reduce;
 
 pub(crate) use env::{Arrival, Env, Remembered};
-pub(crate) use logic::{Truth, Val};
 pub(crate) use margin::Margins;

@@ -1,12 +1,13 @@
 //! Reductions over arrays.
 
 use rustc_hash::FxHashSet;
+use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Binary, FoldOp, Ty, Unary, Value};
 use wai_program::{Arithmetic, Expr, ExprId, Reduction};
 
 use super::env::Env;
-use super::logic::{Truth, Val};
 use crate::Lowering;
+use crate::expr::number;
 
 /// An outermost reduction over a constant length up to this needs no loop.
 const MAX_UNROLLED: u64 = 16;
@@ -21,223 +22,218 @@ struct Element {
     body: Val,
 }
 
-impl Lowering<'_> {
-    pub(super) fn reduce(&mut self, env: &mut Env, expr: ExprId) -> Val {
-        let Expr::Reduce { op, index: number, len, element, filter, body } = self.exprs[expr]
-        else {
-            return self.unknown(self.ty(expr));
+impl Env {
+    pub(super) fn reduce<'p>(&mut self, cx: &mut Lowering<'p>, expr: ExprId) -> Val {
+        let Expr::Reduce { op, index: number, len, element, filter, body } = cx.exprs[expr] else {
+            return cx.unknown(cx.ty(expr));
         };
-        let invariants = self.invariants(env, expr, number);
-        let len = self.eval(env, len);
-        let zero = self.b.int(0);
-        let count = self.b.select(len.flag, len.value, zero);
-        self.limit_turns(env, count);
-        let unrolled = self.unrolled_len(env, count);
-        let mut at = |this: &mut Self, index: Value| {
-            env.with_index(number, index, len.value, |env| {
-                let element = element.map(|element| this.eval(env, element));
-                let is_known = element.map_or(Value::TRUE, |element| this.is_known(element));
+        let invariants = self.invariants(cx, expr, number);
+        let len = self.eval(cx, len);
+        let zero = cx.b.int(0);
+        let count = cx.b.select(len.flag, len.value, zero);
+        self.limit_turns(cx, expr, count);
+        let unrolled = self.unrolled_len(cx, count);
+        let mut at = |cx: &mut Lowering<'p>, index: Value| {
+            self.with_index(number, index, len.value, |env| {
+                let element = element.map(|element| env.eval(cx, element));
+                let is_known = element.map_or(Value::TRUE, |element| cx.is_known(element));
                 (
                     is_known,
-                    Element {
-                        index,
-                        is_included: this.truth(env, filter),
-                        body: this.eval(env, body),
-                    },
+                    Element { index, is_included: env.truth(cx, filter), body: env.eval(cx, body) },
                 )
             })
         };
-        let totals = self.fold(count, unrolled, |this, index| {
-            let (is_known, element) = at(this, index);
-            let mut inputs = this.contributions(op, &element);
+        let totals = fold(cx, count, unrolled, |cx, index| {
+            let (is_known, element) = at(cx, index);
+            let mut inputs = contributions(cx, op, &element);
             inputs.push((FoldOp::Any, is_known));
             inputs
         });
-        let result = match (op, self.ty(expr)) {
+        let result = match (op, cx.ty(expr)) {
             (Reduction::Sum, Ty::Int) => {
-                let sum = self.sum_integers(count, unrolled, |this, index| at(this, index).1);
-                let is_sound = self.b.not(totals[0]);
-                self.only_if(sum, is_sound)
+                let sum = sum_integers(cx, count, unrolled, |cx, index| at(cx, index).1);
+                let is_sound = cx.b.not(totals[0]);
+                cx.only_if(sum, is_sound)
             }
-            _ => self.conclude(op, &totals),
+            _ => conclude(cx, op, &totals),
         };
-        let result = self.only_if(result, totals[totals.len() - 1]);
-        self.derived(result, &invariants)
+        let result = cx.only_if(result, totals[totals.len() - 1]);
+        cx.derived(result, &invariants)
     }
 
     /// The length, if a reduction over it is written out element by element.
-    pub(super) fn unrolled_len(&self, env: &Env, len: Value) -> Option<u64> {
-        let len = self.b.constant(len).filter(|&len| len > 0)?;
-        if self.program.model.is_none() {
-            return (env.indices.is_empty() && len <= MAX_UNROLLED).then_some(len);
+    pub(super) fn unrolled_len(&self, cx: &Lowering<'_>, len: Value) -> Option<u64> {
+        let len = cx.b.constant(len).filter(|&len| len > 0)?;
+        if cx.program.model.is_none() {
+            return (self.indices.is_empty() && len <= MAX_UNROLLED).then_some(len);
         }
-        let total = env.indices.iter().try_fold(len, |total, &(_, index, outer)| {
-            self.b.constant(index).and(total.checked_mul(self.b.constant(outer)?))
+        let total = self.indices.iter().try_fold(len, |total, &(_, index, outer)| {
+            cx.b.constant(index).and(total.checked_mul(cx.b.constant(outer)?))
         })?;
         (total <= MAX_UNROLLED_IN_MODEL).then_some(len)
     }
 
     /// Works out, ahead of the loop, the largest parts that do not depend on its index.
-    fn invariants(&mut self, env: &mut Env, reduction: ExprId, number: u32) -> Vec<Val> {
-        let outer = self.exprs.facts(reduction).free_indices & !(1 << number);
+    fn invariants(&mut self, cx: &mut Lowering<'_>, reduction: ExprId, number: u32) -> Vec<Val> {
+        let outer = cx.exprs.facts(reduction).free_indices & !(1 << number);
         let (mut pending, mut seen, mut found) = (Vec::new(), FxHashSet::default(), Vec::new());
-        self.exprs[reduction].for_each_operand(|operand| pending.push(operand));
+        cx.exprs[reduction].for_each_operand(|operand| pending.push(operand));
         while let Some(expr) = pending.pop() {
-            match self.exprs[expr] {
+            match cx.exprs[expr] {
                 _ if !seen.insert(expr) => {}
-                _ if self.exprs.facts(expr).free_indices & !outer == 0 => {
-                    found.push(self.eval(env, expr))
+                _ if cx.exprs.facts(expr).free_indices & !outer == 0 => {
+                    found.push(self.eval(cx, expr))
                 }
-                Expr::Previous(event, _) => found.push(self.presence(env, event, env.back + 1)),
+                Expr::Previous(event, _) => {
+                    found.push(cx.parts.histories.presence(cx, self, event, self.back + 1))
+                }
                 Expr::Field(event, _) => {
-                    found.push(self.presence(env, event, env.back));
-                    self.exprs[expr].for_each_operand(|operand| pending.push(operand));
+                    found.push(cx.parts.histories.presence(cx, self, event, self.back));
+                    cx.exprs[expr].for_each_operand(|operand| pending.push(operand));
                 }
                 ref node => node.for_each_operand(|operand| pending.push(operand)),
             }
         }
         found
     }
+}
 
-    /// What one element adds to each total. The first says that it spoils the result.
-    fn contributions(&mut self, op: Reduction, element: &Element) -> Vec<(FoldOp, Value)> {
-        let &Element { index, is_included, body } = element;
-        let (may_be_in, ty) = (self.may(is_included), self.b.ty(body.value));
-        if ty == Ty::Bool {
-            let hit = self.both(
-                is_included,
-                if op == Reduction::All { body.truth().not() } else { body.truth() },
-            );
-            let may_hit = self.may(hit);
-            return match op {
-                Reduction::Count => {
-                    vec![(FoldOp::Any, self.b.and_not(may_hit, hit.yes)), (FoldOp::Count, hit.yes)]
-                }
-                Reduction::IndexOf => {
-                    let none = self.b.int(i64::MAX);
-                    [may_hit, hit.yes]
-                        .map(|hits| (FoldOp::Min, self.b.select(hits, index, none)))
-                        .into()
-                }
-                _ => vec![(FoldOp::Any, may_hit), (FoldOp::Any, hit.yes)],
-            };
-        }
-        let known = self.is_known(body);
-        let (is_missing, is_in_doubt) =
-            (self.b.and_not(may_be_in, known), self.b.and_not(may_be_in, is_included.yes));
-        let fold = match op {
-            Reduction::Min => FoldOp::Min,
-            Reduction::Max => FoldOp::Max,
-            _ => FoldOp::Sum,
-        };
-        let nothing = self.b.literal(ty, fold.identity(ty));
-        let total = (fold, self.b.select(is_included.yes, body.value, nothing));
-        match op {
-            Reduction::Sum => {
-                let counts = self.b.not_equal(body.value, nothing);
-                let matters = self.b.and(is_in_doubt, counts);
-                let spoils = (FoldOp::Any, self.b.or(is_missing, matters));
-                if ty == Ty::Int { vec![spoils] } else { vec![spoils, total] }
+/// What one element adds to each total. The first says that it spoils the result.
+fn contributions(
+    e: &mut Emitter<impl Sized>,
+    op: Reduction,
+    element: &Element,
+) -> Vec<(FoldOp, Value)> {
+    let &Element { index, is_included, body } = element;
+    let (may_be_in, ty) = (e.may(is_included), e.b.ty(body.value));
+    if ty == Ty::Bool {
+        let hit = e.both(
+            is_included,
+            if op == Reduction::All { body.truth().not() } else { body.truth() },
+        );
+        let may_hit = e.may(hit);
+        return match op {
+            Reduction::Count => {
+                vec![(FoldOp::Any, e.b.and_not(may_hit, hit.yes)), (FoldOp::Count, hit.yes)]
             }
-            Reduction::Average => {
-                vec![
-                    (FoldOp::Any, self.b.or(is_missing, is_in_doubt)),
-                    total,
-                    (FoldOp::Count, is_included.yes),
-                ]
-            }
-            _ => {
-                let at_most = (fold, self.b.select(may_be_in, body.value, nothing));
-                vec![(FoldOp::Any, is_missing), total, at_most, (FoldOp::Any, is_included.yes)]
-            }
-        }
-    }
-
-    fn conclude(&mut self, op: Reduction, totals: &[Value]) -> Val {
-        match op {
-            Reduction::Any => Truth::new(totals[1], self.b.not(totals[0])).val(),
-            Reduction::All => Truth::new(self.b.not(totals[0]), totals[1]).val(),
             Reduction::IndexOf => {
-                let found = [
-                    self.b.equal(totals[0], totals[1]),
-                    self.b.with(Binary::NotEqual, totals[1], i64::MAX),
-                ];
-                Val::new(totals[1], self.b.all(found))
+                let none = e.b.int(i64::MAX);
+                [may_hit, hit.yes].map(|hits| (FoldOp::Min, e.b.select(hits, index, none))).into()
             }
-            Reduction::Sum | Reduction::Count => Val::new(totals[1], self.b.not(totals[0])),
-            Reduction::Average => {
-                let count = Val::number(self.b.unary(Unary::IntToFloat, totals[2]));
-                let sum = self.conclude(Reduction::Sum, totals);
-                self.arithmetic(Arithmetic::Divide, sum, count)
-            }
-            Reduction::Min | Reduction::Max => {
-                let is_known =
-                    [self.b.not(totals[0]), self.b.equal(totals[1], totals[2]), totals[3]];
-                // Adding zero turns -0 into +0, so the order of the elements cannot show.
-                let zero = self.b.literal(self.b.ty(totals[1]), 0);
-                Val::new(self.b.add(totals[1], zero), self.b.all(is_known))
-            }
-        }
-    }
-
-    fn fold(
-        &mut self,
-        len: Value,
-        unrolled: Option<u64>,
-        mut inputs: impl FnMut(&mut Self, Value) -> Vec<(FoldOp, Value)>,
-    ) -> Vec<Value> {
-        let Some(len) = unrolled else {
-            let index = self.b.open_fold();
-            let inputs = inputs(self, index);
-            return self.b.close_fold(index, len, &inputs);
+            _ => vec![(FoldOp::Any, may_hit), (FoldOp::Any, hit.yes)],
         };
-        let mut totals = Vec::new();
-        for index in 0..len {
-            let index = self.b.int(index as i64);
-            for (at, (op, input)) in inputs(self, index).into_iter().enumerate() {
-                let input =
-                    if op == FoldOp::Count { self.b.unary(Unary::BoolToInt, input) } else { input };
-                if at == totals.len() {
-                    let ty = self.b.ty(input);
-                    totals.push(self.b.literal(ty, op.identity(ty)));
-                }
-                // A NaN makes the result unknown, so it does not matter that these pass it on.
-                let op = match op {
-                    FoldOp::Min => Binary::Min,
-                    FoldOp::Max => Binary::Max,
-                    FoldOp::Sum | FoldOp::Count => Binary::Add,
-                    FoldOp::Any => Binary::Or,
-                };
-                totals[at] = self.b.binary(op, totals[at], input);
-            }
-        }
-        totals
     }
+    let known = e.is_known(body);
+    let (is_missing, is_in_doubt) =
+        (e.b.and_not(may_be_in, known), e.b.and_not(may_be_in, is_included.yes));
+    let fold = match op {
+        Reduction::Min => FoldOp::Min,
+        Reduction::Max => FoldOp::Max,
+        _ => FoldOp::Sum,
+    };
+    let nothing = e.b.literal(ty, fold.identity(ty));
+    let total = (fold, e.b.select(is_included.yes, body.value, nothing));
+    match op {
+        Reduction::Sum => {
+            let counts = e.b.not_equal(body.value, nothing);
+            let matters = e.b.and(is_in_doubt, counts);
+            let spoils = (FoldOp::Any, e.b.or(is_missing, matters));
+            if ty == Ty::Int { vec![spoils] } else { vec![spoils, total] }
+        }
+        Reduction::Average => {
+            vec![
+                (FoldOp::Any, e.b.or(is_missing, is_in_doubt)),
+                total,
+                (FoldOp::Count, is_included.yes),
+            ]
+        }
+        _ => {
+            let at_most = (fold, e.b.select(may_be_in, body.value, nothing));
+            vec![(FoldOp::Any, is_missing), total, at_most, (FoldOp::Any, is_included.yes)]
+        }
+    }
+}
 
-    /// Unknown if any partial sum overflows.
-    fn sum_integers(
-        &mut self,
-        len: Value,
-        unrolled: Option<u64>,
-        mut element: impl FnMut(&mut Self, Value) -> Element,
-    ) -> Val {
-        let zero = self.b.int(0);
-        let (total, fits) = (self.b.local(zero), self.b.local(Value::TRUE));
-        let mut add = |this: &mut Self, index| {
-            let Element { is_included, body, .. } = element(this, index);
-            let (term, so_far) =
-                (this.b.select(is_included.yes, body.value, zero), this.b.read(total));
-            let sum = this.arithmetic(Arithmetic::Add, Val::number(so_far), Val::number(term));
-            this.b.write(total, sum.value);
-            this.update(fits, Binary::And, sum.flag);
-        };
-        match unrolled.filter(|_| self.program.model.is_some()) {
-            Some(len) => (0..len).for_each(|index| {
-                let index = self.b.int(index as i64);
-                add(self, index);
-            }),
-            None => self.each_index(len, add),
+fn conclude(e: &mut Emitter<impl Sized>, op: Reduction, totals: &[Value]) -> Val {
+    match op {
+        Reduction::Any => Truth::new(totals[1], e.b.not(totals[0])).val(),
+        Reduction::All => Truth::new(e.b.not(totals[0]), totals[1]).val(),
+        Reduction::IndexOf => {
+            let found =
+                [e.b.equal(totals[0], totals[1]), e.b.with(Binary::NotEqual, totals[1], i64::MAX)];
+            Val::new(totals[1], e.b.all(found))
         }
-        Val::new(self.b.read(total), self.b.read(fits))
+        Reduction::Sum | Reduction::Count => Val::new(totals[1], e.b.not(totals[0])),
+        Reduction::Average => {
+            let count = Val::number(e.b.unary(Unary::IntToFloat, totals[2]));
+            let sum = conclude(e, Reduction::Sum, totals);
+            number::arithmetic(e, Arithmetic::Divide, sum, count)
+        }
+        Reduction::Min | Reduction::Max => {
+            let is_known = [e.b.not(totals[0]), e.b.equal(totals[1], totals[2]), totals[3]];
+            // Adding zero turns -0 into +0, so the order of the elements cannot show.
+            let zero = e.b.literal(e.b.ty(totals[1]), 0);
+            Val::new(e.b.add(totals[1], zero), e.b.all(is_known))
+        }
     }
+}
+
+fn fold<C>(
+    e: &mut Emitter<C>,
+    len: Value,
+    unrolled: Option<u64>,
+    mut inputs: impl FnMut(&mut Emitter<C>, Value) -> Vec<(FoldOp, Value)>,
+) -> Vec<Value> {
+    let Some(len) = unrolled else {
+        let index = e.b.open_fold();
+        let inputs = inputs(e, index);
+        return e.b.close_fold(index, len, &inputs);
+    };
+    let mut totals = Vec::new();
+    for index in 0..len {
+        let index = e.b.int(index as i64);
+        for (at, (op, input)) in inputs(e, index).into_iter().enumerate() {
+            let input =
+                if op == FoldOp::Count { e.b.unary(Unary::BoolToInt, input) } else { input };
+            if at == totals.len() {
+                let ty = e.b.ty(input);
+                totals.push(e.b.literal(ty, op.identity(ty)));
+            }
+            // A NaN makes the result unknown, so it does not matter that these pass it on.
+            let op = match op {
+                FoldOp::Min => Binary::Min,
+                FoldOp::Max => Binary::Max,
+                FoldOp::Sum | FoldOp::Count => Binary::Add,
+                FoldOp::Any => Binary::Or,
+            };
+            totals[at] = e.b.binary(op, totals[at], input);
+        }
+    }
+    totals
+}
+
+/// Unknown if any partial sum overflows.
+fn sum_integers<'p>(
+    cx: &mut Lowering<'p>,
+    len: Value,
+    unrolled: Option<u64>,
+    mut element: impl FnMut(&mut Lowering<'p>, Value) -> Element,
+) -> Val {
+    let zero = cx.b.int(0);
+    let (total, fits) = (cx.b.local(zero), cx.b.local(Value::TRUE));
+    let mut add = |cx: &mut Lowering<'p>, index| {
+        let Element { is_included, body, .. } = element(cx, index);
+        let (term, so_far) = (cx.b.select(is_included.yes, body.value, zero), cx.b.read(total));
+        let sum = number::arithmetic(cx, Arithmetic::Add, Val::number(so_far), Val::number(term));
+        cx.b.write(total, sum.value);
+        cx.update(fits, Binary::And, sum.flag);
+    };
+    match unrolled.filter(|_| cx.program.model.is_some()) {
+        Some(len) => (0..len).for_each(|index| {
+            let index = cx.b.int(index as i64);
+            add(cx, index);
+        }),
+        None => cx.each_index(len, add),
+    }
+    Val::new(cx.b.read(total), cx.b.read(fits))
 }

@@ -1,13 +1,13 @@
 //! A formula with one future operator. Each lane decides its obligations in the order of opening.
 
+use wai_emit::{Emitter, FOREVER, Truth};
 use wai_ir::{Binary, CellId, Value};
 use wai_program::{Bound, Clock, Expr, ExprId, Literal};
 
 use super::queue::{Obligation, Queue};
 use super::{CERTAIN, Harm, LANES, Ledger, POSSIBLE};
-use crate::Lowering;
-use crate::expr::{Env, Truth};
-use crate::time::FOREVER;
+use crate::expr::Env;
+use crate::{Lowering, future};
 
 /// Which lanes an obligation can have open. It only ever moves to an earlier kind.
 const KINDS: [[bool; 2]; 3] = [[true, false], [false, true], [true, true]];
@@ -56,13 +56,13 @@ struct Resolution {
     fails: Value,
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_flat(&mut self, ledger: &Ledger, operator: Literal) -> Flat {
-        let (bound, p, q) = match self.exprs[operator.0] {
+impl Flat {
+    pub(super) fn new(cx: &mut Lowering<'_>, ledger: &Ledger, operator: Literal) -> Flat {
+        let (bound, p, q) = match cx.exprs[operator.0] {
             Expr::Until(bound, p, q) => (bound, Some(p), q),
             _ => {
                 let bound = Bound { clock: Clock::Steps, from: 1, to: Some(1) };
-                (bound, None, self.exprs.literals_in(operator)[0].0)
+                (bound, None, cx.exprs.literals_in(operator)[0].0)
             }
         };
         let (home, counts_steps) = (&ledger.home, bound.clock == Clock::Steps);
@@ -76,258 +76,261 @@ impl Lowering<'_> {
             q,
             from: bound.from * ticks,
             to: bound.to.map(|to| to * ticks),
-            counter: (counts_steps && is_queued).then(|| self.int_cell(home, "steps", 0)),
-            queue: is_queued.then(|| self.queue(home, self.room_for(home, needed))),
+            counter: (counts_steps && is_queued).then(|| cx.int_cell(home, "steps", 0)),
+            queue: is_queued.then(|| Queue::new(cx, home, future::room_for(cx, home, needed))),
             merged: (0..kinds)
-                .map(|_| ["opened_at", "opened_by"].map(|name| self.int_cell(home, name, FOREVER)))
+                .map(|_| ["opened_at", "opened_by"].map(|name| cx.int_cell(home, name, FOREVER)))
                 .collect(),
         }
     }
 
     /// Says whether nothing is left open.
-    pub(super) fn advance_flat(
-        &mut self,
+    pub(super) fn advance(
+        &self,
+        cx: &mut Lowering<'_>,
         env: &mut Env,
         ledger: &Ledger,
-        flat: &Flat,
         is_step: bool,
     ) -> Value {
-        let moment = self.moment(env, flat, is_step);
-        if let (Some(queue), None) = (&flat.queue, flat.to) {
-            LANES.into_iter().for_each(|lane| self.merge_mature(flat, queue, lane, moment));
+        let moment = self.moment(cx, env, is_step);
+        if let (Some(queue), None) = (&self.queue, self.to) {
+            LANES.into_iter().for_each(|lane| self.merge_mature(cx, queue, lane, moment));
         }
-        self.decide_merged(env, ledger, flat, moment);
-        if let Some(queue) = &flat.queue {
+        self.decide_merged(cx, env, ledger, moment);
+        if let Some(queue) = &self.queue {
             LANES
                 .into_iter()
-                .for_each(|lane| self.decide_queued(env, ledger, (flat, queue), lane, moment));
+                .for_each(|lane| decide_queued(cx, env, ledger, (self, queue), lane, moment));
         }
         if is_step {
-            self.open_obligation(env, ledger, flat, moment);
+            self.open_obligation(cx, env, ledger, moment);
         }
 
-        let mut idle: Vec<_> = flat.merged.iter().map(|cells| self.is_vacant(cells[0])).collect();
-        if let Some(queue) = &flat.queue {
-            let [a, b] = queue.oldest.map(|cell| self.get(cell));
-            let oldest = self.b.min(a, b);
-            let (is_empty, zero) = (self.b.with(Binary::Equal, oldest, FOREVER), self.b.int(0));
-            if let Some(counter) = flat.counter {
-                let next = self.b.with(Binary::Add, moment.now, 1);
-                let next = self.b.select(is_empty, zero, next);
-                self.set(counter, next);
-            } else if let Some(to) = flat.to {
-                let deadline = self.b.with(Binary::Add, oldest, to + 1);
-                let deadline = self.b.select(is_empty, oldest, deadline);
-                self.await_deadline(ledger, deadline);
+        let mut idle: Vec<_> =
+            self.merged.iter().map(|cells| future::queue::is_vacant(cx, cells[0])).collect();
+        if let Some(queue) = &self.queue {
+            let [a, b] = queue.oldest.map(|cell| cx.get(cell));
+            let oldest = cx.b.min(a, b);
+            let (is_empty, zero) = (cx.b.with(Binary::Equal, oldest, FOREVER), cx.b.int(0));
+            if let Some(counter) = self.counter {
+                let next = cx.b.with(Binary::Add, moment.now, 1);
+                let next = cx.b.select(is_empty, zero, next);
+                cx.set(counter, next);
+            } else if let Some(to) = self.to {
+                let deadline = cx.b.with(Binary::Add, oldest, to + 1);
+                let deadline = cx.b.select(is_empty, oldest, deadline);
+                ledger.await_deadline(cx, deadline);
             }
-            self.set_if(is_empty, queue.tail, zero);
+            cx.set_if(is_empty, queue.tail, zero);
             idle.push(is_empty);
         }
-        self.b.all(idle)
+        cx.b.all(idle)
     }
 
     /// A lane decides a prefix one way and perhaps the rest the other, so its two ends tell all.
-    pub(super) fn flat_harm(&mut self, env: &mut Env, ledger: &Ledger, flat: &Flat) -> Harm {
-        let moment = self.moment(env, flat, true);
-        let (holds, own) = self.own_obligation(env, ledger, flat, moment);
-        let mature = self.b.with(Binary::Subtract, moment.now, flat.from);
+    pub(super) fn harm(&self, cx: &mut Lowering<'_>, env: &mut Env, ledger: &Ledger) -> Harm {
+        let moment = self.moment(cx, env, true);
+        let (holds, own) = self.own_obligation(cx, env, ledger, moment);
+        let mature = cx.b.with(Binary::Subtract, moment.now, self.from);
         let (mut violates, mut endangers) = (own.is_violated, own.fails);
-        let is_doomed = self.b.and_not(own.is_open[POSSIBLE], own.is_open[CERTAIN]);
-        endangers = self.b.or(endangers, is_doomed);
-        endangers = self.b.and_not(endangers, holds);
+        let is_doomed = cx.b.and_not(own.is_open[POSSIBLE], own.is_open[CERTAIN]);
+        endangers = cx.b.or(endangers, is_doomed);
+        endangers = cx.b.and_not(endangers, holds);
         for lane in LANES {
             let mut keys = Vec::new();
-            for (kind, cells) in KINDS.iter().zip(&flat.merged) {
+            for (kind, cells) in KINDS.iter().zip(&self.merged) {
                 keys.extend(kind[lane].then_some((cells[0], mature)));
             }
-            if let Some(queue) = &flat.queue {
+            if let Some(queue) = &self.queue {
                 let ends = [queue.oldest[lane], queue.newest[lane]];
-                keys.extend(ends.map(|cell| (cell, self.get(cell))));
+                keys.extend(ends.map(|cell| (cell, cx.get(cell))));
             }
             for (cell, key) in keys {
-                let is_vacant = self.is_vacant(cell);
+                let is_vacant = future::queue::is_vacant(cx, cell);
                 let [may, does] = [CERTAIN, lane].map(|operands| {
-                    let outcome = self.outcome(flat, moment, operands, key);
-                    self.b.and_not(outcome.bad, is_vacant)
+                    let outcome = self.outcome(cx, moment, operands, key);
+                    cx.b.and_not(outcome.bad, is_vacant)
                 });
-                endangers = self.b.or(endangers, may);
+                endangers = cx.b.or(endangers, may);
                 if lane == POSSIBLE {
-                    violates = self.b.or(violates, does);
+                    violates = cx.b.or(violates, does);
                 }
             }
         }
-        if let Some(queue) = &flat.queue {
-            let (is_full, stays) = (self.is_full(queue), self.b.any(own.is_open));
-            let overflows = self.b.and(is_full, stays);
-            endangers = self.b.or(endangers, overflows);
+        if let Some(queue) = &self.queue {
+            let (is_full, stays) = (queue.is_full(cx), cx.b.any(own.is_open));
+            let overflows = cx.b.and(is_full, stays);
+            endangers = cx.b.or(endangers, overflows);
         }
         Harm { violates, endangers }
     }
 
-    pub(super) fn list_flat(&mut self, ledger: &Ledger, flat: &Flat) {
-        for (kind, cells) in KINDS.iter().zip(&flat.merged) {
-            let (is_vacant, opened) = (self.is_vacant(cells[0]), cells.map(|cell| self.get(cell)));
-            let (is_open, can_hold) = (self.b.not(is_vacant), self.b.bool(kind[CERTAIN]));
-            self.when(is_open, |this| this.report_open(ledger, opened, can_hold));
+    pub(super) fn report_open(&self, cx: &mut Lowering<'_>, ledger: &Ledger) {
+        for (kind, cells) in KINDS.iter().zip(&self.merged) {
+            let (is_vacant, opened) =
+                (future::queue::is_vacant(cx, cells[0]), cells.map(|cell| cx.get(cell)));
+            let (is_open, can_hold) = (cx.b.not(is_vacant), cx.b.bool(kind[CERTAIN]));
+            cx.when(is_open, |cx| ledger.report_open(cx, opened, can_hold));
         }
-        if let Some(queue) = &flat.queue {
-            self.each_queued(queue, |this, it| {
-                this.report_open(ledger, it.opened, it.is_open[CERTAIN])
-            });
+        if let Some(queue) = &self.queue {
+            queue.each_queued(cx, |cx, it| ledger.report_open(cx, it.opened, it.is_open[CERTAIN]));
         }
     }
 
-    fn moment(&mut self, env: &mut Env, flat: &Flat, is_step: bool) -> Moment {
-        let now = flat.counter.map_or(env.instant, |counter| self.get(counter));
+    fn moment(&self, cx: &mut Lowering<'_>, env: &mut Env, is_step: bool) -> Moment {
+        let now = self.counter.map_or(env.instant, |counter| cx.get(counter));
         let passed =
-            if flat.counter.is_some() { self.b.with(Binary::Add, now, 1) } else { env.clock };
-        let p = flat.p.filter(|_| is_step).map_or(Truth::TRUE, |p| self.truth(env, p));
-        let q = if is_step { self.truth(env, flat.q) } else { Truth::FALSE };
+            if self.counter.is_some() { cx.b.with(Binary::Add, now, 1) } else { env.clock };
+        let p = self.p.filter(|_| is_step).map_or(Truth::TRUE, |p| env.truth(cx, p));
+        let q = if is_step { env.truth(cx, self.q) } else { Truth::FALSE };
         let operands = LANES.map(|lane| {
-            [p, q]
-                .map(|it| if (lane == CERTAIN) == flat.is_positive { it.yes } else { self.may(it) })
+            [p, q].map(|it| if (lane == CERTAIN) == self.is_positive { it.yes } else { cx.may(it) })
         });
-        Moment {
-            now,
-            expired: self.b.with(Binary::Subtract, passed, flat.to.unwrap_or(0)),
-            operands,
-        }
+        Moment { now, expired: cx.b.with(Binary::Subtract, passed, self.to.unwrap_or(0)), operands }
     }
 
-    fn is_mature(&mut self, flat: &Flat, moment: Moment, key: Value) -> Value {
-        let latest = self.b.with(Binary::Subtract, moment.now, flat.from);
-        if flat.from == 0 { Value::TRUE } else { self.b.less_equal(key, latest) }
+    fn is_mature(&self, e: &mut Emitter<impl Sized>, moment: Moment, key: Value) -> Value {
+        let latest = e.b.with(Binary::Subtract, moment.now, self.from);
+        if self.from == 0 { Value::TRUE } else { e.b.less_equal(key, latest) }
     }
 
-    fn outcome(&mut self, flat: &Flat, moment: Moment, lane: usize, key: Value) -> Outcome {
-        let ([p, q], is_mature) = (moment.operands[lane], self.is_mature(flat, moment, key));
-        let is_met = self.b.and(q, is_mature);
-        let is_late = flat.to.map_or(Value::FALSE, |_| self.b.less(key, moment.expired));
-        let ends = self.b.implies(p, is_late);
-        let is_missed = self.b.and_not(ends, is_met);
-        let [good, bad] = if flat.is_positive { [is_met, is_missed] } else { [is_missed, is_met] };
+    fn outcome(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        moment: Moment,
+        lane: usize,
+        key: Value,
+    ) -> Outcome {
+        let ([p, q], is_mature) = (moment.operands[lane], self.is_mature(e, moment, key));
+        let is_met = e.b.and(q, is_mature);
+        let is_late = self.to.map_or(Value::FALSE, |_| e.b.less(key, moment.expired));
+        let ends = e.b.implies(p, is_late);
+        let is_missed = e.b.and_not(ends, is_met);
+        let [good, bad] = if self.is_positive { [is_met, is_missed] } else { [is_missed, is_met] };
         Outcome { good, bad }
-    }
-
-    fn resolve(&mut self, was_open: [Value; 2], outcomes: [Outcome; 2]) -> Resolution {
-        let holds = self.b.and(was_open[CERTAIN], outcomes[CERTAIN].good);
-        let is_open = LANES.map(|lane| {
-            let is_decided = self.b.any([outcomes[lane].good, outcomes[lane].bad, holds]);
-            self.b.and_not(was_open[lane], is_decided)
-        });
-        let survives = self.b.any([holds, is_open[CERTAIN], is_open[POSSIBLE]]);
-        let is_violated = self.b.and(was_open[POSSIBLE], outcomes[POSSIBLE].bad);
-        Resolution { is_open, is_violated, fails: self.b.not(survives) }
     }
 
     /// Whether the context alone fulfils this step's obligation, and if not what becomes of it.
     fn own_obligation(
-        &mut self,
+        &self,
+        cx: &mut Lowering<'_>,
         env: &mut Env,
         ledger: &Ledger,
-        flat: &Flat,
         moment: Moment,
     ) -> (Value, Resolution) {
-        let wanted = if flat.is_positive { Truth::TRUE } else { Truth::FALSE };
-        let [best, worst] = [wanted, wanted.not()].map(|it| self.assuming(env, ledger.formula, it));
-        let is_open = [self.b.and_not(best.yes, worst.yes), self.b.and_not(worst.no, best.no)];
-        let outcomes = LANES.map(|lane| self.outcome(flat, moment, lane, moment.now));
-        let own = self.resolve(is_open, outcomes);
-        (worst.yes, Resolution { is_violated: self.b.or(own.is_violated, best.no), ..own })
+        let wanted = if self.is_positive { Truth::TRUE } else { Truth::FALSE };
+        let [best, worst] =
+            [wanted, wanted.not()].map(|it| future::assuming(cx, env, ledger.formula, it));
+        let is_open = [cx.b.and_not(best.yes, worst.yes), cx.b.and_not(worst.no, best.no)];
+        let outcomes = LANES.map(|lane| self.outcome(cx, moment, lane, moment.now));
+        let own = resolve(cx, is_open, outcomes);
+        (worst.yes, Resolution { is_violated: cx.b.or(own.is_violated, best.no), ..own })
     }
 
-    fn open_obligation(&mut self, env: &mut Env, ledger: &Ledger, flat: &Flat, moment: Moment) {
-        let (holds, own) = self.own_obligation(env, ledger, flat, moment);
-        let (is_needed, opened) = (self.b.not(holds), self.opened_now(env));
-        let obligation = Obligation { key: moment.now, opened, is_open: own.is_open };
-        self.when(is_needed, |this| {
-            this.rarely(own.fails, |this| {
-                this.report_failure(env, ledger, opened, own.is_violated)
-            });
-            let stays = this.b.any(own.is_open);
-            this.when(stays, |this| {
-                let Some(queue) = &flat.queue else { return this.merge(flat, obligation) };
-                let is_full = this.is_full(queue);
-                let give_up = |this: &mut Self| {
-                    this.report_capacity(ledger);
-                    this.report_undecided(ledger, opened, Value::TRUE);
-                };
-                this.either(is_full, give_up, |this| this.enqueue(queue, obligation));
-            });
-        });
-    }
-
-    fn decide_queued(
-        &mut self,
+    fn open_obligation<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
         env: &mut Env,
         ledger: &Ledger,
-        (flat, queue): (&Flat, &Queue),
-        lane: usize,
         moment: Moment,
     ) {
-        let is_decided = |this: &mut Self, key| {
-            let outcome = this.outcome(flat, moment, lane, key);
-            this.b.or(outcome.good, outcome.bad)
-        };
-        self.drain(queue, lane, is_decided, |this, it| {
-            let mut outcomes = [UNDECIDED; 2];
-            outcomes[lane] = this.outcome(flat, moment, lane, it.key);
-            let now = this.resolve(it.is_open, outcomes);
-            this.rarely(now.fails, |this| {
-                this.report_failure(env, ledger, it.opened, now.is_violated)
+        let (holds, own) = self.own_obligation(cx, env, ledger, moment);
+        let (is_needed, opened) = (cx.b.not(holds), future::opened_now(cx, env));
+        let obligation = Obligation { key: moment.now, opened, is_open: own.is_open };
+        cx.when(is_needed, |cx| {
+            cx.rarely(own.fails, |cx| ledger.report_failure(cx, env, opened, own.is_violated));
+            let stays = cx.b.any(own.is_open);
+            cx.when(stays, |cx| {
+                let Some(queue) = &self.queue else { return self.merge(cx, obligation) };
+                let is_full = queue.is_full(cx);
+                let give_up = |cx: &mut Lowering<'p>| {
+                    ledger.report_capacity(cx);
+                    ledger.report_undecided(cx, opened, Value::TRUE);
+                };
+                cx.either(is_full, give_up, |cx| queue.enqueue(cx, obligation));
             });
-            now.is_open
         });
     }
 
-    fn merge_mature(&mut self, flat: &Flat, queue: &Queue, lane: usize, moment: Moment) {
-        let is_mature = |this: &mut Self, key| this.is_mature(flat, moment, key);
-        self.drain(queue, lane, is_mature, |this, obligation| {
-            this.merge(flat, obligation);
+    fn merge_mature<C>(&self, e: &mut Emitter<C>, queue: &Queue, lane: usize, moment: Moment) {
+        let is_mature = |e: &mut Emitter<C>, key| self.is_mature(e, moment, key);
+        queue.drain(e, lane, is_mature, |e, obligation| {
+            self.merge(e, obligation);
             [Value::FALSE; 2]
         });
     }
 
-    fn decide_merged(&mut self, env: &mut Env, ledger: &Ledger, flat: &Flat, moment: Moment) {
-        let key = self.b.with(Binary::Subtract, moment.now, flat.from);
-        let outcomes = LANES.map(|lane| self.outcome(flat, moment, lane, key));
-        let decides = self.b.any(outcomes.iter().flat_map(|outcome| [outcome.good, outcome.bad]));
-        for (kind, cells) in KINDS.iter().zip(&flat.merged) {
-            let is_vacant = self.is_vacant(cells[0]);
-            let changes = self.b.and_not(decides, is_vacant);
-            self.when(changes, |this| {
-                let opened = cells.map(|cell| this.get(cell));
-                let now = this.resolve(kind.map(|is_open| this.b.bool(is_open)), outcomes);
-                cells.iter().for_each(|&cell| this.set_int(cell, FOREVER));
-                this.rarely(now.fails, |this| {
-                    this.report_failure(env, ledger, opened, now.is_violated)
-                });
-                let stays = this.b.any(now.is_open);
-                this.rarely(stays, |this| {
-                    this.merge(flat, Obligation { key, opened, is_open: now.is_open })
+    fn decide_merged(&self, cx: &mut Lowering<'_>, env: &mut Env, ledger: &Ledger, moment: Moment) {
+        let key = cx.b.with(Binary::Subtract, moment.now, self.from);
+        let outcomes = LANES.map(|lane| self.outcome(cx, moment, lane, key));
+        let decides = cx.b.any(outcomes.iter().flat_map(|outcome| [outcome.good, outcome.bad]));
+        for (kind, cells) in KINDS.iter().zip(&self.merged) {
+            let is_vacant = future::queue::is_vacant(cx, cells[0]);
+            let changes = cx.b.and_not(decides, is_vacant);
+            cx.when(changes, |cx| {
+                let opened = cells.map(|cell| cx.get(cell));
+                let now = resolve(cx, kind.map(|is_open| cx.b.bool(is_open)), outcomes);
+                cells.iter().for_each(|&cell| cx.set_int(cell, FOREVER));
+                cx.rarely(now.fails, |cx| ledger.report_failure(cx, env, opened, now.is_violated));
+                let stays = cx.b.any(now.is_open);
+                cx.rarely(stays, |cx| {
+                    self.merge(cx, Obligation { key, opened, is_open: now.is_open })
                 });
             });
         }
     }
 
     /// Keeps the older of the obligation and the one of its kind.
-    fn merge(&mut self, flat: &Flat, Obligation { opened, is_open, .. }: Obligation) {
-        for (kind, cells) in KINDS.iter().zip(&flat.merged) {
-            let lanes = LANES.map(|lane| self.b.xor(is_open[lane], self.b.bool(!kind[lane])));
-            let is_its_kind = self.b.all(lanes);
-            self.when(is_its_kind, |this| {
-                let [clock, step] = cells.map(|cell| this.get(cell));
+    fn merge(&self, e: &mut Emitter<impl Sized>, Obligation { opened, is_open, .. }: Obligation) {
+        for (kind, cells) in KINDS.iter().zip(&self.merged) {
+            let lanes = LANES.map(|lane| e.b.xor(is_open[lane], e.b.bool(!kind[lane])));
+            let is_its_kind = e.b.all(lanes);
+            e.when(is_its_kind, |e| {
+                let [clock, step] = cells.map(|cell| e.get(cell));
                 // A tick's step is -1, and it comes after the events of its instant.
                 let (is_tied, comes_first) =
-                    (this.b.equal(opened[0], clock), this.b.below(opened[1], step));
+                    (e.b.equal(opened[0], clock), e.b.below(opened[1], step));
                 let (is_earlier, wins_tie) =
-                    (this.b.less(opened[0], clock), this.b.and(is_tied, comes_first));
-                let is_older = this.b.or(is_earlier, wins_tie);
-                cells
-                    .iter()
-                    .zip(opened)
-                    .for_each(|(&cell, value)| this.set_if(is_older, cell, value));
+                    (e.b.less(opened[0], clock), e.b.and(is_tied, comes_first));
+                let is_older = e.b.or(is_earlier, wins_tie);
+                cells.iter().zip(opened).for_each(|(&cell, value)| e.set_if(is_older, cell, value));
             });
         }
     }
+}
+
+fn resolve(
+    e: &mut Emitter<impl Sized>,
+    was_open: [Value; 2],
+    outcomes: [Outcome; 2],
+) -> Resolution {
+    let holds = e.b.and(was_open[CERTAIN], outcomes[CERTAIN].good);
+    let is_open = LANES.map(|lane| {
+        let is_decided = e.b.any([outcomes[lane].good, outcomes[lane].bad, holds]);
+        e.b.and_not(was_open[lane], is_decided)
+    });
+    let survives = e.b.any([holds, is_open[CERTAIN], is_open[POSSIBLE]]);
+    let is_violated = e.b.and(was_open[POSSIBLE], outcomes[POSSIBLE].bad);
+    Resolution { is_open, is_violated, fails: e.b.not(survives) }
+}
+
+fn decide_queued<'p>(
+    cx: &mut Lowering<'p>,
+    env: &mut Env,
+    ledger: &Ledger,
+    (flat, queue): (&Flat, &Queue),
+    lane: usize,
+    moment: Moment,
+) {
+    let is_decided = |cx: &mut Lowering<'p>, key| {
+        let outcome = flat.outcome(cx, moment, lane, key);
+        cx.b.or(outcome.good, outcome.bad)
+    };
+    queue.drain(cx, lane, is_decided, |cx, it| {
+        let mut outcomes = [UNDECIDED; 2];
+        outcomes[lane] = flat.outcome(cx, moment, lane, it.key);
+        let now = resolve(cx, it.is_open, outcomes);
+        cx.rarely(now.fails, |cx| ledger.report_failure(cx, env, it.opened, now.is_violated));
+        now.is_open
+    });
 }

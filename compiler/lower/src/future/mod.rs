@@ -9,19 +9,18 @@ mod nested;
 mod queue;
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
+use wai_analysis::Sliced;
+use wai_emit::{Buffer, Emitter, FOREVER, Home, NEVER, Truth};
 use wai_ir::report::{Part, Site, Status};
 use wai_ir::{Address, Binary, CellId, Value, Width};
 use wai_program::{CheckId, Clock, Expr, ExprId, Outlook};
 
 use self::flat::Flat;
 use self::nested::Nested;
-use crate::expr::{Env, Truth};
-use crate::state::{Buffer, Home};
-use crate::step::{Trigger, formula_roots};
-use crate::time::{FOREVER, NEVER};
-use crate::{Lowering, Unit};
+use crate::expr::Env;
+use crate::step::{Trigger, checks};
+use crate::{Lowering, Refusal, report, silence, step};
 
 const CERTAIN: usize = 0;
 const POSSIBLE: usize = 1;
@@ -32,7 +31,10 @@ const DEFAULT_CAPACITY: u64 = 1 << 20;
 /// Slices share the default out between them, but each gets at least this.
 const MIN_SLICE_CAPACITY: u64 = 64;
 
-pub(crate) type Futures = BTreeMap<CheckId, Rc<Future>>;
+#[derive(Default)]
+pub(crate) struct Futures {
+    by_check: BTreeMap<CheckId, Future>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Future {
@@ -80,272 +82,264 @@ struct Ring {
     entry_bytes: u32,
 }
 
-impl Lowering<'_> {
-    pub fn looks_ahead(&self, check: CheckId) -> bool {
-        self.plan.check_facts[check.0 as usize].has_future
-    }
-
-    pub fn allocate_futures(&mut self) {
-        for check in self.check_ids().filter(|&id| self.looks_ahead(id)).collect::<Vec<_>>() {
-            let (item, formula) =
-                (&self.program[check].item, formula_roots(&self.program[check])[0]);
-            let Ok(outlook) = Outlook::of(self.exprs, formula) else {
-                return self.refuse(format!("`{}` cannot be monitored", item.name));
+impl Futures {
+    pub fn new(cx: &mut Lowering<'_>) -> Self {
+        let mut futures = Futures::default();
+        for check in
+            cx.analysis.check_ids().filter(|&id| cx.analysis.looks_ahead(id)).collect::<Vec<_>>()
+        {
+            let (item, formula) = (&cx.program[check].item, cx.program[check].formula.roots()[0]);
+            let Ok(outlook) = Outlook::of(cx.exprs, formula) else {
+                cx.refuse(Refusal::Unmonitorable { item: item.name.clone() }, &item.location);
+                continue;
             };
-            let home = Home { capacity: item.capacity, ..Home::new(&item.name, item.slicing) };
+            let home = Home { capacity: item.capacity, ..cx.home_of(&item.name, item.slicing) };
             let has_deadlines = outlook.operators.iter().any(|operator| {
-                matches!(self.exprs[operator.0], Expr::Until(bound, ..)
+                matches!(cx.exprs[operator.0], Expr::Until(bound, ..)
                     if bound.clock == Clock::Nanoseconds && bound.to.is_some())
             });
             let ledger = Ledger {
                 check,
                 formula,
                 outlook,
-                spoiled_at: self.int_cell(&home, "spoiled_at", NEVER),
-                has_overflowed: self.bool_cell(&home, "overflowed", false),
-                timer: has_deadlines.then(|| self.timer(&home, "deadline")),
+                spoiled_at: cx.int_cell(&home, "spoiled_at", NEVER),
+                has_overflowed: cx.bool_cell(&home, "overflowed", false),
+                timer: has_deadlines.then(|| cx.timer(&home, "deadline")),
                 home,
             };
             let shape = match ledger.outlook.operators[..] {
-                [operator] => Shape::Flat(self.allocate_flat(&ledger, operator)),
-                _ => Shape::Nested(self.allocate_nested(&ledger).into()),
+                [operator] => Shape::Flat(Flat::new(cx, &ledger, operator)),
+                _ => Shape::Nested(Nested::new(cx, &ledger).into()),
             };
-            self.futures.insert(check, Rc::new(Future { ledger, shape }));
+            futures.by_check.insert(check, Future { ledger, shape });
         }
+        futures
     }
 
-    pub fn define_futures(&mut self) {
-        for future in self.futures.clone().values() {
+    pub fn define(&self, cx: &mut Lowering<'_>) {
+        for future in self.by_check.values() {
             if let Shape::Nested(nested) = &future.shape {
-                self.define_nested(&future.ledger, nested);
+                nested.define(cx, &future.ledger);
             }
         }
     }
 
     /// Whether `env`, were it a step, would leave every obligation open or fulfilled.
-    pub fn future_verdict(&mut self, env: &mut Env, check: CheckId) -> Truth {
-        let Some(future) = self.futures.get(&check).cloned() else { return Truth::FALSE };
+    pub fn verdict(&self, cx: &mut Lowering<'_>, env: &mut Env, check: CheckId) -> Truth {
+        let Some(future) = self.by_check.get(&check) else { return Truth::FALSE };
         let harm = match &future.shape {
-            Shape::Flat(flat) => self.flat_harm(env, &future.ledger, flat),
-            Shape::Nested(nested) => self.nested_harm(env, &future.ledger, nested),
+            Shape::Flat(flat) => flat.harm(cx, env, &future.ledger),
+            Shape::Nested(nested) => nested.harm(cx, env, &future.ledger),
         };
-        let has_overflowed = self.get(future.ledger.has_overflowed);
-        let unheard = self.may_harm_unheard(env, &future.ledger);
-        let fails = self.b.any([harm.violates, harm.endangers, has_overflowed, unheard]);
-        Truth::new(self.b.not(fails), harm.violates)
-    }
-
-    /// Whether the step may break an obligation that a silent sensor would have opened. It cannot
-    /// if it gives every future operator what that asks for.
-    fn may_harm_unheard(&mut self, env: &mut Env, ledger: &Ledger) -> Value {
-        let sensors = self.silence.position(&self.program[ledger.check]);
-        let is_silent = self.is_any_silent(env, &sensors);
-        if is_silent == Value::FALSE {
-            return is_silent;
-        }
-        let demands = self.exprs.demands_on_any_step(&ledger.outlook).into_iter().map(|options| {
-            let options = options.into_iter().map(|(operand, is_positive)| {
-                let truth = self.truth(env, operand);
-                if is_positive { truth.yes } else { truth.no }
-            });
-            let options: Vec<_> = options.collect();
-            self.b.any(options)
-        });
-        let demands: Vec<_> = demands.collect();
-        let is_harmless = self.b.all(demands);
-        self.b.and_not(is_silent, is_harmless)
+        let has_overflowed = cx.get(future.ledger.has_overflowed);
+        let unheard = future.ledger.may_harm_unheard(cx, env);
+        let fails = cx.b.any([harm.violates, harm.endangers, has_overflowed, unheard]);
+        Truth::new(cx.b.not(fails), harm.violates)
     }
 
     /// Takes a step or a deadline, and reports the obligations that it decides against.
-    pub fn advance_future(&mut self, env: &mut Env, trigger: &Trigger, check: CheckId) {
-        let Some(future) = self.futures.get(&check).cloned() else { return };
-        let (ledger, item) = (&future.ledger, &self.program[check].item);
-        if item.slicing != env.unit {
+    pub fn advance(&self, cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trigger, check: CheckId) {
+        let Some(future) = self.by_check.get(&check) else { return };
+        let (ledger, item) = (&future.ledger, &cx.program[check].item);
+        if item.slicing != env.slicing {
             return;
         }
         let is_step = !matches!(trigger, Trigger::Deadline(_));
         let applies = match is_step {
-            true => self.is_step(&item.steps, trigger),
-            false => self.is_due(ledger.timer.as_slice()),
+            true => step::is_step(cx, &item.steps, trigger),
+            false => cx.is_due(ledger.timer.as_slice()),
         };
-        self.when(applies, |this| {
-            env.timeline = this.plan.timeline(item);
+        cx.when(applies, |cx| {
+            env.timeline = cx.analysis.timeline(item);
             if is_step {
-                this.note_operands(env, ledger);
-                this.advance_hindsight(env, trigger, check);
+                ledger.note_operands(cx, env);
+                cx.parts.gauges.advance_hindsight(cx, env, trigger, check);
             }
             let is_idle = match &future.shape {
-                Shape::Flat(flat) => this.advance_flat(env, ledger, flat, is_step),
-                Shape::Nested(nested) => this.advance_nested(env, ledger, nested, is_step),
+                Shape::Flat(flat) => flat.advance(cx, env, ledger, is_step),
+                Shape::Nested(nested) => nested.advance(cx, env, ledger, is_step),
             };
-            if ledger.home.unit.is_some() {
-                let never = this.b.int(NEVER);
-                this.set_if(is_idle, ledger.spoiled_at, never);
+            if ledger.home.rows.is_some() {
+                let never = cx.b.int(NEVER);
+                cx.set_if(is_idle, ledger.spoiled_at, never);
             }
         });
     }
 
     /// At the end of the trace, lists what is still open.
-    pub fn report_pending(&mut self, unit: Unit) {
-        for future in self.futures.clone().values().filter(|it| it.ledger.home.unit == unit) {
+    pub fn report_pending(&self, cx: &mut Lowering<'_>, slicing: Sliced) {
+        let program = cx.program;
+        for future in
+            self.by_check.values().filter(|it| program[it.ledger.check].item.slicing == slicing)
+        {
             match &future.shape {
-                Shape::Flat(flat) => self.list_flat(&future.ledger, flat),
-                Shape::Nested(nested) => self.list_nested(&future.ledger, nested),
+                Shape::Flat(flat) => flat.report_open(cx, &future.ledger),
+                Shape::Nested(nested) => nested.report_open(cx, &future.ledger),
             }
         }
     }
+}
 
-    fn operands(&mut self, env: &mut Env, ledger: &Ledger) -> Vec<Truth> {
-        ledger.outlook.operands.iter().map(|&operand| self.truth(env, operand)).collect()
+impl Ledger {
+    /// Whether the step may break an obligation that a silent sensor would have opened. It cannot
+    /// if it gives every future operator what that asks for.
+    fn may_harm_unheard(&self, cx: &mut Lowering<'_>, env: &mut Env) -> Value {
+        let sensors = cx.analysis.silence.position(&cx.program[self.check]);
+        let is_silent = silence::is_any_silent(cx, env, &sensors);
+        if is_silent == Value::FALSE {
+            return is_silent;
+        }
+        let demands = cx.exprs.demands_on_any_step(&self.outlook).into_iter().map(|options| {
+            let options = options.into_iter().map(|(operand, is_positive)| {
+                let truth = env.truth(cx, operand);
+                if is_positive { truth.yes } else { truth.no }
+            });
+            let options: Vec<_> = options.collect();
+            cx.b.any(options)
+        });
+        let demands: Vec<_> = demands.collect();
+        let is_harmless = cx.b.all(demands);
+        cx.b.and_not(is_silent, is_harmless)
     }
 
-    fn note_operands(&mut self, env: &mut Env, ledger: &Ledger) {
-        let operands = self.operands(env, ledger);
-        let spoiled: Vec<_> = operands.iter().map(|it| self.is_spoiled(it.val())).collect();
-        let waits = self.b.any(operands.iter().map(|operand| operand.waits));
+    fn operands(&self, cx: &mut Lowering<'_>, env: &mut Env) -> Vec<Truth> {
+        self.outlook.operands.iter().map(|&operand| env.truth(cx, operand)).collect()
+    }
+
+    fn note_operands(&self, cx: &mut Lowering<'_>, env: &mut Env) {
+        let operands = self.operands(cx, env);
+        let spoiled: Vec<_> = operands.iter().map(|it| cx.is_spoiled(it.val())).collect();
+        let waits = cx.b.any(operands.iter().map(|operand| operand.waits));
         // What is certainly awaited and never comes is no reason for quiet.
-        let awaits = ledger.outlook.operators.iter().any(|&(operator, is_positive)| {
-            is_positive && matches!(self.exprs[operator], Expr::Until(..))
+        let awaits = self.outlook.operators.iter().any(|&(operator, is_positive)| {
+            is_positive && matches!(cx.exprs[operator], Expr::Until(..))
         });
         let is_demanded = if awaits && waits != Value::FALSE {
-            self.assuming(env, ledger.formula, Truth::FALSE).no
+            assuming(cx, env, self.formula, Truth::FALSE).no
         } else {
             Value::FALSE
         };
-        let is_overdue = self.b.and(waits, is_demanded);
-        let is_spoiled = self.b.any(spoiled.into_iter().chain([is_overdue]));
-        self.rarely(is_spoiled, |this| this.set(ledger.spoiled_at, env.instant));
-        let at_once = self.assuming(env, ledger.formula, Truth::new(Value::FALSE, Value::FALSE));
-        let is_judged = self.b.implies(waits, at_once.yes);
-        let is_judged = self.b.or(is_judged, is_demanded);
-        self.mark_judged(ledger.check, &mut None, is_judged);
+        let is_overdue = cx.b.and(waits, is_demanded);
+        let is_spoiled = cx.b.any(spoiled.into_iter().chain([is_overdue]));
+        cx.rarely(is_spoiled, |cx| cx.set(self.spoiled_at, env.instant));
+        let at_once = assuming(cx, env, self.formula, Truth::new(Value::FALSE, Value::FALSE));
+        let is_judged = cx.b.implies(waits, at_once.yes);
+        let is_judged = cx.b.or(is_judged, is_demanded);
+        cx.parts.checks.mark_judged(cx, self.check, &mut None, is_judged);
     }
 
-    /// The formula's truth if each outermost future operator had this one.
-    fn assuming(&mut self, env: &mut Env, formula: ExprId, operator: Truth) -> Truth {
-        self.assuming_with(env, formula, operator, &mut BTreeMap::new())
+    fn report_opened(&self, cx: &mut Lowering<'_>, [clock, step]: Opened) {
+        cx.parts.checks.mark_judged(cx, self.check, &mut None, Value::TRUE);
+        let time = cx.b.with(Binary::ShiftRightSigned, clock, 1);
+        report::part(cx, Part::Opened, vec![(0, Width::I64, time), (8, Width::I64, step)], None);
     }
 
-    fn assuming_with(
-        &mut self,
-        env: &mut Env,
-        expr: ExprId,
-        operator: Truth,
-        memo: &mut BTreeMap<ExprId, Truth>,
-    ) -> Truth {
-        if !self.exprs.facts(expr).has_future {
-            return self.truth(env, expr);
-        } else if matches!(self.exprs[expr], Expr::Next(_) | Expr::Until(..)) {
-            return operator;
-        } else if let Some(&truth) = memo.get(&expr) {
-            return truth;
-        }
-        let is_conjunction = self.exprs.is_conjunction((expr, true));
-        let operands = self.exprs.literals_in((expr, is_conjunction));
-        let all = operands.into_iter().fold(Truth::TRUE, |all, (operand, is_positive)| {
-            let truth = self.assuming_with(env, operand, operator, memo);
-            self.both(all, if is_positive { truth } else { truth.not() })
-        });
-        *memo.entry(expr).or_insert(if is_conjunction { all } else { all.not() })
-    }
-
-    fn opened_now(&mut self, env: &Env) -> Opened {
-        [env.instant, self.step_index()]
-    }
-
-    fn report_opened(&mut self, ledger: &Ledger, [clock, step]: Opened) {
-        self.mark_judged(ledger.check, &mut None, Value::TRUE);
-        let time = self.b.with(Binary::ShiftRightSigned, clock, 1);
-        self.report_part(Part::Opened, vec![(0, Width::I64, time), (8, Width::I64, step)], None);
-    }
-
-    fn is_spoiled_since(&mut self, ledger: &Ledger, opened: Opened) -> Value {
-        let spoiled_at = self.get(ledger.spoiled_at);
-        self.b.less_equal(opened[0], spoiled_at)
+    fn is_spoiled_since(&self, e: &mut Emitter<impl Sized>, opened: Opened) -> Value {
+        let spoiled_at = e.get(self.spoiled_at);
+        e.b.less_equal(opened[0], spoiled_at)
     }
 
     /// Reports a violated or an unknown obligation, unless its operands were only waiting.
-    fn report_failure(&mut self, env: &mut Env, ledger: &Ledger, opened: Opened, violated: Value) {
-        let is_spoiled = self.is_spoiled_since(ledger, opened);
-        let is_news = self.b.or(violated, is_spoiled);
-        self.when(is_news, |this| {
-            this.report_opened(ledger, opened);
-            this.report_check(env, ledger.check, violated);
+    fn report_failure(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        opened: Opened,
+        violated: Value,
+    ) {
+        let is_spoiled = self.is_spoiled_since(cx, opened);
+        let is_news = cx.b.or(violated, is_spoiled);
+        cx.when(is_news, |cx| {
+            self.report_opened(cx, opened);
+            checks::report_check(cx, env, self.check, violated);
         });
     }
 
     /// One that unknown operands keep from ever holding is unknown, and any other is pending.
-    fn report_open(&mut self, ledger: &Ledger, opened: Opened, can_hold: Value) {
-        let is_spoiled = self.is_spoiled_since(ledger, opened);
-        let is_unknown = self.b.and_not(is_spoiled, can_hold);
-        self.report_undecided(ledger, opened, is_unknown);
+    fn report_open(&self, cx: &mut Lowering<'_>, opened: Opened, can_hold: Value) {
+        let is_spoiled = self.is_spoiled_since(cx, opened);
+        let is_unknown = cx.b.and_not(is_spoiled, can_hold);
+        self.report_undecided(cx, opened, is_unknown);
     }
 
-    fn report_undecided(&mut self, ledger: &Ledger, opened: Opened, is_unknown: Value) {
-        let [unknown, pending] = [Status::Unknown, Status::Pending].map(|it| self.b.int(it as i64));
-        let status = self.b.select(is_unknown, unknown, pending);
-        self.report_opened(ledger, opened);
-        self.report(Site::Check(ledger.check), Some(status));
+    fn report_undecided(&self, cx: &mut Lowering<'_>, opened: Opened, is_unknown: Value) {
+        let [unknown, pending] = [Status::Unknown, Status::Pending].map(|it| cx.b.int(it as i64));
+        let status = cx.b.select(is_unknown, unknown, pending);
+        self.report_opened(cx, opened);
+        report::verdict(cx, Site::Check(self.check), Some(status));
     }
 
-    fn report_capacity(&mut self, ledger: &Ledger) {
-        self.set(ledger.has_overflowed, self.b.bool(!self.program[ledger.check].gates.is_empty()));
-        self.report(Site::Capacity(ledger.home.owner.to_string()), None);
+    fn report_capacity(&self, cx: &mut Lowering<'_>) {
+        cx.set(self.has_overflowed, cx.b.bool(!cx.program[self.check].gates.is_empty()));
+        report::verdict(cx, Site::Capacity(self.home.owner.to_string()), None);
     }
 
     /// Sets the timer to a key, which is `FOREVER` if there is no deadline.
-    fn await_deadline(&mut self, ledger: &Ledger, key: Value) {
-        let Some(timer) = ledger.timer else { return };
-        let is_idle = self.b.with(Binary::Equal, key, FOREVER);
-        self.either(is_idle, |this| this.set_int(timer, NEVER), |this| this.arm(timer, key));
+    fn await_deadline(&self, e: &mut Emitter<impl Sized>, key: Value) {
+        let Some(timer) = self.timer else { return };
+        let is_idle = e.b.with(Binary::Equal, key, FOREVER);
+        e.either(is_idle, |e| e.set_int(timer, NEVER), |e| e.arm(timer, key));
     }
+}
 
-    fn set_if(&mut self, condition: Value, cell: CellId, value: Value) {
-        let old = self.get(cell);
-        let new = self.b.select(condition, value, old);
-        self.set(cell, new);
+/// The formula's truth if each outermost future operator had this one.
+fn assuming(cx: &mut Lowering<'_>, env: &mut Env, formula: ExprId, operator: Truth) -> Truth {
+    assuming_with(cx, env, formula, operator, &mut BTreeMap::new())
+}
+
+fn assuming_with(
+    cx: &mut Lowering<'_>,
+    env: &mut Env,
+    expr: ExprId,
+    operator: Truth,
+    memo: &mut BTreeMap<ExprId, Truth>,
+) -> Truth {
+    if !cx.exprs.facts(expr).has_future {
+        return env.truth(cx, expr);
+    } else if matches!(cx.exprs[expr], Expr::Next(_) | Expr::Until(..)) {
+        return operator;
+    } else if let Some(&truth) = memo.get(&expr) {
+        return truth;
     }
+    let is_conjunction = cx.exprs.is_conjunction((expr, true));
+    let operands = cx.exprs.literals_in((expr, is_conjunction));
+    let all = operands.into_iter().fold(Truth::TRUE, |all, (operand, is_positive)| {
+        let truth = assuming_with(cx, env, operand, operator, memo);
+        cx.both(all, if is_positive { truth } else { truth.not() })
+    });
+    *memo.entry(expr).or_insert(if is_conjunction { all } else { all.not() })
+}
 
-    /// How many entries to keep, if no more than `needed` can ever be.
-    fn room_for(&self, home: &Home, needed: Option<i64>) -> i64 {
-        let allowed = match (self.rows_of(home), self.program.entries_per_slice) {
-            (Some(_), Some(entries)) => entries.into(),
-            (Some(rows), None) => {
-                1 << (DEFAULT_CAPACITY / rows.count).max(MIN_SLICE_CAPACITY).ilog2()
-            }
-            (None, _) => home.capacity.map_or(DEFAULT_CAPACITY, u64::from),
-        };
-        needed.unwrap_or(FOREVER).min(allowed as i64)
-    }
+fn opened_now(cx: &mut Lowering<'_>, env: &Env) -> Opened {
+    [env.instant, report::step_index(cx)]
+}
 
-    fn ring(&mut self, home: &Home, name: &'static str, capacity: i64, entry_bytes: u32) -> Ring {
+/// How many entries to keep, if no more than `needed` can ever be.
+fn room_for(cx: &Lowering<'_>, home: &Home, needed: Option<i64>) -> i64 {
+    let allowed = match (home.rows, cx.program.entries_per_slice) {
+        (Some(_), Some(entries)) => entries.into(),
+        (Some(rows), None) => 1 << (DEFAULT_CAPACITY / rows.count).max(MIN_SLICE_CAPACITY).ilog2(),
+        (None, _) => home.capacity.map_or(DEFAULT_CAPACITY, u64::from),
+    };
+    needed.unwrap_or(FOREVER).min(allowed as i64)
+}
+
+impl Ring {
+    fn new(
+        e: &mut Emitter<impl Sized>,
+        home: &Home,
+        name: &'static str,
+        capacity: i64,
+        entry_bytes: u32,
+    ) -> Ring {
         let bytes = (capacity as u64).next_power_of_two() * u64::from(entry_bytes);
-        Ring { buffer: self.buffer(home, name, bytes), capacity, entry_bytes }
+        Ring { buffer: e.buffer(home, name, bytes), capacity, entry_bytes }
     }
 
-    fn slot(&mut self, ring: Ring, position: Value) -> Address {
-        let mask = (ring.capacity as u64).next_power_of_two() as i64 - 1;
-        let (start, index) = (self.start_of(ring.buffer), self.b.with(Binary::And, position, mask));
-        let offset = self.b.with(Binary::Multiply, index, ring.entry_bytes.into());
-        Address { base: self.b.add(start.base, offset), ..start }
-    }
-
-    fn load_words<const N: usize>(&mut self, address: Address) -> [Value; N] {
-        std::array::from_fn(|word| self.b.load(address.plus(8 * word as u32), Width::I64))
-    }
-
-    fn store_words(&mut self, address: Address, words: &[Value]) {
-        for (offset, &word) in (0..).step_by(8).zip(words) {
-            self.b.store(address.plus(offset), Width::I64, word);
-        }
-    }
-
-    /// Visits the positions from `from` up to `to`.
-    fn each_position(&mut self, from: Value, to: Value, body: impl FnOnce(&mut Self, Value)) {
-        let len = self.b.subtract(to, from);
-        self.each_index(len, |this, index| {
-            let position = this.b.add(from, index);
-            body(this, position);
-        });
+    fn slot(self, e: &mut Emitter<impl Sized>, position: Value) -> Address {
+        let mask = (self.capacity as u64).next_power_of_two() as i64 - 1;
+        let (start, index) = (e.start_of(self.buffer), e.b.with(Binary::And, position, mask));
+        let offset = e.b.with(Binary::Multiply, index, self.entry_bytes.into());
+        Address { base: e.b.add(start.base, offset), ..start }
     }
 }

@@ -1,11 +1,11 @@
 //! What bears on a standing action, and so when it is judged again.
 
-use wai_program::{CheckId, Effect, ExprId, Formula, Item, Program, QueryId, Rule, RuleId};
+use wai_program::{CheckId, Effect, ExprId, Formula, Item, Program, QueryId, RuleId};
 use wai_schema::EventId;
 
 use super::moment::Moments;
-use crate::Lowering;
 use crate::step::{Change, Trigger};
+use crate::{Lowering, step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Bearer {
@@ -39,24 +39,24 @@ impl Bearing {
     }
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_bearings(
-        &mut self,
+impl Bearing {
+    pub(super) fn all_of(
+        cx: &mut Lowering<'_>,
         action: EventId,
         checks: &[CheckId],
     ) -> Vec<Bearing> {
         let mut bearings: Vec<_> =
-            checks.iter().map(|&id| self.check_bearing(id, action)).collect();
-        for (id, rule) in (0..).map(RuleId).zip(&self.program.rules) {
+            checks.iter().map(|&id| Bearing::of_check(cx, id, action)).collect();
+        for (id, rule) in (0..).map(RuleId).zip(&cx.program.rules) {
             let intervenes = |(_, effect): &(_, Effect)| {
                 (*effect == Effect::Halt || effect.rewritten() == Some(action))
-                    && !self.recalls(rule, effect, action)
+                    && !cx.analysis.recalls(rule, effect, action)
             };
             if rule.effects.iter().any(intervenes) {
                 let mut bearing = Bearing::new(Bearer::Rule(id), Vec::new());
                 rule.for_each_expr(|expr| bearing.roots.push(expr));
                 if rule.rewrites(action) {
-                    bearing.moments = self.allocate_moments(&rule.item, &bearing.roots, action);
+                    bearing.moments = Moments::new(cx, &rule.item, &bearing.roots, action);
                 }
                 bearings.push(bearing);
             }
@@ -64,13 +64,13 @@ impl Lowering<'_> {
         bearings
     }
 
-    fn check_bearing(&mut self, id: CheckId, action: EventId) -> Bearing {
-        let (program, mut bearing) = (self.program, Bearing::new(Bearer::Check(id), Vec::new()));
+    fn of_check(cx: &mut Lowering<'_>, id: CheckId, action: EventId) -> Bearing {
+        let (program, mut bearing) = (cx.program, Bearing::new(Bearer::Check(id), Vec::new()));
         match (program.lasting_formula(id), &program[id].formula) {
             (Some(formula), _) => {
                 bearing.roots.push(formula);
                 if program.has_moments(id, action) {
-                    bearing.moments = self.allocate_moments(&program[id].item, &[formula], action);
+                    bearing.moments = Moments::new(cx, &program[id].item, &[formula], action);
                 }
             }
             (None, Formula::Pattern(pattern)) => {
@@ -91,33 +91,21 @@ impl Lowering<'_> {
         bearing
     }
 
-    /// Whether the effect is left out because it, or one beside it, compares the action with its past.
-    pub(super) fn recalls(&self, rule: &Rule, effect: &Effect, action: EventId) -> bool {
-        let own = rule.effects.iter().find(|(_, other)| std::ptr::eq(other, effect));
-        let Some(&(condition, _)) = own else { return false };
-        let is_recall = |expr| self.exprs.facts(expr).recalls.contains(&action);
-        let mut recalls = is_recall(condition);
-        for (_, beside) in rule.effects.iter().filter(|pair| pair.0 == condition) {
-            beside.for_each_expr(|expr| recalls |= is_recall(expr));
-        }
-        recalls
-    }
-
     /// Whether the step may have changed what it says of the action.
     pub(super) fn is_touched(
-        &mut self,
-        bearing: &Bearing,
+        &self,
+        cx: &mut Lowering<'_>,
         change: &Change<'_>,
         only_vars: bool,
     ) -> bool {
-        let timeline = self.plan.timeline(bearing.bearer.item(self.program));
+        let timeline = cx.analysis.timeline(self.bearer.item(cx.program));
+        let exprs = cx.exprs;
         let is_moved =
-            matches!(change.trigger, Trigger::Event(it) if bearing.events.contains(&it.event));
+            matches!(change.trigger, Trigger::Event(it) if self.events.contains(&it.event));
         is_moved && !only_vars
-            || bearing.roots.iter().map(|&root| self.exprs.facts(root)).any(|facts| match only_vars
-            {
+            || self.roots.iter().map(|&root| exprs.facts(root)).any(|facts| match only_vars {
                 true => facts.vars.iter().any(|var| change.vars.contains(var)),
-                false => self.touches(change, facts, timeline),
+                false => step::touches(cx, change, facts, timeline),
             })
     }
 }

@@ -1,12 +1,14 @@
 //! Judges an action by the checks that gate it, which changes nothing.
 
+use wai_emit::{Emitter, Truth};
 use wai_ir::report::{Detail, Site, offset};
 use wai_ir::{Binary, Value, Width};
 use wai_program::{CheckId, Formula, Severity};
 
-use crate::Lowering;
-use crate::expr::{Env, Truth};
+use crate::expr::Env;
 use crate::report::Fields;
+use crate::step::checks;
+use crate::{Lowering, report, silence};
 
 pub(super) struct Judgement {
     pub checks: Vec<CheckId>,
@@ -17,112 +19,108 @@ pub(super) struct Judgement {
     pub any_fails: Value,
 }
 
-impl Lowering<'_> {
-    pub(super) fn is_hard(&self, id: CheckId) -> bool {
-        !matches!(self.program[id].severity, Severity::Soft { .. })
-    }
-
-    pub(super) fn judge(&mut self, env: &mut Env, checks: Vec<CheckId>) -> Judgement {
-        self.mind_silence(env);
-        let truths: Vec<_> = checks.iter().map(|&id| self.verdict(env, id)).collect();
-        let failed = self.unless_set(&truths, |truth| truth.yes);
-        let zero = self.b.int(0);
+impl Judgement {
+    pub(super) fn new(cx: &mut Lowering<'_>, env: &mut Env, checks: Vec<CheckId>) -> Judgement {
+        silence::mind_silence(cx, env);
+        let truths: Vec<_> = checks.iter().map(|&id| checks::verdict(cx, env, id)).collect();
+        let failed = unless_set(cx, &truths, |truth| truth.yes);
+        let zero = cx.b.int(0);
         let (mut hard, mut any) = (zero, zero);
         for (&word, ids) in failed.iter().zip(checks.chunks(64)) {
-            let mask =
-                ids.iter().rev().fold(0, |mask, &id| mask << 1 | i64::from(self.is_hard(id)));
+            let mask = ids
+                .iter()
+                .rev()
+                .fold(0, |mask, &id| mask << 1 | i64::from(cx.analysis.is_hard(id)));
             let are_all_hard = mask.count_ones() as usize == ids.len();
-            let failed_hard =
-                if are_all_hard { word } else { self.b.with(Binary::And, word, mask) };
-            (hard, any) = (self.b.or(hard, failed_hard), self.b.or(any, word));
+            let failed_hard = if are_all_hard { word } else { cx.b.with(Binary::And, word, mask) };
+            (hard, any) = (cx.b.or(hard, failed_hard), cx.b.or(any, word));
         }
         Judgement {
             checks,
             truths,
             failed,
-            is_permitted: self.b.equal(hard, zero),
-            any_fails: self.b.not_equal(any, zero),
+            is_permitted: cx.b.equal(hard, zero),
+            any_fails: cx.b.not_equal(any, zero),
         }
-    }
-
-    /// Masks with a bit for each truth whose `side` is false.
-    fn unless_set(&mut self, truths: &[Truth], side: impl Fn(&Truth) -> Value) -> Vec<Value> {
-        let words = truths.chunks(64).map(|truths| {
-            let word = self.b.bits(&truths.iter().map(&side).collect::<Vec<_>>());
-            self.b.with(Binary::Xor, word, (u64::MAX >> (64 - truths.len())) as i64)
-        });
-        words.collect()
     }
 
     /// `violation` and `cost`.
-    pub(super) fn measure(&mut self, env: &mut Env, judgement: &Judgement) -> Fields {
-        if self.detail < Detail::Costs {
+    pub(super) fn measure(&self, cx: &mut Lowering<'_>, env: &mut Env) -> Fields {
+        if cx.detail < Detail::Costs {
             return Fields::new();
         }
-        let zero = self.b.float(0.0);
-        let totals = [(); 2].map(|()| self.b.local(zero));
-        self.when(judgement.any_fails, |this| {
-            for &id in &judgement.checks {
-                let (total, weight) = match this.program[id].severity {
+        let zero = cx.b.float(0.0);
+        let totals = [(); 2].map(|()| cx.b.local(zero));
+        cx.when(self.any_fails, |cx| {
+            for &id in &self.checks {
+                let (total, weight) = match cx.program[id].severity {
                     Severity::Soft { weight } => (totals[1], weight),
                     _ => (totals[0], 1.0),
                 };
                 // With no weight, even an infinite amount costs nothing.
                 if weight != 0.0 {
-                    let (weight, amount) = (this.b.float(weight), this.check_amount(env, id));
-                    let weighted = this.b.multiply(weight, amount);
-                    this.update(total, Binary::Add, weighted);
+                    let (weight, amount) = (cx.b.float(weight), check_amount(cx, env, id));
+                    let weighted = cx.b.multiply(weight, amount);
+                    cx.update(total, Binary::Add, weighted);
                 }
             }
         });
         [offset::VIOLATION, offset::COST]
             .into_iter()
             .zip(totals)
-            .map(|(at, total)| (at, Width::F64, self.b.read(total)))
+            .map(|(at, total)| (at, Width::F64, cx.b.read(total)))
             .collect()
     }
 
-    pub fn check_amount(&mut self, env: &mut Env, id: CheckId) -> Value {
-        let (check, zero) = (&self.program[id], self.b.float(0.0));
-        if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
-            return self.amount_over_slices(env, slicing, id);
-        }
-        env.timeline = self.plan.timeline(&check.item);
-        let amount = match check.formula {
-            Formula::Expr(formula) if !self.looks_ahead(id) => self.amount(env, formula),
-            _ => self.b.float(1.0),
-        };
-        if check.severity != Severity::Assumption
-            && matches!(check.formula, Formula::Expr(_))
-            && !self.looks_ahead(id)
-        {
-            return amount;
-        }
-        let holds = self.verdict(env, id).yes;
-        self.b.select(holds, zero, amount)
-    }
-
     /// The verdict on a proposal or a standing action.
-    pub(super) fn report_judgement(
-        &mut self,
-        site: Site,
-        judgement: &Judgement,
-        mut fields: Fields,
-    ) {
-        let mut words = judgement.failed.clone();
-        if self.detail >= Detail::Causes {
-            let not_false = self.unless_set(&judgement.truths, |truth| truth.no);
+    pub(super) fn report(&self, cx: &mut Lowering<'_>, site: Site, mut fields: Fields) {
+        let mut words = self.failed.clone();
+        if cx.detail >= Detail::Causes {
+            let not_false = unless_set(cx, &self.truths, |truth| truth.no);
             words.extend(
                 not_false
                     .into_iter()
-                    .zip(&judgement.failed)
-                    .map(|(word, &failed)| self.b.and(word, failed)),
+                    .zip(&self.failed)
+                    .map(|(word, &failed)| cx.b.and(word, failed)),
             );
         }
         let bytes = offset::MASKS + 8 * words.len() as u32;
         fields.extend(
             (offset::MASKS..).step_by(8).zip(words).map(|(at, word)| (at, Width::I64, word)),
         );
-        self.report_with(site, bytes, fields);
+        report::verdict_with(cx, site, bytes, fields);
     }
+}
+
+/// Masks with a bit for each truth whose `side` is false.
+fn unless_set(
+    e: &mut Emitter<impl Sized>,
+    truths: &[Truth],
+    side: impl Fn(&Truth) -> Value,
+) -> Vec<Value> {
+    let words = truths.chunks(64).map(|truths| {
+        let word = e.b.bits(&truths.iter().map(&side).collect::<Vec<_>>());
+        e.b.with(Binary::Xor, word, (u64::MAX >> (64 - truths.len())) as i64)
+    });
+    words.collect()
+}
+
+pub fn check_amount(cx: &mut Lowering<'_>, env: &mut Env, id: CheckId) -> Value {
+    let (check, zero) = (&cx.program[id], cx.b.float(0.0));
+    if let Some(slicing) = check.item.slicing.filter(|_| env.slicing.is_none()) {
+        return cx.parts.slices.amount(cx, env, slicing, id);
+    }
+    env.timeline = cx.analysis.timeline(&check.item);
+    let amount = match check.formula {
+        Formula::Expr(formula) if !cx.analysis.looks_ahead(id) => env.amount(cx, formula),
+        _ => cx.b.float(1.0),
+    };
+    if check.severity != Severity::Assumption
+        && matches!(check.formula, Formula::Expr(_))
+        && !cx.analysis.looks_ahead(id)
+    {
+        return amount;
+    }
+    let holds = checks::verdict(cx, env, id).yes;
+    cx.b.select(holds, zero, amount)
 }

@@ -2,7 +2,7 @@
 
 mod advance;
 mod bearing;
-mod judge;
+pub(crate) mod judge;
 mod keyed;
 mod last_known;
 mod moment;
@@ -14,23 +14,30 @@ mod rewrite;
 mod standing;
 mod unknown_rules;
 
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
+use wai_emit::{Emitter, Home};
 use wai_ir::report::Part;
-use wai_ir::{FunctionId, Value};
+use wai_ir::{CellId, CellRole, FunctionId, Value};
 use wai_program::CheckId;
 use wai_schema::EventId;
 
 pub(crate) use self::bearing::Bearer;
 use self::last_known::LastKnown;
 use self::standing::Standing;
-use crate::Lowering;
+use crate::context::gate_home;
 use crate::expr::Arrival;
-use crate::record::{Record, Store};
-use crate::state::Home;
+use crate::expr::env::Env;
+use crate::record::{Record, Store, walk};
 use crate::step::Trigger;
+use crate::{Lowering, report, step};
 
-pub(crate) type Action = Rc<ActionState>;
+pub(crate) struct Actions {
+    by_event: BTreeMap<EventId, ActionState>,
+    /// Whether any standing action has to be judged again.
+    unsettled: CellId,
+    settle: FunctionId,
+}
 
 #[derive(Debug)]
 pub(crate) struct ActionState {
@@ -46,80 +53,86 @@ pub(crate) struct ActionState {
     last_known: Option<LastKnown>,
 }
 
-impl Lowering<'_> {
-    fn action_ids(&self) -> Vec<EventId> {
-        self.program.schema.ids().filter(|&event| self.program.schema[event].is_action).collect()
-    }
-
-    pub fn allocate_actions(&mut self) {
-        for action in self.action_ids() {
-            let (program, home) =
-                (self.program, Home::new(&self.program.schema[action].name, None));
-            let gates = |&id: &CheckId| program[id].gates.contains(&action) && !self.is_claim(id);
-            let checks: Vec<_> = self.check_ids().filter(gates).collect();
+impl Actions {
+    pub fn new(cx: &mut Lowering<'_>) -> Self {
+        let mut actions = Actions {
+            by_event: BTreeMap::new(),
+            unsettled: cx.bool_cell(&gate_home(), "unsettled", false),
+            settle: cx.b.declare("settle".into(), &[], None),
+        };
+        for action in cx.analysis.action_ids() {
+            let (program, home) = (cx.program, Home::new(&cx.program.schema[action].name));
+            let gates =
+                |&id: &CheckId| program[id].gates.contains(&action) && !cx.analysis.is_claim(id);
+            let checks: Vec<_> = cx.analysis.check_ids().filter(gates).collect();
             let state = ActionState {
                 is_rewritten: program.behaviour(action).is_repaired
                     || program.rules.iter().any(|rule| rule.rewrites(action)),
-                outgoing: self.store_for(&home, "outgoing", action),
-                release: self.b.declare(format!("release_{}", home.owner), &[], None),
+                outgoing: Store::new(cx, &home, "outgoing", action)
+                    .with_role(cx, CellRole::Transient),
+                release: cx.b.declare(format!("release_{}", home.owner), &[], None),
                 standing: program
                     .behaviour(action)
                     .fallback
                     .is_some()
-                    .then(|| self.allocate_standing(&home, action, &checks)),
-                last_known: self.allocate_last_known(&home, action),
+                    .then(|| Standing::new(cx, &home, action, &checks)),
+                last_known: LastKnown::new(cx, &home, action),
                 checks,
             };
-            self.actions.insert(action, Rc::new(state));
+            actions.by_event.insert(action, state);
         }
+        actions
     }
 
-    pub fn define_actions(&mut self) {
-        for action in self.action_ids() {
-            let state = self.actions[&action].clone();
-            self.function(state.release, |this, _| {
-                let record = this.stored(&state.outgoing);
-                this.step(&Trigger::Event(Arrival::new(action, record, Value::TRUE)));
+    pub fn define(&self, cx: &mut Lowering<'_>) {
+        for action in cx.analysis.action_ids() {
+            let state = &self.by_event[&action];
+            cx.function(state.release, |cx, _| {
+                let record = state.outgoing.read(cx);
+                step::step(cx, &Trigger::Event(Arrival::new(action, record, Value::TRUE)));
             });
-            self.define_rejudge(action);
+            self.define_rejudge(cx, action);
         }
-        self.function(self.settle, |this, _| this.settle());
+        cx.function(self.settle, |cx, _| self.settle(cx));
     }
 
     /// The fallback as it is now, and whether it can go out.
-    fn fallback(&mut self, action: EventId) -> Option<(Record, Value)> {
-        self.fallback_for(action, None)
+    fn fallback(&self, cx: &mut Lowering<'_>, action: EventId) -> Option<(Record, Value)> {
+        self.fallback_for(cx, action, None)
     }
 
     fn fallback_for(
-        &mut self,
+        &self,
+        cx: &mut Lowering<'_>,
         action: EventId,
         replaced: Option<&Record>,
     ) -> Option<(Record, Value)> {
-        let data = self.program.behaviour(action).fallback.as_ref()?;
-        let (mut record, is_there) = match &self.actions[&action].clone().last_known {
-            Some(last) => (self.stored(&last.store), self.get(last.is_there)),
+        let data = cx.program.behaviour(action).fallback.as_ref()?;
+        let (mut record, is_there) = match &self.by_event[&action].last_known {
+            Some(last) => (last.store.read(cx), cx.get(last.is_there)),
             None => {
-                let mut env = self.at_rest(None);
-                (self.build(&mut env, action, data), Value::TRUE)
+                let mut env = Env::at_rest(cx, None);
+                (Record::build(cx, &mut env, action, data), Value::TRUE)
             }
         };
         let keyed =
-            self.actions[&action].standing.as_ref().and_then(|standing| standing.keyed.as_ref());
+            self.by_event[&action].standing.as_ref().and_then(|standing| standing.keyed.as_ref());
         if let Some((keyed, replaced)) = keyed.zip(replaced) {
-            Self::address(keyed, &mut record, replaced);
+            keyed.address(&mut record, replaced);
         }
-        let is_valid = self.validity(action, &record).0;
-        Some((record, self.b.and(is_valid, is_there)))
+        let is_valid = walk::validity(cx, action, &record).0;
+        Some((record, cx.b.and(is_valid, is_there)))
+    }
+}
+
+impl ActionState {
+    fn report_outgoing(&self, cx: &mut Lowering<'_>, condition: Value) {
+        cx.when(condition, |cx| report::record(cx, Part::Released, &self.outgoing));
     }
 
-    fn report_outgoing(&mut self, state: &ActionState, condition: Value) {
-        self.when(condition, |this| this.report_record(Part::Released, &state.outgoing));
-    }
-
-    fn release(&mut self, state: &ActionState, condition: Value) {
-        self.when(condition, |this| {
-            this.b.call(state.release, &[]);
+    fn release(&self, e: &mut Emitter<impl Sized>, condition: Value) {
+        e.when(condition, |e| {
+            e.b.call(self.release, &[]);
         });
     }
 }

@@ -3,17 +3,17 @@
 //! That is gone by the time a standing action is judged again. So it is kept from the item's steps
 //! since the last judgement, and the action has to meet the item with those values too.
 
+use wai_emit::{Emitter, Fading, Home, Truth};
 use wai_ir::{CellId, Value};
 use wai_program::{ExprId, Item};
 use wai_schema::EventId;
 
 use super::bearing::Bearer;
-use crate::Lowering;
-use crate::expr::{Env, Truth};
-use crate::live::Claims;
-use crate::slice::Fading;
-use crate::state::Home;
+use crate::expr::Env;
+use crate::gate::Actions;
+use crate::live::Inventory;
 use crate::step::Trigger;
+use crate::{Lowering, step};
 
 #[derive(Debug)]
 pub(super) struct Moments {
@@ -27,136 +27,143 @@ pub(super) struct Moments {
     stamp: CellId,
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_moments(
-        &mut self,
+impl Moments {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
         item: &Item,
         roots: &[ExprId],
         action: EventId,
     ) -> Option<Moments> {
-        let [atoms, others] = self.program.momentary_atoms(roots, action);
+        let [atoms, others] = cx.program.momentary_atoms(roots, action);
         if atoms.is_empty() {
             return None;
         }
-        let home = Home::new(&item.name, item.slicing);
-        let epoch = item.slicing.map(|_| self.int_cell(&Home::new(&item.name, None), "epoch", 0));
-        let stamp = self.int_cell(&home, "stamp", -1);
-        self.fading.extend(epoch.map(|epoch| (stamp, Fading::Before(epoch))));
+        let home = cx.home_of(&item.name, item.slicing);
+        let epoch = item.slicing.map(|_| cx.int_cell(&Home::new(&item.name), "epoch", 0));
+        let stamp = cx.int_cell(&home, "stamp", -1);
+        cx.fading.extend(epoch.map(|epoch| (stamp, Fading::Before(epoch))));
         let atoms = atoms.into_iter().map(|atom| {
-            let cells = [(); 2].map(|()| self.bool_cell(&home, "moment", false));
-            self.fading.extend(cells.map(|cell| (cell, Fading::Always)));
+            let cells = [(); 2].map(|()| cx.bool_cell(&home, "moment", false));
+            cx.fading.extend(cells.map(|cell| (cell, Fading::Always)));
             (atom, cells)
         });
         Some(Moments { atoms: atoms.collect(), others, epoch, stamp })
     }
 
-    fn each_moments(&mut self, mut body: impl FnMut(&mut Self, &Item, &Moments)) {
-        let program = self.program;
-        self.each_standing(|this, _, standing| {
+    fn epoch(&self, e: &mut Emitter<impl Sized>) -> Value {
+        match self.epoch {
+            Some(epoch) => e.get(epoch),
+            None => e.b.int(0),
+        }
+    }
+
+    fn has_moment(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let (stamp, epoch) = (e.get(self.stamp), self.epoch(e));
+        e.b.equal(stamp, epoch)
+    }
+
+    /// Those of slices are carried with them.
+    pub(super) fn list(&self, inventory: &mut Inventory<'_>) {
+        if self.epoch.is_none() {
+            inventory.scratch.cells.extend(self.atoms.iter().flat_map(|atom| atom.1));
+            inventory.scratch.cells.push(self.stamp);
+        }
+    }
+}
+
+impl Actions {
+    fn each_moments<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        mut body: impl FnMut(&mut Lowering<'p>, &Item, &Moments),
+    ) {
+        let program = cx.program;
+        self.each_standing(cx, |cx, _, standing| {
             for bearing in standing.bearings.iter() {
                 if let Some(moments) = &bearing.moments {
-                    body(this, bearing.bearer.item(program), moments);
+                    body(cx, bearing.bearer.item(program), moments);
                 }
             }
         });
     }
 
-    fn epoch(&mut self, moments: &Moments) -> Value {
-        match moments.epoch {
-            Some(epoch) => self.get(epoch),
-            None => self.b.int(0),
-        }
-    }
-
-    fn has_moment(&mut self, moments: &Moments) -> Value {
-        let (stamp, epoch) = (self.get(moments.stamp), self.epoch(moments));
-        self.b.equal(stamp, epoch)
-    }
-
     /// To be called before the step of `env` is committed.
-    pub fn keep_moments(&mut self, env: &mut Env, trigger: &Trigger) {
-        if trigger.event().is_some_and(|event| self.program.schema[event].is_action) {
+    pub fn keep_moments(&self, cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trigger) {
+        if trigger.event().is_some_and(|event| cx.program.schema[event].is_action) {
             return;
         }
-        self.each_moments(|this, item, moments| {
-            let is_step = this.is_step(&item.steps, trigger);
-            if item.slicing != env.unit || is_step == Value::FALSE {
+        self.each_moments(cx, |cx, item, moments| {
+            let is_step = step::is_step(cx, &item.steps, trigger);
+            if item.slicing != env.slicing || is_step == Value::FALSE {
                 return;
             }
-            env.timeline = this.plan.timeline(item);
-            let vals: Vec<_> = moments.atoms.iter().map(|atom| this.eval(env, atom.0)).collect();
-            this.when(is_step, |this| {
-                let is_another = this.has_moment(moments);
+            env.timeline = cx.analysis.timeline(item);
+            let vals: Vec<_> = moments.atoms.iter().map(|atom| env.eval(cx, atom.0)).collect();
+            cx.when(is_step, |cx| {
+                let is_another = moments.has_moment(cx);
                 for (&(_, cells), val) in moments.atoms.iter().zip(vals) {
-                    let earlier = this.get_val(cells);
-                    let agreed = this.common(earlier, val);
-                    let val = this.choose(is_another, agreed, val);
-                    this.set_val(cells, val);
+                    let earlier = cx.get_val(cells);
+                    let agreed = cx.common(earlier, val);
+                    let val = cx.choose(is_another, agreed, val);
+                    cx.set_val(cells, val);
                 }
-                let epoch = this.epoch(moments);
-                this.set(moments.stamp, epoch);
-                this.set(this.unsettled, Value::TRUE);
+                let epoch = moments.epoch(cx);
+                cx.set(moments.stamp, epoch);
+                cx.set(self.unsettled, Value::TRUE);
             });
         });
     }
 
-    pub(super) fn forget_moments(&mut self) {
-        self.each_moments(|this, _, moments| match moments.epoch {
-            Some(epoch) => this.increment(this.place(epoch)),
+    pub(super) fn forget_moments(&self, cx: &mut Lowering<'_>) {
+        self.each_moments(cx, |cx, _, moments| match moments.epoch {
+            Some(epoch) => cx.increment(cx.place(epoch)),
             None => {
-                this.set_int(moments.stamp, -1);
+                cx.set_int(moments.stamp, -1);
                 moments
                     .atoms
                     .iter()
                     .flat_map(|atom| atom.1)
-                    .for_each(|cell| this.set(cell, Value::FALSE));
+                    .for_each(|cell| cx.set(cell, Value::FALSE));
             }
         });
     }
 
     /// If `env` has a standing action, what `judge` gives with the kept values, and else `neutral`.
-    pub fn at_moment(
-        &mut self,
+    pub fn at_moment<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
         env: &mut Env,
         bearer: Bearer,
         neutral: Truth,
-        judge: impl FnOnce(&mut Self, &mut Env) -> Truth,
+        judge: impl FnOnce(&mut Lowering<'p>, &mut Env) -> Truth,
     ) -> Truth {
         let bearings = env.standing.map(|action| self.bearings(action)).unwrap_or_default();
         let moments =
             bearings.iter().find(|it| it.bearer == bearer).and_then(|it| it.moments.as_ref());
         let Some(moments) = moments else { return neutral };
-        let mut then = env.afresh(env.unit);
+        let mut then = env.afresh(env.slicing);
         then.timeline = env.timeline;
         for &other in &moments.others {
-            let val = self.eval(env, other);
-            self.assume(&mut then, other, val);
+            let val = env.eval(cx, other);
+            then.assume(cx, other, val);
         }
         for &(atom, cells) in &moments.atoms {
-            let val = self.get_val(cells);
-            self.assume(&mut then, atom, val);
+            let val = cx.get_val(cells);
+            then.assume(cx, atom, val);
         }
-        let (truth, has_moment) = (judge(self, &mut then), self.has_moment(moments));
-        self.choose(has_moment, truth.val(), neutral.val()).truth()
+        let (truth, has_moment) = (judge(cx, &mut then), moments.has_moment(cx));
+        cx.choose(has_moment, truth.val(), neutral.val()).truth()
     }
 
     /// For a prover: that nothing is kept between steps.
-    pub(super) fn guess_moments(&mut self) -> Vec<Value> {
+    pub(super) fn guess_moments(&self, cx: &mut Lowering<'_>) -> Vec<Value> {
         let mut guesses = Vec::new();
-        self.each_moments(|this, item, moments| {
+        self.each_moments(cx, |cx, item, moments| {
             if item.slicing.is_none() {
-                let has_moment = this.has_moment(moments);
-                guesses.push(this.b.not(has_moment));
+                let has_moment = moments.has_moment(cx);
+                guesses.push(cx.b.not(has_moment));
             }
         });
         guesses
-    }
-
-    /// Those of slices are carried with them.
-    pub(super) fn claim_moments(claims: &mut Claims<'_>, moments: &Moments) {
-        if moments.epoch.is_none() {
-            claims.scratch.cells.extend(moments.atoms.iter().flat_map(|atom| atom.1));
-            claims.scratch.cells.push(moments.stamp);
-        }
     }
 }

@@ -1,9 +1,9 @@
 //! An action that stays in force is judged again when its context changes.
 
-use std::rc::Rc;
-
+use wai_analysis::Sliced;
+use wai_emit::{Emitter, Home, Val};
 use wai_ir::report::{Cause, Outcome, Site, offset};
-use wai_ir::{Binary, CellId, FunctionId, Output, State, Ty, Value, Width};
+use wai_ir::{Binary, CellId, CellRole, FunctionId, Output, State, Ty, Value, Width};
 use wai_program::{CheckId, Lasting, QueryId};
 use wai_schema::EventId;
 
@@ -11,11 +11,11 @@ use super::bearing::{Bearer, Bearing};
 use super::judge::Judgement;
 use super::keyed::Keyed;
 use super::rewrite::Rewrites;
-use crate::expr::{Arrival, Env, Val};
-use crate::record::{Record, Spot, Store};
-use crate::state::Home;
+use crate::expr::{Arrival, Env, number};
+use crate::gate::{Actions, propose, repair, rewrite};
+use crate::record::{Record, Spot, Store, leaf, walk};
 use crate::step::{Change, Trigger};
-use crate::{Lowering, Unit};
+use crate::{Lowering, probe};
 
 /// Tightening can change `var`s, and so call for more. After this many rounds the gate revokes.
 const MAX_ROUNDS: i64 = 8;
@@ -32,53 +32,67 @@ pub(super) struct Standing {
     /// The timer of `stale`.
     pub silence: Option<CellId>,
     pub keyed: Option<Keyed>,
-    pub bearings: Rc<[Bearing]>,
+    pub bearings: Vec<Bearing>,
     /// Takes whether to revoke whatever the checks say.
     pub rejudge: FunctionId,
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_standing(
-        &mut self,
+impl Standing {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
         home: &Home,
         action: EventId,
         checks: &[CheckId],
     ) -> Standing {
-        let lasts = |&id: &CheckId| self.program.lasting(id, action) > Lasting::Not;
+        let lasts = |&id: &CheckId| cx.program.lasting(id, action) > Lasting::Not;
         let checks: Vec<_> = checks.iter().copied().filter(lasts).collect();
         Standing {
-            bearings: self.allocate_bearings(action, &checks).into(),
-            is_active: self.bool_cell(home, "active", false),
-            is_unsettled: self.bool_cell(home, "unsettled", false),
-            is_overdue: self.bool_cell(home, "overdue", false),
-            proposal: self.store_for(home, "proposal", action),
-            silence: self.program.behaviour(action).stale.map(|_| self.timer(home, "silence")),
-            keyed: self.allocate_keyed(home, action),
-            rejudge: self.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
+            bearings: Bearing::all_of(cx, action, &checks),
+            is_active: cx.bool_cell(home, "active", false),
+            is_unsettled: cx.bool_cell(home, "unsettled", false),
+            is_overdue: cx.bool_cell(home, "overdue", false),
+            proposal: Store::new(cx, home, "proposal", action).with_role(cx, CellRole::Proposal),
+            silence: cx.program.behaviour(action).stale.map(|_| cx.timer(home, "silence")),
+            keyed: Keyed::new(cx, home, action),
+            rejudge: cx.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
         }
     }
 
-    pub(super) fn stand(&mut self, standing: &Standing, proposal: &Arrival) {
-        self.set(standing.is_active, Value::TRUE);
-        self.set(standing.is_overdue, Value::FALSE);
+    pub(super) fn stand(&self, cx: &mut Lowering<'_>, proposal: &Arrival) {
+        cx.set(self.is_active, Value::TRUE);
+        cx.set(self.is_overdue, Value::FALSE);
         if let (Some(timer), Some(stale)) =
-            (standing.silence, self.program.behaviour(proposal.event).stale)
+            (self.silence, cx.program.behaviour(proposal.event).stale)
         {
-            let proposed_at = self.get(self.history(proposal.event, None)[0].proposed_at);
-            self.arm_after(timer, proposed_at, stale);
+            let proposed_at =
+                cx.get(cx.parts.histories.of(cx, proposal.event, None)[0].proposed_at);
+            cx.arm_after(timer, proposed_at, stale);
         }
     }
 
     /// If the fallback could not go out, the motors still have the old action, so it still stands.
-    pub(super) fn fall_back(&mut self, standing: &Standing, went_out: Value) {
-        let stays = self.b.not(went_out);
-        self.update(self.place(standing.is_active), Binary::And, stays);
+    pub(super) fn fall_back(&self, e: &mut Emitter<impl Sized>, went_out: Value) {
+        let stays = e.b.not(went_out);
+        e.update(e.place(self.is_active), Binary::And, stays);
     }
 
+    pub(super) fn unsettle(&self, cx: &mut Lowering<'_>, condition: Value) {
+        cx.raise(self.is_unsettled, condition);
+        cx.raise(cx.parts.actions.unsettled, condition);
+    }
+
+    fn is_silent(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let Some(timer) = self.silence else { return Value::FALSE };
+        let (key, clock) = (e.get(timer), e.clock());
+        e.b.less_equal(key, clock)
+    }
+}
+
+impl Actions {
     /// What bears on the action while it stands; nothing if it has no fallback.
-    pub fn bearings(&self, action: EventId) -> Rc<[Bearing]> {
-        let standing = self.actions[&action].standing.as_ref();
-        standing.map(|standing| standing.bearings.clone()).unwrap_or_default()
+    pub fn bearings(&self, action: EventId) -> &[Bearing] {
+        let standing = self.by_event[&action].standing.as_ref();
+        standing.map(|standing| &standing.bearings[..]).unwrap_or_default()
     }
 
     pub(super) fn standing_checks(&self, action: EventId) -> Vec<CheckId> {
@@ -90,35 +104,39 @@ impl Lowering<'_> {
     }
 
     /// Judges `env`'s arrival as a standing action.
-    pub(super) fn judge_standing(&mut self, env: &mut Env, action: EventId) -> Judgement {
+    pub(super) fn judge_standing(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        action: EventId,
+    ) -> Judgement {
         env.standing = Some(action);
-        self.judge(env, self.standing_checks(action))
+        Judgement::new(cx, env, self.standing_checks(action))
     }
 
-    pub(super) fn each_standing(&mut self, mut body: impl FnMut(&mut Self, EventId, &Standing)) {
-        for action in self.action_ids() {
-            if let Some(standing) = &self.actions[&action].clone().standing {
-                body(self, action, standing);
+    pub(super) fn each_standing<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        mut body: impl FnMut(&mut Lowering<'p>, EventId, &Standing),
+    ) {
+        for action in cx.analysis.action_ids() {
+            if let Some(standing) = &self.by_event[&action].standing {
+                body(cx, action, standing);
             }
         }
     }
 
-    pub(super) fn unsettle(&mut self, standing: &Standing, condition: Value) {
-        self.raise(standing.is_unsettled, condition);
-        self.raise(self.unsettled, condition);
-    }
-
-    pub fn unsettle_actions(&mut self, change: &Change<'_>) {
-        self.each_standing(|this, action, standing| {
+    pub fn unsettle_after(&self, cx: &mut Lowering<'_>, change: &Change<'_>) {
+        self.each_standing(cx, |cx, action, standing| {
             // Its own release was judged just now, and deadlines have their timers.
             let only_vars = change.trigger.event() == Some(action)
                 || matches!(change.trigger, Trigger::Deadline(_));
             let is_touched =
-                standing.bearings.iter().any(|it| this.is_touched(it, change, only_vars));
+                standing.bearings.iter().any(|it| it.is_touched(cx, change, only_vars));
             let mut may_fall_back = false;
-            if let Some(fallback) = &this.program.behaviour(action).fallback {
+            if let Some(fallback) = &cx.program.behaviour(action).fallback {
                 fallback.for_each_expr(&mut |expr| {
-                    let facts = this.exprs.facts(expr);
+                    let facts = cx.exprs.facts(expr);
                     may_fall_back |= facts.vars.iter().any(|var| change.vars.contains(var))
                         || !only_vars
                             && change
@@ -129,201 +147,197 @@ impl Lowering<'_> {
             }
             let is_due = match (is_touched, may_fall_back) {
                 (false, true) if standing.keyed.is_some() => Value::TRUE,
-                (false, true) => this.get(standing.is_overdue),
-                _ => this.b.bool(is_touched),
+                (false, true) => cx.get(standing.is_overdue),
+                _ => cx.b.bool(is_touched),
             };
-            this.unsettle(standing, is_due);
+            standing.unsettle(cx, is_due);
         });
     }
 
-    pub fn unsettle_at_deadline(&mut self, unit: Unit) {
-        self.each_standing(|this, action, standing| {
-            let timers: Vec<_> = this.timers.of_actions[&action]
+    /// Asks for standing actions to be looked at, once the step is over.
+    pub fn call_for_settling(&self, e: &mut Emitter<impl Sized>) {
+        e.set(self.unsettled, Value::TRUE);
+    }
+
+    pub fn unsettle_at_deadline(&self, cx: &mut Lowering<'_>, slicing: Sliced) {
+        self.each_standing(cx, |cx, action, standing| {
+            let timers: Vec<_> = cx.parts.timers.of_actions[&action]
                 .iter()
                 .copied()
                 .chain(standing.silence)
                 .chain(standing.keyed.as_ref().map(|keyed| keyed.timer))
-                .filter(|&timer| this.table_of(timer).is_some() == unit.is_some())
+                .filter(|&timer| cx.table_of(timer).is_some() == slicing.is_some())
                 .collect();
-            let is_due = this.is_due(&timers);
-            this.unsettle(standing, is_due);
+            let is_due = cx.is_due(&timers);
+            standing.unsettle(cx, is_due);
         });
     }
 
     /// A timer has moved the query on.
-    pub fn unsettle_for_query(&mut self, query: QueryId) {
-        self.each_standing(|this, _, standing| {
+    pub fn unsettle_for_query(&self, cx: &mut Lowering<'_>, query: QueryId) {
+        self.each_standing(cx, |cx, _, standing| {
             let bears = standing.bearings.iter().any(|bearing| bearing.queries.contains(&query));
-            this.unsettle(standing, this.b.bool(bears));
+            standing.unsettle(cx, cx.b.bool(bears));
         });
     }
 
-    pub fn settle_if_needed(&mut self) {
-        let is_needed = self.get(self.unsettled);
-        self.when(is_needed, |this| {
-            this.b.call(this.settle, &[]);
+    pub fn settle_if_needed(&self, cx: &mut Lowering<'_>) {
+        let is_needed = cx.get(self.unsettled);
+        cx.when(is_needed, |cx| {
+            cx.b.call(self.settle, &[]);
         });
-        self.judge_claims();
-        self.probe_outputs(&[Output::Fallback, Output::InForce]);
+        probe::judge_claims(cx);
+        self.probe_outputs(cx, &[Output::Fallback, Output::InForce]);
     }
 
-    pub(super) fn settle(&mut self) {
-        let zero = self.b.int(0);
-        let rounds = self.b.local(zero);
-        self.if_live(State::Cell(self.doubt), |this| {
-            let doubt = this.get(this.doubt);
-            this.each_standing(|this, _, standing| this.raise(standing.is_unsettled, doubt));
+    pub(super) fn settle(&self, cx: &mut Lowering<'_>) {
+        let zero = cx.b.int(0);
+        let rounds = cx.b.local(zero);
+        cx.if_live(State::Cell(cx.parts.halt.doubt), |cx| {
+            let doubt = cx.get(cx.parts.halt.doubt);
+            self.each_standing(cx, |cx, _, standing| cx.raise(standing.is_unsettled, doubt));
         });
-        self.repeat(|this| {
-            let (is_needed, round) = (this.get(this.unsettled), this.b.read(rounds));
-            this.stop_unless(is_needed);
-            this.set(this.unsettled, Value::FALSE);
-            let has_time = this.b.with(Binary::Less, round, MAX_ROUNDS);
-            let gives_up = this.b.not(has_time);
-            this.each_standing(|this, _, standing| {
+        cx.repeat(|cx| {
+            let (is_needed, round) = (cx.get(self.unsettled), cx.b.read(rounds));
+            cx.stop_unless(is_needed);
+            cx.set(self.unsettled, Value::FALSE);
+            let has_time = cx.b.with(Binary::Less, round, MAX_ROUNDS);
+            let gives_up = cx.b.not(has_time);
+            self.each_standing(cx, |cx, _, standing| {
                 let (is_unsettled, is_active) =
-                    (this.get(standing.is_unsettled), this.get(standing.is_active));
-                let is_due = this.b.and(is_unsettled, is_active);
-                this.set(standing.is_unsettled, Value::FALSE);
-                this.when(is_due, |this| {
-                    this.b.call(standing.rejudge, &[gives_up]);
+                    (cx.get(standing.is_unsettled), cx.get(standing.is_active));
+                let is_due = cx.b.and(is_unsettled, is_active);
+                cx.set(standing.is_unsettled, Value::FALSE);
+                cx.when(is_due, |cx| {
+                    cx.b.call(standing.rejudge, &[gives_up]);
                 });
             });
-            this.increment(rounds);
+            cx.increment(rounds);
         });
-        self.set(self.doubt, Value::FALSE);
-        self.forget_moments();
+        cx.set(cx.parts.halt.doubt, Value::FALSE);
+        self.forget_moments(cx);
     }
 
-    pub(super) fn define_rejudge(&mut self, action: EventId) {
-        let state = self.actions[&action].clone();
+    pub(super) fn define_rejudge(&self, cx: &mut Lowering<'_>, action: EventId) {
+        let state = &self.by_event[&action];
         let Some(standing) = &state.standing else { return };
         let (mut rejudge, mut in_force) =
-            (standing.rejudge, self.history(action, None)[0].store.clone());
+            (standing.rejudge, cx.parts.histories.of(cx, action, None)[0].store.clone());
         if let Some(keyed) = &standing.keyed {
-            self.function(rejudge, |this, params| this.rejudge_each(standing, keyed, params[0]));
+            cx.function(rejudge, |cx, params| keyed.rejudge_each(cx, standing, params[0]));
             (rejudge, in_force) = (keyed.rejudge_one, keyed.current.clone());
         }
-        self.function(rejudge, |this, params| {
-            this.keep_fallback(action, None);
-            let current = this.stored(&in_force);
-            let (mut env, proposal) = (this.at_rest(None), this.stored(&standing.proposal));
+        cx.function(rejudge, |cx, params| {
+            self.keep_fallback(cx, action, None);
+            let current = in_force.read(cx);
+            let (mut env, proposal) = (Env::at_rest(cx, None), standing.proposal.read(cx));
             env.arrival = Some(Arrival::new(
                 action,
                 if state.is_rewritten { proposal.clone() } else { current.clone() },
                 Value::TRUE,
             ));
             env.standing = Some(action);
-            let (halts, firings) = this.interventions(&mut env, action);
+            let (halts, firings) = propose::interventions(cx, &mut env, action);
             let (mut result, mut is_sound, mut is_same) =
                 (current.clone(), Value::TRUE, Value::TRUE);
             if state.is_rewritten {
-                let rewrites = this.rewrites(&firings);
-                (result, is_sound) = this.tighten(&env, action, &rewrites, &current, proposal);
-                is_same = this.are_same_records(action, &result, &current);
+                let rewrites = Rewrites::new(cx, &firings);
+                (result, is_sound) = tighten(cx, &env, action, &rewrites, &current, proposal);
+                is_same = walk::are_same_records(cx, action, &result, &current);
                 env = env.afresh(None);
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
             }
-            let judgement = this.judge_standing(&mut env, action);
-            let (is_halted, is_silent) = (this.is_halted(&env, &halts), this.is_silent(standing));
-            let is_forced = this.b.any([params[0], is_halted, is_silent]);
-            let is_permitted = this.b.and(judgement.is_permitted, is_sound);
-            let stays = this.b.and_not(is_permitted, is_forced);
-            let (was_overdue, is_overdue) = (this.get(standing.is_overdue), this.b.not(stays));
-            this.set(standing.is_overdue, is_overdue);
-            let is_unchanged = this.b.and(stays, is_same);
-            this.return_if(is_unchanged);
+            let judgement = self.judge_standing(cx, &mut env, action);
+            let (is_halted, is_silent) =
+                (cx.parts.halt.is_halted(cx, &env, &halts), standing.is_silent(cx));
+            let is_forced = cx.b.any([params[0], is_halted, is_silent]);
+            let is_permitted = cx.b.and(judgement.is_permitted, is_sound);
+            let stays = cx.b.and_not(is_permitted, is_forced);
+            let (was_overdue, is_overdue) = (cx.get(standing.is_overdue), cx.b.not(stays));
+            cx.set(standing.is_overdue, is_overdue);
+            let is_unchanged = cx.b.and(stays, is_same);
+            cx.return_if(is_unchanged);
 
-            let is_released = this.b.local(Value::TRUE);
-            this.either(
+            let is_released = cx.b.local(Value::TRUE);
+            cx.either(
                 stays,
-                |this| {
-                    this.store(&state.outgoing, &result);
+                |cx| {
+                    state.outgoing.write(cx, &result);
                     if standing.keyed.is_some() {
-                        let tightened = this.stored(&state.outgoing);
-                        this.store(&in_force, &tightened);
+                        let tightened = state.outgoing.read(cx);
+                        in_force.write(cx, &tightened);
                     }
                 },
-                |this| {
-                    let Some((fallback, is_valid)) = this.fallback_for(action, Some(&current))
+                |cx| {
+                    let Some((fallback, is_valid)) = self.fallback_for(cx, action, Some(&current))
                     else {
                         return;
                     };
-                    let is_in_force = this.are_same_records(action, &fallback, &current);
-                    let is_old_news = this.b.and_not(was_overdue, is_valid);
-                    let is_quiet = this.b.or(is_in_force, is_old_news);
-                    this.return_if(is_quiet);
-                    this.store(&state.outgoing, &fallback);
-                    this.b.write(is_released, is_valid);
-                    this.fall_back(standing, is_valid);
+                    let is_in_force = walk::are_same_records(cx, action, &fallback, &current);
+                    let is_old_news = cx.b.and_not(was_overdue, is_valid);
+                    let is_quiet = cx.b.or(is_in_force, is_old_news);
+                    cx.return_if(is_quiet);
+                    state.outgoing.write(cx, &fallback);
+                    cx.b.write(is_released, is_valid);
+                    standing.fall_back(cx, is_valid);
                 },
             );
-            let is_released = this.b.read(is_released);
-            this.report_outgoing(&state, is_released);
-            this.report_reasons(&mut env, &judgement, halts.iter().chain(&firings));
+            let is_released = cx.b.read(is_released);
+            state.report_outgoing(cx, is_released);
+            propose::report_reasons(cx, &mut env, &judgement, halts.iter().chain(&firings));
             let [modified, blocked] =
-                [Outcome::Modified, Outcome::Blocked].map(|outcome| this.b.int(outcome as i64));
+                [Outcome::Modified, Outcome::Blocked].map(|outcome| cx.b.int(outcome as i64));
             let [silence, context] =
-                [Cause::Silence, Cause::Context].map(|cause| this.b.int(cause as i64));
+                [Cause::Silence, Cause::Context].map(|cause| cx.b.int(cause as i64));
             let fields = vec![
-                (offset::STATUS, Width::U8, this.b.select(is_silent, silence, context)),
-                (offset::OUTCOME, Width::U8, this.b.select(stays, modified, blocked)),
+                (offset::STATUS, Width::U8, cx.b.select(is_silent, silence, context)),
+                (offset::OUTCOME, Width::U8, cx.b.select(stays, modified, blocked)),
                 (offset::IS_HALTED, Width::Bool, is_halted),
             ];
-            this.report_judgement(
-                Site::Revoke { action, checks: judgement.checks.clone() },
-                &judgement,
-                fields,
-            );
-            this.release(&state, is_released);
+            judgement.report(cx, Site::Revoke { action, checks: judgement.checks.clone() }, fields);
+            state.release(cx, is_released);
         });
     }
+}
 
-    fn is_silent(&mut self, standing: &Standing) -> Value {
-        let Some(timer) = standing.silence else { return Value::FALSE };
-        let (key, clock) = (self.get(timer), self.clock());
-        self.b.less_equal(key, clock)
-    }
+/// The standing action, slowed as far as the rules now ask, and whether that satisfies them.
+fn tighten(
+    cx: &mut Lowering<'_>,
+    env: &Env,
+    action: EventId,
+    rewrites: &Rewrites<'_>,
+    current: &Record,
+    proposal: Record,
+) -> (Record, Value) {
+    let (rewritten, is_sound) = rewrites.rewrite(cx, action, &proposal);
+    let mut checks = cx.parts.actions.standing_checks(action);
+    checks.retain(|id| !cx.analysis.check_facts[id.0 as usize].recalls.contains(&action));
+    let rewritten = repair::repair(cx, env, action, (&checks, rewrites), rewritten, Value::TRUE);
+    let could_be_proposed = walk::validity(cx, action, &rewritten).0;
+    let mut records = [rewrite::editable(cx, action, current), rewritten, proposal];
+    let each =
+        walk::walk(cx, action, &mut records, &mut |cx, spot| tighten_scalar(cx, rewrites, spot));
+    let [result, ..] = records;
+    let is_valid = walk::validity(cx, action, &result).0;
+    (result, cx.b.all(each.into_iter().chain([is_sound, could_be_proposed, is_valid])))
+}
 
-    /// The standing action, slowed as far as the rules now ask, and whether that satisfies them.
-    fn tighten(
-        &mut self,
-        env: &Env,
-        action: EventId,
-        rewrites: &Rewrites<'_>,
-        current: &Record,
-        proposal: Record,
-    ) -> (Record, Value) {
-        let (rewritten, is_sound) = self.rewrite(action, rewrites, &proposal);
-        let mut checks = self.standing_checks(action);
-        checks.retain(|id| !self.plan.check_facts[id.0 as usize].recalls.contains(&action));
-        let rewritten = self.repair(env, action, (&checks, rewrites), rewritten, Value::TRUE);
-        let could_be_proposed = self.validity(action, &rewritten).0;
-        let mut records = [self.editable(action, current), rewritten, proposal];
-        let each =
-            self.walk(action, &mut records, &mut |this, spot| this.tighten_scalar(rewrites, spot));
-        let [result, ..] = records;
-        let is_valid = self.validity(action, &result).0;
-        (result, self.b.all(each.into_iter().chain([is_sound, could_be_proposed, is_valid])))
-    }
-
-    fn tighten_scalar(&mut self, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {
-        let [current, wanted, proposed] = [0, 1, 2].map(|record| spot.vals[record]);
-        let is_same = self.are_same(current, wanted);
-        let (result, can_follow) = if spot.scalar.is_rate() {
-            let zero = self.b.float(0.0);
-            let [low, high] =
-                [self.b.min(zero, current.value), self.b.max(zero, current.value)].map(Val::number);
-            let wanted = self.confine(spot.scalar, wanted);
-            let slowed = self.clamp(wanted, low, high);
-            let result = self.choose(is_same, current, slowed);
-            spot.replacement = Some(result);
-            (result, self.is_known(slowed))
-        } else {
-            (current, self.are_same(wanted, proposed))
-        };
-        let is_within = self.is_within_limits(rewrites, spot, result);
-        let follows = self.b.and(can_follow, is_within);
-        self.b.or(is_same, follows)
-    }
+fn tighten_scalar(cx: &mut Lowering<'_>, rewrites: &Rewrites<'_>, spot: &mut Spot<'_>) -> Value {
+    let [current, wanted, proposed] = [0, 1, 2].map(|record| spot.vals[record]);
+    let is_same = cx.are_same(current, wanted);
+    let (result, can_follow) = if spot.scalar.is_rate() {
+        let zero = cx.b.float(0.0);
+        let [low, high] =
+            [cx.b.min(zero, current.value), cx.b.max(zero, current.value)].map(Val::number);
+        let wanted = leaf::confine(cx, spot.scalar, wanted);
+        let slowed = number::clamp(cx, wanted, low, high);
+        let result = cx.choose(is_same, current, slowed);
+        spot.replacement = Some(result);
+        (result, cx.is_known(slowed))
+    } else {
+        (current, cx.are_same(wanted, proposed))
+    };
+    let is_within = rewrites.is_within_limits(cx, spot, result);
+    let follows = cx.b.and(can_follow, is_within);
+    cx.b.or(is_same, follows)
 }

@@ -1,33 +1,49 @@
 //! What only a gate on a live system needs: orders from its host, and state that outlives the rules.
 
-mod arrays;
-mod fingerprint;
-mod likeness;
-mod order;
-mod pieces;
-mod structure;
-mod vars;
+pub(crate) mod order;
+pub(crate) mod pieces;
+pub(crate) mod vars;
 
 use rustc_hash::FxHashMap;
-use wai_ir::{Binary, CellId, Port, Stmt, Value, Width};
-use wai_program::{Clock, Effect, Expr, ExprId};
+use wai_analysis::Timeline;
+use wai_emit::{FOREVER, Home, NEVER, Truth};
+use wai_ir::report::Detail;
+use wai_ir::{Binary, CellId, Module, Port, Stmt, Value, Width};
+use wai_program::{Bound, Clock, Effect, Expr, ExprId, Looks, Program};
 use wai_schema::{EventId, SIZE_OFFSET};
 
-pub use self::arrays::array_sources;
-pub use self::likeness::{only_holds_back, same_fallback};
 use self::order::KIND_BITS;
 pub use self::order::{Handling, Order};
-pub(crate) use self::pieces::{Claim, Claims};
+pub(crate) use self::pieces::{Inventory, StateGroup};
 pub use self::pieces::{Loss, Piece};
-pub(crate) use self::structure::Structure;
 pub(crate) use self::vars::Payload;
 pub use self::vars::var_words;
-use crate::Lowering;
-use crate::expr::{Env, Truth};
-use crate::state::Home;
+use crate::context::{Host, gate_home, lower_for};
+use crate::expr::Env;
 use crate::step::Trigger;
-use crate::temporal::Timeline;
-use crate::time::{FOREVER, NEVER};
+use crate::time::pass;
+use crate::{Error, Lowering, Refusal, step};
+
+#[derive(Debug)]
+pub struct LiveModule {
+    pub module: Module,
+    pub pieces: Vec<Piece>,
+    /// A longer time between two stamps is a fault.
+    pub longest_gap: Option<i64>,
+}
+
+/// Lowers for a host that gives [`Order`]s, and carries pieces of state from other rules.
+pub fn lower_live(program: &Program, detail: Detail) -> Result<LiveModule, Error> {
+    if let Some(model) = &program.model {
+        let location = program.behaviour(model.step).location.clone();
+        return Err(Error { refusal: Refusal::LiveModel, location });
+    }
+    lower_for(program, detail, Host { gives_orders: true, ..Host::default() }, |cx, _| {
+        let (inventory, longest_gap) = (pieces::inventory(&cx), pass::longest_gap(&cx));
+        let module = cx.b.finish();
+        LiveModule { pieces: inventory.place(&module), module, longest_gap }
+    })
+}
 
 #[derive(Debug)]
 pub(crate) struct Live {
@@ -48,166 +64,167 @@ struct BlindSpot {
     end: CellId,
 }
 
-impl Lowering<'_> {
-    pub fn allocate_live(&mut self) {
-        let home = self.home.clone();
+impl Live {
+    pub fn new(cx: &mut Lowering<'_>) -> Live {
+        let home = gate_home();
         let mut live = Live {
-            handling: self.int_cell(&home, "handling", 0),
-            locked: self.bool_cell(&home, "locked", false),
+            handling: cx.int_cell(&home, "handling", 0),
+            locked: cx.bool_cell(&home, "locked", false),
             has_come: Vec::new(),
             blind_spots: FxHashMap::default(),
         };
-        for event in &self.program.schema.events {
-            live.has_come.push(self.bool_cell(&Home::new(&event.name, None), "has_come", false));
+        for event in &cx.program.schema.events {
+            live.has_come.push(cx.bool_cell(&Home::new(&event.name), "has_come", false));
         }
-        for (timeline, expr) in self.unsliced_monitors() {
-            let home = self.plan[timeline].home.clone();
+        for (timeline, expr) in cx.parts.past.unsliced_monitors(cx) {
+            let home = cx.timeline_home(timeline);
             let spot = BlindSpot {
-                is_new: self.bool_cell(&home, "new", false),
-                end: self.int_cell(&home, "blind", NEVER),
+                is_new: cx.bool_cell(&home, "new", false),
+                end: cx.int_cell(&home, "blind", NEVER),
             };
             live.blind_spots.insert((timeline, expr), spot);
         }
-        self.live = Some(live);
+        live
     }
+}
 
-    pub fn note_arrival(&mut self, event: EventId) {
-        if let Some(live) = &self.live {
-            self.set(live.has_come[event.0 as usize], Value::TRUE);
-        }
+pub fn note_arrival(cx: &mut Lowering<'_>, event: EventId) {
+    if let Some(live) = &*cx.parts.live {
+        cx.set(live.has_come[event.0 as usize], Value::TRUE);
     }
+}
 
-    pub fn is_locked(&mut self) -> Value {
-        let cell = self.live.as_ref().map(|live| live.locked);
-        cell.map_or(Value::FALSE, |cell| self.get(cell))
+pub fn is_locked(cx: &mut Lowering<'_>) -> Value {
+    let cell = cx.parts.live.as_ref().map(|live| live.locked);
+    cell.map_or(Value::FALSE, |cell| cx.get(cell))
+}
+
+/// Whether every past operator of the timeline has seen as far back as it looks.
+pub fn has_no_blind_spot(cx: &mut Lowering<'_>, env: &Env) -> Value {
+    let mut is_clear = Value::TRUE;
+    for ((_, expr), spot) in blind_spots(cx).into_iter().filter(|it| it.0.0 == env.timeline) {
+        let (now, end) = (lookback(cx, env, expr).0, cx.get(spot.end));
+        let sees_all = cx.b.less_equal(end, now);
+        is_clear = cx.b.and(is_clear, sees_all);
     }
+    is_clear
+}
 
-    /// Whether every past operator of the timeline has seen as far back as it looks.
-    pub fn has_no_blind_spot(&mut self, env: &Env) -> Value {
-        let mut is_clear = Value::TRUE;
-        for ((_, expr), spot) in self.blind_spots().into_iter().filter(|it| it.0.0 == env.timeline)
-        {
-            let (now, end) = (self.lookback(env, expr).0, self.get(spot.end));
-            let sees_all = self.b.less_equal(end, now);
-            is_clear = self.b.and(is_clear, sees_all);
-        }
-        is_clear
+/// Takes away a past operator's "false" while what it has not seen could make it true.
+pub fn mind_blind_spot(cx: &mut Lowering<'_>, env: &mut Env, expr: ExprId, truth: Truth) -> Truth {
+    let spot = cx.parts.live.as_ref().and_then(|live| live.blind_spots.get(&(env.timeline, expr)));
+    let Some(&BlindSpot { end, .. }) = spot else { return truth };
+    let (now, end) = (lookback(cx, env, expr).0, cx.get(end));
+    let mut is_blind = cx.b.less(now, end);
+    if let Expr::Past(past) = cx.exprs[expr]
+        && past.looks() == Looks::AtAllTimes
+    {
+        let is_broken = env.truth(cx, past.cause()).no;
+        is_blind = cx.b.and_not(is_blind, is_broken);
     }
+    let [no, waits] = [truth.no, truth.waits].map(|it| cx.b.and_not(it, is_blind));
+    Truth { no, waits, ..truth }
+}
 
-    /// Takes away a past operator's "false" while what it has not seen could make it true.
-    pub fn mind_blind_spot(&mut self, env: &mut Env, expr: ExprId, truth: Truth) -> Truth {
-        let spot = self.live.as_ref().and_then(|live| live.blind_spots.get(&(env.timeline, expr)));
-        let Some(&BlindSpot { end, .. }) = spot else { return truth };
-        let (now, end) = (self.lookback(env, expr).0, self.get(end));
-        let mut is_blind = self.b.less(now, end);
-        if let Expr::Held(operand, _) = self.exprs[expr] {
-            let is_broken = self.truth(env, operand).no;
-            is_blind = self.b.and_not(is_blind, is_broken);
-        }
-        let [no, waits] = [truth.no, truth.waits].map(|it| self.b.and_not(it, is_blind));
-        Truth { no, waits, ..truth }
+/// The present in the operator's own measure, and how much of that it takes to see all it needs.
+fn lookback(cx: &mut Lowering<'_>, env: &Env, expr: ExprId) -> (Value, Option<i64>) {
+    let Expr::Past(past) = cx.exprs[expr] else { return (env.instant, None) };
+    let Bound { clock, to: span, .. } = past.bound();
+    match clock {
+        Clock::Steps => (cx.get(cx.parts.past.step_counter(env.timeline)), span),
+        Clock::Nanoseconds => (env.instant, span.map(|span| 2 * span + 1)),
     }
+}
 
-    /// The present in the operator's own measure, and how much of that it takes to see all it needs.
-    fn lookback(&mut self, env: &Env, expr: ExprId) -> (Value, Option<i64>) {
-        let (clock, span) = match self.exprs[expr] {
-            Expr::Since(bound, ..) => (bound.clock, bound.to),
-            Expr::Held(_, duration) => (Clock::Nanoseconds, Some(duration)),
-            _ => (Clock::Steps, Some(1)),
+/// Only a live host gives orders. The cases are those of [`Order::code`].
+pub fn obey(cx: &mut Lowering<'_>, payload: Payload) {
+    let Some(&Live { handling, locked, .. }) = cx.parts.live.as_ref() else { return };
+    let code = cx.b.load(payload.order.plus(SIZE_OFFSET), Width::U32);
+    let kind = cx.b.with(Binary::And, code, (1 << KIND_BITS) - 1);
+    let argument = cx.b.with(Binary::ShiftRightSigned, code, KIND_BITS.into());
+    let cases = vec![
+        Vec::new(),
+        cx.block(|cx| cx.parts.actions.tell_fallbacks(cx)),
+        cx.block(|cx| reset(cx, locked)),
+        cx.block(review),
+        cx.block(|cx| {
+            let events = cx.program.schema.ids();
+            let each =
+                events.map(|action| cx.block(|cx| cx.parts.actions.revoke_by_order(cx, action)));
+            let cases = each.chain([Vec::new()]).collect();
+            cx.b.push(Stmt::Switch(argument, cases));
+        }),
+        cx.block(|cx| cx.set(handling, argument)),
+        cx.block(vars::tell_vars),
+        cx.block(|cx| cx.parts.slices.tell_slices(cx)),
+        // What follows these two is no record, so the input ends with them.
+        cx.block(|cx| {
+            payload.set_vars(cx, locked);
+            cx.leave(0);
+        }),
+        cx.block(|cx| {
+            cx.parts.slices.set_slice(cx, argument, payload);
+            cx.leave(0);
+        }),
+        Vec::new(),
+    ];
+    cx.b.push(Stmt::Switch(kind, cases));
+}
+
+fn blind_spots(cx: &Lowering<'_>) -> Vec<((Timeline, ExprId), BlindSpot)> {
+    let spots = cx.parts.live.iter().flat_map(|live| &live.blind_spots);
+    spots.map(|(monitor, spot)| (*monitor, *spot)).collect()
+}
+
+fn reset(cx: &mut Lowering<'_>, locked: CellId) {
+    cx.set(cx.parts.halt.halted, Value::FALSE);
+    cx.set(locked, Value::FALSE);
+    blind_spots(cx).into_iter().for_each(|(_, spot)| cx.set_int(spot.end, NEVER));
+    cx.set_int(cx.between_events, -1);
+    let mut env = Env::at_rest(cx, None);
+    let halts = cx
+        .parts
+        .slices
+        .all_firings(cx, &mut env, |cx, _, effect| cx.b.bool(*effect == Effect::Halt));
+    cx.parts.halt.apply(cx, &mut env, &halts);
+    cx.parts.actions.settle_if_needed(cx);
+    cx.set_int(cx.between_events, 0);
+}
+
+fn review(cx: &mut Lowering<'_>) {
+    cx.set_int(cx.between_events, -1);
+    let mut env = Env::at_rest(cx, None);
+    for ((timeline, expr), spot) in blind_spots(cx) {
+        env.timeline = timeline;
+        let end = match lookback(cx, &env, expr) {
+            (now, Some(span)) => cx.b.with(Binary::Add, now, span),
+            (_, None) => cx.b.int(FOREVER),
         };
-        match clock {
-            Clock::Steps => (self.get(self.step_counter(env.timeline)), span),
-            Clock::Nanoseconds => (env.instant, span.map(|span| 2 * span + 1)),
-        }
+        let is_new = cx.get(spot.is_new);
+        cx.when(is_new, |cx| cx.set(spot.end, end));
+        cx.set(spot.is_new, Value::FALSE);
     }
+    // Lanes that were carried in need not agree; the next step finds out.
+    cx.parts.past.lane_agreements(cx).into_iter().for_each(|cell| cx.set(cell, Value::FALSE));
+    retain_arrivals(cx);
+    cx.parts.timers.arm_carried(cx);
+    cx.parts.slices.start(cx);
+    step::step(cx, &Trigger::Deadline(vec![Value::FALSE; cx.program.rules.len()].into()));
+    cx.parts.actions.review_standing(cx);
+    cx.set_int(cx.between_events, 0);
+}
 
-    /// Only a live host gives orders. The cases are those of [`Order::code`].
-    pub fn obey(&mut self, payload: Payload) {
-        let Some(&Live { handling, locked, .. }) = self.live.as_ref() else { return };
-        let code = self.b.load(payload.order.plus(SIZE_OFFSET), Width::U32);
-        let kind = self.b.with(Binary::And, code, (1 << KIND_BITS) - 1);
-        let argument = self.b.with(Binary::ShiftRightSigned, code, KIND_BITS.into());
-        let cases = vec![
-            Vec::new(),
-            self.block(Self::tell_fallbacks),
-            self.block(|this| this.reset(locked)),
-            self.block(Self::review),
-            self.block(|this| {
-                let events = this.program.schema.ids();
-                let each = events.map(|action| this.block(|this| this.revoke_by_order(action)));
-                let cases = each.chain([Vec::new()]).collect();
-                this.b.push(Stmt::Switch(argument, cases));
-            }),
-            self.block(|this| this.set(handling, argument)),
-            self.block(Self::tell_vars),
-            self.block(Self::tell_slices),
-            // What follows these two is no record, so the input ends with them.
-            self.block(|this| {
-                this.set_vars(payload, locked);
-                this.leave(0);
-            }),
-            self.block(|this| {
-                this.set_slice(argument, payload);
-                this.leave(0);
-            }),
-            Vec::new(),
-        ];
-        self.b.push(Stmt::Switch(kind, cases));
-    }
-
-    fn blind_spots(&self) -> Vec<((Timeline, ExprId), BlindSpot)> {
-        let spots = self.live.iter().flat_map(|live| &live.blind_spots);
-        spots.map(|(monitor, spot)| (*monitor, *spot)).collect()
-    }
-
-    fn reset(&mut self, locked: CellId) {
-        self.set(self.halted, Value::FALSE);
-        self.set(locked, Value::FALSE);
-        self.blind_spots().into_iter().for_each(|(_, spot)| self.set_int(spot.end, NEVER));
-        self.set_int(self.between_events, -1);
-        let mut env = self.at_rest(None);
-        let halts =
-            self.all_firings(&mut env, |this, _, effect| this.b.bool(*effect == Effect::Halt));
-        self.apply_halts(&mut env, &halts);
-        self.settle_if_needed();
-        self.set_int(self.between_events, 0);
-    }
-
-    fn review(&mut self) {
-        self.set_int(self.between_events, -1);
-        let mut env = self.at_rest(None);
-        for ((timeline, expr), spot) in self.blind_spots() {
-            env.timeline = timeline;
-            let end = match self.lookback(&env, expr) {
-                (now, Some(span)) => self.b.with(Binary::Add, now, span),
-                (_, None) => self.b.int(FOREVER),
-            };
-            let is_new = self.get(spot.is_new);
-            self.when(is_new, |this| this.set(spot.end, end));
-            self.set(spot.is_new, Value::FALSE);
-        }
-        // Lanes that were carried in need not agree; the next step finds out.
-        self.lane_agreements().into_iter().for_each(|cell| self.set(cell, Value::FALSE));
-        self.retain_arrivals();
-        self.arm_carried_timers();
-        self.start_slices();
-        self.step(&Trigger::Deadline(vec![Value::FALSE; self.program.rules.len()].into()));
-        self.review_standing();
-        self.set_int(self.between_events, 0);
-    }
-
-    /// Later rules may ask whether and when an event came, so that is kept though these do not.
-    /// Feeding it into a port, which means nothing but after a fault, saves it from pruning.
-    fn retain_arrivals(&mut self) {
-        let has_come = self.live.as_ref().map(|live| live.has_come.clone()).unwrap_or_default();
-        for (event, has_come) in self.program.schema.ids().zip(has_come) {
-            let (has_come, zero) = (self.get(has_come), self.b.int(0));
-            let latest = &self.history(event, None)[0];
-            for time in [latest.time, latest.proposed_at] {
-                let time = self.get(time);
-                let time = self.b.select(has_come, time, zero);
-                self.update(self.place(Port::Position.cell()), Binary::Max, time);
-            }
+/// Later rules may ask whether and when an event came, so that is kept though these do not.
+/// Feeding it into a port, which means nothing but after a fault, saves it from pruning.
+fn retain_arrivals(cx: &mut Lowering<'_>) {
+    let has_come = cx.parts.live.as_ref().map(|live| live.has_come.clone()).unwrap_or_default();
+    for (event, has_come) in cx.program.schema.ids().zip(has_come) {
+        let (has_come, zero) = (cx.get(has_come), cx.b.int(0));
+        let latest = &cx.parts.histories.of(cx, event, None)[0];
+        for time in [latest.time, latest.proposed_at] {
+            let time = cx.get(time);
+            let time = cx.b.select(has_come, time, zero);
+            cx.update(cx.place(Port::Position.cell()), Binary::Max, time);
         }
     }
 }

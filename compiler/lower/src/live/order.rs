@@ -76,17 +76,15 @@ impl Handling {
     }
 }
 
-impl Lowering<'_> {
-    /// Every flag is the constant false unless the proposal comes from a host that gives orders.
-    pub fn handling(&mut self, is_from_host: bool) -> Handling<Value> {
-        let cell = self.live.as_ref().filter(|_| is_from_host).map(|live| live.handling);
-        let code = cell.map(|cell| self.get(cell));
-        let [is_uncounted, is_repeat, is_trial, is_vetoed, is_rewritten, is_tightening] =
-            std::array::from_fn(|bit| {
-                let Some(code) = code else { return Value::FALSE };
-                let masked = self.b.with(Binary::And, code, 1 << bit);
-                self.b.with(Binary::NotEqual, masked, 0)
-            });
-        Handling { is_uncounted, is_repeat, is_trial, is_vetoed, is_rewritten, is_tightening }
-    }
+/// Every flag is the constant false unless the proposal comes from a host that gives orders.
+pub fn handling(cx: &mut Lowering<'_>, is_from_host: bool) -> Handling<Value> {
+    let cell = cx.parts.live.as_ref().filter(|_| is_from_host).map(|live| live.handling);
+    let code = cell.map(|cell| cx.get(cell));
+    let [is_uncounted, is_repeat, is_trial, is_vetoed, is_rewritten, is_tightening] =
+        std::array::from_fn(|bit| {
+            let Some(code) = code else { return Value::FALSE };
+            let masked = cx.b.with(Binary::And, code, 1 << bit);
+            cx.b.with(Binary::NotEqual, masked, 0)
+        });
+    Handling { is_uncounted, is_repeat, is_trial, is_vetoed, is_rewritten, is_tightening }
 }

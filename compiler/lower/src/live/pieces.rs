@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use wai_analysis::compare::{Fingerprints, hash};
 use wai_ir::{CellId, Module, Port, RegionId, TableId, Width};
 use wai_schema::EventId;
 
-use super::fingerprint::{Fingerprints, hash};
-use crate::Lowering;
+use crate::record::history;
+use crate::{Lowering, temporal};
 
 /// Bytes of state that mean the same in any module where they have the same key.
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ pub enum Loss {
 
 /// A piece whose place is not known yet.
 #[derive(Debug, Default)]
-pub(crate) struct Claim {
+pub(crate) struct StateGroup {
     pub key: u64,
     pub cells: Vec<CellId>,
     pub regions: Vec<RegionId>,
@@ -56,92 +57,77 @@ pub(crate) struct Claim {
     pub is_timeless: bool,
 }
 
-impl Claim {
-    pub fn new(key: u64, cells: impl IntoIterator<Item = CellId>) -> Claim {
-        Claim { key, cells: cells.into_iter().collect(), ..Claim::default() }
+impl StateGroup {
+    pub fn new(key: u64, cells: impl IntoIterator<Item = CellId>) -> StateGroup {
+        StateGroup { key, cells: cells.into_iter().collect(), ..StateGroup::default() }
     }
 }
 
-pub(crate) struct Claims<'p> {
+pub(crate) struct Inventory<'p> {
     pub prints: Fingerprints<'p>,
-    pub all: Vec<Claim>,
+    pub all: Vec<StateGroup>,
     /// What holds nothing between steps, or is worked out anew.
-    pub scratch: Claim,
+    pub scratch: StateGroup,
 }
 
 /// The owner of whatever state is not one unsliced item's own.
 const SHARED: &str = "for each";
 
-impl<'p> Lowering<'p> {
-    pub fn claims(&self) -> Claims<'p> {
-        let unkept =
-            [Port::Time.cell(), Port::Position.cell(), self.between_events, self.unsettled];
-        let prints = Fingerprints::new(self.program);
-        let mut claims = Claims { prints, all: Vec::new(), scratch: Claim::new(0, unkept) };
-        let timeless = |claim| Claim { is_timeless: true, ..claim };
-        claims.all.extend([
-            Claim::new(hash("clock"), [Port::Clock.cell(), Port::Wake.cell()]),
-            timeless(Claim::new(hash("events"), [Port::Events.cell()])),
-            timeless(Claim::new(hash("halted"), [self.halted])),
-        ]);
-        claims.scratch.cells.push(self.doubt);
-        claims.scratch.cells.extend(self.lane_agreements());
-        claims.scratch.regions.extend(&self.work_areas);
-        for (var, &cells) in self.program.vars.iter().zip(&self.vars) {
-            if var.slicing.is_none() {
-                let existed = hash(("var", &var.name));
-                claims.all.push(Claim::new(existed, []));
-                claims.all.push(timeless(Claim {
-                    loss: Loss::UnknownAfter(existed),
-                    unknown: cells.map(|cell| (cell, 0)).into(),
-                    ..Claim::new(claims.prints.of((&var.name, &var.scalar)), cells)
-                }));
-            }
+pub fn inventory<'p>(cx: &Lowering<'p>) -> Inventory<'p> {
+    let unkept = [Port::Time.cell(), Port::Position.cell(), cx.between_events];
+    let prints = Fingerprints::new(cx.program);
+    let mut inventory = Inventory { prints, all: Vec::new(), scratch: StateGroup::new(0, unkept) };
+    let timeless = |group| StateGroup { is_timeless: true, ..group };
+    inventory.all.extend([
+        StateGroup::new(hash("clock"), [Port::Clock.cell(), Port::Wake.cell()]),
+        timeless(StateGroup::new(hash("events"), [Port::Events.cell()])),
+        timeless(StateGroup::new(hash("halted"), [cx.parts.halt.halted])),
+    ]);
+    inventory.scratch.cells.push(cx.parts.halt.doubt);
+    inventory.scratch.cells.extend(cx.parts.past.lane_agreements(cx));
+    inventory.scratch.regions.extend(&cx.work_areas);
+    for (var, &cells) in cx.program.vars.iter().zip(cx.parts.vars.all_cells()) {
+        if var.slicing.is_none() {
+            let existed = hash(("var", &var.name));
+            inventory.all.push(StateGroup::new(existed, []));
+            inventory.all.push(timeless(StateGroup {
+                loss: Loss::UnknownAfter(existed),
+                unknown: cells.map(|cell| (cell, 0)).into(),
+                ..StateGroup::new(inventory.prints.of((&var.name, &var.scalar)), cells)
+            }));
         }
-        let Some(live) = &self.live else { return claims };
-        claims.scratch.cells.push(live.handling);
-        claims.all.push(timeless(Claim::new(hash("locked"), [live.locked])));
-        for (event, &has_come) in self.program.schema.ids().zip(&live.has_come) {
-            claims.all.push(timeless(Claim::new(self.arrival_key(event), [has_come])));
-            self.claim_history(&mut claims, event);
-        }
-        for (&monitor, spot) in &live.blind_spots {
-            let mut claim = self.claim_monitor(&claims, monitor);
-            claim.cells.push(spot.end);
-            claims.scratch.cells.push(spot.is_new);
-            claims.all.push(Claim { loss: Loss::Blind, unknown: vec![(spot.is_new, 1)], ..claim });
-        }
-        self.emitted.values().for_each(|(store, _)| store.claim_as_scratch(&mut claims));
-        self.claim_judged(&mut claims);
-        self.claim_counters(&mut claims);
-        self.claim_actions(&mut claims);
-        self.claim_timers(&mut claims);
-        claims
     }
-
-    /// Checks that are judged together share a cell that says that they have been.
-    fn claim_judged(&self, claims: &mut Claims<'_>) {
-        let mut sharers = BTreeMap::<CellId, Vec<_>>::new();
-        for (check, cells) in self.program.checks.iter().zip(&self.judged) {
-            for (index, &cell) in cells.iter().enumerate() {
-                sharers.entry(cell).or_default().push((&check.item.name, index));
-            }
-        }
-        let each = sharers.into_iter().map(|(cell, names)| Claim::new(hash(names), [cell]));
-        claims.all.extend(each.map(|claim| Claim {
-            is_timeless: true,
-            loss: Loss::Unimportant,
-            ..claim
-        }));
+    let Some(live) = &*cx.parts.live else { return inventory };
+    inventory.scratch.cells.push(live.handling);
+    inventory.all.push(timeless(StateGroup::new(hash("locked"), [live.locked])));
+    for (event, &has_come) in cx.program.schema.ids().zip(&live.has_come) {
+        inventory.all.push(timeless(StateGroup::new(arrival_key(cx, event), [has_come])));
+        history::list(cx, &mut inventory, event);
     }
-
-    /// The key of the piece that says whether the event has come.
-    pub fn arrival_key(&self, event: EventId) -> u64 {
-        hash(("has come", &self.program.schema[event].name))
+    for (&monitor, spot) in &live.blind_spots {
+        let mut group = cx.parts.past.list_monitor(cx, &inventory, monitor);
+        group.cells.push(spot.end);
+        inventory.scratch.cells.push(spot.is_new);
+        inventory.all.push(StateGroup {
+            loss: Loss::Blind,
+            unknown: vec![(spot.is_new, 1)],
+            ..group
+        });
     }
+    cx.parts.emitted.list(&mut inventory);
+    cx.parts.checks.list(cx, &mut inventory);
+    temporal::list_counters(cx, &mut inventory);
+    cx.parts.actions.list(cx, &mut inventory);
+    cx.parts.timers.list(&mut inventory);
+    inventory
 }
 
-impl Claims<'_> {
+/// The key of the piece that says whether the event has come.
+pub fn arrival_key(cx: &Lowering<'_>, event: EventId) -> u64 {
+    hash(("has come", &cx.program.schema[event].name))
+}
+
+impl Inventory<'_> {
     pub fn place(mut self, module: &Module) -> Vec<Piece> {
         let layout = module.layout();
         let cell_span = |id: &CellId| {
@@ -158,65 +144,66 @@ impl Claims<'_> {
             let (start, row) = layout.tables[id.0 as usize];
             Some(start as usize..(start + u64::from(row) * module.tables[id.0 as usize]) as usize)
         };
-        let claimed = std::mem::take(&mut self.all);
-        let rest = self.unclaimed(module, &claimed);
-        let slices = rest.get(SHARED).map(|(claim, _)| claim.key);
-        let claimed = claimed.into_iter().map(|mut claim| {
-            if claim.needs_slices {
-                claim.key = hash((claim.key, slices));
+        let listed = std::mem::take(&mut self.all);
+        let rest = self.unlisted(module, &listed);
+        let slices = rest.get(SHARED).map(|(group, _)| group.key);
+        let listed = listed.into_iter().map(|mut group| {
+            if group.needs_slices {
+                group.key = hash((group.key, slices));
             }
-            let cell = claim.cells.first().map(|cell| &module.cells[cell.0 as usize].owner);
-            (cell.cloned().unwrap_or_default(), (claim, Vec::new()))
+            let cell = group.cells.first().map(|cell| &module.cells[cell.0 as usize].owner);
+            (cell.cloned().unwrap_or_default(), (group, Vec::new()))
         });
-        let piece = |(owner, (claim, tables)): (Arc<str>, (Claim, Vec<TableId>))| Piece {
-            holds_slices: Some(claim.key) == slices,
+        let piece = |(owner, (group, tables)): (Arc<str>, (StateGroup, Vec<TableId>))| Piece {
+            holds_slices: Some(group.key) == slices,
             owner,
-            key: claim.key,
-            spans: (claim.cells.iter().map(cell_span))
-                .chain(claim.regions.iter().map(region_span))
+            key: group.key,
+            spans: (group.cells.iter().map(cell_span))
+                .chain(group.regions.iter().map(region_span))
                 .chain(tables.iter().map(table_span))
                 .collect(),
-            loss: claim.loss,
-            unknown: (claim.unknown.iter())
+            loss: group.loss,
+            unknown: (group.unknown.iter())
                 .filter_map(|(cell, bits)| Some((cell_span(cell)?, *bits)))
                 .collect(),
-            is_timeless: claim.is_timeless,
+            is_timeless: group.is_timeless,
         };
-        claimed.chain(rest).map(piece).collect()
+        listed.chain(rest).map(piece).collect()
     }
 
     /// All other state stays with its item. Slices share rows, so they stay or go together.
-    fn unclaimed(
+    fn unlisted(
         &self,
         module: &Module,
-        claimed: &[Claim],
-    ) -> BTreeMap<Arc<str>, (Claim, Vec<TableId>)> {
+        listed: &[StateGroup],
+    ) -> BTreeMap<Arc<str>, (StateGroup, Vec<TableId>)> {
         let mut cells: Vec<_> = module.cells.iter().map(|cell| cell.is_live).collect();
         let mut regions: Vec<_> = module.regions.iter().map(|region| region.is_live).collect();
-        for claim in claimed.iter().chain([&self.scratch]) {
-            claim.cells.iter().for_each(|cell| cells[cell.0 as usize] = false);
-            claim.regions.iter().for_each(|region| regions[region.0 as usize] = false);
+        for group in listed.iter().chain([&self.scratch]) {
+            group.cells.iter().for_each(|cell| cells[cell.0 as usize] = false);
+            group.regions.iter().for_each(|region| regions[region.0 as usize] = false);
         }
         let (mut rest, mut items) = (BTreeMap::new(), BTreeMap::new());
-        let mut add = |owner: &Arc<str>, shape: u64, put: &dyn Fn(&mut Claim, &mut Vec<_>)| {
+        let mut add = |owner: &Arc<str>, shape: u64, put: &dyn Fn(&mut StateGroup, &mut Vec<_>)| {
             let item = *items.entry(owner.clone()).or_insert_with(|| self.prints.item(owner));
             let is_own = item.is_some_and(|(item, _)| item.slicing.is_none());
-            let (claim, tables) = rest
-                .entry(if is_own { owner.clone() } else { SHARED.into() })
-                .or_insert_with(|| (Claim { loss: Loss::Afresh, ..Claim::default() }, Vec::new()));
+            let (group, tables) =
+                rest.entry(if is_own { owner.clone() } else { SHARED.into() }).or_insert_with(
+                    || (StateGroup { loss: Loss::Afresh, ..StateGroup::default() }, Vec::new()),
+                );
             let print = item.map_or_else(|| self.prints.owner(owner), |(_, print)| print);
-            claim.key = hash((claim.key, owner, print, shape));
-            put(claim, tables);
+            group.key = hash((group.key, owner, print, shape));
+            put(group, tables);
         };
         for (id, cell) in (0..).zip(&module.cells).filter(|(id, _)| cells[*id as usize]) {
-            add(&cell.owner, hash((cell.name, cell.ty)), &|claim, tables| match cell.table {
+            add(&cell.owner, hash((cell.name, cell.ty)), &|group, tables| match cell.table {
                 Some(table) if !tables.contains(&table) => tables.push(table),
                 Some(_) => {}
-                None => claim.cells.push(CellId(id)),
+                None => group.cells.push(CellId(id)),
             });
         }
         for (id, region) in (0..).zip(&module.regions).filter(|(id, _)| regions[*id as usize]) {
-            add(&region.owner, hash(region.name), &|claim, _| claim.regions.push(RegionId(id)));
+            add(&region.owner, hash(region.name), &|group, _| group.regions.push(RegionId(id)));
         }
         rest
     }

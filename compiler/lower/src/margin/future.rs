@@ -3,16 +3,15 @@
 //! The formula is turned round to look back. What opens an obligation is a signal, which is carried
 //! forward to the steps at which the obligation can fail, and meets there what would fail it.
 
-use std::rc::Rc;
-
+use wai_emit::{Emitter, Home};
 use wai_ir::{CellId, Ty, Value};
 use wai_program::{Bound, CheckId, Clock, Constant, Expr, ExprId, Literal};
 
 use super::trail::{Entry, Note, Trail, Window};
-use crate::Lowering;
 use crate::expr::{Env, Margins};
-use crate::state::Home;
-use crate::step::{Trigger, formula_roots};
+use crate::margin::{Gauges, trail};
+use crate::step::Trigger;
+use crate::{Lowering, expr, report};
 
 /// A part that is shared is turned round for each of its uses, so past this the rest gives no hint.
 const MAX_SIGNALS: usize = 1024;
@@ -47,65 +46,118 @@ impl Hindsight {
     }
 }
 
-impl Lowering<'_> {
-    pub(super) fn allocate_hindsights(&mut self) {
-        for id in self.futures.keys().copied().collect::<Vec<_>>() {
-            let check = &self.program[id];
-            let home = Home::new(&check.item.name, check.item.slicing);
+impl Gauges {
+    pub(super) fn allocate_hindsights(&mut self, cx: &mut Lowering<'_>) {
+        for id in
+            cx.analysis.check_ids().filter(|&id| cx.analysis.looks_ahead(id)).collect::<Vec<_>>()
+        {
+            let check = &cx.program[id];
+            let home = cx.home_of(&check.item.name, check.item.slicing);
             let mut sight = Hindsight {
-                counter: self.gauge_cell(&home, Ty::Int, 0),
+                counter: trail::gauge_cell(cx, &home, Ty::Int, 0),
                 home,
                 signals: vec![Signal::All(Vec::new()), Signal::Any(Vec::new())],
                 failure: NEVER,
             };
-            sight.failure = self.failure(&mut sight, (formula_roots(check)[0], true), ALWAYS);
-            self.gauges.futures.insert(id, Rc::new(sight));
+            sight.failure = sight.failure(cx, (check.formula.roots()[0], true), ALWAYS);
+            self.futures.insert(id, sight);
         }
     }
 
+    /// The check's margin if `env` were a step, and what that step would leave behind.
+    pub(super) fn future_margin(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        id: CheckId,
+    ) -> (Value, Vec<Note>) {
+        let [never, always] = [f64::NEG_INFINITY, f64::INFINITY].map(|end| cx.b.float(end));
+        let Some(sight) = self.futures.get(&id) else {
+            return (always, Vec::new());
+        };
+        let (mut values, mut notes, mut memo) = (Vec::new(), Vec::new(), Margins::default());
+        for signal in &sight.signals {
+            let value = match signal {
+                &Signal::Fails((expr, is_positive)) => {
+                    let margin = env.signed_margin(cx, expr, &mut memo);
+                    if is_positive { expr::margin::opposite(cx, margin) } else { margin }
+                }
+                Signal::All(all) => all.iter().fold(always, |a, &b| cx.b.min(a, values[b])),
+                Signal::Any(any) => any.iter().fold(never, |a, &b| cx.b.max(a, values[b])),
+                Signal::Carried(trail, entries) => {
+                    let [own, kept] = entries.map(|[margin, cap]| {
+                        trail.note(cx, env, Entry { margin: values[margin], cap: values[cap] })
+                    });
+                    notes.push(kept);
+                    trail::recall(cx, &own)
+                }
+            };
+            values.push(value);
+        }
+        (expr::margin::opposite(cx, values[sight.failure]), notes)
+    }
+
+    /// Takes a step. The margin of an action was reported when it was proposed.
+    pub fn advance_hindsight(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        trigger: &Trigger,
+        id: CheckId,
+    ) {
+        let Some(counter) = self.futures.get(&id).map(|sight| sight.counter) else { return };
+        let (margin, notes) = self.future_margin(cx, env, id);
+        if !trigger.event().is_some_and(|event| cx.program[id].gates.contains(&event)) {
+            report::margin(cx, id, margin);
+        }
+        notes.into_iter().for_each(|note| trail::commit(cx, note));
+        cx.increment(cx.place(counter));
+    }
+}
+
+impl Hindsight {
     /// That `literal`, which was demanded wherever `opened` was so, fails now.
-    fn failure(&mut self, sight: &mut Hindsight, literal: Literal, opened: SignalId) -> SignalId {
-        let (exprs, (expr, is_positive)) = (self.exprs, literal);
+    fn failure(&mut self, cx: &mut Lowering<'_>, literal: Literal, opened: SignalId) -> SignalId {
+        let (exprs, (expr, is_positive)) = (cx.exprs, literal);
         match exprs[expr] {
-            _ if sight.signals.len() > MAX_SIGNALS => NEVER,
+            _ if self.signals.len() > MAX_SIGNALS => NEVER,
             _ if !exprs.facts(expr).has_future => {
-                let fails = sight.add(Signal::Fails(literal));
-                sight.add(Signal::All(vec![opened, fails]))
+                let fails = self.add(Signal::Fails(literal));
+                self.add(Signal::All(vec![opened, fails]))
             }
             Expr::Next(operand) => {
-                let due = self.carried(sight, Window::PREVIOUS, [[opened, ALWAYS]; 2]);
-                self.failure(sight, (operand, is_positive), due)
+                let due = self.carried(cx, Window::PREVIOUS, [[opened, ALWAYS]; 2]);
+                self.failure(cx, (operand, is_positive), due)
             }
-            Expr::Until(bound, p, q) if is_positive => self.unmet(sight, bound, [p, q], opened),
+            Expr::Until(bound, p, q) if is_positive => self.unmet(cx, bound, [p, q], opened),
             Expr::Until(bound, p, q) => {
-                let goes_on = self.failure(sight, (p, false), ALWAYS);
-                let stays = sight.add(Signal::All(vec![opened, goes_on]));
+                let goes_on = self.failure(cx, (p, false), ALWAYS);
+                let stays = self.add(Signal::All(vec![opened, goes_on]));
                 let entries = [[opened, ALWAYS], [stays, goes_on]];
-                let watched = self.carried(sight, Window::of(bound), entries);
-                self.failure(sight, (q, false), watched)
+                let watched = self.carried(cx, Window::of(bound), entries);
+                self.failure(cx, (q, false), watched)
             }
             _ if exprs.is_conjunction(literal) => {
                 let parts = exprs.literals_in(literal).into_iter();
-                let failures = parts.map(|part| self.failure(sight, part, opened)).collect();
-                sight.add(Signal::Any(failures))
+                let failures = parts.map(|part| self.failure(cx, part, opened)).collect();
+                self.add(Signal::Any(failures))
             }
             _ => {
                 let parts = exprs.literals_in(literal).into_iter();
                 let (ahead, present): (Vec<_>, Vec<_>) =
                     parts.partition(|part| exprs.facts(part.0).has_future);
-                let opened = present
-                    .into_iter()
-                    .fold(opened, |so_far, part| self.failure(sight, part, so_far));
+                let opened =
+                    present.into_iter().fold(opened, |so_far, part| self.failure(cx, part, so_far));
                 if let [only] = ahead[..] {
-                    return self.failure(sight, only, opened);
+                    return self.failure(cx, only, opened);
                 }
                 // Alternatives fail at different steps, so each counts by the nearest it has come.
                 let failures = ahead.into_iter().map(|part| {
-                    let fails = self.failure(sight, part, opened);
-                    self.carried(sight, Window::EVER, [[fails, ALWAYS]; 2])
+                    let fails = self.failure(cx, part, opened);
+                    self.carried(cx, Window::EVER, [[fails, ALWAYS]; 2])
                 });
                 let failures = failures.collect();
-                sight.add(Signal::All(failures))
+                self.add(Signal::All(failures))
             }
         }
     }
@@ -113,76 +165,37 @@ impl Lowering<'_> {
     /// That `p until q` fails now, since `p` has ended or the time is up.
     fn unmet(
         &mut self,
-        sight: &mut Hindsight,
+        cx: &mut Lowering<'_>,
         bound: Bound,
         [p, q]: [ExprId; 2],
         opened: SignalId,
     ) -> SignalId {
-        let missed = self.failure(sight, (q, true), ALWAYS);
+        let missed = self.failure(cx, (q, true), ALWAYS);
         let open =
-            if bound.from == 0 { sight.add(Signal::All(vec![opened, missed])) } else { opened };
+            if bound.from == 0 { self.add(Signal::All(vec![opened, missed])) } else { opened };
         let (within, entries) = (Window::of(bound), [[open, missed]; 2]);
         let waiting = Window { counts: [0, within.counts[1]], capped: within.counts, ..within };
         let mut failures = Vec::new();
-        if self.exprs[p] != Expr::Const(Constant::Bool(true)) {
-            let waits = self.carried(sight, waiting, entries);
-            failures.push(self.failure(sight, (p, true), waits));
+        if cx.exprs[p] != Expr::Const(Constant::Bool(true)) {
+            let waits = self.carried(cx, waiting, entries);
+            failures.push(self.failure(cx, (p, true), waits));
         }
         if let Some(to) = bound.to {
             // Another step may come at the very time of a deadline, and meet it.
             let lifetime = to + i64::from(bound.clock == Clock::Nanoseconds);
             let overdue = Window { counts: [lifetime, i64::MAX], lifetime, ..waiting };
-            failures.push(self.carried(sight, overdue, entries));
+            failures.push(self.carried(cx, overdue, entries));
         }
-        sight.add(Signal::Any(failures))
+        self.add(Signal::Any(failures))
     }
 
     fn carried(
         &mut self,
-        sight: &mut Hindsight,
+        e: &mut Emitter<impl Sized>,
         window: Window,
         entries: [[SignalId; 2]; 2],
     ) -> SignalId {
-        let trail = self.trail(&sight.home, sight.counter, window);
-        sight.add(Signal::Carried(trail, entries))
-    }
-
-    /// The check's margin if `env` were a step, and what that step would leave behind.
-    pub(super) fn future_margin(&mut self, env: &mut Env, id: CheckId) -> (Value, Vec<Note>) {
-        let [never, always] = [f64::NEG_INFINITY, f64::INFINITY].map(|end| self.b.float(end));
-        let Some(sight) = self.gauges.futures.get(&id).cloned() else {
-            return (always, Vec::new());
-        };
-        let (mut values, mut notes, mut memo) = (Vec::new(), Vec::new(), Margins::default());
-        for signal in &sight.signals {
-            let value = match signal {
-                &Signal::Fails((expr, is_positive)) => {
-                    let margin = self.signed_margin(env, expr, &mut memo);
-                    if is_positive { self.opposite(margin) } else { margin }
-                }
-                Signal::All(all) => all.iter().fold(always, |a, &b| self.b.min(a, values[b])),
-                Signal::Any(any) => any.iter().fold(never, |a, &b| self.b.max(a, values[b])),
-                Signal::Carried(trail, entries) => {
-                    let [own, kept] = entries.map(|[margin, cap]| {
-                        self.note(env, *trail, Entry { margin: values[margin], cap: values[cap] })
-                    });
-                    notes.push(kept);
-                    self.recall(&own)
-                }
-            };
-            values.push(value);
-        }
-        (self.opposite(values[sight.failure]), notes)
-    }
-
-    /// Takes a step. The margin of an action was reported when it was proposed.
-    pub fn advance_hindsight(&mut self, env: &mut Env, trigger: &Trigger, id: CheckId) {
-        let Some(counter) = self.gauges.futures.get(&id).map(|sight| sight.counter) else { return };
-        let (margin, notes) = self.future_margin(env, id);
-        if !trigger.event().is_some_and(|event| self.program[id].gates.contains(&event)) {
-            self.report_margin(id, margin);
-        }
-        notes.into_iter().for_each(|note| self.commit_note(note));
-        self.increment(self.place(counter));
+        let trail = Trail::new(e, &self.home, self.counter, window);
+        self.add(Signal::Carried(trail, entries))
     }
 }

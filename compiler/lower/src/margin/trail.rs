@@ -3,13 +3,11 @@
 //! Every temporal operator's margin is made of this. A window is cut into a fixed number of
 //! stretches, of which each keeps its greatest entry, so a step costs the same for any bound.
 
+use wai_emit::{Buffer, Emitter, Fading, Home};
 use wai_ir::{Address, Binary, CellId, Ty, Value, Width};
 use wai_program::{Bound, Clock};
 
-use crate::Lowering;
 use crate::expr::Env;
-use crate::slice::Fading;
-use crate::state::{Buffer, Home};
 
 /// One for each bit of a word.
 const MAX_SLOTS: i64 = 64;
@@ -81,127 +79,133 @@ pub(crate) struct Note {
     entry: Entry,
 }
 
-impl Lowering<'_> {
-    pub(super) fn trail(&mut self, home: &Home, counter: CellId, window: Window) -> Trail {
+impl Trail {
+    pub(super) fn new(
+        e: &mut Emitter<impl Sized>,
+        home: &Home,
+        counter: CellId,
+        window: Window,
+    ) -> Trail {
         let slots = (window.lifetime > 0).then(|| {
             let stretches = |shift: i64| (window.lifetime >> shift) + 2;
             let shift = (0..63).find(|&shift| stretches(shift) <= MAX_SLOTS).unwrap_or(63);
             let count = (stretches(shift) as u64).next_power_of_two() as i64;
-            let buffer = self.buffer(home, "margins", (count * SLOT_BYTES) as u64);
-            Slots { buffer, count, shift, filled: self.gauge_cell(home, Ty::Int, 0) }
+            let buffer = e.buffer(home, "margins", (count * SLOT_BYTES) as u64);
+            Slots { buffer, count, shift, filled: gauge_cell(e, home, Ty::Int, 0) }
         });
-        let settled = self.gauge_cell(home, Ty::Float, f64::NEG_INFINITY.to_bits());
-        let has_begun = home.unit.map(|_| self.gauge_cell(home, Ty::Bool, 0));
+        let settled = gauge_cell(e, home, Ty::Float, f64::NEG_INFINITY.to_bits());
+        let has_begun = home.rows.map(|_| gauge_cell(e, home, Ty::Bool, 0));
         Trail { window, counter, slots, settled, has_begun }
     }
 
-    /// It keeps no slice alive, or the level of detail would decide when there is no more room.
-    pub(super) fn gauge_cell(&mut self, home: &Home, ty: Ty, initial: u64) -> CellId {
-        let cell = self.cell(home, "margin", ty, initial);
-        self.fading.insert(cell, Fading::Always);
-        cell
-    }
-
-    pub(super) fn note(&mut self, env: &Env, trail: Trail, entry: Entry) -> Note {
-        let now = match trail.window.clock {
-            Clock::Steps => self.get(trail.counter),
-            Clock::Nanoseconds => self.b.with(Binary::ShiftRightSigned, env.instant, 1),
+    pub(super) fn note(self, e: &mut Emitter<impl Sized>, env: &Env, entry: Entry) -> Note {
+        let now = match self.window.clock {
+            Clock::Steps => e.get(self.counter),
+            Clock::Nanoseconds => e.b.with(Binary::ShiftRightSigned, env.instant, 1),
         };
-        Note { trail, now, entry }
-    }
-
-    /// The greatest entry that counts at the note's step.
-    pub(super) fn recall(&mut self, &Note { trail, now, entry }: &Note) -> Value {
-        let (window, nothing) = (trail.window, self.b.float(f64::NEG_INFINITY));
-        let settled = self.get(trail.settled);
-        let settled = self.b.min(settled, entry.cap);
-        let own = if window.counts[0] == 0 { entry.margin } else { nothing };
-        let greatest = self.b.max(settled, own);
-        let greatest = self.b.local(greatest);
-        self.each_kept(trail, now, entry.cap, |this, _, age, margin| {
-            let counts = this.is_aged(age, window.counts);
-            let margin = this.b.select(counts, margin, nothing);
-            this.update(greatest, Binary::Max, margin);
-        });
-        let greatest = self.b.read(greatest);
-        // A slice that was as new has been freed, so its past is taken to be like its present.
-        let has_begun = trail.has_begun.map_or(Value::TRUE, |cell| self.get(cell));
-        self.b.select(has_begun, greatest, entry.margin)
-    }
-
-    pub fn commit_note(&mut self, Note { trail, now, entry }: Note) {
-        let (window, settled) = (trail.window, self.place(trail.settled));
-        trail.has_begun.into_iter().for_each(|cell| self.set(cell, Value::TRUE));
-        self.update(settled, Binary::Min, entry.cap);
-        let settle = |this: &mut Self, margin| {
-            if window.is_endless {
-                this.update(settled, Binary::Max, margin);
-            }
-        };
-        let Some(slots) = trail.slots else { return settle(self, entry.margin) };
-        self.each_kept(trail, now, entry.cap, |this, index, age, margin| {
-            let (address, bit) = this.slot_at(slots, index);
-            this.b.store(address.plus(MARGIN), Width::F64, margin);
-            let leaves = this.is_aged(age, [window.lifetime, i64::MAX]);
-            this.when(leaves, |this| {
-                this.update(this.place(slots.filled), Binary::Xor, bit);
-                settle(this, margin);
-            });
-        });
-        let stretch = self.b.with(Binary::ShiftRightSigned, now, slots.shift);
-        let index = self.b.with(Binary::And, stretch, slots.count - 1);
-        let (address, bit) = self.slot_at(slots, index);
-        let (is_taken, other) =
-            (self.is_filled(slots, bit), self.b.load(address.plus(MARGIN), Width::F64));
-        let is_no_less = self.b.less_equal(other, entry.margin);
-        let enters = self.b.implies(is_taken, is_no_less);
-        self.when(enters, |this| {
-            this.b.store(address, Width::I64, now);
-            this.b.store(address.plus(MARGIN), Width::F64, entry.margin);
-            this.update(this.place(slots.filled), Binary::Or, bit);
-        });
+        Note { trail: self, now, entry }
     }
 
     /// Gives `body` each entry's slot, its age and its margin under the cap.
-    fn each_kept(
-        &mut self,
-        trail: Trail,
+    fn each_kept<C>(
+        self,
+        e: &mut Emitter<C>,
         now: Value,
         cap: Value,
-        body: impl FnOnce(&mut Self, Value, Value, Value),
+        body: impl FnOnce(&mut Emitter<C>, Value, Value, Value),
     ) {
-        let Some(slots) = trail.slots else { return };
-        let count = self.b.int(slots.count);
-        self.each_index(count, |this, index| {
-            let (address, bit) = this.slot_at(slots, index);
-            let is_filled = this.is_filled(slots, bit);
-            this.when(is_filled, |this| {
-                let then = this.b.load(address, Width::I64);
-                let margin = this.b.load(address.plus(MARGIN), Width::F64);
-                let (age, lowered) = (this.b.subtract(now, then), this.b.min(margin, cap));
-                let is_capped = this.is_aged(age, trail.window.capped);
-                let margin = this.b.select(is_capped, lowered, margin);
-                body(this, index, age, margin);
+        let Some(slots) = self.slots else { return };
+        let count = e.b.int(slots.count);
+        e.each_index(count, |e, index| {
+            let (address, bit) = slots.slot_at(e, index);
+            let is_filled = slots.is_filled(e, bit);
+            e.when(is_filled, |e| {
+                let then = e.b.load(address, Width::I64);
+                let margin = e.b.load(address.plus(MARGIN), Width::F64);
+                let (age, lowered) = (e.b.subtract(now, then), e.b.min(margin, cap));
+                let is_capped = is_aged(e, age, self.window.capped);
+                let margin = e.b.select(is_capped, lowered, margin);
+                body(e, index, age, margin);
             });
         });
     }
+}
 
-    fn slot_at(&mut self, slots: Slots, index: Value) -> (Address, Value) {
-        let (start, one) = (self.start_of(slots.buffer), self.b.int(1));
-        let offset = self.b.with(Binary::Multiply, index, SLOT_BYTES);
-        let address = Address { base: self.b.add(start.base, offset), ..start };
-        (address, self.b.binary(Binary::ShiftLeft, one, index))
+/// It keeps no slice alive, or the level of detail would decide when there is no more room.
+pub(super) fn gauge_cell(e: &mut Emitter<impl Sized>, home: &Home, ty: Ty, initial: u64) -> CellId {
+    let cell = e.cell(home, "margin", ty, initial);
+    e.fading.insert(cell, Fading::Always);
+    cell
+}
+
+/// The greatest entry that counts at the note's step.
+pub(super) fn recall(e: &mut Emitter<impl Sized>, &Note { trail, now, entry }: &Note) -> Value {
+    let (window, nothing) = (trail.window, e.b.float(f64::NEG_INFINITY));
+    let settled = e.get(trail.settled);
+    let settled = e.b.min(settled, entry.cap);
+    let own = if window.counts[0] == 0 { entry.margin } else { nothing };
+    let greatest = e.b.max(settled, own);
+    let greatest = e.b.local(greatest);
+    trail.each_kept(e, now, entry.cap, |e, _, age, margin| {
+        let counts = is_aged(e, age, window.counts);
+        let margin = e.b.select(counts, margin, nothing);
+        e.update(greatest, Binary::Max, margin);
+    });
+    let greatest = e.b.read(greatest);
+    // A slice that was as new has been freed, so its past is taken to be like its present.
+    let has_begun = trail.has_begun.map_or(Value::TRUE, |cell| e.get(cell));
+    e.b.select(has_begun, greatest, entry.margin)
+}
+
+pub fn commit<C>(e: &mut Emitter<C>, Note { trail, now, entry }: Note) {
+    let (window, settled) = (trail.window, e.place(trail.settled));
+    trail.has_begun.into_iter().for_each(|cell| e.set(cell, Value::TRUE));
+    e.update(settled, Binary::Min, entry.cap);
+    let settle = |e: &mut Emitter<C>, margin| {
+        if window.is_endless {
+            e.update(settled, Binary::Max, margin);
+        }
+    };
+    let Some(slots) = trail.slots else { return settle(e, entry.margin) };
+    trail.each_kept(e, now, entry.cap, |e, index, age, margin| {
+        let (address, bit) = slots.slot_at(e, index);
+        e.b.store(address.plus(MARGIN), Width::F64, margin);
+        let leaves = is_aged(e, age, [window.lifetime, i64::MAX]);
+        e.when(leaves, |e| {
+            e.update(e.place(slots.filled), Binary::Xor, bit);
+            settle(e, margin);
+        });
+    });
+    let stretch = e.b.with(Binary::ShiftRightSigned, now, slots.shift);
+    let index = e.b.with(Binary::And, stretch, slots.count - 1);
+    let (address, bit) = slots.slot_at(e, index);
+    let (is_taken, other) = (slots.is_filled(e, bit), e.b.load(address.plus(MARGIN), Width::F64));
+    let is_no_less = e.b.less_equal(other, entry.margin);
+    let enters = e.b.implies(is_taken, is_no_less);
+    e.when(enters, |e| {
+        e.b.store(address, Width::I64, now);
+        e.b.store(address.plus(MARGIN), Width::F64, entry.margin);
+        e.update(e.place(slots.filled), Binary::Or, bit);
+    });
+}
+
+fn is_aged(e: &mut Emitter<impl Sized>, age: Value, ends: [i64; 2]) -> Value {
+    let [from, to] = ends.map(|end| e.b.int(end));
+    let within = [e.b.less_equal(from, age), e.b.less_equal(age, to)];
+    e.b.all(within)
+}
+
+impl Slots {
+    fn slot_at(self, e: &mut Emitter<impl Sized>, index: Value) -> (Address, Value) {
+        let (start, one) = (e.start_of(self.buffer), e.b.int(1));
+        let offset = e.b.with(Binary::Multiply, index, SLOT_BYTES);
+        let address = Address { base: e.b.add(start.base, offset), ..start };
+        (address, e.b.binary(Binary::ShiftLeft, one, index))
     }
 
-    fn is_filled(&mut self, slots: Slots, bit: Value) -> Value {
-        let filled = self.get(slots.filled);
-        let masked = self.b.and(filled, bit);
-        self.b.with(Binary::NotEqual, masked, 0)
-    }
-
-    fn is_aged(&mut self, age: Value, ends: [i64; 2]) -> Value {
-        let [from, to] = ends.map(|end| self.b.int(end));
-        let within = [self.b.less_equal(from, age), self.b.less_equal(age, to)];
-        self.b.all(within)
+    fn is_filled(self, e: &mut Emitter<impl Sized>, bit: Value) -> Value {
+        let filled = e.get(self.filled);
+        let masked = e.b.and(filled, bit);
+        e.b.with(Binary::NotEqual, masked, 0)
     }
 }

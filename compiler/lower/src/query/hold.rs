@@ -1,5 +1,6 @@
 //! `output`, `distinct`, `order by` and `limit`: which rows go out, when, and in what order.
 
+use wai_emit::{Emitter, FOREVER, NEVER};
 use wai_ir::{Binary, CellId, Value};
 use wai_program::Comparison;
 use wai_program::query::{Column, Keeps, Query, Rate};
@@ -7,10 +8,10 @@ use wai_program::query::{Column, Keeps, Query, Rate};
 use super::keyed::{Chains, Keyed, key_width};
 use super::row::Row;
 use super::{Kept, Owner, Turn};
-use crate::Lowering;
-use crate::expr::Env;
+use crate::expr::{Env, number};
+use crate::query::row;
 use crate::record::leaves_of;
-use crate::time::{FOREVER, NEVER};
+use crate::{Lowering, query};
 
 pub(super) struct Pacing {
     /// How often rows go out, if time says so.
@@ -49,14 +50,14 @@ struct Held {
     seen: Option<(Keyed, CellId)>,
 }
 
-impl<'p> Lowering<'p> {
-    pub(super) fn holds_rows(&mut self, pacing: &Pacing) -> Value {
-        let Some(held) = &pacing.held else { return Value::FALSE };
-        let count = self.get(held.count);
-        self.b.with(Binary::NotEqual, count, 0)
+impl Pacing {
+    pub(super) fn holds_rows(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let Some(held) = &self.held else { return Value::FALSE };
+        let count = e.get(held.count);
+        e.b.with(Binary::NotEqual, count, 0)
     }
 
-    pub(super) fn pacing(&mut self, owner: &Owner, query: &Query) -> Pacing {
+    pub(super) fn new(cx: &mut Lowering<'_>, owner: &Owner, query: &Query) -> Pacing {
         let (home, keeps) = (&owner.home, query.rate.map(|rate| rate.keeps));
         let waits = keeps.is_some_and(|keeps| keeps != Keeps::First);
         let remembers_groups =
@@ -66,304 +67,326 @@ impl<'p> Lowering<'p> {
         let compares = query.is_distinct || !query.order.is_empty() || query.limit.is_some();
         let holds = waits || compares && !has_one_row || query.offset > 0 || query.limit == Some(0);
         let first = (keeps == Some(Keeps::First)).then(|| {
-            let groups = self.keyed(home, key_width(query.keys.len()), owner.capacity);
+            let groups = Keyed::new(cx, home, key_width(query.keys.len()), owner.capacity);
             First {
-                order: self.chains(home, &groups.home, 0, owner.capacity),
-                until: self.int_cell(&groups.home, "until", 0),
+                order: Chains::new(cx, home, &groups.home, 0, owner.capacity),
+                until: cx.int_cell(&groups.home, "until", 0),
                 groups,
             }
         });
         Pacing {
             period: query.rate.filter(|rate| waits && !rate.counts_events).map(|rate| rate.every),
-            due: self.int_cell(home, "due", FOREVER),
-            anchor: self.int_cell(home, "anchor", NEVER),
-            events: self.int_cell(home, "events", 0),
-            is_updated: self.bool_cell(home, "updated", false),
+            due: cx.int_cell(home, "due", FOREVER),
+            anchor: cx.int_cell(home, "anchor", NEVER),
+            events: cx.int_cell(home, "events", 0),
+            is_updated: cx.bool_cell(home, "updated", false),
             held: holds.then(|| {
-                self.held_rows(owner, query, remembers_groups || keeps == Some(Keeps::Last))
+                Held::new(cx, owner, query, remembers_groups || keeps == Some(Keeps::Last))
             }),
             remembers_groups,
             first,
         }
     }
+}
 
-    fn held_rows(&mut self, owner: &Owner, query: &Query, is_by_group: bool) -> Held {
+impl Held {
+    fn new(cx: &mut Lowering<'_>, owner: &Owner, query: &Query, is_by_group: bool) -> Held {
         let (home, capacity) = (&owner.home, owner.capacity);
         let [(entry, _), (order, _)] =
-            [1, 2].map(|times| self.table(home, times * u64::from(capacity)));
+            [1, 2].map(|times| cx.table(home, times * u64::from(capacity)));
         let sort_keys: Vec<_> =
             query.order.iter().map(|&(key, _)| Column { name: key, value: key }).collect();
-        let scalars = leaves_of(&self.program.schema[query.event()].fields).len();
+        let scalars = leaves_of(&cx.program.schema[query.event()].fields).len();
         Held {
-            count: self.int_cell(home, "held", 0),
-            shown: self.piece_cells(&entry, [query.event()]),
-            handed: self.piece_cells(&entry, self.read_events(query)),
-            exists: self.bool_cell(&entry, "exists", false),
-            sort_keys: self.kept_cells(&entry, &sort_keys),
-            order: self.int_cell(&order, "order", 0),
+            count: cx.int_cell(home, "held", 0),
+            shown: row::piece_cells(cx, &entry, [query.event()]),
+            handed: row::piece_cells(cx, &entry, row::read_events(cx, query)),
+            exists: cx.bool_cell(&entry, "exists", false),
+            sort_keys: query::kept_cells(cx, &entry, &sort_keys),
+            order: cx.int_cell(&order, "order", 0),
             places: is_by_group.then(|| {
-                let groups = self.keyed(home, key_width(query.keys.len()), capacity);
-                let place = self.int_cell(&groups.home, "place", 0);
-                (groups, place, self.int_cell(&entry, "group", 0))
+                let groups = Keyed::new(cx, home, key_width(query.keys.len()), capacity);
+                let place = cx.int_cell(&groups.home, "place", 0);
+                (groups, place, cx.int_cell(&entry, "group", 0))
             }),
             seen: query.is_distinct.then(|| {
                 (
-                    self.keyed(home, key_width(scalars.max(1)), capacity),
-                    self.int_cell(&entry, "seen", 0),
+                    Keyed::new(cx, home, key_width(scalars.max(1)), capacity),
+                    cx.int_cell(&entry, "seen", 0),
                 )
             }),
         }
     }
 
-    /// An event or a match has passed `where`, if `condition` holds. The first starts the clock.
-    pub(super) fn count_event(&mut self, turn: &Turn<'p>, condition: Value) {
-        let (Some(rate), pacing) = (turn.query.rate, &turn.pacing) else { return };
-        self.when(condition, |this| {
-            let anchor = this.get(pacing.anchor);
-            let is_first = this.b.with(Binary::Equal, anchor, NEVER);
-            this.step_by(pacing.events, 1);
-            this.rarely(is_first, |this| {
-                let due = this.next_on_grid(turn, pacing.anchor, rate.every);
-                this.set(pacing.due, due);
-            });
-        });
-    }
-
-    fn group_key(&mut self, turn: &Turn<'p>, env: &mut Env, table: &Keyed) -> Vec<Value> {
-        let keys = self.eval_all(env, turn.query.keys.iter().map(|key| key.name));
-        self.key_of(table, &keys)
-    }
-
-    /// Publishes the row, or holds it back. One that does not exist stands for its group's last.
-    pub(super) fn pace(&mut self, turn: &Turn<'p>, env: &mut Env, row: &Row, exists: Value) {
-        let goes = match (&turn.pacing.first, turn.query.rate) {
-            (Some(first), Some(rate)) => self.is_first(turn, env, first, rate),
-            _ => Value::TRUE,
-        };
-        self.when(goes, |this| match &turn.pacing.held {
-            Some(held) => this.hold(turn, env, held, row, exists),
-            None => this.publish(turn, row),
-        });
-    }
-
-    fn is_first(&mut self, turn: &Turn<'p>, env: &mut Env, first: &First, rate: Rate) -> Value {
-        let is_grouped = !turn.query.keys.is_empty();
-        if is_grouped && !rate.counts_events {
-            self.repeat(|this| {
-                let (until, oldest) = (
-                    this.first_deadline(&first.order, first.until),
-                    this.first_of(&first.order, &[]),
-                );
-                let is_over = this.b.less_equal(until, turn.env.clock);
-                this.stop_unless(is_over);
-                this.unlink(&first.order, oldest);
-                this.discard(&first.groups, oldest);
-            });
-        }
-        let (key, is_new) = (self.group_key(turn, env, &first.groups), self.b.local(Value::FALSE));
-        let group = self.obtain(&first.groups, &key, |this, _| this.b.write(is_new, Value::TRUE));
-        let (is_new, is_full) = (self.b.read(is_new), self.b.with(Binary::Equal, group, 0));
-        self.rarely(is_full, |this| this.say_full(turn));
-        let until = self.get_in(first.until, group);
-        let is_first = if rate.counts_events {
-            let (is_first, every) = (self.b.with(Binary::Equal, until, 0), self.b.int(rate.every));
-            let left = self.b.select(is_first, every, until);
-            let left = self.b.with(Binary::Subtract, left, 1);
-            let is_over = self.b.with(Binary::Equal, left, 0);
-            let is_freed = self.b.and_not(is_over, is_full);
-            self.set_in(first.until, group, left);
-            self.when(is_freed, |this| this.discard(&first.groups, group));
-            is_first
-        } else if is_grouped {
-            self.when(is_new, |this| {
-                let until = this.after(turn, rate.every);
-                this.set_in(first.until, group, until);
-                this.put_last(&first.order, group, &[]);
-            });
-            is_new
-        } else {
-            // Odd, so that it differs from the zero that the cell starts with.
-            let end = self.next_on_grid(turn, turn.pacing.anchor, rate.every);
-            let end = self.b.with(Binary::Or, end, 1);
-            self.set_in(first.until, group, end);
-            self.b.not_equal(end, until)
-        };
-        self.b.or(is_first, is_full)
-    }
-
-    fn hold(&mut self, turn: &Turn<'p>, env: &mut Env, held: &Held, row: &Row, exists: Value) {
-        let (count, capacity) = (self.get(held.count), self.b.int(turn.owner.capacity.into()));
+    fn hold<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        turn: &Turn<'p>,
+        env: &mut Env,
+        row: &Row,
+        exists: Value,
+    ) {
+        let (count, capacity) = (cx.get(self.count), cx.b.int(turn.owner.capacity.into()));
         let (mut place, mut group) = (count, None);
-        if let Some((groups, places, _)) = &held.places {
-            let key = self.group_key(turn, env, groups);
-            let found = self.obtain(groups, &key, |_, _| {});
-            let taken = self.get_in(*places, found);
-            let (has_place, own) = (self.is_row(taken), self.b.with(Binary::Subtract, taken, 1));
-            (place, group) = (self.b.select(has_place, own, count), Some(found));
+        if let Some((groups, places, _)) = &self.places {
+            let key = turn.group_key(cx, env, groups);
+            let found = groups.obtain(cx, &key, |_, _| {});
+            let taken = cx.get_in(*places, found);
+            let (has_place, own) = (cx.is_row(taken), cx.b.with(Binary::Subtract, taken, 1));
+            (place, group) = (cx.b.select(has_place, own, count), Some(found));
         }
-        let is_full = self.b.equal(place, capacity);
-        self.branch(
+        let is_full = cx.b.equal(place, capacity);
+        cx.branch(
             is_full,
             true,
-            |this| this.say_full(turn),
-            |this| {
+            |cx| turn.say_full(cx),
+            |cx| {
                 let (end, sort_keys) = (
-                    this.b.with(Binary::Add, place, 1),
-                    this.eval_all(env, turn.query.order.iter().map(|it| it.0)),
+                    cx.b.with(Binary::Add, place, 1),
+                    query::eval_all(cx, env, turn.query.order.iter().map(|it| it.0)),
                 );
-                if let (Some((_, places, of_row)), Some(group)) = (&held.places, group) {
-                    this.set_in(*places, group, end);
-                    this.set_in(*of_row, place, group);
+                if let (Some((_, places, of_row)), Some(group)) = (&self.places, group) {
+                    cx.set_in(*places, group, end);
+                    cx.set_in(*of_row, place, group);
                 }
-                this.update(this.place(held.count), Binary::Max, end);
-                this.store_all(&held.shown, place, &row.shown);
-                this.store_all(&held.handed, place, &row.handed);
-                this.store_kept(&held.sort_keys, place, &sort_keys);
-                this.set_in(held.exists, place, exists);
+                cx.update(cx.place(self.count), Binary::Max, end);
+                cx.store_all(&self.shown, place, &row.shown);
+                cx.store_all(&self.handed, place, &row.handed);
+                query::store_kept(cx, &self.sort_keys, place, &sort_keys);
+                cx.set_in(self.exists, place, exists);
             },
         );
     }
 
-    /// Publishes the held rows, if it is their time.
-    pub(super) fn release_held(&mut self, turn: &Turn<'p>) {
-        let (Some(held), pacing, query) = (&turn.pacing.held, &turn.pacing, turn.query) else {
-            return;
-        };
-        let is_due = match query.rate.filter(|rate| rate.keeps != Keeps::First) {
-            None => Value::TRUE,
-            Some(rate) if rate.counts_events => {
-                let (events, every) = (self.get(pacing.events), self.b.int(rate.every));
-                self.b.less_equal(every, events)
-            }
-            Some(_) => {
-                let due = self.get(pacing.due);
-                self.b.less_equal(due, turn.env.clock)
-            }
-        };
-        self.when(is_due, |this| {
-            if let Some(period) = pacing.period {
-                this.step_by(pacing.due, 2 * period);
-                if !query.is_per_event && query.keys.is_empty() {
-                    let (is_updated, only) = (this.get(pacing.is_updated), this.b.int(1));
-                    let is_idle = this.b.not(is_updated);
-                    this.when(is_idle, |this| this.produce_group(turn, only, Value::TRUE));
-                }
-            }
-            this.set(pacing.is_updated, Value::FALSE);
-            this.set_int(pacing.events, 0);
-            this.publish_held(turn, held);
-        });
-    }
-
-    fn publish_held(&mut self, turn: &Turn<'p>, held: &Held) {
-        let (query, count, none) = (turn.query, self.get(held.count), self.b.int(0));
+    fn publish_held<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>) {
+        let (query, count, none) = (turn.query, cx.get(self.count), cx.b.int(0));
         let (sorted, rank) =
-            ((!query.order.is_empty()).then(|| self.sort(turn, held, count)), self.b.local(none));
-        self.each_index(count, |this, index| {
+            ((!query.order.is_empty()).then(|| self.sort(cx, turn, count)), cx.b.local(none));
+        cx.each_index(count, |cx, index| {
             let place = sorted.map_or(index, |start| {
-                let at = this.b.add(start, index);
-                this.get_in(held.order, at)
+                let at = cx.b.add(start, index);
+                cx.get_in(self.order, at)
             });
             let row = Row {
-                shown: this.load_all(&held.shown, place),
-                handed: this.load_all(&held.handed, place),
+                shown: cx.load_all(&self.shown, place),
+                handed: cx.load_all(&self.handed, place),
             };
-            let mut counts = this.get_in(held.exists, place);
-            if let Some((values, of_row)) = &held.seen {
-                let mut scalars = this.scalars_of(query.event(), &row.shown);
-                scalars.resize(scalars.len().max(1), crate::expr::Val::number(none));
-                let key = this.key_of(values, &scalars);
-                this.set_in(*of_row, place, none);
-                this.when(counts, |this| {
-                    _ = this.obtain(values, &key, |this, new| this.set_in(*of_row, place, new))
+            let mut counts = cx.get_in(self.exists, place);
+            if let Some((values, of_row)) = &self.seen {
+                let mut scalars = row::scalars_of(cx, query.event(), &row.shown);
+                scalars.resize(scalars.len().max(1), wai_emit::Val::number(none));
+                let key = values.key_of(cx, &scalars);
+                cx.set_in(*of_row, place, none);
+                cx.when(counts, |cx| {
+                    _ = values.obtain(cx, &key, |cx, new| cx.set_in(*of_row, place, new))
                 });
-                let new = this.get_in(*of_row, place);
-                counts = this.is_row(new);
+                let new = cx.get_in(*of_row, place);
+                counts = cx.is_row(new);
             }
-            this.when(counts, |this| {
-                let reached = this.b.read(rank);
-                let shown = this.b.with(Binary::Subtract, reached, query.offset.into());
+            cx.when(counts, |cx| {
+                let reached = cx.b.read(rank);
+                let shown = cx.b.with(Binary::Subtract, reached, query.offset.into());
                 let is_within =
-                    this.b.with(Binary::Below, shown, query.limit.map_or(i64::MAX, i64::from));
-                this.increment(rank);
-                this.when(is_within, |this| this.publish(turn, &row));
+                    cx.b.with(Binary::Below, shown, query.limit.map_or(i64::MAX, i64::from));
+                cx.increment(rank);
+                cx.when(is_within, |cx| turn.publish(cx, &row));
             });
         });
         let forgets = !turn.pacing.remembers_groups;
-        self.each_index(count, |this, place| {
-            if let Some((values, of_row)) = &held.seen {
-                let seen = this.get_in(*of_row, place);
-                let exists = this.is_row(seen);
-                this.when(exists, |this| this.discard(values, seen));
+        cx.each_index(count, |cx, place| {
+            if let Some((values, of_row)) = &self.seen {
+                let seen = cx.get_in(*of_row, place);
+                let exists = cx.is_row(seen);
+                cx.when(exists, |cx| values.discard(cx, seen));
             }
-            if let Some((groups, places, of_row)) = held.places.as_ref().filter(|_| forgets) {
-                let group = this.get_in(*of_row, place);
-                this.set_in(*places, group, none);
-                this.discard(groups, group);
+            if let Some((groups, places, of_row)) = self.places.as_ref().filter(|_| forgets) {
+                let group = cx.get_in(*of_row, place);
+                cx.set_in(*places, group, none);
+                groups.discard(cx, group);
             }
         });
         if forgets {
-            self.set(held.count, none);
+            cx.set(self.count, none);
         }
     }
 
     /// A stable merge sort. Returns where the sorted array starts.
-    fn sort(&mut self, turn: &Turn<'p>, held: &Held, count: Value) -> Value {
-        let [zero, one, capacity] = [0, 1, turn.owner.capacity.into()].map(|int| self.b.int(int));
-        self.each_index(count, |this, index| this.set_in(held.order, index, index));
-        let [start, width] = [zero, one].map(|value| self.b.local(value));
-        self.repeat(|this| {
-            let (from, run) = (this.b.read(start), this.b.read(width));
-            let (is_unsorted, to) = (this.b.less(run, count), this.b.subtract(capacity, from));
-            this.stop_unless(is_unsorted);
+    fn sort<'p>(&self, e: &mut Emitter<impl Sized>, turn: &Turn<'p>, count: Value) -> Value {
+        let [zero, one, capacity] = [0, 1, turn.owner.capacity.into()].map(|int| e.b.int(int));
+        e.each_index(count, |e, index| e.set_in(self.order, index, index));
+        let [start, width] = [zero, one].map(|value| e.b.local(value));
+        e.repeat(|e| {
+            let (from, run) = (e.b.read(start), e.b.read(width));
+            let (is_unsorted, to) = (e.b.less(run, count), e.b.subtract(capacity, from));
+            e.stop_unless(is_unsorted);
             // Where each of the two runs that are being merged has got to, and where it ends.
-            let [left, middle, right, end] = [zero; 4].map(|value| this.b.local(value));
-            this.each_index(count, |this, index| {
-                let reached = this.b.read(end);
-                let starts_pair = this.b.equal(index, reached);
-                this.when(starts_pair, |this| {
-                    let half = this.b.add(index, run);
-                    let [half, whole] =
-                        [half, this.b.add(half, run)].map(|at| this.b.min(at, count));
+            let [left, middle, right, end] = [zero; 4].map(|value| e.b.local(value));
+            e.each_index(count, |e, index| {
+                let reached = e.b.read(end);
+                let starts_pair = e.b.equal(index, reached);
+                e.when(starts_pair, |e| {
+                    let half = e.b.add(index, run);
+                    let [half, whole] = [half, e.b.add(half, run)].map(|at| e.b.min(at, count));
                     [(left, index), (middle, half), (right, half), (end, whole)]
                         .into_iter()
-                        .for_each(|(local, at)| this.b.write(local, at));
+                        .for_each(|(local, at)| e.b.write(local, at));
                 });
-                let [l, m, r, e] = [left, middle, right, end].map(|local| this.b.read(local));
-                let (has_left, has_right) = (this.b.less(l, m), this.b.less(r, e));
-                let [a, b] = [l, this.b.select(has_right, r, l)].map(|at| {
-                    let at = this.b.add(from, at);
-                    this.get_in(held.order, at)
+                let [l, m, r, z] = [left, middle, right, end].map(|local| e.b.read(local));
+                let (has_left, has_right) = (e.b.less(l, m), e.b.less(r, z));
+                let [a, b] = [l, e.b.select(has_right, r, l)].map(|at| {
+                    let at = e.b.add(from, at);
+                    e.get_in(self.order, at)
                 });
-                let precedes = this.precedes(turn, held, b, a);
-                let takes_right = this.b.implies(has_left, precedes);
-                let (taken, at) = (this.b.select(takes_right, b, a), this.b.add(to, index));
-                this.set_in(held.order, at, taken);
-                this.either(takes_right, |this| this.increment(right), |this| this.increment(left));
+                let precedes = self.precedes(e, turn, b, a);
+                let takes_right = e.b.implies(has_left, precedes);
+                let (taken, at) = (e.b.select(takes_right, b, a), e.b.add(to, index));
+                e.set_in(self.order, at, taken);
+                e.either(takes_right, |e| e.increment(right), |e| e.increment(left));
             });
-            this.b.write(start, to);
-            this.update(width, Binary::Add, run);
+            e.b.write(start, to);
+            e.update(width, Binary::Add, run);
         });
-        self.b.read(start)
+        e.b.read(start)
     }
 
     /// Null is below every value.
-    fn precedes(&mut self, turn: &Turn<'p>, held: &Held, a: Value, b: Value) -> Value {
-        let [a, b] = [a, b].map(|row| self.load_kept(&held.sort_keys, row));
+    fn precedes<'p>(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        turn: &Turn<'p>,
+        a: Value,
+        b: Value,
+    ) -> Value {
+        let [a, b] = [a, b].map(|row| query::load_kept(e, &self.sort_keys, row));
         a.into_iter().zip(b).zip(&turn.query.order).rev().fold(
             Value::FALSE,
             |on_a_tie, ((a, b), &(_, descends))| {
                 let [low, high] = if descends { [b, a] } else { [a, b] };
                 let ([has_low, has_high], is_tie) =
-                    ([low, high].map(|val| self.is_known(val)), self.are_same(a, b));
-                let is_less = match self.b.ty(a.value) {
-                    wai_ir::Ty::Bool => self.b.and(low.flag, high.value),
-                    _ => self.compare(Comparison::Less, low, high).yes,
+                    ([low, high].map(|val| e.is_known(val)), e.are_same(a, b));
+                let is_less = match e.b.ty(a.value) {
+                    wai_ir::Ty::Bool => e.b.and(low.flag, high.value),
+                    _ => number::compare(e, Comparison::Less, low, high).yes,
                 };
-                let is_null = self.b.and_not(has_high, has_low);
-                let is_before = self.b.or(is_less, is_null);
-                self.b.select(is_tie, on_a_tie, is_before)
+                let is_null = e.b.and_not(has_high, has_low);
+                let is_before = e.b.or(is_less, is_null);
+                e.b.select(is_tie, on_a_tie, is_before)
             },
         )
+    }
+}
+
+impl<'p> Turn<'p> {
+    /// An event or a match has passed `where`, if `condition` holds. The first starts the clock.
+    pub(super) fn count_event(&self, e: &mut Emitter<impl Sized>, condition: Value) {
+        let (Some(rate), pacing) = (self.query.rate, &self.pacing) else { return };
+        e.when(condition, |e| {
+            let anchor = e.get(pacing.anchor);
+            let is_first = e.b.with(Binary::Equal, anchor, NEVER);
+            e.step_by(pacing.events, 1);
+            e.rarely(is_first, |e| {
+                let due = self.next_on_grid(e, pacing.anchor, rate.every);
+                e.set(pacing.due, due);
+            });
+        });
+    }
+
+    fn group_key(&self, cx: &mut Lowering<'p>, env: &mut Env, table: &Keyed) -> Vec<Value> {
+        let keys = query::eval_all(cx, env, self.query.keys.iter().map(|key| key.name));
+        table.key_of(cx, &keys)
+    }
+
+    /// Publishes the row, or holds it back. One that does not exist stands for its group's last.
+    pub(super) fn pace(&self, cx: &mut Lowering<'p>, env: &mut Env, row: &Row, exists: Value) {
+        let goes = match (&self.pacing.first, self.query.rate) {
+            (Some(first), Some(rate)) => first.is_first(cx, self, env, rate),
+            _ => Value::TRUE,
+        };
+        cx.when(goes, |cx| match &self.pacing.held {
+            Some(held) => held.hold(cx, self, env, row, exists),
+            None => self.publish(cx, row),
+        });
+    }
+
+    /// Publishes the held rows, if it is their time.
+    pub(super) fn release_held(&self, cx: &mut Lowering<'p>) {
+        let (Some(held), pacing, query) = (&self.pacing.held, &self.pacing, self.query) else {
+            return;
+        };
+        let is_due = match query.rate.filter(|rate| rate.keeps != Keeps::First) {
+            None => Value::TRUE,
+            Some(rate) if rate.counts_events => {
+                let (events, every) = (cx.get(pacing.events), cx.b.int(rate.every));
+                cx.b.less_equal(every, events)
+            }
+            Some(_) => {
+                let due = cx.get(pacing.due);
+                cx.b.less_equal(due, self.env.clock)
+            }
+        };
+        cx.when(is_due, |cx| {
+            if let Some(period) = pacing.period {
+                cx.step_by(pacing.due, 2 * period);
+                if !query.is_per_event && query.keys.is_empty() {
+                    let (is_updated, only) = (cx.get(pacing.is_updated), cx.b.int(1));
+                    let is_idle = cx.b.not(is_updated);
+                    cx.when(is_idle, |cx| self.produce_group(cx, only, Value::TRUE));
+                }
+            }
+            cx.set(pacing.is_updated, Value::FALSE);
+            cx.set_int(pacing.events, 0);
+            held.publish_held(cx, self);
+        });
+    }
+}
+
+impl First {
+    fn is_first<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        turn: &Turn<'p>,
+        env: &mut Env,
+        rate: Rate,
+    ) -> Value {
+        let is_grouped = !turn.query.keys.is_empty();
+        if is_grouped && !rate.counts_events {
+            cx.repeat(|cx| {
+                let (until, oldest) =
+                    (self.order.first_deadline(cx, self.until), self.order.first_of(cx, &[]));
+                let is_over = cx.b.less_equal(until, turn.env.clock);
+                cx.stop_unless(is_over);
+                self.order.unlink(cx, oldest);
+                self.groups.discard(cx, oldest);
+            });
+        }
+        let (key, is_new) = (turn.group_key(cx, env, &self.groups), cx.b.local(Value::FALSE));
+        let group = self.groups.obtain(cx, &key, |cx, _| cx.b.write(is_new, Value::TRUE));
+        let (is_new, is_full) = (cx.b.read(is_new), cx.b.with(Binary::Equal, group, 0));
+        cx.rarely(is_full, |cx| turn.say_full(cx));
+        let until = cx.get_in(self.until, group);
+        let is_first = if rate.counts_events {
+            let (is_first, every) = (cx.b.with(Binary::Equal, until, 0), cx.b.int(rate.every));
+            let left = cx.b.select(is_first, every, until);
+            let left = cx.b.with(Binary::Subtract, left, 1);
+            let is_over = cx.b.with(Binary::Equal, left, 0);
+            let is_freed = cx.b.and_not(is_over, is_full);
+            cx.set_in(self.until, group, left);
+            cx.when(is_freed, |cx| self.groups.discard(cx, group));
+            is_first
+        } else if is_grouped {
+            cx.when(is_new, |cx| {
+                let until = turn.after(cx, rate.every);
+                cx.set_in(self.until, group, until);
+                self.order.put_last(cx, group, &[]);
+            });
+            is_new
+        } else {
+            // Odd, so that it differs from the zero that the cell starts with.
+            let end = turn.next_on_grid(cx, turn.pacing.anchor, rate.every);
+            let end = cx.b.with(Binary::Or, end, 1);
+            cx.set_in(self.until, group, end);
+            cx.b.not_equal(end, until)
+        };
+        cx.b.or(is_first, is_full)
     }
 }

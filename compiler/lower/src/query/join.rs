@@ -1,5 +1,6 @@
 //! Joins, with an index for each set of equalities. An aggregate over `unique` is a join of one stream.
 
+use wai_emit::{Emitter, Pool, Val};
 use wai_ir::{Binary, CellId, Value};
 use wai_program::query::{Query, Window};
 use wai_program::{Comparison, Expr, ExprId};
@@ -10,9 +11,10 @@ use super::group::Groups;
 use super::keyed::{Chains, Finder, Keyed, key_width};
 use super::tree::Trees;
 use super::{Kept, Owner, Turn};
-use crate::Lowering;
-use crate::container::Pool;
-use crate::expr::{Env, Val};
+use crate::expr::Env;
+use crate::query::doubt::AnyLanes;
+use crate::query::group;
+use crate::{Lowering, query};
 
 pub(super) struct Join {
     sides: Vec<Side>,
@@ -41,17 +43,22 @@ struct Probe {
 
 type Visit<'v, 'p> = &'v mut dyn FnMut(&mut Lowering<'p>, &mut Env, &[Value]);
 
-impl<'p> Lowering<'p> {
-    pub(super) fn join(&mut self, owner: &Owner, query: &Query, groups: &Groups) -> Join {
-        let (count, equalities) = (query.sources.len(), self.equalities(query.condition));
+impl Join {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
+        owner: &Owner,
+        query: &Query,
+        groups: &Groups,
+    ) -> Join {
+        let (count, equalities) = (query.sources.len(), equalities(cx, query.condition));
         let (mut wanted, mut plans) = (vec![Vec::<Vec<ExprId>>::new(); count], Vec::new());
         let has_leader = query.streams().iter().any(|stream| stream.is_unidirectional);
         for (start, stream) in query.streams().iter().enumerate() {
             let (mut bound, mut plan) = (1 << start, Vec::new());
             let keys = |side: usize, bound: u64| -> (Vec<_>, Vec<_>) {
                 let fits = |[own, other]: &&[ExprId; 2]| {
-                    self.sources_in(query, *own) == Some(1 << side)
-                        && self.sources_in(query, *other).is_some_and(|all| all & !bound == 0)
+                    sources_in(cx, query, *own) == Some(1 << side)
+                        && sources_in(cx, query, *other).is_some_and(|all| all & !bound == 0)
                 };
                 equalities.iter().filter(fits).map(|&[own, other]| (own, other)).unzip()
             };
@@ -77,183 +84,108 @@ impl<'p> Lowering<'p> {
         let sides = wanted
             .into_iter()
             .enumerate()
-            .map(|(side, keys)| self.side(owner, query, side, keys))
+            .map(|(side, keys)| Side::new(cx, owner, query, side, keys))
             .collect();
         Join {
             sides,
             plans,
-            trees: (!query.aggregates.is_empty()).then(|| self.trees(owner, query, groups)),
+            trees: (!query.aggregates.is_empty()).then(|| Trees::new(cx, owner, query, groups)),
         }
     }
 
-    fn side(&mut self, owner: &Owner, query: &Query, side: usize, keys: Vec<Vec<ExprId>>) -> Side {
-        let (stream, home) = (&query.streams()[side], &owner.home);
-        let capacity =
-            if stream.is_unidirectional { 1 } else { Self::window_capacity(query, &stream.window) };
-        let (entries, entry) = if let Window::Unique(keys) = &stream.window {
-            let table = self.keyed(home, key_width(keys.len()), capacity);
-            let entry = table.home.clone();
-            (Entries::Unique { table, is_taken: self.bool_cell(&entry, "taken", false) }, entry)
-        } else {
-            let pool = self.pool(home, capacity);
-            let entry = pool.home.clone();
-            let (order, deadline) =
-                (self.chains(home, &entry, 0, capacity), self.int_cell(&entry, "deadline", 0));
-            (
-                Entries::InOrder { pool, order, deadline, count: self.int_cell(home, "count", 0) },
-                entry,
-            )
-        };
-        let finder = |keys: Vec<_>| {
-            let finder = self.finder(owner, &entry, keys.len(), capacity);
-            (keys, finder)
-        };
-        let finders = keys.into_iter().map(finder).collect();
-        Side { entries, kept: self.kept_cells(&entry, &query.sources[side].kept), finders }
-    }
-
-    /// The sides of each `=` that a condition needs, both ways round.
-    pub(super) fn equalities(&self, condition: ExprId) -> Vec<[ExprId; 2]> {
-        let (mut pending, mut seen, mut found) =
-            (vec![condition], rustc_hash::FxHashSet::default(), Vec::new());
-        while let Some(expr) = pending.pop() {
-            match self.exprs[expr] {
-                _ if !seen.insert(expr) => {}
-                Expr::And(ref all) => pending.extend(all),
-                Expr::Compare(Comparison::Equal, a, b, _) => found.extend([[a, b], [b, a]]),
-                _ => {}
-            }
-        }
-        found
-    }
-
-    /// A bit for each source that the expression reads, if it reads some and nothing that changes.
-    fn sources_in(&self, query: &Query, expr: ExprId) -> Option<u64> {
-        let (mut pending, mut seen, mut sources) =
-            (vec![expr], rustc_hash::FxHashSet::default(), 0);
-        while let Some(expr) = pending.pop().filter(|_| self.is_of_columns(expr)) {
-            let source =
-                query.sources.iter().position(|it| it.kept.iter().any(|kept| kept.name == expr));
-            sources |= source.map_or(0, |source| 1 << source);
-            self.exprs[expr].for_each_operand(|operand| {
-                pending.extend(seen.insert(operand).then_some(operand))
-            });
-        }
-        (sources != 0).then_some(sources)
-    }
-
-    pub(super) fn is_of_columns(&self, expr: ExprId) -> bool {
-        let facts = self.exprs.facts(expr);
-        facts.has_key && facts.names.is_empty() && facts.vars.is_empty() && !facts.moves_with_time
-    }
-
-    fn streams_of(turn: &Turn<'p>, event: EventId) -> Vec<usize> {
-        (0..turn.query.sources.len())
-            .filter(|&side| turn.query.sources[side].event == event)
-            .collect()
-    }
-
-    /// An `Env` in which the arriving event is that of the stream, and the values that are kept of it.
-    fn as_entry(&mut self, turn: &Turn<'p>, side: usize) -> (Env, Vec<Val>) {
-        let (mut env, columns) = (turn.env.clone(), &turn.query.sources[side].kept);
-        let vals = self.values_of(&mut env, columns);
-        self.bind_columns(&mut env, columns, &vals);
-        (env, vals)
-    }
-
-    fn bind_entry(
-        &mut self,
+    fn bind_entry<'p>(
+        &self,
+        e: &mut Emitter<impl Sized>,
         turn: &Turn<'p>,
-        join: &Join,
         env: &Env,
         side: usize,
         row: Value,
     ) -> Env {
-        let (mut env, vals) = (env.clone(), self.load_kept(&join.sides[side].kept, row));
-        self.bind_columns(&mut env, &turn.query.sources[side].kept, &vals);
+        let (mut env, vals) = (env.clone(), query::load_kept(e, &self.sides[side].kept, row));
+        query::bind_columns(e, &mut env, &turn.query.sources[side].kept, &vals);
         env
     }
 
     /// Visits each choice of partners for the entry `row`, which `env` binds.
-    fn each_tuple(
-        &mut self,
+    fn each_tuple<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
         turn: &Turn<'p>,
-        join: &Join,
         env: &Env,
         side: usize,
         row: Value,
         visit: Visit<'_, 'p>,
     ) {
         self.find_partners(
+            cx,
             turn,
-            join,
             &mut env.clone(),
-            &join.plans[side],
-            &mut vec![row; join.sides.len()],
+            &self.plans[side],
+            &mut vec![row; self.sides.len()],
             visit,
         );
     }
 
-    fn find_partners(
-        &mut self,
+    fn find_partners<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
         turn: &Turn<'p>,
-        join: &Join,
         env: &mut Env,
         plan: &[Probe],
         rows: &mut [Value],
         visit: Visit<'_, 'p>,
     ) {
-        let Some((probe, rest)) = plan.split_first() else { return visit(self, env, rows) };
-        let keys = self.eval_all(env, probe.keys.iter().copied());
-        self.each_candidate(&join.sides[probe.side].finders[probe.finder].1, &keys, |this, row| {
+        let Some((probe, rest)) = plan.split_first() else { return visit(cx, env, rows) };
+        let keys = query::eval_all(cx, env, probe.keys.iter().copied());
+        self.sides[probe.side].finders[probe.finder].1.each_candidate(cx, &keys, |cx, row| {
             rows[probe.side] = row;
-            let mut env = this.bind_entry(turn, join, env, probe.side, row);
-            this.find_partners(turn, join, &mut env, rest, rows, visit);
+            let mut env = self.bind_entry(cx, turn, env, probe.side, row);
+            self.find_partners(cx, turn, &mut env, rest, rows, visit);
         });
     }
 
-    fn leads(join: &Join, side: usize) -> bool {
-        join.plans[side].len() + 1 == join.sides.len()
+    fn leads(&self, side: usize) -> bool {
+        self.plans[side].len() + 1 == self.sides.len()
     }
 
-    pub(super) fn arrive_in_join(&mut self, turn: &Turn<'p>, join: &Join, event: EventId) {
-        let mut sides = Self::streams_of(turn, event);
+    pub(super) fn arrive<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, event: EventId) {
+        let mut sides = streams_of(turn, event);
         sides.sort_by_key(|&side| turn.query.streams()[side].is_unidirectional);
-        let admit = |&side: &usize| (side, self.admits(turn, &mut turn.env.clone(), side).yes);
+        let admit = |&side: &usize| (side, turn.admits(cx, &mut turn.env.clone(), side).yes);
         let sides: Vec<_> = sides.iter().map(admit).collect();
         // What the event displaces is gone from every window before it meets any partner.
         let mut rows = Vec::new();
         for &(side, is_admitted) in &sides {
-            let none = self.b.int(0);
-            let row = self.b.local(none);
-            self.when(is_admitted, |this| {
-                let taken = this.make_room(turn, join, side);
-                this.b.write(row, taken);
+            let none = cx.b.int(0);
+            let row = cx.b.local(none);
+            cx.when(is_admitted, |cx| {
+                let taken = self.make_room(cx, turn, side);
+                cx.b.write(row, taken);
             });
-            rows.push(self.b.read(row));
+            rows.push(cx.b.read(row));
         }
         let mut entered = Vec::new();
         for (&(side, is_admitted), row) in sides.iter().zip(rows) {
-            let has_row = self.is_row(row);
-            let is_lost = self.b.and_not(is_admitted, has_row);
-            self.rarely(is_lost, |this| this.lose_event(turn, side));
-            self.when(has_row, |this| this.enter_window(turn, join, side, row));
+            let has_row = cx.is_row(row);
+            let is_lost = cx.b.and_not(is_admitted, has_row);
+            cx.rarely(is_lost, |cx| turn.lose_event(cx, side));
+            cx.when(has_row, |cx| self.enter_window(cx, turn, side, row));
             entered.push((side, row, has_row));
         }
-        let Some(trees) = join.trees.as_ref().filter(|_| turn.query.is_per_event) else { return };
+        let Some(trees) = self.trees.as_ref().filter(|_| turn.query.is_per_event) else { return };
         for (at, &(side, row, has_row)) in entered.iter().enumerate() {
-            self.when(has_row, |this| {
-                let env = this.as_entry(turn, side).0;
-                this.each_tuple(turn, join, &env, side, row, &mut |this, env, rows| {
+            cx.when(has_row, |cx| {
+                let env = as_entry(cx, turn, side).0;
+                self.each_tuple(cx, turn, &env, side, row, &mut |cx, env, rows| {
                     let are_old: Vec<_> = entered[at + 1..]
                         .iter()
-                        .map(|later| this.b.not_equal(rows[later.0], later.1))
+                        .map(|later| cx.b.not_equal(rows[later.0], later.1))
                         .collect();
-                    let is_first_visit = this.b.all(are_old);
-                    this.when(is_first_visit, |this| {
-                        this.with_node(trees, rows, |this, [_, group, is_counted]| {
-                            this.bind_group(turn, env, group);
-                            this.offer_row(turn, env, group, is_counted);
+                    let is_first_visit = cx.b.all(are_old);
+                    cx.when(is_first_visit, |cx| {
+                        trees.with_node(cx, rows, |cx, [_, group, is_counted]| {
+                            turn.bind_group(cx, env, group);
+                            turn.offer_row(cx, env, group, is_counted);
                         });
                     });
                 });
@@ -262,171 +194,252 @@ impl<'p> Lowering<'p> {
     }
 
     /// Removes what the arriving event displaces, and returns its row, or 0 at capacity.
-    fn make_room(&mut self, turn: &Turn<'p>, join: &Join, side: usize) -> Value {
+    fn make_room<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize) -> Value {
         let stream = &turn.query.streams()[side];
-        match (&join.sides[side].entries, &stream.window) {
-            _ if stream.is_unidirectional => self.b.int(1),
+        match (&self.sides[side].entries, &stream.window) {
+            _ if stream.is_unidirectional => cx.b.int(1),
             (Entries::Unique { table, is_taken }, window) => {
                 let keys = if let Window::Unique(keys) = window { &keys[..] } else { &[] };
-                let keys = self.eval_all(&mut turn.env.clone(), keys.iter().copied());
-                let (key, is_astray) = (self.key_of(table, &keys), self.is_astray(turn, &keys));
-                self.doubt(turn, is_astray);
-                self.settle_key(&turn.marks[side], &key);
-                let row = self.obtain(table, &key, |_, _| {});
-                let was_taken = self.get_in(*is_taken, row);
+                let keys = query::eval_all(cx, &mut turn.env.clone(), keys.iter().copied());
+                let (key, is_astray) = (table.key_of(cx, &keys), turn.is_astray(cx, &keys));
+                turn.doubt(cx, is_astray);
+                turn.marks[side].settle_key(cx, &key);
+                let row = table.obtain(cx, &key, |_, _| {});
+                let was_taken = cx.get_in(*is_taken, row);
                 // Two unknown keys may be different ones, and then the older event would have stayed.
-                let may_be_lost = self.b.and(was_taken, is_astray);
-                self.rarely(may_be_lost, |this| this.doubt_whole_window(turn, side));
-                self.when(was_taken, |this| this.withdraw(turn, join, side, row));
+                let may_be_lost = cx.b.and(was_taken, is_astray);
+                cx.rarely(may_be_lost, |cx| turn.doubt_whole_window(cx, side));
+                cx.when(was_taken, |cx| self.withdraw(cx, turn, side, row));
                 row
             }
             (Entries::InOrder { pool, count, .. }, window) => {
                 if let Window::Length(length) = *window {
-                    let count = self.get(*count);
-                    let is_at_length = self.b.with(Binary::Equal, count, length);
-                    self.when(is_at_length, |this| this.evict_oldest(turn, join, side));
-                    self.step_by(turn.marks[side].progress, 1);
+                    let count = cx.get(*count);
+                    let is_at_length = cx.b.with(Binary::Equal, count, length);
+                    cx.when(is_at_length, |cx| self.evict_oldest(cx, turn, side));
+                    cx.step_by(turn.marks[side].progress, 1);
                 }
-                self.take_row(pool)
+                pool.take(cx)
             }
         }
     }
 
-    /// Whether an entry's keys in an index are among those that make it unique, so that the entry
-    /// that replaces it can stay where it is listed. In a join with itself it must not be found.
-    fn is_stable(turn: &Turn<'p>, side: usize, keys: &[ExprId]) -> bool {
-        let (Window::Unique(unique), source) =
-            (&turn.query.streams()[side].window, &turn.query.sources[side])
-        else {
-            return false;
-        };
-        let is_unique = |key: &ExprId| {
-            source.kept.iter().any(|kept| kept.name == *key && unique.contains(&kept.value))
-        };
-        keys.iter().all(is_unique) && Self::streams_of(turn, source.event).len() == 1
-    }
-
-    fn withdraw(&mut self, turn: &Turn<'p>, join: &Join, side: usize, row: Value) {
-        if let Some(trees) = &join.trees {
-            let env = self.bind_entry(turn, join, &turn.env, side, row);
-            self.each_tuple(turn, join, &env, side, row, &mut |this, _, rows| {
-                this.remove_member(turn, trees, rows)
+    fn withdraw<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize, row: Value) {
+        if let Some(trees) = &self.trees {
+            let env = self.bind_entry(cx, turn, &turn.env, side, row);
+            self.each_tuple(cx, turn, &env, side, row, &mut |cx, _, rows| {
+                trees.remove_member(cx, turn, rows)
             });
         }
         for (_, finder) in
-            join.sides[side].finders.iter().filter(|it| !Self::is_stable(turn, side, &it.0))
+            self.sides[side].finders.iter().filter(|it| !is_stable(turn, side, &it.0))
         {
-            self.unfile(finder, row);
+            finder.unfile(cx, row);
         }
     }
 
-    fn evict_oldest(&mut self, turn: &Turn<'p>, join: &Join, side: usize) {
-        let Entries::InOrder { pool, order, count, .. } = &join.sides[side].entries else { return };
-        let row = self.first_of(order, &[]);
-        self.withdraw(turn, join, side, row);
-        self.unlink(order, row);
-        self.free_row(pool, row);
-        self.step_by(*count, -1);
+    fn evict_oldest<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize) {
+        let Entries::InOrder { pool, order, count, .. } = &self.sides[side].entries else { return };
+        let row = order.first_of(cx, &[]);
+        self.withdraw(cx, turn, side, row);
+        order.unlink(cx, row);
+        pool.free(cx, row);
+        cx.step_by(*count, -1);
     }
 
-    fn enter_window(&mut self, turn: &Turn<'p>, join: &Join, side: usize, row: Value) {
-        let ((mut env, vals), stream) = (self.as_entry(turn, side), &turn.query.streams()[side]);
+    fn enter_window<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize, row: Value) {
+        let ((mut env, vals), stream) = (as_entry(cx, turn, side), &turn.query.streams()[side]);
         let mut is_new = Value::TRUE;
-        match &join.sides[side].entries {
+        match &self.sides[side].entries {
             _ if stream.is_unidirectional => {}
             Entries::Unique { is_taken, .. } => {
-                let was_taken = self.get_in(*is_taken, row);
-                is_new = self.b.not(was_taken);
-                self.set_in(*is_taken, row, Value::TRUE);
+                let was_taken = cx.get_in(*is_taken, row);
+                is_new = cx.b.not(was_taken);
+                cx.set_in(*is_taken, row, Value::TRUE);
             }
             Entries::InOrder { order, deadline, count, .. } => {
                 if let Window::Time(period) = stream.window {
-                    let due = self.after(turn, period);
-                    self.set_in(*deadline, row, due);
+                    let due = turn.after(cx, period);
+                    cx.set_in(*deadline, row, due);
                 }
-                self.put_last(order, row, &[]);
-                self.step_by(*count, 1);
+                order.put_last(cx, row, &[]);
+                cx.step_by(*count, 1);
             }
         }
-        self.store_kept(&join.sides[side].kept, row, &vals);
-        for (keys, finder) in &join.sides[side].finders {
-            let is_unlisted = if Self::is_stable(turn, side, keys) { is_new } else { Value::TRUE };
-            let keys = self.eval_all(&mut env, keys.iter().copied());
-            self.when(is_unlisted, |this| this.file_under(finder, row, &keys));
+        query::store_kept(cx, &self.sides[side].kept, row, &vals);
+        for (keys, finder) in &self.sides[side].finders {
+            let is_unlisted = if is_stable(turn, side, keys) { is_new } else { Value::TRUE };
+            let keys = query::eval_all(cx, &mut env, keys.iter().copied());
+            cx.when(is_unlisted, |cx| finder.file_under(cx, row, &keys));
         }
-        if !Self::leads(join, side) {
+        if !self.leads(side) {
             return;
         }
-        let may_miss = self.may_miss_partner(turn, &env, side);
-        self.doubt(turn, may_miss);
-        self.each_tuple(turn, join, &env, side, row, &mut |this, env, rows| {
-            let Some(trees) = &join.trees else { return this.accumulate(turn, env) };
-            let passes = this.condition(turn, env, turn.query.condition);
-            this.when(passes.may, |this| {
-                this.add_member(turn, trees, env, rows, side, this.given_may(passes))
+        let may_miss = may_miss_partner(cx, turn, &env, side);
+        turn.doubt(cx, may_miss);
+        self.each_tuple(cx, turn, &env, side, row, &mut |cx, env, rows| {
+            let Some(trees) = &self.trees else { return turn.accumulate(cx, env) };
+            let passes = turn.condition(cx, env, turn.query.condition);
+            cx.when(passes.may, |cx| {
+                trees.add_member(cx, turn, env, rows, side, group::given_may(passes))
             });
         });
     }
 
-    /// Whether the event in `env` may have a row with one that another window lacks.
-    fn may_miss_partner(&mut self, turn: &Turn<'p>, env: &Env, side: usize) -> Value {
-        let lacks = [&turn.marks[..side], &turn.marks[side + 1..]]
-            .map(|marks| self.lacks(turn, marks, 0).may);
-        let (lacks, may) = (self.b.any(lacks), self.may_have_row(turn, env));
-        self.b.and(lacks, may)
-    }
-
-    /// Each stream whose entries leave in time, with what says when.
-    fn timed_sides<'j>(turn: &Turn<'p>, join: &'j Join) -> Vec<(usize, &'j Chains, CellId)> {
-        let timed =
-            |(at, side): (usize, &'j Side)| match (&side.entries, &turn.query.streams()[at].window)
-            {
-                (Entries::InOrder { order, deadline, .. }, Window::Time(_)) => {
-                    Some((at, order, *deadline))
-                }
-                _ => None,
-            };
-        join.sides.iter().enumerate().filter_map(timed).collect()
-    }
-
-    pub(super) fn join_deadlines(&mut self, turn: &Turn<'p>, join: &Join) -> Vec<Value> {
-        Self::timed_sides(turn, join)
+    pub(super) fn deadlines<'p>(&self, e: &mut Emitter<impl Sized>, turn: &Turn<'p>) -> Vec<Value> {
+        timed_sides(turn, self)
             .into_iter()
-            .map(|(_, order, deadline)| self.first_deadline(order, deadline))
+            .map(|(_, order, deadline)| order.first_deadline(e, deadline))
             .collect()
     }
 
-    pub(super) fn expire_join(&mut self, turn: &Turn<'p>, join: &Join) {
-        for (side, order, deadline) in Self::timed_sides(turn, join) {
-            self.repeat(|this| {
-                let due = this.first_deadline(order, deadline);
-                let is_due = this.b.less_equal(due, turn.env.clock);
-                this.stop_unless(is_due);
-                this.evict_oldest(turn, join, side);
+    pub(super) fn expire<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>) {
+        for (side, order, deadline) in timed_sides(turn, self) {
+            cx.repeat(|cx| {
+                let due = order.first_deadline(cx, deadline);
+                let is_due = cx.b.less_equal(due, turn.env.clock);
+                cx.stop_unless(is_due);
+                self.evict_oldest(cx, turn, side);
             });
         }
     }
 
     /// Whether the arriving event would make a row, in a join with no aggregate.
-    pub(super) fn foresee_in_join(
-        &mut self,
+    pub(super) fn foresee<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
         turn: &Turn<'p>,
-        join: &Join,
         event: EventId,
     ) -> Lanes {
-        let side = Self::streams_of(turn, event).into_iter().find(|&side| Self::leads(join, side));
+        let side = streams_of(turn, event).into_iter().find(|&side| self.leads(side));
         let Some(side) = side else { return Lanes::NO };
-        let (mut env, none) = (self.as_entry(turn, side).0, self.b.int(0));
+        let (mut env, none) = (as_entry(cx, turn, side).0, cx.b.int(0));
         let (filter, may_miss) = (
-            self.filter(turn, &mut env, turn.query.streams()[side].filter),
-            self.may_miss_partner(turn, &env, side),
+            turn.filter(cx, &mut env, turn.query.streams()[side].filter),
+            may_miss_partner(cx, turn, &env, side),
         );
-        let any = self.any_of(turn, may_miss);
-        self.each_tuple(turn, join, &env, side, none, &mut |this, env, _| {
-            let row = this.foresee_plain_row(turn, env);
-            this.include(&any, row);
+        let any = AnyLanes::new(cx, turn, may_miss);
+        self.each_tuple(cx, turn, &env, side, none, &mut |cx, env, _| {
+            let row = turn.foresee_plain_row(cx, env);
+            any.include(cx, row);
         });
-        let any = self.lanes_of(&any);
-        self.both_lanes(filter, any)
+        let any = any.result(cx);
+        filter.and(cx, any)
     }
+}
+
+impl Side {
+    fn new(
+        cx: &mut Lowering<'_>,
+        owner: &Owner,
+        query: &Query,
+        side: usize,
+        keys: Vec<Vec<ExprId>>,
+    ) -> Side {
+        let (stream, home) = (&query.streams()[side], &owner.home);
+        let capacity = if stream.is_unidirectional {
+            1
+        } else {
+            group::window_capacity(query, &stream.window)
+        };
+        let (entries, entry) = if let Window::Unique(keys) = &stream.window {
+            let table = Keyed::new(cx, home, key_width(keys.len()), capacity);
+            let entry = table.home.clone();
+            (Entries::Unique { table, is_taken: cx.bool_cell(&entry, "taken", false) }, entry)
+        } else {
+            let pool = Pool::new(cx, home, capacity);
+            let entry = pool.home.clone();
+            let (order, deadline) =
+                (Chains::new(cx, home, &entry, 0, capacity), cx.int_cell(&entry, "deadline", 0));
+            (
+                Entries::InOrder { pool, order, deadline, count: cx.int_cell(home, "count", 0) },
+                entry,
+            )
+        };
+        let finder = |keys: Vec<_>| {
+            let finder = Finder::new(cx, owner, &entry, keys.len(), capacity);
+            (keys, finder)
+        };
+        let finders = keys.into_iter().map(finder).collect();
+        Side { entries, kept: query::kept_cells(cx, &entry, &query.sources[side].kept), finders }
+    }
+}
+
+/// The sides of each `=` that a condition needs, both ways round.
+pub(super) fn equalities(cx: &Lowering<'_>, condition: ExprId) -> Vec<[ExprId; 2]> {
+    let (mut pending, mut seen, mut found) =
+        (vec![condition], rustc_hash::FxHashSet::default(), Vec::new());
+    while let Some(expr) = pending.pop() {
+        match cx.exprs[expr] {
+            _ if !seen.insert(expr) => {}
+            Expr::And(ref all) => pending.extend(all),
+            Expr::Compare(Comparison::Equal, a, b, _) => found.extend([[a, b], [b, a]]),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// A bit for each source that the expression reads, if it reads some and nothing that changes.
+fn sources_in(cx: &Lowering<'_>, query: &Query, expr: ExprId) -> Option<u64> {
+    let (mut pending, mut seen, mut sources) = (vec![expr], rustc_hash::FxHashSet::default(), 0);
+    while let Some(expr) = pending.pop().filter(|_| is_of_columns(cx, expr)) {
+        let source =
+            query.sources.iter().position(|it| it.kept.iter().any(|kept| kept.name == expr));
+        sources |= source.map_or(0, |source| 1 << source);
+        cx.exprs[expr]
+            .for_each_operand(|operand| pending.extend(seen.insert(operand).then_some(operand)));
+    }
+    (sources != 0).then_some(sources)
+}
+
+pub(super) fn is_of_columns(cx: &Lowering<'_>, expr: ExprId) -> bool {
+    let facts = cx.exprs.facts(expr);
+    facts.has_key && facts.names.is_empty() && facts.vars.is_empty() && !facts.moves_with_time
+}
+
+fn streams_of<'p>(turn: &Turn<'p>, event: EventId) -> Vec<usize> {
+    (0..turn.query.sources.len()).filter(|&side| turn.query.sources[side].event == event).collect()
+}
+
+/// An `Env` in which the arriving event is that of the stream, and the values that are kept of it.
+fn as_entry<'p>(cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize) -> (Env, Vec<Val>) {
+    let (mut env, columns) = (turn.env.clone(), &turn.query.sources[side].kept);
+    let vals = query::values_of(cx, &mut env, columns);
+    query::bind_columns(cx, &mut env, columns, &vals);
+    (env, vals)
+}
+
+/// Whether an entry's keys in an index are among those that make it unique, so that the entry
+/// that replaces it can stay where it is listed. In a join with itself it must not be found.
+fn is_stable<'p>(turn: &Turn<'p>, side: usize, keys: &[ExprId]) -> bool {
+    let (Window::Unique(unique), source) =
+        (&turn.query.streams()[side].window, &turn.query.sources[side])
+    else {
+        return false;
+    };
+    let is_unique = |key: &ExprId| {
+        source.kept.iter().any(|kept| kept.name == *key && unique.contains(&kept.value))
+    };
+    keys.iter().all(is_unique) && streams_of(turn, source.event).len() == 1
+}
+
+/// Whether the event in `env` may have a row with one that another window lacks.
+fn may_miss_partner<'p>(cx: &mut Lowering<'p>, turn: &Turn<'p>, env: &Env, side: usize) -> Value {
+    let lacks =
+        [&turn.marks[..side], &turn.marks[side + 1..]].map(|marks| turn.lacks(cx, marks, 0).may);
+    let (lacks, may) = (cx.b.any(lacks), turn.may_have_row(cx, env));
+    cx.b.and(lacks, may)
+}
+
+/// Each stream whose entries leave in time, with what says when.
+fn timed_sides<'p, 'j>(turn: &Turn<'p>, join: &'j Join) -> Vec<(usize, &'j Chains, CellId)> {
+    let timed =
+        |(at, side): (usize, &'j Side)| match (&side.entries, &turn.query.streams()[at].window) {
+            (Entries::InOrder { order, deadline, .. }, Window::Time(_)) => {
+                Some((at, order, *deadline))
+            }
+            _ => None,
+        };
+    join.sides.iter().enumerate().filter_map(timed).collect()
 }

@@ -16,13 +16,11 @@ mod queue;
 mod row;
 mod tree;
 
-use std::rc::Rc;
-
+use wai_emit::{Emitter, FOREVER, Home, NEVER, Val};
 use wai_ir::report::{Site, Status};
 use wai_ir::{Binary, CellId, Ty, Value};
 use wai_program::query::{Column, Input, Query, Window};
 use wai_program::{ExprId, QueryId, Stage};
-use wai_schema::EventId;
 
 use self::doubt::{Lanes, Marks};
 use self::group::Groups;
@@ -31,11 +29,9 @@ use self::join::Join;
 use self::pattern::Matcher;
 use self::queue::Queue;
 use self::row::Outbox;
-use crate::Lowering;
-use crate::expr::{Env, Val};
-use crate::state::Home;
+use crate::expr::Env;
 use crate::step::Trigger;
-use crate::time::{FOREVER, NEVER};
+use crate::{Lowering, report};
 
 /// Entries of each window, groups, open matches, and rows that wait.
 const DEFAULT_CAPACITY: u32 = 1 << 20;
@@ -75,7 +71,7 @@ enum Engine<'p> {
 
 /// What one query does at one event, or at one instant.
 struct Turn<'p> {
-    machine: Rc<Machine<'p>>,
+    machine: &'p Machine<'p>,
     env: Env,
     /// False at the release of an action, whose verdict has been given.
     reports: bool,
@@ -84,7 +80,7 @@ struct Turn<'p> {
 }
 
 impl<'p> Turn<'p> {
-    fn new(machine: Rc<Machine<'p>>, env: Env, reports: bool) -> Turn<'p> {
+    fn new(machine: &'p Machine<'p>, env: Env, reports: bool) -> Turn<'p> {
         Turn { machine, env, reports, onward: Vec::new() }
     }
 }
@@ -93,24 +89,31 @@ impl<'p> std::ops::Deref for Turn<'p> {
     type Target = Machine<'p>;
 
     fn deref(&self) -> &Machine<'p> {
-        &self.machine
+        self.machine
     }
 }
 
 /// The cells of a value that is kept: its value, its flag and whether it waits.
 type Kept = [CellId; 3];
 
-impl<'p> Lowering<'p> {
-    pub fn allocate_queries(&mut self) {
-        for (id, query) in (0..).map(QueryId).zip(&self.program.queries) {
+#[derive(Default)]
+pub(crate) struct Queries<'p> {
+    /// By name.
+    machines: Vec<Machine<'p>>,
+}
+
+impl<'p> Queries<'p> {
+    pub fn new(cx: &mut Lowering<'p>) -> Self {
+        let mut queries = Queries::default();
+        for (id, query) in (0..).map(QueryId).zip(&cx.program.queries) {
             let capacity = query.item.capacity.unwrap_or(DEFAULT_CAPACITY);
-            let is_read = query.rows.iter().any(|row| self.is_read(row.0));
-            let home = Home::new(&query.item.name, None);
+            let is_read = query.rows.iter().any(|row| cx.analysis.is_read(row.0));
+            let home = Home::new(&query.item.name);
             let owner = Owner { home, capacity, is_strict: is_read || query.check.is_some() };
-            let (groups, is_plain) = (self.groups(&owner, query), query.aggregates.is_empty());
+            let (groups, is_plain) = (Groups::new(cx, &owner, query), query.aggregates.is_empty());
             let engine = match (&query.from, query.streams()) {
                 (Input::Pattern(pattern), _) => {
-                    Engine::Pattern(self.matcher(&owner, query, pattern))
+                    Engine::Pattern(Matcher::new(cx, &owner, query, pattern))
                 }
                 (_, [only])
                     if only.window == Window::All || is_plain && !only.window.is_batch() =>
@@ -118,17 +121,17 @@ impl<'p> Lowering<'p> {
                     Engine::Direct
                 }
                 (_, [only]) if !matches!(only.window, Window::Unique(_)) => {
-                    Engine::Queue(self.window_queue(&owner, query, &groups))
+                    Engine::Queue(Queue::new(cx, &owner, query, &groups))
                 }
-                _ => Engine::Join(self.join(&owner, query, &groups).into()),
+                _ => Engine::Join(Join::new(cx, &owner, query, &groups).into()),
             };
             let marks = match query.streams() {
-                [] => vec![self.marks(&owner, &Window::All)],
+                [] => vec![Marks::new(cx, &owner, &Window::All)],
                 streams => {
-                    streams.iter().map(|stream| self.marks(&owner, &stream.window)).collect()
+                    streams.iter().map(|stream| Marks::new(cx, &owner, &stream.window)).collect()
                 }
             };
-            let pacing = self.pacing(&owner, query);
+            let pacing = Pacing::new(cx, &owner, query);
             // Where no row depends on it, events leave a window only when the next one comes.
             let is_timed = pacing.period.is_some()
                 || matches!(&engine, Engine::Pattern(matcher) if matcher.is_timed())
@@ -137,10 +140,10 @@ impl<'p> Lowering<'p> {
                     ref window => matches!(window, Window::TimeBatch(_)),
                 });
             let machine = Machine {
-                outbox: is_read.then(|| self.outbox(&owner, query)),
-                is_doubted: self.bool_cell(&owner.home, "doubted", false),
-                has_row: self.bool_cell(&owner.home, "has_row", false),
-                timer: is_timed.then(|| self.int_cell(&owner.home, "timer", NEVER)),
+                outbox: is_read.then(|| Outbox::new(cx, &owner, query)),
+                is_doubted: cx.bool_cell(&owner.home, "doubted", false),
+                has_row: cx.bool_cell(&owner.home, "has_row", false),
+                timer: is_timed.then(|| cx.int_cell(&owner.home, "timer", NEVER)),
                 id,
                 query,
                 owner,
@@ -149,238 +152,211 @@ impl<'p> Lowering<'p> {
                 marks,
                 pacing,
             };
-            self.queries.push(Rc::new(machine));
+            queries.machines.push(machine);
         }
-        self.queries.sort_by_key(|machine| &machine.query.item.name);
+        queries.machines.sort_by_key(|machine| &machine.query.item.name);
+        queries
     }
 
-    fn is_read(&self, event: EventId) -> bool {
-        let program = self.program;
-        let mut items = (program.checks.iter().map(|check| &check.item))
-            .chain(program.rules.iter().map(|rule| &rule.item))
-            .chain(program.queries.iter().map(|query| &query.item));
-        let mut roots = self.plan.roots.values().flatten();
-        items.any(|item| item.steps.events.contains(&event))
-            || roots.any(|&root| self.exprs.facts(root).names.contains(&event))
-    }
-
-    fn queries_at(&self, trigger: &Trigger) -> Vec<Rc<Machine<'p>>> {
-        let hears = |machine: &&Rc<Machine>| {
+    fn queries_at(&self, trigger: &Trigger) -> Vec<&Machine<'p>> {
+        let hears = |machine: &&Machine| {
             trigger.event().is_some_and(|event| machine.query.item.steps.events.contains(&event))
         };
-        self.queries.iter().filter(hears).cloned().collect()
+        self.machines.iter().filter(hears).collect()
     }
 
     /// Gives the step's event to the queries that select from it. Their rows wait for `hand_on_rows`.
-    pub fn run_queries(&mut self, env: &Env, trigger: &Trigger) {
+    pub fn run(&'p self, cx: &mut Lowering<'p>, env: &Env, trigger: &Trigger) {
         for machine in self.queries_at(trigger) {
-            let is_action =
-                trigger.event().is_some_and(|event| self.program.schema[event].is_action);
+            let is_action = trigger.event().is_some_and(|event| cx.program.schema[event].is_action);
             let turn = Turn::new(machine, env.afresh(None), !is_action);
             if turn.timer.is_none() {
-                self.let_time_pass(&turn);
+                turn.let_time_pass(cx);
             }
             let Trigger::Event(arrival) = trigger else {
-                self.say_if_full(&turn);
+                turn.say_if_full(cx);
                 continue;
             };
-            self.gauge_arrival(&turn);
+            turn.gauge_arrival(cx);
             match &turn.engine {
-                Engine::Direct => self.arrive_directly(&turn),
-                Engine::Queue(queue) => self.arrive_in_queue(&turn, queue),
-                Engine::Join(join) => self.arrive_in_join(&turn, join, arrival.event),
-                Engine::Pattern(matcher) => self.arrive_in_pattern(&turn, matcher, arrival.event),
+                Engine::Direct => turn.arrive_directly(cx),
+                Engine::Queue(queue) => queue.arrive(cx, &turn),
+                Engine::Join(join) => join.arrive(cx, &turn, arrival.event),
+                Engine::Pattern(matcher) => matcher.arrive(cx, &turn, arrival.event),
             }
-            self.end_turn(&turn);
+            turn.end(cx);
         }
     }
 
-    pub fn hand_on_rows(&mut self, trigger: &Trigger) {
+    pub fn hand_on_rows(&self, e: &mut Emitter<impl Sized>, trigger: &Trigger) {
         if let Trigger::Event(_) = trigger {
-            self.queries_at(trigger).iter().for_each(|machine| self.deliver(machine));
+            self.queries_at(trigger).iter().for_each(|machine| machine.deliver(e));
         }
     }
 
     /// At the end of the trace, lists the checks whose rows still wait in a batch, for `output` or
     /// for a pattern's timer.
-    pub fn report_pending_queries(&mut self) {
-        for machine in self.queries.clone() {
+    pub fn report_pending(&self, cx: &mut Lowering<'p>) {
+        for machine in &self.machines {
             let Some(check) = machine.query.check else { continue };
-            let mut waits = vec![self.holds_rows(&machine.pacing)];
+            let mut waits = vec![machine.pacing.holds_rows(cx)];
             match &machine.engine {
-                Engine::Queue(queue) => waits.push(self.has_open_batch(queue)),
+                Engine::Queue(queue) => waits.push(queue.has_open_batch(cx)),
                 Engine::Pattern(matcher) => {
-                    for deadline in self.pattern_deadlines(matcher) {
-                        waits.push(self.b.with(Binary::NotEqual, deadline, FOREVER));
+                    for deadline in matcher.deadlines(cx) {
+                        waits.push(cx.b.with(Binary::NotEqual, deadline, FOREVER));
                     }
                 }
                 Engine::Direct | Engine::Join(_) => {}
             }
-            let (waits, status) = (self.b.any(waits), self.b.int(Status::Pending as i64));
-            self.when(waits, |this| this.report(Site::Check(check), Some(status)));
+            let (waits, status) = (cx.b.any(waits), cx.b.int(Status::Pending as i64));
+            cx.when(waits, |cx| report::verdict(cx, Site::Check(check), Some(status)));
         }
     }
 
-    pub fn start_queries(&mut self) {
-        for machine in self.queries.clone() {
-            let turn = Turn::new(machine, self.at_rest(None), true);
+    pub fn start(&'p self, cx: &mut Lowering<'p>) {
+        for machine in &self.machines {
+            let turn = Turn::new(machine, Env::at_rest(cx, None), true);
             if let Engine::Pattern(matcher) = &turn.engine {
-                self.start_pattern(&turn, matcher);
-                self.rearm_query(&turn);
+                matcher.start(cx, &turn);
+                turn.rearm(cx);
             }
         }
     }
 
     /// Their keys are even, so they fire before the events of their instant.
-    pub fn query_timers(&self) -> Vec<CellId> {
-        self.queries.iter().filter_map(|machine| machine.timer).collect()
+    pub fn timers(&self) -> Vec<CellId> {
+        self.machines.iter().filter_map(|machine| machine.timer).collect()
     }
 
     /// The shortest time after which a query may wake again and again with no event.
-    pub fn shortest_query_period(&self) -> Option<i64> {
-        let periods = self.queries.iter().flat_map(|machine| match &machine.engine {
+    pub fn shortest_period(&self) -> Option<i64> {
+        let periods = self.machines.iter().flat_map(|machine| match &machine.engine {
             Engine::Pattern(matcher) => [machine.pacing.period, matcher.period()],
             _ => [machine.pacing.period, None],
         });
         periods.flatten().min()
     }
 
-    pub fn wake_queries(&mut self) {
-        let machines = self.queries.clone();
-        let due: Vec<_> = machines.iter().map(|it| self.is_due(it.timer.as_slice())).collect();
+    pub fn wake(&'p self, cx: &mut Lowering<'p>) {
+        let machines = &self.machines;
+        let due: Vec<_> = machines.iter().map(|it| cx.is_due(it.timer.as_slice())).collect();
         for (machine, &is_due) in machines.iter().zip(&due) {
-            self.when(is_due, |this| {
-                let turn = Turn::new(machine.clone(), this.at_rest(None), true);
-                this.let_time_pass(&turn);
-                this.end_turn(&turn);
-                this.unsettle_for_query(machine.id);
+            cx.when(is_due, |cx| {
+                let turn = Turn::new(machine, Env::at_rest(cx, None), true);
+                turn.let_time_pass(cx);
+                turn.end(cx);
+                cx.parts.actions.unsettle_for_query(cx, machine.id);
             });
         }
-        let any_due = self.b.any(due);
-        self.when(any_due, |this| {
-            machines.iter().filter(|it| it.timer.is_some()).for_each(|it| this.deliver(it));
-            this.settle_if_needed();
+        let any_due = cx.b.any(due);
+        cx.when(any_due, |cx| {
+            machines.iter().filter(|it| it.timer.is_some()).for_each(|it| it.deliver(cx));
+            cx.parts.actions.settle_if_needed(cx);
         });
     }
+}
 
-    fn let_time_pass(&mut self, turn: &Turn<'p>) {
-        match &turn.engine {
+impl<'p> Turn<'p> {
+    fn let_time_pass(&self, cx: &mut Lowering<'p>) {
+        match &self.engine {
             Engine::Direct => {}
-            Engine::Queue(queue) => self.expire_queue(turn, queue),
-            Engine::Join(join) => self.expire_join(turn, join),
-            Engine::Pattern(matcher) => self.expire_pattern(turn, matcher),
+            Engine::Queue(queue) => queue.expire(cx, self),
+            Engine::Join(join) => join.expire(cx, self),
+            Engine::Pattern(matcher) => matcher.expire(cx, self),
         }
     }
 
-    fn end_turn(&mut self, turn: &Turn<'p>) {
-        self.flush_groups(turn);
-        self.release_held(turn);
-        self.report_doubt(turn);
-        self.rearm_query(turn);
+    fn end(&self, cx: &mut Lowering<'p>) {
+        self.flush_groups(cx);
+        self.release_held(cx);
+        self.report_doubt(cx);
+        self.rearm(cx);
     }
 
-    fn rearm_query(&mut self, turn: &Turn<'p>) {
-        let Some(timer) = turn.timer else { return };
-        let mut keys = match &turn.engine {
+    fn rearm(&self, e: &mut Emitter<impl Sized>) {
+        let Some(timer) = self.timer else { return };
+        let mut keys = match &self.engine {
             Engine::Direct => Vec::new(),
-            Engine::Queue(queue) => vec![self.get(queue.due)],
-            Engine::Join(join) => self.join_deadlines(turn, join),
-            Engine::Pattern(matcher) => self.pattern_deadlines(matcher),
+            Engine::Queue(queue) => vec![e.get(queue.due)],
+            Engine::Join(join) => join.deadlines(e, self),
+            Engine::Pattern(matcher) => matcher.deadlines(e),
         };
-        keys.extend(turn.pacing.period.map(|_| self.get(turn.pacing.due)));
-        let forever = self.b.int(FOREVER);
-        let key = keys.into_iter().fold(forever, |earliest, key| self.b.min(earliest, key));
-        self.arm(timer, key);
+        keys.extend(self.pacing.period.map(|_| e.get(self.pacing.due)));
+        let forever = e.b.int(FOREVER);
+        let key = keys.into_iter().fold(forever, |earliest, key| e.b.min(earliest, key));
+        e.arm(timer, key);
     }
 
-    fn arrive_directly(&mut self, turn: &Turn<'p>) {
-        let mut env = turn.env.clone();
-        let filter = self.admits(turn, &mut env, 0);
-        self.when(filter.yes, |this| this.accumulate(turn, &mut env));
+    fn arrive_directly(&self, cx: &mut Lowering<'p>) {
+        let mut env = self.env.clone();
+        let filter = self.admits(cx, &mut env, 0);
+        cx.when(filter.yes, |cx| self.accumulate(cx, &mut env));
     }
 
     /// Whether the arriving event enters a stream's window. If that is open, it is doubted.
-    fn admits(&mut self, turn: &Turn<'p>, env: &mut Env, stream: usize) -> Lanes {
-        let filter = self.filter(turn, env, turn.query.streams()[stream].filter);
-        let is_open = self.b.and_not(filter.may, filter.yes);
-        self.rarely(is_open, |this| this.doubt_event(turn, stream));
+    fn admits(&self, cx: &mut Lowering<'p>, env: &mut Env, stream: usize) -> Lanes {
+        let filter = self.filter(cx, env, self.query.streams()[stream].filter);
+        let is_open = cx.b.and_not(filter.may, filter.yes);
+        cx.rarely(is_open, |cx| self.doubt_event(cx, stream));
         filter
     }
 
     /// The clock that long after the present instant.
-    fn after(&mut self, turn: &Turn<'p>, nanoseconds: i64) -> Value {
-        let now = self.whole(turn.env.clock);
-        self.b.with(Binary::Add, now, 2 * nanoseconds)
+    fn after(&self, e: &mut Emitter<impl Sized>, nanoseconds: i64) -> Value {
+        let now = e.whole(self.env.clock);
+        e.b.with(Binary::Add, now, 2 * nanoseconds)
     }
 
     /// The next clock that is a whole number of periods after the first call.
-    fn next_on_grid(&mut self, turn: &Turn<'p>, anchor: CellId, period: i64) -> Value {
-        let (now, first) = (self.whole(turn.env.clock), self.get(anchor));
-        let is_unset = self.b.with(Binary::Equal, first, NEVER);
-        let first = self.b.select(is_unset, now, first);
-        self.set(anchor, first);
+    fn next_on_grid(&self, e: &mut Emitter<impl Sized>, anchor: CellId, period: i64) -> Value {
+        let (now, first) = (e.whole(self.env.clock), e.get(anchor));
+        let is_unset = e.b.with(Binary::Equal, first, NEVER);
+        let first = e.b.select(is_unset, now, first);
+        e.set(anchor, first);
         // Halved first, since two clocks may be further apart than an integer holds.
-        let [to, from] = [now, first].map(|clock| self.b.with(Binary::ShiftRightSigned, clock, 1));
-        let elapsed = self.b.subtract(to, from);
-        let spent = self.b.with(Binary::Remainder, elapsed, period);
-        let (whole, spent) = (self.after(turn, period), self.b.add(spent, spent));
-        self.b.subtract(whole, spent)
+        let [to, from] = [now, first].map(|clock| e.b.with(Binary::ShiftRightSigned, clock, 1));
+        let elapsed = e.b.subtract(to, from);
+        let spent = e.b.with(Binary::Remainder, elapsed, period);
+        let (whole, spent) = (self.after(e, period), e.b.add(spent, spent));
+        e.b.subtract(whole, spent)
     }
+}
 
-    fn kept_cells(&mut self, home: &Home, columns: &[Column]) -> Vec<Kept> {
-        let cells = |column: &Column| {
-            [self.ty(column.name), Ty::Bool, Ty::Bool].map(|ty| self.cell(home, "kept", ty, 0))
-        };
-        columns.iter().map(cells).collect()
-    }
+fn kept_cells(cx: &mut Lowering<'_>, home: &Home, columns: &[Column]) -> Vec<Kept> {
+    let cells = |column: &Column| {
+        [cx.ty(column.name), Ty::Bool, Ty::Bool].map(|ty| cx.cell(home, "kept", ty, 0))
+    };
+    columns.iter().map(cells).collect()
+}
 
-    fn load_kept(&mut self, cells: &[Kept], row: Value) -> Vec<Val> {
-        let load = |cells: &Kept| {
-            let [value, flag, waits] = cells.map(|cell| self.get_in(cell, row));
-            Val { value, flag, waits }
-        };
-        cells.iter().map(load).collect()
-    }
+fn load_kept(e: &mut Emitter<impl Sized>, cells: &[Kept], row: Value) -> Vec<Val> {
+    let load = |cells: &Kept| {
+        let [value, flag, waits] = cells.map(|cell| e.get_in(cell, row));
+        Val { value, flag, waits }
+    };
+    cells.iter().map(load).collect()
+}
 
-    fn store_kept(&mut self, cells: &[Kept], row: Value, vals: &[Val]) {
-        for (cells, val) in cells.iter().zip(vals) {
-            self.store_all(cells, row, &[val.value, val.flag, val.waits]);
-        }
+fn store_kept(e: &mut Emitter<impl Sized>, cells: &[Kept], row: Value, vals: &[Val]) {
+    for (cells, val) in cells.iter().zip(vals) {
+        e.store_all(cells, row, &[val.value, val.flag, val.waits]);
     }
+}
 
-    fn load_all(&mut self, cells: &[CellId], row: Value) -> Vec<Value> {
-        cells.iter().map(|&cell| self.get_in(cell, row)).collect()
-    }
+fn eval_all(
+    cx: &mut Lowering<'_>,
+    env: &mut Env,
+    exprs: impl IntoIterator<Item = ExprId>,
+) -> Vec<Val> {
+    exprs.into_iter().map(|expr| env.eval(cx, expr)).collect()
+}
 
-    fn store_all(&mut self, cells: &[CellId], row: Value, values: &[Value]) {
-        cells.iter().zip(values).for_each(|(&cell, &value)| self.set_in(cell, row, value));
-    }
+fn values_of(cx: &mut Lowering<'_>, env: &mut Env, columns: &[Column]) -> Vec<Val> {
+    eval_all(cx, env, columns.iter().map(|column| column.value))
+}
 
-    fn eval_all(&mut self, env: &mut Env, exprs: impl IntoIterator<Item = ExprId>) -> Vec<Val> {
-        exprs.into_iter().map(|expr| self.eval(env, expr)).collect()
-    }
-
-    fn values_of(&mut self, env: &mut Env, columns: &[Column]) -> Vec<Val> {
-        self.eval_all(env, columns.iter().map(|column| column.value))
-    }
-
-    /// Nothing that reads these columns may have been worked out in `env`.
-    fn bind_columns(&self, env: &mut Env, columns: &[Column], vals: &[Val]) {
-        columns
-            .iter()
-            .zip(vals)
-            .for_each(|(column, &val)| env.bind(column.name, val, self.b.scope()));
-    }
-
-    fn add_to(&mut self, cell: CellId, row: Value, amount: i64) -> Value {
-        let old = self.get_in(cell, row);
-        let new = self.b.with(Binary::Add, old, amount);
-        self.set_in(cell, row, new);
-        new
-    }
-
-    fn step_by(&mut self, cell: CellId, amount: i64) {
-        let amount = self.b.int(amount);
-        self.update(self.place(cell), Binary::Add, amount);
-    }
+/// Nothing that reads these columns may have been worked out in `env`.
+fn bind_columns(e: &Emitter<impl Sized>, env: &mut Env, columns: &[Column], vals: &[Val]) {
+    columns.iter().zip(vals).for_each(|(column, &val)| env.bind(column.name, val, e.b.scope()));
 }

@@ -1,5 +1,6 @@
 //! Reads a field of an event by its path.
 
+use wai_emit::{Emitter, Val};
 use wai_ir::{Address, Binary, Ty, Value};
 use wai_program::PathStep;
 use wai_schema::{EventId, Shape, Slot};
@@ -7,7 +8,8 @@ use wai_schema::{EventId, Shape, Slot};
 use super::history::Source;
 use super::leaf::Leaf;
 use crate::Lowering;
-use crate::expr::{Env, Val};
+use crate::expr::Env;
+use crate::record::leaf;
 
 /// The element that a path has led into.
 #[derive(Clone, Copy)]
@@ -17,97 +19,97 @@ struct Frame {
     exists: Value,
 }
 
-impl Lowering<'_> {
-    /// The scalar at the end of the path, or the length of the array there.
-    pub fn field(&mut self, env: &mut Env, event: EventId, path: &[PathStep]) -> Val {
-        let source = self.source(env, event, env.back());
-        let mut fields = &self.program.schema[event].fields[..];
-        let (mut slot, mut frame, mut indices) = (None::<&Slot>, None, Vec::new());
-        let mut has_array = Value::TRUE;
-        for step in path {
-            let next = match (*step, slot.map(|slot| (slot, &slot.shape))) {
-                (PathStep::Element(index), Some((slot, Shape::Array(array)))) => {
-                    let index = self.eval(env, index);
-                    let elements = self.array(&source, frame, slot, array);
-                    if frame.is_none() {
-                        has_array = elements.is_known;
-                    }
-                    let is_inside = if env.runs_below(index.value, elements.len) {
-                        Value::TRUE
-                    } else {
-                        let is_below = self.b.below(index.value, elements.len);
-                        self.b.and(is_below, index.flag)
-                    };
-                    frame = Some(Frame {
-                        start: self.element(array, elements.first, index.value),
-                        exists: is_inside,
-                    });
-                    indices.push(index);
-                    &array.element
+/// The scalar at the end of the path, or the length of the array there.
+pub fn field(cx: &mut Lowering<'_>, env: &mut Env, event: EventId, path: &[PathStep]) -> Val {
+    let source = cx.parts.histories.source(cx, env, event, env.back());
+    let mut fields = &cx.program.schema[event].fields[..];
+    let (mut slot, mut frame, mut indices) = (None::<&Slot>, None, Vec::new());
+    let mut has_array = Value::TRUE;
+    for step in path {
+        let next = match (*step, slot.map(|slot| (slot, &slot.shape))) {
+            (PathStep::Element(index), Some((slot, Shape::Array(array)))) => {
+                let index = env.eval(cx, index);
+                let elements = source.array(cx, frame, slot, array);
+                if frame.is_none() {
+                    has_array = elements.is_known;
                 }
-                (PathStep::Member(index), _) => &fields[index as usize],
-                (PathStep::Element(_), _) => break,
-            };
-            if let Shape::Record(inner) = &next.shape {
-                fields = inner;
+                let is_inside = if env.runs_below(index.value, elements.len) {
+                    Value::TRUE
+                } else {
+                    let is_below = cx.b.below(index.value, elements.len);
+                    cx.b.and(is_below, index.flag)
+                };
+                frame = Some(Frame {
+                    start: leaf::element(cx, array, elements.first, index.value),
+                    exists: is_inside,
+                });
+                indices.push(index);
+                &array.element
             }
-            slot = Some(next);
-        }
-
-        let mut presence = self.presence(env, event, env.back());
-        let val = match slot.map(|slot| (slot, &slot.shape)) {
-            Some((slot, Shape::Scalar(scalar))) => {
-                // Until the first event the state holds the default, or unknown.
-                if env.back() == 0 && frame.is_none() && self.lifetime(event).is_none() {
-                    presence.flag = Value::TRUE;
-                }
-                let leaf = self.leaf(&source, frame, slot);
-                let val = self.decode(scalar, leaf);
-                self.confine(scalar, val)
-            }
-            Some((slot, Shape::Array(array))) => {
-                let elements = self.array(&source, frame, slot, array);
-                Val::new(elements.len, elements.is_known)
-            }
-            _ => self.unknown(Ty::Int),
+            (PathStep::Member(index), _) => &fields[index as usize],
+            (PathStep::Element(_), _) => break,
         };
-        let is_there = self.b.and(presence.flag, frame.map_or(Value::TRUE, |frame| frame.exists));
-        let val = self.only_if(val, is_there);
-        indices.push(Val { flag: self.b.and(presence.flag, has_array), ..presence });
-        self.derived(val, &indices)
+        if let Shape::Record(inner) = &next.shape {
+            fields = inner;
+        }
+        slot = Some(next);
     }
 
+    let mut presence = cx.parts.histories.presence(cx, env, event, env.back());
+    let val = match slot.map(|slot| (slot, &slot.shape)) {
+        Some((slot, Shape::Scalar(scalar))) => {
+            // Until the first event the state holds the default, or unknown.
+            if env.back() == 0 && frame.is_none() && cx.analysis.lifetime(event).is_none() {
+                presence.flag = Value::TRUE;
+            }
+            let leaf = source.leaf(cx, frame, slot);
+            let val = leaf::decode(cx, scalar, leaf);
+            leaf::confine(cx, scalar, val)
+        }
+        Some((slot, Shape::Array(array))) => {
+            let elements = source.array(cx, frame, slot, array);
+            Val::new(elements.len, elements.is_known)
+        }
+        _ => cx.unknown(Ty::Int),
+    };
+    let is_there = cx.b.and(presence.flag, frame.map_or(Value::TRUE, |frame| frame.exists));
+    let val = cx.only_if(val, is_there);
+    indices.push(Val { flag: cx.b.and(presence.flag, has_array), ..presence });
+    cx.derived(val, &indices)
+}
+
+impl Source<'_> {
     fn array(
-        &mut self,
-        source: &Source,
+        &self,
+        e: &mut Emitter<impl Sized>,
         frame: Option<Frame>,
         slot: &Slot,
         array: &wai_schema::Array,
     ) -> super::leaf::Elements {
-        let tail = match source {
+        let tail = match self {
             Source::Arrival(arrival) => arrival.record.tail,
-            Source::Entry(history, index) => self.stored_tail(&history[*index].store),
+            Source::Entry(entry) => entry.store.read_tail(e),
         };
-        let ([offset, len], unknown) = (self.leaf(source, frame, slot), self.unknown_leaf(slot));
-        let len = self.b.select(frame.map_or(Value::TRUE, |frame| frame.exists), len, unknown[1]);
-        self.elements(array, [offset, len], tail)
+        let ([offset, len], unknown) = (self.leaf(e, frame, slot), leaf::unknown_leaf(e, slot));
+        let len = e.b.select(frame.map_or(Value::TRUE, |frame| frame.exists), len, unknown[1]);
+        leaf::elements(e, array, [offset, len], tail)
     }
 
-    fn leaf(&mut self, source: &Source, frame: Option<Frame>, slot: &Slot) -> Leaf {
-        match (frame, source) {
+    fn leaf(&self, e: &mut Emitter<impl Sized>, frame: Option<Frame>, slot: &Slot) -> Leaf {
+        match (frame, self) {
             (None, Source::Arrival(arrival)) => arrival.record.leaves[&slot.offset],
-            (None, Source::Entry(history, index)) => self.stored_leaf(&history[*index].store, slot),
+            (None, Source::Entry(entry)) => entry.store.read_leaf(e, slot),
             (Some(Frame { start, exists: Value::TRUE }), _) => {
-                self.load_leaf(start.plus(slot.offset), slot)
+                leaf::load_leaf(e, start.plus(slot.offset), slot)
             }
             (Some(Frame { start, exists }), _) => {
                 // Every memory has room for one leaf at its start.
                 let (wanted, zero) = (
-                    self.b.with(Binary::Add, start.base, (start.offset + slot.offset).into()),
-                    self.b.int(0),
+                    e.b.with(Binary::Add, start.base, (start.offset + slot.offset).into()),
+                    e.b.int(0),
                 );
-                let base = self.b.select(exists, wanted, zero);
-                self.load_leaf(Address { memory: start.memory, base, offset: 0 }, slot)
+                let base = e.b.select(exists, wanted, zero);
+                leaf::load_leaf(e, Address { memory: start.memory, base, offset: 0 }, slot)
             }
         }
     }

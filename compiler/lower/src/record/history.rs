@@ -1,22 +1,19 @@
 //! What is remembered of an event: its last few records, and values worked out as they came.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
-use wai_ir::{Binary, CellId, Ty, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wai_analysis::Sliced;
+use wai_emit::{Home, NEVER, Val};
+use wai_ir::{Binary, CellId, CellRole, Ty, Value};
 use wai_program::{Expr, ExprId};
 use wai_schema::EventId;
 
 use super::store::Store;
-use crate::expr::{Arrival, Env, Remembered, Val};
-use crate::live::{Claim, Claims, Loss};
-use crate::state::Home;
-use crate::time::NEVER;
-use crate::{Lowering, Unit};
-
-/// Newest first.
-pub(crate) type History = Rc<[Entry]>;
+use crate::context::gate_home;
+use crate::expr::{Arrival, Env, Remembered, number};
+use crate::live::{Inventory, Loss, StateGroup, pieces};
+use crate::{Lowering, Refusal, live};
 
 #[derive(Debug)]
 pub(crate) struct Entry {
@@ -32,258 +29,265 @@ pub(crate) struct Entry {
 }
 
 /// One of an event's records.
-pub(super) enum Source {
+pub(super) enum Source<'h> {
     Arrival(Arrival),
-    Entry(History, usize),
+    Entry(&'h Entry),
 }
 
-impl Lowering<'_> {
-    pub fn allocate_histories(&mut self) {
-        let mut columns = BTreeMap::<(EventId, Unit), Vec<ExprId>>::new();
-        let mut depths = vec![2; self.program.schema.events.len()];
-        for (unit, roots) in self.plan.roots.clone() {
+pub(crate) struct Histories {
+    /// Newest first.
+    by_event: FxHashMap<(EventId, Sliced), Vec<Entry>>,
+    /// The first clock.
+    pub started_at: CellId,
+}
+
+impl Histories {
+    pub fn new(cx: &mut Lowering<'_>) -> Self {
+        let mut histories = Histories {
+            by_event: FxHashMap::default(),
+            started_at: cx.int_cell(&gate_home(), "started_at", 0),
+        };
+        let mut columns = BTreeMap::<(EventId, Sliced), Vec<ExprId>>::new();
+        let mut depths = vec![2; cx.program.schema.events.len()];
+        for (slicing, roots) in cx.analysis.roots.clone() {
             let (mut pending, mut seen) =
                 (roots.into_iter().map(|root| (root, 0)).collect::<Vec<_>>(), FxHashSet::default());
             while let Some((expr, mut back)) = pending.pop() {
                 if !seen.insert((expr, back)) {
                     continue;
                 }
-                let column = match self.exprs[expr] {
+                let column = match cx.exprs[expr] {
                     Expr::Previous(event, operand) => {
-                        let is_open = self.exprs.facts(operand).free_indices != 0;
+                        let is_open = cx.exprs.facts(operand).free_indices != 0;
                         depths[event.0 as usize] = depths[event.0 as usize].max(back + 2);
                         back = if is_open { back + 1 } else { 0 };
                         (!is_open).then_some((event, operand))
                     }
-                    _ => self.reduced_event(expr).map(|event| (event, expr)),
+                    _ => cx.analysis.reduced_event(expr).map(|event| (event, expr)),
                 };
                 if let Some((event, column)) = column {
-                    if self.keeper(event, unit).is_none() && self.depends_on_slice(column, unit) {
-                        let name = &self.program.schema[event].name;
-                        self.refuse(format!("`{name}` has no key, so `previous` of it cannot read what exists `for each` key"));
+                    if cx.analysis.keeper(event, slicing).is_none()
+                        && cx.analysis.depends_on_slice(column, slicing)
+                    {
+                        let event = cx.program.schema[event].name.clone();
+                        cx.refuse_expr(Refusal::PreviousAcrossSlices { event }, expr);
                     }
-                    columns.entry((event, self.keeper(event, unit))).or_default().push(column);
+                    columns
+                        .entry((event, cx.analysis.keeper(event, slicing)))
+                        .or_default()
+                        .push(column);
                 }
-                self.exprs[expr].for_each_operand(|operand| pending.push((operand, back)));
+                cx.exprs[expr].for_each_operand(|operand| pending.push((operand, back)));
             }
         }
-        let shared = self.program.schema.ids().map(|event| (event, None));
-        let sliced = self.slicing_ids().flat_map(|id| {
-            self.program[id].bindings.iter().map(move |binding| (binding.0, Some(id)))
+        let shared = cx.program.schema.ids().map(|event| (event, None));
+        let sliced = cx.analysis.slicing_ids().flat_map(|id| {
+            cx.program[id].bindings.iter().map(move |binding| (binding.0, Some(id)))
         });
-        for (event, unit) in shared
+        for (event, slicing) in shared
             .chain(sliced)
-            .filter(|&(event, unit)| self.keeper(event, unit) == unit)
+            .filter(|&(event, slicing)| cx.analysis.keeper(event, slicing) == slicing)
             .collect::<Vec<_>>()
         {
-            let home = Home::new(&self.program.schema[event].name, unit);
-            let columns = columns.get(&(event, unit)).map_or(&[][..], Vec::as_slice);
-            let history =
-                (0..depths[event.0 as usize]).map(|_| self.entry(&home, event, columns)).collect();
-            self.histories.insert((event, unit), history);
+            let home = cx.home_of(&cx.program.schema[event].name, slicing);
+            let columns = columns.get(&(event, slicing)).map_or(&[][..], Vec::as_slice);
+            let history = (0..depths[event.0 as usize])
+                .map(|_| Entry::new(cx, &home, event, columns))
+                .collect();
+            histories.by_event.insert((event, slicing), history);
         }
+        histories
     }
 
-    fn entry(&mut self, home: &Home, event: EventId, columns: &[ExprId]) -> Entry {
-        let columns = columns.iter().map(|&expr| {
-            let val = [
-                self.cell(home, "column", self.ty(expr), 0),
-                self.bool_cell(home, "column", false),
-            ];
-            (expr, (val, self.bool_cell(home, "waits", true)))
-        });
-        Entry {
-            columns: columns.collect(),
-            store: self.store_for(home, "field", event),
-            time: self.int_cell(home, "time", NEVER),
-            proposed_at: self.int_cell(home, "proposed_at", NEVER),
-            is_certain: self.bool_cell(home, "certain", true),
-        }
+    pub fn of(&self, cx: &Lowering<'_>, event: EventId, slicing: Sliced) -> &[Entry] {
+        &self.by_event[&(event, cx.analysis.keeper(event, slicing))]
     }
 
-    /// The event, if `expr` is a reduction that depends on one record of it and on nothing else.
-    pub fn reduced_event(&self, expr: ExprId) -> Option<EventId> {
-        let Expr::Reduce { len, element, .. } = self.exprs[expr] else { return None };
-        let facts = self.exprs.facts(expr);
-        let stands_alone = facts.free_indices == 0
-            && facts.vars.is_empty()
-            && facts.occurs.is_empty()
-            && facts.recalls.is_empty()
-            && !(facts.moves_with_time || facts.has_past || facts.has_key);
-        // Only then is it unknown whenever the record is stale.
-        let is_over_field = matches!(self.exprs[len], Expr::Len(..))
-            || element.is_some_and(|element| matches!(self.exprs[element], Expr::Field(..)));
-        match *facts.names {
-            [event] if stands_alone && is_over_field => Some(event),
-            _ => None,
-        }
-    }
-
-    /// The unit whose state holds the event's history, as `unit` sees it.
-    pub fn keeper(&self, event: EventId, unit: Unit) -> Unit {
-        unit.filter(|&slicing| self.program.key_mask(slicing, event) != 0)
-    }
-
-    pub fn history(&self, event: EventId, unit: Unit) -> History {
-        self.histories[&(event, self.keeper(event, unit))].clone()
-    }
-
-    pub(super) fn source(&self, env: &Env, event: EventId, back: usize) -> Source {
+    pub(super) fn source(
+        &self,
+        cx: &Lowering<'_>,
+        env: &Env,
+        event: EventId,
+        back: usize,
+    ) -> Source<'_> {
         let is_pending = match env.remembered {
             Remembered::Nowhere => true,
-            Remembered::OutsideSlices => self.keeper(event, env.unit).is_some(),
+            Remembered::OutsideSlices => cx.analysis.keeper(event, env.slicing).is_some(),
             Remembered::Everywhere => false,
         };
         match env.arrival_of(event).filter(|_| is_pending) {
             Some(arrival) if back == 0 => Source::Arrival(arrival.clone()),
-            arrival => {
-                Source::Entry(self.history(event, env.unit), back - usize::from(arrival.is_some()))
-            }
+            arrival => Source::Entry(
+                &self.of(cx, event, env.slicing)[back - usize::from(arrival.is_some())],
+            ),
         }
     }
 
     /// When that record came. It waits until there is one.
-    fn time_of(&mut self, env: &Env, event: EventId, back: usize) -> Val {
-        match self.source(env, event, back) {
-            Source::Arrival(arrival) => Val::new(self.whole(env.clock), arrival.is_certain),
-            Source::Entry(history, index) => {
-                let (time, declared) = (self.get(history[index].time), &self.program.schema[event]);
+    fn time_of(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId, back: usize) -> Val {
+        match self.source(cx, env, event, back) {
+            Source::Arrival(arrival) => Val::new(cx.whole(env.clock), arrival.is_certain),
+            Source::Entry(entry) => {
+                let (time, declared) = (cx.get(entry.time), &cx.program.schema[event]);
                 let may_be_doubtful = declared.is_emitted && !declared.is_action;
-                let flag =
-                    if may_be_doubtful { self.get(history[index].is_certain) } else { Value::TRUE };
-                Val { value: time, flag, waits: self.b.with(Binary::Equal, time, NEVER) }
+                let flag = if may_be_doubtful { cx.get(entry.is_certain) } else { Value::TRUE };
+                Val { value: time, flag, waits: cx.b.with(Binary::Equal, time, NEVER) }
             }
         }
     }
 
-    /// After how long the event's fields are unknown. An action's fallback takes over instead.
-    pub fn lifetime(&self, event: EventId) -> Option<i64> {
-        let behaviour = self.program.behaviour(event);
-        behaviour.stale.filter(|_| behaviour.fallback.is_none())
-    }
-
     /// A dummy that is known while that record may be read, and waits until it has come.
-    pub fn presence(&mut self, env: &Env, event: EventId, back: usize) -> Val {
-        let waits = self.time_of(env, event, back).waits;
-        let is_fresh = match self.lifetime(event).filter(|_| env.arrival_of(event).is_none()) {
+    pub fn presence(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId, back: usize) -> Val {
+        let waits = self.time_of(cx, env, event, back).waits;
+        let is_fresh = match cx.analysis.lifetime(event).filter(|_| env.arrival_of(event).is_none())
+        {
             Some(lifetime) => {
-                let latest = self.time_of(env, event, 0).value;
-                let until = self.b.with(Binary::Add, latest, 2 * lifetime);
-                self.b.less_equal(env.clock, until)
+                let latest = self.time_of(cx, env, event, 0).value;
+                let until = cx.b.with(Binary::Add, latest, 2 * lifetime);
+                cx.b.less_equal(env.clock, until)
             }
             None => Value::TRUE,
         };
         // After an event that only may have come, which record lies that far back is unknown.
-        let newer: Vec<_> = (0..back).map(|newer| self.time_of(env, event, newer).flag).collect();
-        let is_readable = self.b.all(newer.into_iter().chain([is_fresh]));
-        Val { waits, ..Val::new(self.b.literal(Ty::Int, 0), self.b.and_not(is_readable, waits)) }
+        let newer: Vec<_> =
+            (0..back).map(|newer| self.time_of(cx, env, event, newer).flag).collect();
+        let is_readable = cx.b.all(newer.into_iter().chain([is_fresh]));
+        Val { waits, ..Val::new(cx.b.literal(Ty::Int, 0), cx.b.and_not(is_readable, waits)) }
     }
 
-    pub fn age(&mut self, env: &Env, event: EventId) -> Val {
+    pub fn age(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId) -> Val {
         let since = if env.ages_from_start {
-            self.last_seen_or_start(env, event)
+            self.last_seen_or_start(cx, env, event)
         } else {
-            self.last_seen(env, event)
+            self.last_seen(cx, env, event)
         };
-        let (elapsed, zero) = (self.b.subtract(env.clock, since.value), self.b.int(0));
-        let elapsed = self.b.max(elapsed, zero);
-        let (seconds, forever) = (self.seconds(elapsed), self.b.float(f64::INFINITY));
-        Val::new(self.b.select(since.waits, forever, seconds), since.flag)
+        let (elapsed, zero) = (cx.b.subtract(env.clock, since.value), cx.b.int(0));
+        let elapsed = cx.b.max(elapsed, zero);
+        let (seconds, forever) = (number::seconds(cx, elapsed), cx.b.float(f64::INFINITY));
+        Val::new(cx.b.select(since.waits, forever, seconds), since.flag)
     }
 
-    pub fn last_seen_or_start(&mut self, env: &Env, event: EventId) -> Val {
-        let (since, start) = (self.last_seen(env, event), self.get(self.started_at));
-        Val::new(self.b.select(since.waits, start, since.value), since.flag)
+    pub fn last_seen_or_start(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId) -> Val {
+        let (since, start) = (self.last_seen(cx, env, event), cx.get(self.started_at));
+        Val::new(cx.b.select(since.waits, start, since.value), since.flag)
     }
 
     /// When the event last came, or the action was last proposed.
-    pub fn last_seen(&mut self, env: &Env, event: EventId) -> Val {
-        if !self.program.schema[event].is_action {
-            return self.time_of(env, event, 0);
+    pub fn last_seen(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId) -> Val {
+        if !cx.program.schema[event].is_action {
+            return self.time_of(cx, env, event, 0);
         }
-        let time = self.get(self.history(event, env.unit)[0].proposed_at);
-        Val { waits: self.b.with(Binary::Equal, time, NEVER), ..Val::number(time) }
+        let time = cx.get(self.of(cx, event, env.slicing)[0].proposed_at);
+        Val { waits: cx.b.with(Binary::Equal, time, NEVER), ..Val::number(time) }
     }
 
-    pub fn interval(&mut self, env: &Env, event: EventId) -> Val {
-        let [latest, before] = [0, 1].map(|back| self.time_of(env, event, env.back() + back));
+    pub fn interval(&self, cx: &mut Lowering<'_>, env: &Env, event: EventId) -> Val {
+        let [latest, before] = [0, 1].map(|back| self.time_of(cx, env, event, env.back() + back));
         let (elapsed, are_certain) =
-            (self.b.subtract(latest.value, before.value), self.b.and(latest.flag, before.flag));
+            (cx.b.subtract(latest.value, before.value), cx.b.and(latest.flag, before.flag));
         Val {
-            value: self.seconds(elapsed),
-            flag: self.b.and_not(are_certain, before.waits),
+            value: number::seconds(cx, elapsed),
+            flag: cx.b.and_not(are_certain, before.waits),
             waits: before.waits,
         }
     }
 
     /// A reduction that was worked out when its record came.
-    pub fn kept_reduction(&mut self, env: &Env, expr: ExprId) -> Option<Val> {
-        let event = self.reduced_event(expr)?;
-        let is_arriving = matches!(self.source(env, event, env.back()), Source::Arrival(_));
-        (!is_arriving).then(|| self.column(env, event, expr, env.back()))
+    pub fn kept_reduction(&self, cx: &mut Lowering<'_>, env: &Env, expr: ExprId) -> Option<Val> {
+        let event = cx.analysis.reduced_event(expr)?;
+        let is_arriving = matches!(self.source(cx, env, event, env.back()), Source::Arrival(_));
+        (!is_arriving).then(|| self.column(cx, env, event, expr, env.back()))
     }
 
-    pub fn column(&mut self, env: &Env, event: EventId, expr: ExprId, back: usize) -> Val {
-        let Source::Entry(history, index) = self.source(env, event, back) else {
-            return self.unknown(self.ty(expr));
+    pub fn column(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &Env,
+        event: EventId,
+        expr: ExprId,
+        back: usize,
+    ) -> Val {
+        let Source::Entry(entry) = self.source(cx, env, event, back) else {
+            return cx.unknown(cx.ty(expr));
         };
-        let (cells, waits) = history[index].columns[&expr];
+        let (cells, waits) = entry.columns[&expr];
         let (val, presence) = (
-            Val { waits: self.get(waits), ..self.get_val(cells) },
-            self.presence(env, event, back),
+            Val { waits: cx.get(waits), ..cx.get_val(cells) },
+            self.presence(cx, env, event, back),
         );
-        self.only_if(val, presence.flag)
+        cx.only_if(val, presence.flag)
     }
 
     /// Works out the arriving record's columns, before the step changes anything.
-    pub fn columns(&mut self, env: &mut Env, event: EventId) -> Vec<Val> {
-        self.history(event, env.unit)[0].columns.keys().map(|&expr| self.eval(env, expr)).collect()
+    pub fn columns(&self, cx: &mut Lowering<'_>, env: &mut Env, event: EventId) -> Vec<Val> {
+        self.of(cx, event, env.slicing)[0].columns.keys().map(|&expr| env.eval(cx, expr)).collect()
     }
 
-    pub fn remember(&mut self, env: &Env, arrival: &Arrival, columns: &[Val]) {
-        let history = self.history(arrival.event, env.unit);
+    pub fn remember(&self, cx: &mut Lowering<'_>, env: &Env, arrival: &Arrival, columns: &[Val]) {
+        let history = self.of(cx, arrival.event, env.slicing);
         for pair in history.windows(2).rev() {
-            let (newer, record) = (&pair[0], self.stored(&pair[0].store));
+            let (newer, record) = (&pair[0], pair[0].store.read(cx));
             let columns = newer
                 .columns
                 .values()
-                .map(|&(cells, waits)| Val { waits: self.get(waits), ..self.get_val(cells) });
+                .map(|&(cells, waits)| Val { waits: cx.get(waits), ..cx.get_val(cells) });
             let columns: Vec<_> = columns.collect();
-            let (time, is_certain) = (self.get(newer.time), self.get(newer.is_certain));
-            self.fill(&pair[1], &Arrival::new(arrival.event, record, is_certain), time, &columns);
+            let (time, is_certain) = (cx.get(newer.time), cx.get(newer.is_certain));
+            pair[1].fill(cx, &Arrival::new(arrival.event, record, is_certain), time, &columns);
         }
-        let time = self.whole(env.clock);
-        self.fill(&history[0], arrival, time, columns);
-        self.note_arrival(arrival.event);
+        let time = cx.whole(env.clock);
+        history[0].fill(cx, arrival, time, columns);
+        live::note_arrival(cx, arrival.event);
+    }
+}
+
+impl Entry {
+    fn new(cx: &mut Lowering<'_>, home: &Home, event: EventId, columns: &[ExprId]) -> Entry {
+        let columns = columns.iter().map(|&expr| {
+            let val =
+                [cx.cell(home, "column", cx.ty(expr), 0), cx.bool_cell(home, "column", false)];
+            val.into_iter().for_each(|cell| cx.b.give_role(cell, CellRole::Column));
+            (expr, (val, cx.bool_cell(home, "waits", true)))
+        });
+        let entry = Entry {
+            columns: columns.collect(),
+            store: Store::new(cx, home, "field", event).with_role(cx, CellRole::Field),
+            time: cx.int_cell(home, "time", NEVER),
+            proposed_at: cx.int_cell(home, "proposed_at", NEVER),
+            is_certain: cx.bool_cell(home, "certain", true),
+        };
+        cx.b.give_role(entry.time, CellRole::Arrival);
+        cx.b.give_role(entry.proposed_at, CellRole::Instant);
+        entry
     }
 
-    fn fill(&mut self, entry: &Entry, arrival: &Arrival, time: Value, columns: &[Val]) {
-        self.store(&entry.store, &arrival.record);
-        self.set(entry.time, time);
-        self.set(entry.is_certain, arrival.is_certain);
-        for (&(cells, waits), &val) in entry.columns.values().zip(columns) {
-            self.set_val(cells, val);
-            self.set(waits, val.waits);
+    fn fill(&self, cx: &mut Lowering<'_>, arrival: &Arrival, time: Value, columns: &[Val]) {
+        self.store.write(cx, &arrival.record);
+        cx.set(self.time, time);
+        cx.set(self.is_certain, arrival.is_certain);
+        for (&(cells, waits), &val) in self.columns.values().zip(columns) {
+            cx.set_val(cells, val);
+            cx.set(waits, val.waits);
         }
     }
+}
 
-    pub fn claim_history(&self, claims: &mut Claims<'_>, event: EventId) {
-        let (arrival, declared) = (self.arrival_key(event), &self.program.schema[event]);
-        for (back, entry) in self.history(event, None).iter().enumerate() {
-            self.claim_store(claims, &entry.store, back);
-            for (role, cell) in
-                [entry.time, entry.proposed_at, entry.is_certain].into_iter().enumerate()
-            {
-                let key = claims.prints.of((&declared.name, &declared.from, back, role));
-                claims.all.push(Claim::new(key, [cell]));
-            }
-            for (expr, &([value, flag], waits)) in &entry.columns {
-                claims.all.push(Claim {
-                    loss: Loss::UnknownAfter(arrival),
-                    unknown: vec![(waits, 0)],
-                    ..Claim::new(claims.prints.of((event, back, expr)), [value, flag, waits])
-                });
-            }
+pub fn list(cx: &Lowering<'_>, inventory: &mut Inventory<'_>, event: EventId) {
+    let (arrival, declared) = (pieces::arrival_key(cx, event), &cx.program.schema[event]);
+    for (back, entry) in cx.parts.histories.of(cx, event, None).iter().enumerate() {
+        entry.store.list(cx, inventory, back);
+        for (role, cell) in
+            [entry.time, entry.proposed_at, entry.is_certain].into_iter().enumerate()
+        {
+            let key = inventory.prints.of((&declared.name, &declared.from, back, role));
+            inventory.all.push(StateGroup::new(key, [cell]));
+        }
+        for (expr, &([value, flag], waits)) in &entry.columns {
+            inventory.all.push(StateGroup {
+                loss: Loss::UnknownAfter(arrival),
+                unknown: vec![(waits, 0)],
+                ..StateGroup::new(inventory.prints.of((event, back, expr)), [value, flag, waits])
+            });
         }
     }
 }

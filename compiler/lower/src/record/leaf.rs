@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Address, Binary, Ty, Unary, Value, Width};
 use wai_schema::{
     Array, Domain, EventId, Kind, MAX_ARRAY_LEN, Scalar, Shape, Slot, Symbol, encoding,
 };
 
 use crate::Lowering;
-use crate::expr::{Truth, Val};
 
 /// A scalar or an array as it is stored: one value for each of [`pieces`], the last one repeated.
 pub(crate) type Leaf = [Value; 2];
@@ -81,132 +81,138 @@ pub(super) fn leaf_from(
     [first, pieces(slot).get(1).map_or(first, |&second| piece(1, second))]
 }
 
-impl Lowering<'_> {
+impl Record {
     /// The record of `bytes` bytes at `start`.
-    pub fn load_record(&mut self, event: EventId, start: Address, bytes: Value) -> Record {
-        let leaves = leaves_of(&self.program.schema[event].fields).into_iter();
-        let leaves =
-            leaves.map(|slot| (slot.offset, self.load_leaf(start.plus(slot.offset), slot)));
+    pub fn load(cx: &mut Lowering<'_>, event: EventId, start: Address, bytes: Value) -> Record {
+        let leaves = leaves_of(&cx.program.schema[event].fields).into_iter();
+        let leaves = leaves.map(|slot| (slot.offset, load_leaf(cx, start.plus(slot.offset), slot)));
         Record { leaves: leaves.collect(), tail: Tail { start, bytes } }
     }
+}
 
-    pub fn load_leaf(&mut self, at: Address, slot: &Slot) -> Leaf {
-        leaf_from(slot, |_, (offset, width, _)| self.b.load(at.plus(offset), width))
-    }
+pub fn load_leaf(e: &mut Emitter<impl Sized>, at: Address, slot: &Slot) -> Leaf {
+    leaf_from(slot, |_, (offset, width, _)| e.b.load(at.plus(offset), width))
+}
 
-    pub fn store_leaf(&mut self, at: Address, slot: &Slot, leaf: Leaf) {
-        pieces(slot)
-            .iter()
-            .zip(leaf)
-            .for_each(|(&(offset, width, _), value)| self.b.store(at.plus(offset), width, value));
-    }
+pub fn store_leaf(e: &mut Emitter<impl Sized>, at: Address, slot: &Slot, leaf: Leaf) {
+    pieces(slot)
+        .iter()
+        .zip(leaf)
+        .for_each(|(&(offset, width, _), value)| e.b.store(at.plus(offset), width, value));
+}
 
-    pub fn unknown_leaf(&mut self, slot: &Slot) -> Leaf {
-        leaf_from(slot, |_, (_, width, bits)| self.b.literal(width.ty(), bits))
-    }
+pub fn unknown_leaf(e: &mut Emitter<impl Sized>, slot: &Slot) -> Leaf {
+    leaf_from(slot, |_, (_, width, bits)| e.b.literal(width.ty(), bits))
+}
 
-    /// What a leaf holds, whatever its domain says.
-    pub fn decode(&mut self, scalar: &Scalar, leaf: Leaf) -> Val {
-        match scalar.kind {
-            Kind::Bool => {
-                let [yes, no] = [encoding::TRUE, encoding::FALSE]
-                    .map(|byte| self.b.with(Binary::Equal, leaf[0], byte.into()));
-                Truth::new(yes, no).val()
-            }
-            Kind::Int { .. } | Kind::Enum(_) => {
-                Val::new(leaf[0], self.b.with(Binary::Equal, leaf[1], 1))
-            }
-            Kind::F32 | Kind::F64 => Val::number(leaf[0]),
-            Kind::String => {
-                Val::new(leaf[0], self.b.with(Binary::NotEqual, leaf[0], Symbol::UNKNOWN.0 as i64))
-            }
+/// What a leaf holds, whatever its domain says.
+pub fn decode(e: &mut Emitter<impl Sized>, scalar: &Scalar, leaf: Leaf) -> Val {
+    match scalar.kind {
+        Kind::Bool => {
+            let [yes, no] = [encoding::TRUE, encoding::FALSE]
+                .map(|byte| e.b.with(Binary::Equal, leaf[0], byte.into()));
+            Truth::new(yes, no).val()
+        }
+        Kind::Int { .. } | Kind::Enum(_) => Val::new(leaf[0], e.b.with(Binary::Equal, leaf[1], 1)),
+        Kind::F32 | Kind::F64 => Val::number(leaf[0]),
+        Kind::String => {
+            Val::new(leaf[0], e.b.with(Binary::NotEqual, leaf[0], Symbol::UNKNOWN.0 as i64))
         }
     }
+}
 
-    pub fn encode(&mut self, scalar: &Scalar, val: Val) -> Leaf {
-        let only = match scalar.kind {
-            Kind::Int { .. } | Kind::Enum(_) => {
-                return [val.value, self.b.unary(Unary::BoolToInt, val.flag)];
-            }
-            Kind::Bool => {
-                let [yes, no, neither] =
-                    [encoding::TRUE, encoding::FALSE, 0].map(|byte| self.b.int(byte.into()));
-                let unless_true = self.b.select(val.flag, no, neither);
-                self.b.select(val.value, yes, unless_true)
-            }
-            Kind::F32 | Kind::F64 => {
-                let (val, nan) = (self.narrow(scalar, val), self.b.float(f64::NAN));
-                self.b.select(val.flag, val.value, nan)
-            }
-            Kind::String => {
-                let unknown = self.b.int(Symbol::UNKNOWN.0 as i64);
-                self.b.select(val.flag, val.value, unknown)
-            }
-        };
-        [only; 2]
-    }
-
-    /// Rounds a value as storing it would.
-    pub fn narrow(&mut self, scalar: &Scalar, val: Val) -> Val {
-        if scalar.kind == Kind::F32 {
-            Val { value: self.b.unary(Unary::RoundToF32, val.value), ..val }
-        } else {
-            val
+pub fn encode(e: &mut Emitter<impl Sized>, scalar: &Scalar, val: Val) -> Leaf {
+    let only = match scalar.kind {
+        Kind::Int { .. } | Kind::Enum(_) => {
+            return [val.value, e.b.unary(Unary::BoolToInt, val.flag)];
         }
-    }
-
-    /// A value outside its type's range or its domain is unknown.
-    pub fn confine(&mut self, scalar: &Scalar, val: Val) -> Val {
-        let (low, high) = match (&scalar.kind, scalar.domain) {
-            (Kind::Int { .. } | Kind::Enum(_), _) => {
-                let (low, high) = scalar.int_range();
-                (self.b.int(low), self.b.int(high))
-            }
-            (Kind::F32 | Kind::F64, Some(Domain::Float(low, high))) => {
-                (self.b.float(low), self.b.float(high))
-            }
-            _ => return val,
-        };
-        let is_inside = self.is_between(low, val.value, high);
-        self.only_if(val, is_inside)
-    }
-
-    /// Checks an array's place against its record's size, so that no input can lead outside it.
-    pub fn elements(&mut self, array: &Array, [offset, len]: Leaf, tail: Tail) -> Elements {
-        let fits_type = match array.fixed_len {
-            Some(fixed) => self.b.with(Binary::Equal, len, fixed.into()),
-            None => self.b.with(Binary::LessEqual, len, MAX_ARRAY_LEN.into()),
-        };
-        let size = self.b.with(Binary::Multiply, len, array.stride.into());
-        let end = self.b.add(offset, size);
-        // With no stored element, the length alone is needed and the tail is not kept.
-        let fits_record =
-            if array.stride == 0 { Value::TRUE } else { self.b.less_equal(end, tail.bytes) };
-        let (is_known, zero) = (self.b.and(fits_type, fits_record), self.b.int(0));
-        let first = Address { base: self.b.add(tail.start.base, offset), ..tail.start };
-        Elements { first, len: self.b.select(is_known, len, zero), is_known }
-    }
-
-    /// Where the frame of an element starts.
-    pub fn element(&mut self, array: &Array, first: Address, index: Value) -> Address {
-        let skipped = self.b.with(Binary::Multiply, index, array.stride.into());
-        Address { base: self.b.add(first.base, skipped), ..first }
-    }
-
-    /// The bits of a constant's two halves as a [`Val`].
-    pub fn bits_of(scalar: &Scalar, value: &wai_schema::Value) -> [u64; 2] {
-        use wai_schema::Value::*;
-        match (value, &scalar.kind) {
-            (Bool(bool), _) => [u64::from(*bool), u64::from(!bool)],
-            (Float(float), Kind::F32) => [f64::from(*float as f32).to_bits(), 1],
-            (Float(float), _) => [float.to_bits(), 1],
-            (Int(int), Kind::F32 | Kind::F64) => Self::bits_of(scalar, &Float(*int as f64)),
-            (Int(int), _) => [*int as u64, 1],
-            (Text(text), Kind::Enum(names)) => {
-                names.iter().position(|name| name == text).map_or([0; 2], |at| [at as u64, 1])
-            }
-            (Text(text), _) => [Symbol::of(text).0, 1],
-            (Unknown | List(_) | Record(_), _) => [0; 2],
+        Kind::Bool => {
+            let [yes, no, neither] =
+                [encoding::TRUE, encoding::FALSE, 0].map(|byte| e.b.int(byte.into()));
+            let unless_true = e.b.select(val.flag, no, neither);
+            e.b.select(val.value, yes, unless_true)
         }
+        Kind::F32 | Kind::F64 => {
+            let (val, nan) = (narrow(e, scalar, val), e.b.float(f64::NAN));
+            e.b.select(val.flag, val.value, nan)
+        }
+        Kind::String => {
+            let unknown = e.b.int(Symbol::UNKNOWN.0 as i64);
+            e.b.select(val.flag, val.value, unknown)
+        }
+    };
+    [only; 2]
+}
+
+/// Rounds a value as storing it would.
+pub fn narrow(e: &mut Emitter<impl Sized>, scalar: &Scalar, val: Val) -> Val {
+    if scalar.kind == Kind::F32 {
+        Val { value: e.b.unary(Unary::RoundToF32, val.value), ..val }
+    } else {
+        val
+    }
+}
+
+/// A value outside its type's range or its domain is unknown.
+pub fn confine(e: &mut Emitter<impl Sized>, scalar: &Scalar, val: Val) -> Val {
+    let (low, high) = match (&scalar.kind, scalar.domain) {
+        (Kind::Int { .. } | Kind::Enum(_), _) => {
+            let (low, high) = scalar.int_range();
+            (e.b.int(low), e.b.int(high))
+        }
+        (Kind::F32 | Kind::F64, Some(Domain::Float(low, high))) => {
+            (e.b.float(low), e.b.float(high))
+        }
+        _ => return val,
+    };
+    let is_inside = e.is_between(low, val.value, high);
+    e.only_if(val, is_inside)
+}
+
+/// Checks an array's place against its record's size, so that no input can lead outside it.
+pub fn elements(
+    e: &mut Emitter<impl Sized>,
+    array: &Array,
+    [offset, len]: Leaf,
+    tail: Tail,
+) -> Elements {
+    let fits_type = match array.fixed_len {
+        Some(fixed) => e.b.with(Binary::Equal, len, fixed.into()),
+        None => e.b.with(Binary::LessEqual, len, MAX_ARRAY_LEN.into()),
+    };
+    let size = e.b.with(Binary::Multiply, len, array.stride.into());
+    let end = e.b.add(offset, size);
+    // With no stored element, the length alone is needed and the tail is not kept.
+    let fits_record = if array.stride == 0 { Value::TRUE } else { e.b.less_equal(end, tail.bytes) };
+    let (is_known, zero) = (e.b.and(fits_type, fits_record), e.b.int(0));
+    let first = Address { base: e.b.add(tail.start.base, offset), ..tail.start };
+    Elements { first, len: e.b.select(is_known, len, zero), is_known }
+}
+
+/// Where the frame of an element starts.
+pub fn element(
+    e: &mut Emitter<impl Sized>,
+    array: &Array,
+    first: Address,
+    index: Value,
+) -> Address {
+    let skipped = e.b.with(Binary::Multiply, index, array.stride.into());
+    Address { base: e.b.add(first.base, skipped), ..first }
+}
+
+/// The bits of a constant's two halves as a [`Val`].
+pub fn bits_of(scalar: &Scalar, value: &wai_schema::Value) -> [u64; 2] {
+    use wai_schema::Value::*;
+    match (value, &scalar.kind) {
+        (Bool(bool), _) => [u64::from(*bool), u64::from(!bool)],
+        (Float(float), Kind::F32) => [f64::from(*float as f32).to_bits(), 1],
+        (Float(float), _) => [float.to_bits(), 1],
+        (Int(int), Kind::F32 | Kind::F64) => bits_of(scalar, &Float(*int as f64)),
+        (Int(int), _) => [*int as u64, 1],
+        (Text(text), Kind::Enum(names)) => {
+            names.iter().position(|name| name == text).map_or([0; 2], |at| [at as u64, 1])
+        }
+        (Text(text), _) => [Symbol::of(text).0, 1],
+        (Unknown | List(_) | Record(_), _) => [0; 2],
     }
 }

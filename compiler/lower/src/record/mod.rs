@@ -1,13 +1,13 @@
 //! Records: reading them, keeping them and making them.
 
-mod access;
+pub(crate) mod access;
 mod build;
-mod history;
-mod leaf;
-mod store;
-mod walk;
+pub(crate) mod history;
+pub(crate) mod leaf;
+pub(crate) mod store;
+pub(crate) mod walk;
 
-pub(crate) use history::History;
+pub(crate) use history::Histories;
 pub(crate) use leaf::{Record, leaves_of, pieces, type_of};
 pub(crate) use store::Store;
 pub use store::record_bytes;

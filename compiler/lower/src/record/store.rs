@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use wai_analysis::compare::Structure;
+use wai_emit::{Buffer, Emitter, Home};
 use wai_ir::report::Site;
-use wai_ir::{Binary, CellId, State, Value};
+use wai_ir::{Binary, CellId, CellRole, State, Value};
 use wai_schema::{Event, EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
 
 use super::leaf::{Leaf, Record, Tail, leaf_from, leaves_of, pieces};
-use crate::Lowering;
-use crate::live::{Claim, Claims, Loss, Structure};
-use crate::state::{Buffer, Home};
+use crate::live::{Inventory, Loss, StateGroup, pieces};
+use crate::record::leaf;
+use crate::{Lowering, report};
 
 /// Elements of each array that can be kept, unless the event says `capacity`.
 const DEFAULT_CAPACITY: u32 = 1 << 16;
@@ -28,9 +30,9 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn claim_as_scratch(&self, claims: &mut Claims<'_>) {
-        claims.scratch.cells.extend(self.cells.values().flatten().chain([&self.bytes]));
-        claims.scratch.regions.push(self.buffer.region);
+    pub fn list_as_scratch(&self, inventory: &mut Inventory<'_>) {
+        inventory.scratch.cells.extend(self.cells.values().flatten().chain([&self.bytes]));
+        inventory.scratch.regions.push(self.buffer.region);
     }
 }
 
@@ -51,14 +53,14 @@ fn tail_bytes(slots: &[Slot], elements: u64) -> u64 {
     arrays.sum()
 }
 
-impl Lowering<'_> {
+impl Store {
     /// It starts with the fields' defaults.
-    pub fn store_for(&mut self, home: &Home, name: &'static str, event: EventId) -> Store {
-        let declared = &self.program.schema[event];
+    pub fn new(cx: &mut Lowering<'_>, home: &Home, name: &'static str, event: EventId) -> Store {
+        let declared = &cx.program.schema[event];
         let cells = leaves_of(&declared.fields).into_iter().map(|slot| {
-            let default = Self::default_of(slot);
+            let default = default_of(slot);
             let cells = pieces(slot).iter().enumerate().map(|(index, &(_, width, unknown))| {
-                self.cell(home, name, width.ty(), default.map_or(unknown, |bits| bits[index]))
+                cx.cell(home, name, width.ty(), default.map_or(unknown, |bits| bits[index]))
             });
             (slot.offset, cells.collect())
         });
@@ -66,100 +68,105 @@ impl Lowering<'_> {
         Store {
             event,
             cells,
-            buffer: self.buffer_for(home, name, event),
-            bytes: self.int_cell(home, "bytes", 0),
+            buffer: buffer_for(cx, home, name, event),
+            bytes: cx.int_cell(home, "bytes", 0),
         }
     }
 
-    /// Room for a whole record of the event.
-    pub fn buffer_for(&mut self, home: &Home, name: &'static str, event: EventId) -> Buffer {
-        let default =
-            if self.rows_of(home).is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
-        let (declared, capacity) =
-            (&self.program.schema[event], self.program.behaviour(event).capacity);
-        self.buffer(home, name, record_bytes(declared, capacity.unwrap_or(default)))
+    pub fn with_role(self, e: &mut Emitter<impl Sized>, role: CellRole) -> Store {
+        self.cells.values().flatten().for_each(|&cell| e.b.give_role(cell, role));
+        self
     }
 
-    /// Room for a record while it is being built.
-    pub fn work_area(&mut self, name: &'static str, event: EventId) -> Buffer {
-        let buffer =
-            self.buffer_for(&Home::new(&self.program.schema[event].name, None), name, event);
-        self.work_areas.push(buffer.region);
-        buffer
+    pub fn read_leaf(&self, e: &mut Emitter<impl Sized>, slot: &Slot) -> Leaf {
+        leaf_from(slot, |index, _| e.get(self.cells[&slot.offset][index]))
     }
 
-    fn default_of(slot: &Slot) -> Option<[u64; 2]> {
-        let Shape::Scalar(scalar) = &slot.shape else { return None };
-        let bits = Self::bits_of(scalar, scalar.default.as_ref()?);
-        let byte = if bits[0] == 1 { encoding::TRUE } else { encoding::FALSE };
-        (bits != [0; 2]).then_some(if scalar.kind == Kind::Bool { [byte.into(); 2] } else { bits })
-    }
-
-    pub fn stored_leaf(&mut self, store: &Store, slot: &Slot) -> Leaf {
-        leaf_from(slot, |index, _| self.get(store.cells[&slot.offset][index]))
-    }
-
-    pub fn stored_tail(&mut self, store: &Store) -> Tail {
-        Tail { start: self.start_of(store.buffer), bytes: self.get(store.bytes) }
+    pub fn read_tail(&self, e: &mut Emitter<impl Sized>) -> Tail {
+        Tail { start: e.start_of(self.buffer), bytes: e.get(self.bytes) }
     }
 
     /// Its arrays are good until the store is written again.
-    pub fn stored(&mut self, store: &Store) -> Record {
-        let slots = leaves_of(&self.program.schema[store.event].fields).into_iter();
-        let leaves = slots.map(|slot| (slot.offset, self.stored_leaf(store, slot))).collect();
-        Record { leaves, tail: self.stored_tail(store) }
+    pub fn read(&self, cx: &mut Lowering<'_>) -> Record {
+        let slots = leaves_of(&cx.program.schema[self.event].fields).into_iter();
+        let leaves = slots.map(|slot| (slot.offset, self.read_leaf(cx, slot))).collect();
+        Record { leaves, tail: self.read_tail(cx) }
     }
 
-    pub fn store(&mut self, store: &Store, record: &Record) {
-        for (offset, cells) in &store.cells {
-            cells
-                .iter()
-                .zip(record.leaves[offset])
-                .for_each(|(&cell, value)| self.set(cell, value));
+    pub fn write(&self, cx: &mut Lowering<'_>, record: &Record) {
+        for (offset, cells) in &self.cells {
+            cells.iter().zip(record.leaves[offset]).for_each(|(&cell, value)| cx.set(cell, value));
         }
-        if self.program.schema[store.event].has_tail {
-            let tail = self.copy_tail(store.event, store.buffer, record.tail);
-            self.set(store.bytes, tail.bytes);
+        if cx.program.schema[self.event].has_tail {
+            let tail = copy_tail(cx, self.event, self.buffer, record.tail);
+            cx.set(self.bytes, tail.bytes);
         }
-    }
-
-    /// Copies a record's arrays into a buffer. If they do not fit they are unknown there, and the
-    /// gate says so.
-    pub fn copy_tail(&mut self, event: EventId, buffer: Buffer, tail: Tail) -> Tail {
-        let (start, zero) = (self.start_of(buffer), self.b.int(0));
-        let fits = self.b.with(Binary::LessEqual, tail.bytes, buffer.bytes as i64);
-        let bytes = self.b.select(fits, tail.bytes, zero);
-        self.if_live(State::Region(buffer.region), |this| {
-            this.b.copy(start, tail.start, bytes);
-            let overflows = this.b.not(fits);
-            this.report_overflow(event, overflows);
-        });
-        Tail { start, bytes }
-    }
-
-    pub fn report_overflow(&mut self, event: EventId, overflows: Value) {
-        let name = &self.program.schema[event].name;
-        self.rarely(overflows, |this| this.report(Site::Capacity(name.clone()), None));
     }
 
     /// A record whose fields are all unknown, with the store's own buffer as its empty tail.
-    pub fn blank(&mut self, store: &Store) -> Record {
-        let slots = leaves_of(&self.program.schema[store.event].fields).into_iter();
-        let leaves = slots.map(|slot| (slot.offset, self.unknown_leaf(slot))).collect();
-        Record { leaves, tail: Tail { start: self.start_of(store.buffer), bytes: self.b.int(0) } }
+    pub fn blank(&self, cx: &mut Lowering<'_>) -> Record {
+        let slots = leaves_of(&cx.program.schema[self.event].fields).into_iter();
+        let leaves = slots.map(|slot| (slot.offset, leaf::unknown_leaf(cx, slot))).collect();
+        Record { leaves, tail: Tail { start: cx.start_of(self.buffer), bytes: cx.b.int(0) } }
     }
 
     /// Each field is a piece, since other rules keep other fields.
-    pub fn claim_store(&self, claims: &mut Claims<'_>, store: &Store, role: impl Structure) {
-        let (prints, loss) = (&claims.prints, Loss::UnknownAfter(self.arrival_key(store.event)));
-        let key = prints.of((prints.layout(store.event), role));
-        for slot in leaves_of(&self.program.schema[store.event].fields) {
-            let cells = store.cells[&slot.offset].iter().copied();
+    pub fn list(&self, cx: &Lowering<'_>, inventory: &mut Inventory<'_>, role: impl Structure) {
+        let (prints, loss) =
+            (&inventory.prints, Loss::UnknownAfter(pieces::arrival_key(cx, self.event)));
+        let key = prints.of((prints.layout(self.event), role));
+        for slot in leaves_of(&cx.program.schema[self.event].fields) {
+            let cells = self.cells[&slot.offset].iter().copied();
             let unknown = cells.clone().zip(pieces(slot).iter().map(|piece| piece.2)).collect();
-            let claim = Claim::new(prints.of((key, slot.offset)), cells);
-            claims.all.push(Claim { loss, unknown, ..claim });
+            let group = StateGroup::new(prints.of((key, slot.offset)), cells);
+            inventory.all.push(StateGroup { loss, unknown, ..group });
         }
-        let regions = vec![store.buffer.region];
-        claims.all.push(Claim { regions, loss, ..Claim::new(key, [store.bytes]) });
+        let regions = vec![self.buffer.region];
+        inventory.all.push(StateGroup { regions, loss, ..StateGroup::new(key, [self.bytes]) });
     }
+}
+
+/// Room for a whole record of the event.
+pub fn buffer_for(
+    cx: &mut Lowering<'_>,
+    home: &Home,
+    name: &'static str,
+    event: EventId,
+) -> Buffer {
+    let default = if home.rows.is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
+    let (declared, capacity) = (&cx.program.schema[event], cx.program.behaviour(event).capacity);
+    cx.buffer(home, name, record_bytes(declared, capacity.unwrap_or(default)))
+}
+
+/// Room for a record while it is being built.
+pub fn work_area(cx: &mut Lowering<'_>, name: &'static str, event: EventId) -> Buffer {
+    let buffer = buffer_for(cx, &Home::new(&cx.program.schema[event].name), name, event);
+    cx.work_areas.push(buffer.region);
+    buffer
+}
+
+fn default_of(slot: &Slot) -> Option<[u64; 2]> {
+    let Shape::Scalar(scalar) = &slot.shape else { return None };
+    let bits = leaf::bits_of(scalar, scalar.default.as_ref()?);
+    let byte = if bits[0] == 1 { encoding::TRUE } else { encoding::FALSE };
+    (bits != [0; 2]).then_some(if scalar.kind == Kind::Bool { [byte.into(); 2] } else { bits })
+}
+
+/// Copies a record's arrays into a buffer. If they do not fit they are unknown there, and the
+/// gate says so.
+pub fn copy_tail(cx: &mut Lowering<'_>, event: EventId, buffer: Buffer, tail: Tail) -> Tail {
+    let (start, zero) = (cx.start_of(buffer), cx.b.int(0));
+    let fits = cx.b.with(Binary::LessEqual, tail.bytes, buffer.bytes as i64);
+    let bytes = cx.b.select(fits, tail.bytes, zero);
+    cx.if_live(State::Region(buffer.region), |cx| {
+        cx.b.copy(start, tail.start, bytes);
+        let overflows = cx.b.not(fits);
+        report_overflow(cx, event, overflows);
+    });
+    Tail { start, bytes }
+}
+
+pub fn report_overflow(cx: &mut Lowering<'_>, event: EventId, overflows: Value) {
+    let name = &cx.program.schema[event].name;
+    cx.rarely(overflows, |cx| report::verdict(cx, Site::Capacity(name.clone()), None));
 }

@@ -1,6 +1,6 @@
 //! `for each`: parametric trace slicing.
 //!
-//! A slice is a row of its unit's table, and binds some of the keys: its *domain*, a bit for each.
+//! A slice is a row of its slicing's table, and binds some of the keys: its *domain*, a bit for each.
 //! An event makes the slices that join its own binding with each slice that agrees with it, as
 //! copies of the most informed slice that they extend, and then reaches every slice that extends
 //! its binding. Only slices that bind every key report. An action is also judged in those that no
@@ -12,25 +12,20 @@ mod lifetime;
 mod outbox;
 mod reach;
 mod step;
-mod unprompted;
 mod vars;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use std::rc::Rc;
-
+use wai_emit::{Emitter, Heap, Home, Index, Pool, Rows, Val};
 use wai_ir::report::Part;
 use wai_ir::{Binary, CellId, FunctionId, RegionId, Ty, Value};
-use wai_program::{Effect, ExprId, Facts, Item, Severity, SlicingId};
-use wai_schema::EventId;
+use wai_program::{Location, SlicingId};
 
-pub(crate) use self::lifetime::Fading;
 pub(crate) use self::outbox::Outbox;
-use crate::container::{Heap, Index, Pool};
-use crate::expr::{Env, Val};
+use crate::expr::Env;
 use crate::record::type_of;
-use crate::state::{Home, Rows};
-use crate::{Lowering, Unit};
+use crate::{Lowering, Refusal, report};
 
 /// Slices that may live at once, unless the item says `capacity`.
 const DEFAULT_CAPACITY: u32 = 1 << 21;
@@ -40,7 +35,7 @@ const MAX_DOMAINS: usize = 32;
 /// A bit for each key.
 type Domain = u32;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Slices {
     id: SlicingId,
     pool: Pool,
@@ -60,13 +55,21 @@ pub(crate) struct Slices {
     is_late: CellId,
     /// Whether an event has ever come with an unknown key, and so may belong to any slice.
     has_strays: CellId,
-    /// The table's cells from the first up to the last are the items' state.
+    /// The table's cells from this one on, but for the schedule's, are the items' state.
     first_cell: u32,
-    last_cell: u32,
-    /// If slices have timers: the slices by their next one, and a timer for the first of them.
-    schedule: Option<(Heap, CellId)>,
+    /// If slices have timers. That is known only once all constructs are laid out.
+    schedule: OnceCell<Schedule>,
     /// Fills in a new slice from another, or from row 0 for a fresh one.
     inherit: FunctionId,
+}
+
+#[derive(Debug)]
+struct Schedule {
+    /// The slices by their next timer.
+    heap: Heap,
+    /// Fires for the first of them.
+    timer: CellId,
+    first_cell: u32,
 }
 
 impl Slices {
@@ -89,48 +92,33 @@ fn within<T: Copy>(domain: Domain, values: &[T]) -> Vec<T> {
         .collect()
 }
 
-impl<'p> Lowering<'p> {
-    pub fn slicing_ids(&self) -> impl Iterator<Item = SlicingId> + use<> {
-        (0..self.program.slicings.len() as u32).map(SlicingId)
+#[derive(Default)]
+pub(crate) struct Slicings {
+    all: Vec<Slices>,
+}
+
+impl Slicings {
+    pub fn rows(&self, id: SlicingId) -> Rows {
+        self.all[id.0 as usize].rows()
     }
 
-    fn items_of(&self, id: SlicingId) -> impl Iterator<Item = (&'p Item, &Facts)> {
-        let (program, plan) = (self.program, &self.plan);
-        plan.sliced[id.0 as usize].iter().map(move |&at| {
-            match at.checked_sub(program.checks.len()) {
-                None => (&program.checks[at].item, &plan.check_facts[at]),
-                Some(at) => (&program.rules[at].item, &plan.rule_facts[at]),
-            }
-        })
-    }
-
-    pub fn depends_on_slice(&self, expr: ExprId, unit: Unit) -> bool {
-        let facts = self.exprs.facts(expr);
-        facts.has_key
-            || facts.vars.iter().any(|&var| self.program[var].slicing.is_some())
-            || facts.names.iter().any(|&event| self.keeper(event, unit).is_some())
-    }
-
-    pub fn allocate_slices(&mut self) {
-        for id in self.slicing_ids() {
-            let (slicing, name) = (
-                &self.program[id],
-                self.items_of(id).next().map_or("slices", |(item, _)| &item.name),
-            );
-            let owner = Home::new(name, None);
-            let asked = self.asked_with(id);
+    pub fn new(cx: &mut Lowering<'_>) -> Self {
+        let mut slicings = Slicings::default();
+        for id in cx.analysis.slicing_ids() {
+            let (slicing, first) = (&cx.program[id], cx.analysis.items_of(id).next());
+            let name = first.map_or("slices", |(item, _)| &item.name);
+            let location = first.map(|(item, _)| item.location.clone()).unwrap_or_default();
+            let owner = Home::new(name);
+            let asked = cx.analysis.asked_with(id);
             // The slice with no key takes no room from those that have one.
             let rows = slicing.capacity.unwrap_or(DEFAULT_CAPACITY);
-            let pool = self.pool(&owner, rows.saturating_add(asked.contains(&0).into()));
+            let pool = Pool::new(cx, &owner, rows.saturating_add(asked.contains(&0).into()));
             let keys: Vec<_> =
-                slicing.keys.iter().map(|_| self.int_cell(&pool.home, "key", 0)).collect();
-            let mut bound: Vec<_> = slicing
-                .bindings
-                .iter()
-                .map(|binding| self.program.key_mask(id, binding.0))
-                .collect();
+                slicing.keys.iter().map(|_| cx.int_cell(&pool.home, "key", 0)).collect();
+            let mut bound: Vec<_> =
+                slicing.bindings.iter().map(|binding| cx.program.key_mask(id, binding.0)).collect();
             bound.extend(&asked);
-            let domains = self.domains(name, &bound, keys.len());
+            let domains = domains(cx, (name, &location), &bound, keys.len());
             let mut indices = BTreeMap::new();
             for &domain in &domains {
                 let parts = domains.iter().copied().filter(|&part| {
@@ -139,21 +127,23 @@ impl<'p> Lowering<'p> {
                 for by in bound.iter().map(|&bound| bound & domain).chain([domain]).chain(parts) {
                     indices
                         .entry((domain, by))
-                        .or_insert_with(|| self.index(&pool, within(by, &keys), by == domain));
+                        .or_insert_with(|| Index::new(cx, &pool, within(by, &keys), by == domain));
                 }
                 // An action that the items do not name, a tick or the end reaches every slice.
-                indices.entry((domain, 0)).or_insert_with(|| self.index(&pool, Vec::new(), false));
+                indices
+                    .entry((domain, 0))
+                    .or_insert_with(|| Index::new(cx, &pool, Vec::new(), false));
             }
             let slices = Slices {
                 id,
                 keys,
                 domains,
                 indices,
-                domain: self.int_cell(&pool.home, "domain", 0),
-                is_provisional: self.bool_cell(&pool.home, "provisional", false),
-                is_late: self.bool_cell(&pool.home, "late", false),
-                has_overflowed: self.bool_cell(&owner, "overflowed", false),
-                missed: self.b.region(
+                domain: cx.int_cell(&pool.home, "domain", 0),
+                is_provisional: cx.bool_cell(&pool.home, "provisional", false),
+                is_late: cx.bool_cell(&pool.home, "late", false),
+                has_overflowed: cx.bool_cell(&owner, "overflowed", false),
+                missed: cx.b.region(
                     &owner.owner,
                     "missed",
                     u64::from(
@@ -164,108 +154,96 @@ impl<'p> Lowering<'p> {
                             .clamp(1024, 1 << 16),
                     ),
                 ),
-                has_missed_part: self.bool_cell(&owner, "missed_part", false),
-                has_strays: self.bool_cell(&owner, "strays", false),
-                first_cell: self.b.module().cells.len() as u32,
-                last_cell: u32::MAX,
-                schedule: None,
-                inherit: self.b.declare(format!("inherit_{name}"), &[Ty::Int, Ty::Int], None),
+                has_missed_part: cx.bool_cell(&owner, "missed_part", false),
+                has_strays: cx.bool_cell(&owner, "strays", false),
+                first_cell: cx.b.module().cells.len() as u32,
+                schedule: OnceCell::new(),
+                inherit: cx.b.declare(format!("inherit_{name}"), &[Ty::Int, Ty::Int], None),
                 pool,
             };
-            self.slices.push(Rc::new(slices));
+            slicings.all.push(slices);
         }
-    }
-
-    /// The keys of each action that the slices gate, rewrite or halt, and none if they act unprompted.
-    fn asked_with(&self, id: SlicingId) -> Vec<Domain> {
-        let program = self.program;
-        let is_asked = |&action: &EventId| {
-            let mut checks = program.checks.iter().filter(|it| it.item.slicing == Some(id));
-            let rules = program.rules.iter().filter(|rule| rule.item.slicing == Some(id));
-            let mut effects = rules.flat_map(|rule| &rule.effects).map(|pair| &pair.1);
-            program.schema[action].is_action
-                && (checks.any(|it| it.severity != Severity::Claim && it.gates.contains(&action))
-                    || effects.any(|it| *it == Effect::Halt || it.rewritten() == Some(action)))
-        };
-        let actions =
-            program.schema.ids().filter(is_asked).map(|action| self.program.key_mask(id, action));
-        actions.chain(self.acts_unprompted(id).then_some(0)).collect()
-    }
-
-    /// Every union of what events bind.
-    fn domains(&mut self, name: &str, bound: &[Domain], keys: usize) -> Vec<Domain> {
-        let mut domains = Vec::new();
-        for &new in bound {
-            domains.extend(domains.clone().into_iter().chain([0]).map(|old: Domain| old | new));
-            domains
-                .sort_unstable_by_key(|domain| std::cmp::Reverse((domain.count_ones(), *domain)));
-            domains.dedup();
-            if domains.len() > MAX_DOMAINS || keys >= Domain::BITS as usize {
-                self.refuse(format!(
-                    "the events of `{name}` bind its keys in more than {MAX_DOMAINS} combinations"
-                ));
-                domains.truncate(MAX_DOMAINS);
-            }
-        }
-        domains
+        slicings
     }
 
     /// The slices that one is being worked on, if any.
-    pub fn present_slices(&self) -> Option<Rc<Slices>> {
-        self.rows.first()?;
-        self.slices
-            .iter()
-            .find(|slices| self.present_row(Some(slices.rows().table)).is_some())
-            .cloned()
-    }
-
-    /// Whether the present slice binds every key; true outside slices.
-    pub fn is_whole_slice(&mut self) -> Value {
-        self.present_slices().map_or(Value::TRUE, |slices| self.has_domain(&slices, slices.whole()))
-    }
-
-    /// False in a slice that may have missed an event for lack of room.
-    pub fn has_seen_everything(&mut self) -> Value {
-        let is_late = self.present_slices().map_or(Value::FALSE, |slices| self.get(slices.is_late));
-        self.b.not(is_late)
-    }
-
-    fn has_domain(&mut self, slices: &Slices, domain: Domain) -> Value {
-        if let [only] = slices.domains[..] {
-            return self.b.bool(only == domain);
-        }
-        let own = self.get(slices.domain);
-        self.b.with(Binary::Equal, own, domain.into())
+    pub fn present(&self, e: &Emitter<impl Sized>) -> Option<&Slices> {
+        let all = if e.is_in_a_row() { &self.all[..] } else { &[] };
+        all.iter().find(|slices| e.present_row(Some(slices.rows().table)).is_some())
     }
 
     /// A key of the present slice. Until the slice binds it, it waits.
-    pub fn key(&mut self, env: &Env, index: u32) -> Val {
-        let Some(id) = env.unit else { return self.unknown(Ty::Int) };
-        let slices = self.slices[id.0 as usize].clone();
+    pub fn key(&self, cx: &mut Lowering<'_>, env: &Env, index: u32) -> Val {
+        let Some(id) = env.slicing else { return cx.unknown(Ty::Int) };
+        let slices = &self.all[id.0 as usize];
         let binding: Vec<_> =
             slices.domains.iter().filter(|&domain| domain >> index & 1 == 1).collect();
         let binds: Vec<_> =
-            binding.into_iter().map(|&domain| self.has_domain(&slices, domain)).collect();
-        let (is_bound, word) = (self.b.any(binds), self.get(slices.keys[index as usize]));
-        let val = if type_of(&self.program[id].keys[index as usize].1) == Ty::Bool {
-            let is_true = self.b.with(Binary::NotEqual, word, 0);
-            self.certain(is_true).val()
+            binding.into_iter().map(|&domain| slices.has_domain(cx, domain)).collect();
+        let (is_bound, word) = (cx.b.any(binds), cx.get(slices.keys[index as usize]));
+        let val = if type_of(&cx.program[id].keys[index as usize].1) == Ty::Bool {
+            let is_true = cx.b.with(Binary::NotEqual, word, 0);
+            cx.certain(is_true).val()
         } else {
             Val::number(word)
         };
-        Val { waits: self.b.not(is_bound), ..self.only_if(val, is_bound) }
+        Val { waits: cx.b.not(is_bound), ..cx.only_if(val, is_bound) }
     }
+}
 
-    fn present_key(&mut self, id: SlicingId) -> Vec<Val> {
-        let env = self.at_rest(Some(id));
-        (0..self.program[id].keys.len() as u32).map(|index| self.key(&env, index)).collect()
-    }
-
-    /// Inside a slice, adds its key to the next verdict.
-    pub fn report_present_key(&mut self) {
-        if let Some(slices) = self.present_slices() {
-            let key = self.present_key(slices.id);
-            self.report_vals(Part::Key(slices.id), &key);
+/// Every union of what events bind.
+fn domains(
+    cx: &mut Lowering<'_>,
+    (name, location): (&str, &Location),
+    bound: &[Domain],
+    keys: usize,
+) -> Vec<Domain> {
+    let mut domains = Vec::new();
+    for &new in bound {
+        domains.extend(domains.clone().into_iter().chain([0]).map(|old: Domain| old | new));
+        domains.sort_unstable_by_key(|domain| std::cmp::Reverse((domain.count_ones(), *domain)));
+        domains.dedup();
+        if domains.len() > MAX_DOMAINS || keys >= Domain::BITS as usize {
+            let refusal = Refusal::TooManyKeyCombinations { item: name.into(), most: MAX_DOMAINS };
+            cx.refuse(refusal, location);
+            domains.truncate(MAX_DOMAINS);
         }
+    }
+    domains
+}
+
+/// Whether the present slice binds every key; true outside slices.
+pub fn is_whole_slice(cx: &mut Lowering<'_>) -> Value {
+    cx.parts.slices.present(cx).map_or(Value::TRUE, |slices| slices.has_domain(cx, slices.whole()))
+}
+
+/// False in a slice that may have missed an event for lack of room.
+pub fn has_seen_everything(cx: &mut Lowering<'_>) -> Value {
+    let is_late = cx.parts.slices.present(cx).map_or(Value::FALSE, |slices| cx.get(slices.is_late));
+    cx.b.not(is_late)
+}
+
+fn present_key(cx: &mut Lowering<'_>, id: SlicingId) -> Vec<Val> {
+    let env = Env::at_rest(cx, Some(id));
+    (0..cx.program[id].keys.len() as u32)
+        .map(|index| cx.parts.slices.key(cx, &env, index))
+        .collect()
+}
+
+/// Inside a slice, adds its key to the next verdict.
+pub fn report_present_key(cx: &mut Lowering<'_>) {
+    if let Some(slices) = cx.parts.slices.present(cx) {
+        let key = present_key(cx, slices.id);
+        report::vals(cx, Part::Key(slices.id), &key);
+    }
+}
+
+impl Slices {
+    fn has_domain(&self, e: &mut Emitter<impl Sized>, domain: Domain) -> Value {
+        if let [only] = self.domains[..] {
+            return e.b.bool(only == domain);
+        }
+        let own = e.get(self.domain);
+        e.b.with(Binary::Equal, own, domain.into())
     }
 }

@@ -1,154 +1,179 @@
 //! Judges checks at their steps, and reports those that do not hold.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use wai_analysis::compare::hash;
+use wai_analysis::early_events;
+use wai_emit::Truth;
 use wai_ir::report::{Site, Status, offset};
-use wai_ir::{CellId, Value, Width};
+use wai_ir::{CellId, CellRole, Value, Width};
 use wai_program::{CheckId, Formula, Severity};
 
-use super::plan::{early_events, phase};
-use super::{Phase, Trigger};
-use crate::Lowering;
-use crate::expr::{Env, Truth};
+use super::{Phase, Trigger, phase};
+use crate::context::gate_home;
+use crate::expr::Env;
 use crate::gate::Bearer;
+use crate::live::{Inventory, Loss, StateGroup};
+use crate::{Lowering, margin, probe, report, samples, silence, slice, step};
 
-impl Lowering<'_> {
-    pub fn check_ids(&self) -> impl Iterator<Item = CheckId> + use<> {
-        (0..self.program.checks.len() as u32).map(CheckId)
+/// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits,
+/// but not for an action while it waits for a sensor.
+pub fn verdict<'p>(cx: &mut Lowering<'p>, env: &mut Env, id: CheckId) -> Truth {
+    let check = &cx.program[id];
+    if let Some(slicing) = check.item.slicing.filter(|_| env.slicing.is_none()) {
+        return cx.parts.slices.verdict(cx, env, slicing, id);
     }
-
-    /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits,
-    /// but not for an action while it waits for a sensor.
-    pub fn verdict(&mut self, env: &mut Env, id: CheckId) -> Truth {
-        let check = &self.program[id];
-        if let Some(slicing) = check.item.slicing.filter(|_| env.unit.is_none()) {
-            return self.verdict_over_slices(env, slicing, id);
+    env.timeline = cx.analysis.timeline(&check.item);
+    let mut truth = match (env.standing.zip(cx.program.lasting_formula(id)), &check.formula) {
+        (Some((action, formula)), _) => {
+            let judge =
+                |cx: &mut Lowering<'p>, env: &mut Env| env.lasting_truth(cx, formula, action);
+            let (now, then) = (
+                judge(cx, env),
+                cx.parts.actions.at_moment(cx, env, Bearer::Check(id), Truth::TRUE, judge),
+            );
+            if then == Truth::TRUE { now } else { cx.both(now, then) }
         }
-        env.timeline = self.plan.timeline(&check.item);
-        let mut truth = match (env.standing.zip(self.program.lasting_formula(id)), &check.formula) {
-            (Some((action, formula)), _) => {
-                let judge =
-                    |this: &mut Self, env: &mut Env| this.lasting_truth(env, formula, action);
-                let (now, then) =
-                    (judge(self, env), self.at_moment(env, Bearer::Check(id), Truth::TRUE, judge));
-                if then == Truth::TRUE { now } else { self.both(now, then) }
-            }
-            _ if self.looks_ahead(id) => {
-                let (ahead, implied) = (
-                    self.future_verdict(env, id),
-                    check.implied.map(|implied| self.truth(env, implied)),
-                );
-                self.both(ahead, implied.unwrap_or(Truth::TRUE))
-            }
-            (_, &Formula::Expr(formula)) => self.truth(env, formula),
-            (_, Formula::Pattern(_)) => self.pattern_verdict(env, id),
-            (_, &Formula::Query(query)) => self.query_verdict(env, query),
-        };
-        if check.severity == Severity::Assumption {
-            let is_silent = self.is_any_silent(env, &self.silence.of_check(check));
-            let is_excused = self.b.and_not(truth.waits, is_silent);
-            truth.yes = self.b.or(truth.yes, is_excused);
+        _ if cx.analysis.looks_ahead(id) => {
+            let (ahead, implied) = (
+                cx.parts.futures.verdict(cx, env, id),
+                check.implied.map(|implied| env.truth(cx, implied)),
+            );
+            cx.both(ahead, implied.unwrap_or(Truth::TRUE))
         }
-        let is_intact = self.has_seen_everything();
-        self.only_if(truth.val(), is_intact).truth()
+        (_, &Formula::Expr(formula)) => env.truth(cx, formula),
+        (_, Formula::Pattern(_)) => cx.parts.automata.verdict(cx, env, id),
+        (_, &Formula::Query(query)) => cx.parts.queries.verdict(cx, env, query),
+    };
+    if check.severity == Severity::Assumption {
+        let is_silent = silence::is_any_silent(cx, env, &cx.analysis.silence.of_check(check));
+        let is_excused = cx.b.and_not(truth.waits, is_silent);
+        truth.yes = cx.b.or(truth.yes, is_excused);
     }
+    let is_intact = slice::has_seen_everything(cx);
+    cx.only_if(truth.val(), is_intact).truth()
+}
 
-    pub(super) fn report_checks(&mut self, env: &mut Env, trigger: &Trigger, now: Phase) {
-        let unit = env.unit;
-        self.sample_step(env, trigger, |this, id| {
-            let (check, facts) = (&this.program[id], &this.plan.check_facts[id.0 as usize]);
-            check.item.slicing == unit && phase(early_events(check, facts), trigger) == now
+pub(super) fn report_checks(cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trigger, now: Phase) {
+    let slicing = env.slicing;
+    samples::sample_step(cx, env, trigger, |cx, id| {
+        let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
+        check.item.slicing == slicing && phase(early_events(check, facts), trigger) == now
+    });
+    let mut always_judged = None;
+    for id in cx.analysis.check_ids() {
+        let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
+        if check.item.slicing != env.slicing || phase(early_events(check, facts), trigger) != now {
+            continue;
+        } else if facts.has_future {
+            cx.parts.futures.advance(cx, env, trigger, id);
+            continue;
+        } else if !is_reported_at(cx, id, trigger) {
+            continue;
+        }
+        let is_step = step::is_step(cx, &check.item.steps, trigger);
+        cx.when(is_step, |cx| {
+            let truth = verdict(cx, env, id);
+            probe::probe_check(cx, env, id, truth.yes);
+            let is_judged = cx.b.not(truth.waits);
+            match cx.b.and(is_step, is_judged) {
+                Value::TRUE => cx.parts.checks.mark_judged(cx, id, &mut always_judged, Value::TRUE),
+                _ => cx.parts.checks.mark_judged(cx, id, &mut None, is_judged),
+            }
+            margin::gauge_check(cx, env, id, is_judged);
+            let fails = cx.b.and_not(is_judged, truth.yes);
+            cx.rarely(fails, |cx| report_check(cx, env, id, truth.no));
         });
-        let mut always_judged = None;
-        for id in self.check_ids() {
-            let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-            if check.item.slicing != env.unit || phase(early_events(check, facts), trigger) != now {
-                continue;
-            } else if facts.has_future {
-                self.advance_future(env, trigger, id);
-                continue;
-            } else if !self.is_reported_at(id, trigger) {
-                continue;
-            }
-            let is_step = self.is_step(&check.item.steps, trigger);
-            self.when(is_step, |this| {
-                let truth = this.verdict(env, id);
-                this.probe_check(env, id, truth.yes);
-                let is_judged = this.b.not(truth.waits);
-                match this.b.and(is_step, is_judged) {
-                    Value::TRUE => this.mark_judged(id, &mut always_judged, Value::TRUE),
-                    _ => this.mark_judged(id, &mut None, is_judged),
-                }
-                this.gauge_check(env, id, is_judged);
-                let fails = this.b.and_not(is_judged, truth.yes);
-                this.rarely(fails, |this| this.report_check(env, id, truth.no));
-            });
-        }
     }
+}
 
-    fn is_reported_at(&self, id: CheckId, trigger: &Trigger) -> bool {
-        let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-        let is_release = trigger.is_release(self.program);
-        match trigger {
-            _ if matches!(check.formula, Formula::Query(_)) => false,
-            _ if check.severity == Severity::Assumption => !is_release,
-            Trigger::Event(arrival) if check.gates.contains(&arrival.event) => self.is_claim(id),
-            Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
-            _ => !self.is_left_to_its_action(id),
-        }
+fn is_reported_at(cx: &Lowering<'_>, id: CheckId, trigger: &Trigger) -> bool {
+    let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
+    let is_release = trigger.is_release(cx.program);
+    match trigger {
+        _ if matches!(check.formula, Formula::Query(_)) => false,
+        _ if check.severity == Severity::Assumption => !is_release,
+        Trigger::Event(arrival) if check.gates.contains(&arrival.event) => cx.analysis.is_claim(id),
+        Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
+        _ => !cx.analysis.is_left_to_its_action(id),
     }
+}
 
-    /// Whether it says something only of a proposal or a standing action.
-    pub fn is_left_to_its_action(&self, id: CheckId) -> bool {
-        let (check, facts) = (&self.program[id], &self.plan.check_facts[id.0 as usize]);
-        let reads_fields = check.gates.iter().any(|action| facts.fields.contains(action));
-        matches!(check.formula, Formula::Expr(_)) && (check.is_precondition || reads_fields)
-    }
+pub fn report_check(cx: &mut Lowering<'_>, env: &mut Env, id: CheckId, is_certain: Value) {
+    cx.parts.automata.report_position(cx, env, id, Value::FALSE);
+    report::watches(cx, env, [&cx.program[id].item]);
+    let status = report::status(cx, is_certain);
+    report::verdict(cx, Site::Check(id), Some(status));
+}
 
-    pub fn report_check(&mut self, env: &mut Env, id: CheckId, is_certain: Value) {
-        self.report_position(env, id, Value::FALSE);
-        self.report_watches(env, [&self.program[id].item]);
-        let status = self.status(is_certain);
-        self.report(Site::Check(id), Some(status));
+/// One loop for all of them, since a report apiece would double the code of a large rule set.
+fn report_each(cx: &mut Lowering<'_>, checks: &[CheckId], status: Status) {
+    let sites: Vec<_> = checks.iter().map(|&id| cx.b.site(Site::Check(id))).collect();
+    let [count, first, status] =
+        [sites.len() as i64, sites[0].0.into(), status as i64].map(|int| cx.b.int(int));
+    cx.each_index(count, |cx, index| {
+        let site = cx.b.add(first, index);
+        let fields = vec![(offset::SITE, Width::U32, site), (offset::STATUS, Width::U8, status)];
+        report::verdict_with(cx, Site::Check(checks[0]), offset::SHORT_REPORT_BYTES, fields);
+    });
+}
+
+/// For each check, cells of which one is true once it has been judged. They are added as code is.
+pub(crate) struct Checks {
+    judged: RefCell<Vec<Vec<CellId>>>,
+}
+
+impl Checks {
+    pub fn new(count: usize) -> Checks {
+        Checks { judged: vec![Vec::new(); count].into() }
     }
 
     /// Checks that are judged together under the same `condition` share one cell.
-    pub fn mark_judged(&mut self, id: CheckId, shared: &mut Option<CellId>, condition: Value) {
+    pub fn mark_judged(
+        &self,
+        cx: &mut Lowering<'_>,
+        id: CheckId,
+        shared: &mut Option<CellId>,
+        condition: Value,
+    ) {
         let cell = *shared.get_or_insert_with(|| {
-            let cell = self.bool_cell(&self.home.clone(), "judged", false);
-            let is_whole = self.is_whole_slice();
-            let condition = self.b.and(condition, is_whole);
-            self.raise(cell, condition);
+            let cell = cx.bool_cell(&gate_home(), "judged", false);
+            cx.b.give_role(cell, CellRole::Transient);
+            let is_whole = slice::is_whole_slice(cx);
+            let condition = cx.b.and(condition, is_whole);
+            cx.raise(cell, condition);
             cell
         });
-        self.judged[id.0 as usize].push(cell);
+        self.judged.borrow_mut()[id.0 as usize].push(cell);
     }
 
-    pub fn report_never_checked(&mut self) {
-        let ids: Vec<_> = self.check_ids().collect();
-        for alike in ids
-            .chunk_by(|a, b| self.judged[a.0 as usize] == self.judged[b.0 as usize])
-            .collect::<Vec<_>>()
-        {
-            let cells: Vec<_> = self.judged[alike[0].0 as usize]
-                .clone()
-                .into_iter()
-                .map(|cell| self.get(cell))
-                .collect();
-            let was_judged = self.b.any(cells);
-            let never = self.b.not(was_judged);
-            self.when(never, |this| this.report_each(alike, Status::NeverChecked));
+    /// Checks that are judged together share a cell that says that they have been.
+    pub fn list(&self, cx: &Lowering<'_>, inventory: &mut Inventory<'_>) {
+        let mut sharers = BTreeMap::<CellId, Vec<_>>::new();
+        for (check, cells) in cx.program.checks.iter().zip(self.judged.borrow().iter()) {
+            for (index, &cell) in cells.iter().enumerate() {
+                sharers.entry(cell).or_default().push((&check.item.name, index));
+            }
         }
+        let each = sharers.into_iter().map(|(cell, names)| StateGroup::new(hash(names), [cell]));
+        inventory.all.extend(each.map(|group| StateGroup {
+            is_timeless: true,
+            loss: Loss::Unimportant,
+            ..group
+        }));
     }
 
-    /// One loop for all of them, since a report apiece would double the code of a large rule set.
-    fn report_each(&mut self, checks: &[CheckId], status: Status) {
-        let sites: Vec<_> = checks.iter().map(|&id| self.b.site(Site::Check(id))).collect();
-        let [count, first, status] =
-            [sites.len() as i64, sites[0].0.into(), status as i64].map(|int| self.b.int(int));
-        self.each_index(count, |this, index| {
-            let site = this.b.add(first, index);
-            let fields =
-                vec![(offset::SITE, Width::U32, site), (offset::STATUS, Width::U8, status)];
-            this.report_with(Site::Check(checks[0]), offset::SHORT_REPORT_BYTES, fields);
-        });
+    pub fn report_never_checked(&self, cx: &mut Lowering<'_>) {
+        let (ids, judged) = (Vec::from_iter(cx.analysis.check_ids()), self.judged.borrow());
+        for alike in
+            ids.chunk_by(|a, b| judged[a.0 as usize] == judged[b.0 as usize]).collect::<Vec<_>>()
+        {
+            let cells: Vec<_> =
+                judged[alike[0].0 as usize].clone().into_iter().map(|cell| cx.get(cell)).collect();
+            let was_judged = cx.b.any(cells);
+            let never = cx.b.not(was_judged);
+            cx.when(never, |cx| report_each(cx, alike, Status::NeverChecked));
+        }
     }
 }

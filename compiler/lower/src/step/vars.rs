@@ -2,42 +2,64 @@
 
 use std::collections::BTreeMap;
 
+use wai_analysis::Sliced;
+use wai_emit::Val;
 use wai_ir::report::Site;
-use wai_ir::{Contest, Ty, Value};
+use wai_ir::{CellId, Contest, Ty, Value};
 use wai_program::{Effect, IdSet, RuleId, VarId};
 
 use super::race::Writer;
 use super::{Firing, Trigger};
-use crate::expr::{Env, Val};
-use crate::record::type_of;
-use crate::state::Home;
-use crate::{Lowering, Unit};
+use crate::expr::Env;
+use crate::record::{leaf, type_of};
+use crate::step::race;
+use crate::{Lowering, model, probe, report, step};
 
-impl Lowering<'_> {
-    pub fn allocate_vars(&mut self) {
-        for var in &self.program.vars {
+/// The value and the flag of each `var`.
+pub(crate) struct Vars {
+    cells: Vec<[CellId; 2]>,
+}
+
+impl Vars {
+    pub fn new(cx: &mut Lowering<'_>) -> Self {
+        let mut vars = Vars { cells: Vec::new() };
+        for var in &cx.program.vars {
             let (home, [value, flag]) =
-                (Home::new(&var.name, var.slicing), Self::bits_of(&var.scalar, &var.initial));
+                (cx.home_of(&var.name, var.slicing), leaf::bits_of(&var.scalar, &var.initial));
             let cells = [
-                self.cell(&home, "value", type_of(&var.scalar), value),
-                self.cell(&home, "flag", Ty::Bool, flag),
+                cx.cell(&home, "value", type_of(&var.scalar), value),
+                cx.cell(&home, "flag", Ty::Bool, flag),
             ];
-            self.vars.push(cells);
+            vars.cells.push(cells);
         }
+        vars
     }
 
-    /// The `var`s of the unit that this step may write.
-    pub(super) fn written_vars(&mut self, unit: Unit, trigger: &Trigger) -> IdSet<VarId> {
-        let drawn = self.first_values(trigger.event()).iter().filter(|_| unit.is_none());
+    pub fn cells(&self, var: VarId) -> [CellId; 2] {
+        self.cells[var.0 as usize]
+    }
+
+    pub fn all_cells(&self) -> &[[CellId; 2]] {
+        &self.cells
+    }
+
+    /// The `var`s of the slicing that this step may write.
+    pub(super) fn written(
+        &self,
+        cx: &mut Lowering<'_>,
+        slicing: Sliced,
+        trigger: &Trigger,
+    ) -> IdSet<VarId> {
+        let drawn = model::first_values(cx, trigger.event()).iter().filter(|_| slicing.is_none());
         let mut written: Vec<_> = drawn.map(|first| first.0).collect();
-        for (id, rule) in (0..).map(RuleId).zip(&self.program.rules) {
+        for (id, rule) in (0..).map(RuleId).zip(&cx.program.rules) {
             for (_, effect) in &rule.effects {
                 let Effect::SetVar(var, _) = *effect else { continue };
                 // Each slice has its own deadlines.
                 let may_be_due =
-                    rule.item.slicing != unit && matches!(trigger, Trigger::Deadline(_));
-                if self.program[var].slicing == unit
-                    && (may_be_due || self.is_judged(id, effect, trigger) != Value::FALSE)
+                    rule.item.slicing != slicing && matches!(trigger, Trigger::Deadline(_));
+                if cx.program[var].slicing == slicing
+                    && (may_be_due || step::is_judged(cx, id, effect, trigger) != Value::FALSE)
                 {
                     written.push(var);
                 }
@@ -46,37 +68,43 @@ impl Lowering<'_> {
         written.into_iter().collect()
     }
 
-    /// The new value of each `var` of `env`'s unit that may be written.
-    pub(super) fn var_writes(&mut self, env: &Env, firings: &[Firing<'_>]) -> Vec<(VarId, Val)> {
+    /// The new value of each `var` of `env`'s slicing that may be written.
+    pub(super) fn writes(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &Env,
+        firings: &[Firing<'_>],
+    ) -> Vec<(VarId, Val)> {
         let mut writers = BTreeMap::<VarId, Vec<Writer>>::new();
         for &Firing { rule, effect, fires, ref vals, .. } in firings {
             if let Effect::SetVar(var, _) = *effect
-                && self.program[var].slicing == env.unit
+                && cx.program[var].slicing == env.slicing
             {
                 writers.entry(var).or_default().push(Writer { rule, fires, val: vals[0] });
             }
         }
         let writes = writers.into_iter().map(|(var, writers)| {
-            self.probe_rivals(
+            probe::probe_rivals(
+                cx,
                 Some(env),
                 Contest::Var(var),
                 writers.iter().map(Writer::rival).collect(),
             );
-            let old = self.read_var(var);
-            let new = self.race(writers, old);
-            let either = self.common(new, old);
-            (var, self.choose(env.is_certain(), new, either))
+            let old = model::read_var(cx, var);
+            let new = race::race(cx, writers, old);
+            let either = cx.common(new, old);
+            (var, cx.choose(env.is_certain(), new, either))
         });
         writes.collect()
     }
 
-    pub(super) fn write_vars(&mut self, writes: Vec<(VarId, Val)>) {
+    pub(super) fn write(&self, cx: &mut Lowering<'_>, writes: Vec<(VarId, Val)>) {
         for (var, new) in writes {
-            let old = self.read_var(var);
-            self.set_val(self.vars[var.0 as usize], new);
-            let [was_known, is_known] = [old, new].map(|val| self.is_known(val));
-            let is_lost = self.b.and_not(was_known, is_known);
-            self.rarely(is_lost, |this| this.report(Site::VarUnknown(var), None));
+            let old = model::read_var(cx, var);
+            cx.set_val(self.cells[var.0 as usize], new);
+            let [was_known, is_known] = [old, new].map(|val| cx.is_known(val));
+            let is_lost = cx.b.and_not(was_known, is_known);
+            cx.rarely(is_lost, |cx| report::verdict(cx, Site::VarUnknown(var), None));
         }
     }
 }

@@ -1,13 +1,16 @@
 //! `held`, which watches its operand between steps too.
 
+use wai_analysis::Timeline;
+use wai_emit::{Emitter, Truth};
 use wai_ir::{Binary, CellId, Value};
-use wai_program::{Expr, ExprId};
+use wai_program::ExprId;
 use wai_schema::MAX_TIME;
 
-use super::{Memory, Timeline};
-use crate::Lowering;
-use crate::expr::{Env, Truth};
+use super::Memory;
+use crate::expr::Env;
 use crate::step::{Change, Trigger};
+use crate::temporal::Monitors;
+use crate::{Lowering, step};
 
 /// Later than any clock, with room to add a duration.
 pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
@@ -22,76 +25,78 @@ pub(crate) struct Hold {
     seen: Vec<Truth>,
 }
 
-impl Lowering<'_> {
-    pub(super) fn held(
-        &mut self,
-        env: &Env,
-        starts: [CellId; 2],
-        operand: Truth,
-        duration: i64,
-    ) -> Truth {
-        let [yes, may] = self.maturities(starts, duration).map(|at| {
-            let is_mature = self.b.less_equal(at, env.clock);
-            self.b.or(is_mature, self.b.bool(duration == 0))
-        });
-        let is_too_young = self.b.not(may);
-        self.both(operand, Truth::new(yes, is_too_young))
-    }
+pub(super) fn held(
+    e: &mut Emitter<impl Sized>,
+    env: &Env,
+    starts: [CellId; 2],
+    operand: Truth,
+    duration: i64,
+) -> Truth {
+    let [yes, may] = maturities(e, starts, duration).map(|at| {
+        let is_mature = e.b.less_equal(at, env.clock);
+        e.b.or(is_mature, e.b.bool(duration == 0))
+    });
+    let is_too_young = e.b.not(may);
+    e.both(operand, Truth::new(yes, is_too_young))
+}
 
-    pub(super) fn maturities(&mut self, starts: [CellId; 2], duration: i64) -> [Value; 2] {
-        starts.map(|start| {
-            let start = self.get(start);
-            self.b.with(Binary::Add, start, 2 * duration)
-        })
-    }
+pub(super) fn maturities(
+    e: &mut Emitter<impl Sized>,
+    starts: [CellId; 2],
+    duration: i64,
+) -> [Value; 2] {
+    starts.map(|start| {
+        let start = e.get(start);
+        e.b.with(Binary::Add, start, 2 * duration)
+    })
+}
 
-    pub fn holds(&mut self, env: &mut Env, change: &Change<'_>) -> Vec<Hold> {
+/// After the step has been committed, starts, keeps or ends each run of truth.
+pub fn restart_holds(cx: &mut Lowering<'_>, rest: &mut Env, holds: Vec<Hold>) {
+    for Hold { timeline, operand, starts, is_spoiled, seen } in holds {
+        rest.timeline = timeline;
+        let (at_rest, now, never) =
+            (rest.truth(cx, operand), cx.whole(rest.clock), cx.b.int(NOT_HELD));
+        for truth in seen.iter().chain([&at_rest]) {
+            let spoils = cx.is_spoiled(truth.val());
+            is_spoiled.into_iter().for_each(|cell| cx.raise(cell, spoils));
+        }
+        let at_step = seen.into_iter().fold(Truth::TRUE, |all, truth| cx.both(all, truth));
+        let lanes = [(at_step.yes, at_rest.yes), (cx.may(at_step), cx.may(at_rest))];
+        for (cell, (is_unbroken, goes_on)) in starts.into_iter().zip(lanes) {
+            let old = cx.get(cell);
+            let earliest = cx.b.min(old, now);
+            let start = cx.b.select(is_unbroken, earliest, now);
+            let start = cx.b.select(goes_on, start, never);
+            cx.set(cell, start);
+        }
+    }
+}
+
+impl Monitors {
+    pub fn holds(&self, cx: &mut Lowering<'_>, env: &mut Env, change: &Change<'_>) -> Vec<Hold> {
         let mut holds = Vec::new();
-        for ((timeline, expr), monitor) in self.monitors.all.clone() {
-            let (Memory::Held(starts), Expr::Held(operand, _)) =
-                (&monitor.memory, &self.exprs[expr])
-            else {
+        for (&(timeline, expr), monitor) in &self.all {
+            let Memory::Held { operand, starts, .. } = monitor.memory else {
                 continue;
             };
-            if self.plan[timeline].home.unit == env.unit
-                && self.touches(change, self.exprs.facts(expr), timeline)
+            if cx.analysis[timeline].pace.slicing == env.slicing
+                && step::touches(cx, change, cx.exprs.facts(expr), timeline)
             {
                 env.timeline = timeline;
-                let mut seen = vec![self.truth(env, *operand)];
-                let facts = self.exprs.facts(*operand);
+                let mut seen = vec![env.truth(cx, operand)];
+                let facts = cx.exprs.facts(operand);
                 if matches!(change.trigger, Trigger::Deadline(_))
                     && (facts.has_past || facts.moves_with_time)
                 {
-                    let mut instant = Env::at(self.whole(env.clock), env.unit);
+                    let mut instant = Env::at(cx.whole(env.clock), env.slicing);
                     instant.timeline = timeline;
-                    seen.push(self.truth(&mut instant, *operand));
+                    seen.push(instant.truth(cx, operand));
                 }
                 let is_spoiled = monitor.is_spoiled;
-                holds.push(Hold { timeline, operand: *operand, starts: *starts, is_spoiled, seen });
+                holds.push(Hold { timeline, operand, starts, is_spoiled, seen });
             }
         }
         holds
-    }
-
-    /// After the step has been committed, starts, keeps or ends each run of truth.
-    pub fn restart_holds(&mut self, rest: &mut Env, holds: Vec<Hold>) {
-        for Hold { timeline, operand, starts, is_spoiled, seen } in holds {
-            rest.timeline = timeline;
-            let (at_rest, now, never) =
-                (self.truth(rest, operand), self.whole(rest.clock), self.b.int(NOT_HELD));
-            for truth in seen.iter().chain([&at_rest]) {
-                let spoils = self.is_spoiled(truth.val());
-                is_spoiled.into_iter().for_each(|cell| self.raise(cell, spoils));
-            }
-            let at_step = seen.into_iter().fold(Truth::TRUE, |all, truth| self.both(all, truth));
-            let lanes = [(at_step.yes, at_rest.yes), (self.may(at_step), self.may(at_rest))];
-            for (cell, (is_unbroken, goes_on)) in starts.into_iter().zip(lanes) {
-                let old = self.get(cell);
-                let earliest = self.b.min(old, now);
-                let start = self.b.select(is_unbroken, earliest, now);
-                let start = self.b.select(goes_on, start, never);
-                self.set(cell, start);
-            }
-        }
     }
 }

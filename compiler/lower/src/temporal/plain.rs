@@ -2,15 +2,17 @@
 //!
 //! The two lanes of each operator then hold the same, so one is worked out and written to both.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use wai_analysis::Timeline;
+use wai_emit::Emitter;
 use wai_ir::{Binary, CellId, State, Value};
-use wai_program::{Expr, ExprId, Ty};
 use wai_schema::EventId;
 
-use super::Timeline;
-use crate::Lowering;
 use crate::expr::Arrival;
+use crate::expr::env::Env;
 use crate::step::Trigger;
+use crate::temporal::Monitors;
+use crate::{Lowering, entry, live, step};
 
 /// The cells of a timeline's lanes.
 #[derive(Clone, Debug)]
@@ -21,112 +23,86 @@ pub(super) struct Twins {
     pub agree: CellId,
 }
 
-impl Lowering<'_> {
+impl Monitors {
     /// The timelines that a step of the event can take plainly.
-    pub fn plain_timelines(&self, event: EventId) -> Vec<Timeline> {
+    pub fn plain_timelines(&self, cx: &Lowering<'_>, event: EventId) -> Vec<Timeline> {
         // The step is compiled twice, which a large program is not worth.
-        let is_small = !self.is_large();
-        let timelines = (1..self.plan.timelines.len()).map(Timeline).filter(|&timeline| {
-            let plan = &self.plan[timeline];
+        let is_small = !entry::is_large(cx);
+        let timelines = cx.analysis.timelines().skip(1).filter(|&timeline| {
+            let plan = &cx.analysis[timeline].pace;
             let is_early = plan.early_events.as_ref().is_none_or(|events| events.contains(&event));
-            let has_lanes = !self.monitors.twins[timeline.0].pairs.is_empty();
+            let has_lanes = !self.twins[timeline.0].pairs.is_empty();
             is_small
                 && has_lanes
                 && is_early
-                && plan.home.unit.is_none()
+                && plan.slicing.is_none()
                 && plan.steps.events.contains(&event)
         });
         timelines.collect()
     }
 
     /// Takes the step plainly if it can, and otherwise runs `in_general`.
-    pub fn step_plainly(&mut self, arrival: Arrival, in_general: impl FnOnce(&mut Self)) {
-        let (timelines, trigger) = (self.plain_timelines(arrival.event), Trigger::Event(arrival));
-        let mut env = self.at_step(&trigger);
+    pub fn step_plainly<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        arrival: Arrival,
+        in_general: impl FnOnce(&mut Lowering<'p>),
+    ) {
+        let (timelines, trigger) =
+            (self.plain_timelines(cx, arrival.event), Trigger::Event(arrival));
+        let mut env = Env::at_step(cx, &trigger);
         let (mut conditions, mut atoms, mut aliases) =
             (Vec::new(), Vec::new(), FxHashMap::default());
         for &timeline in &timelines {
-            let Twins { pairs, agree } = self.monitors.twins[timeline.0].clone();
+            let Twins { pairs, agree } = self.twins[timeline.0].clone();
             aliases.extend(pairs.into_iter().map(|[certain, possible]| (possible, certain)));
-            conditions.push(self.get(agree));
+            conditions.push(cx.get(agree));
             env.timeline = timeline;
-            conditions.push(self.has_no_blind_spot(&env));
-            for atom in self.atoms(timeline) {
-                let truth = self.truth(&mut env, atom);
-                conditions.push(self.is_known(truth.val()));
+            conditions.push(live::has_no_blind_spot(cx, &env));
+            for atom in cx.analysis.atoms(timeline) {
+                let truth = env.truth(cx, atom);
+                conditions.push(cx.is_known(truth.val()));
                 atoms.push((timeline, atom, truth.yes));
             }
         }
-        let is_plain = self.b.all(conditions);
-        let (is_doubtful, mut plain) = (self.b.not(is_plain), env.afresh(None));
-        self.rarely_or_else(is_doubtful, in_general, |this| {
+        let is_plain = cx.b.all(conditions);
+        let (is_doubtful, mut plain) = (cx.b.not(is_plain), env.afresh(None));
+        cx.rarely_or_else(is_doubtful, in_general, |cx| {
             for (timeline, atom, yes) in atoms {
                 plain.timeline = timeline;
-                let truth = this.certain(yes);
-                this.assume(&mut plain, atom, truth.val());
+                let truth = cx.certain(yes);
+                plain.assume(cx, atom, truth.val());
             }
-            this.monitors.aliases = aliases;
-            this.step_and(plain, &trigger, |_| {});
+            cx.set_aliases(aliases);
+            step::step_and(cx, plain, &trigger, |_| {});
         });
-    }
-
-    /// The conditions that the timeline's formulas are made of, by logic, `prev` and `since`.
-    fn atoms(&self, timeline: Timeline) -> Vec<ExprId> {
-        let (mut pending, mut seen, mut atoms) =
-            (self.plan[timeline].roots.clone(), FxHashSet::default(), Vec::new());
-        pending.retain(|&root| self.exprs.facts(root).has_past);
-        while let Some(expr) = pending.pop() {
-            let (node, facts) = (&self.exprs[expr], self.exprs.facts(expr));
-            let is_logic =
-                matches!(node, Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Implies(..));
-            match node {
-                _ if !seen.insert(expr) => {}
-                _ if is_logic || facts.has_past => {
-                    node.for_each_operand(|operand| pending.push(operand))
-                }
-                _ if self.exprs.ty(expr) == Ty::Bool
-                    && facts.free_indices == 0
-                    && !facts.has_future =>
-                {
-                    atoms.push(expr)
-                }
-                _ => {}
-            }
-        }
-        atoms
     }
 
     /// After a timeline's updates, notes whether its lanes agree, unless they plainly still do.
-    pub(super) fn compare_lanes(&mut self, timeline: Timeline, written: &FxHashMap<CellId, Value>) {
-        let Twins { pairs, agree } = self.monitors.twins[timeline.0].clone();
-        let is_plain = pairs.iter().all(|pair| {
-            self.monitors.aliases.contains_key(&pair[1])
-                && written.get(&pair[0]) == written.get(&pair[1])
-        });
+    pub(super) fn compare_lanes(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        timeline: Timeline,
+        written: &FxHashMap<CellId, Value>,
+    ) {
+        let Twins { pairs, agree } = self.twins[timeline.0].clone();
+        let is_plain = pairs
+            .iter()
+            .all(|pair| e.has_alias(pair[1]) && written.get(&pair[0]) == written.get(&pair[1]));
         if !is_plain {
-            self.set(agree, Value::TRUE);
+            e.set(agree, Value::TRUE);
             for pair in pairs {
-                self.if_live(State::Cell(pair[1]), |this| {
-                    let [certain, possible] = pair.map(|cell| this.b.read(this.place(cell)));
-                    let are_equal = this.are_identical(certain, possible);
-                    this.update(this.place(agree), Binary::And, are_equal);
+                e.if_live(State::Cell(pair[1]), |e| {
+                    let [certain, possible] = pair.map(|cell| e.b.read(e.place(cell)));
+                    let are_equal = e.are_identical(certain, possible);
+                    e.update(e.place(agree), Binary::And, are_equal);
                 });
             }
         }
     }
 
     /// For each timeline, the cell that says whether its lanes agree.
-    pub fn lane_agreements(&self) -> Vec<CellId> {
-        self.monitors
-            .twins
-            .iter()
-            .map(|twins| twins.agree)
-            .filter(|&it| self.table_of(it).is_none())
-            .collect()
-    }
-
-    /// The cell to read in place of this one.
-    pub fn alias_of(&self, cell: CellId) -> CellId {
-        self.monitors.aliases.get(&cell).copied().unwrap_or(cell)
+    pub fn lane_agreements(&self, e: &Emitter<impl Sized>) -> Vec<CellId> {
+        self.twins.iter().map(|twins| twins.agree).filter(|&it| e.table_of(it).is_none()).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Temporal operators, `previous`, and lengths of time.
 
+use wai_program::Past;
 use wai_program::{Bound, Clock, Constant, Expr, ExprId, Facts, Ty};
 use wai_schema::{EventId, MAX_TIME, NANOS_PER_SECOND};
 use wai_syntax::ast::{self, ExprKind, Tense};
@@ -26,7 +27,7 @@ impl Checker<'_> {
                     ),
                     _ => checker.as_truth(value),
                 })?;
-                self.add(Expr::Prev(operand), Ty::Bool)
+                self.add(Expr::Past(Past::Prev(operand)), Ty::Bool)
             }
             ExprKind::Next(operand) => {
                 let operand = self.condition(operand)?;
@@ -51,13 +52,16 @@ impl Checker<'_> {
     }
 
     fn stretch(&mut self, tense: Tense, bound: Bound, p: ExprId, q: ExprId) -> Res<ExprId> {
-        let make = if tense == Tense::Past { Expr::Since } else { Expr::Until };
-        self.add(make(bound, p, q), Ty::Bool)
+        let expr = match tense {
+            Tense::Past => Expr::Past(Past::Since(bound, p, q)),
+            Tense::Future => Expr::Until(bound, p, q),
+        };
+        self.add(expr, Ty::Bool)
     }
 
     pub(super) fn held(&mut self, condition: ast::ExprId, time: ast::ExprId) -> Res<ExprId> {
         let (condition, time) = (self.condition(condition), self.duration(time));
-        self.add(Expr::Held(condition?, time?), Ty::Bool)
+        self.add(Expr::Past(Past::Held(condition?, time?)), Ty::Bool)
     }
 
     /// `rises(p)`, or `falls(p)`.
@@ -65,7 +69,7 @@ impl Checker<'_> {
         let high = self.condition(operand)?;
         let low = self.not(high)?;
         let (present, before) = if rises { (high, low) } else { (low, high) };
-        let before = self.add(Expr::Prev(before), Ty::Bool)?;
+        let before = self.add(Expr::Past(Past::Prev(before)), Ty::Bool)?;
         self.add(Expr::And([present, before].into()), Ty::Bool)
     }
 
@@ -190,7 +194,7 @@ impl Checker<'_> {
     /// Refuses a temporal operator where it cannot be monitored.
     pub(super) fn allow_temporal(&mut self, expr: &Expr) -> Res<()> {
         use Expr::*;
-        let is_temporal = matches!(expr, Prev(_) | Since(..) | Held(..) | Next(_) | Until(..));
+        let is_temporal = matches!(expr, Past(_) | Next(_) | Until(..));
         let takes_future = is_temporal || matches!(expr, Not(_) | And(_) | Or(_) | Implies(..));
         let (mut has_future, mut has_index) = (false, false);
         expr.for_each_operand(|operand| {

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_program::{Constant, Effect, Expr, ExprId, Program, Reduction, Steps, Ty};
+use wai_program::{Looks, Past};
 use wai_schema::EventId;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,12 +65,13 @@ impl<'p> Moments<'p> {
             Expr::Or(ref all) => self.decided(all.iter().map(|&it| (it, true)), when),
             Expr::Implies(a, b) => self.decided([(a, false), (b, true)].into_iter(), when),
             Expr::OrElse(inner, _) => self.truth(inner, when),
-            Expr::Held(inner, _) | Expr::Reduce { op: Reduction::Any, body: inner, .. } => {
+            Expr::Reduce { op: Reduction::Any, body: inner, .. } => {
                 only(self.truth(inner, when), false)
             }
             Expr::Reduce { op: Reduction::All, body, .. } => only(self.truth(body, when), true),
-            Expr::Prev(inner) | Expr::Since(_, _, inner) => {
-                only(self.truth(inner, When::AtEveryStep), false)
+            Expr::Past(past) => {
+                let when = if past.looks() == Looks::AtAllTimes { when } else { When::AtEveryStep };
+                only(self.truth(past.cause(), when), false)
             }
             _ => None,
         };
@@ -102,7 +104,7 @@ impl<'p> Moments<'p> {
         };
         all.iter().any(|&part| {
             let (earlier, is_kept) = signed(part);
-            let Expr::Prev(earlier) = exprs[earlier] else { return false };
+            let Expr::Past(Past::Prev(earlier)) = exprs[earlier] else { return false };
             let ((subject, sign), facts) = (signed(earlier), exprs.facts(earlier));
             let is_seen =
                 |event: &EventId| !schema[*event].is_action && self.steps.events.contains(event);
@@ -140,7 +142,7 @@ impl<'p> Moments<'p> {
                         return found;
                     }
                 }
-                (_, Expr::Prev(_) | Expr::Since(..) | Expr::Held(..) | Expr::Previous(..)) => {}
+                (_, Expr::Past(_) | Expr::Previous(..)) => {}
                 (_, &Expr::Not(inner)) => pending.push((inner, opposite)),
                 (_, &Expr::Implies(a, b)) => pending.extend([(a, opposite), (b, acts)]),
                 (_, &Expr::If(condition, a, b)) if exprs.ty(id) == Ty::Bool => {
@@ -178,7 +180,7 @@ impl<'p> Moments<'p> {
             if let Some(event) = event {
                 return Some(Momentary { parts, event, is_unseen: when == When::AtEveryStep });
             }
-            if matches!(exprs[id], Expr::Prev(_) | Expr::Since(..)) {
+            if matches!(exprs[id], Expr::Past(past) if past.looks() != Looks::AtAllTimes) {
                 when = When::AtEveryStep;
             }
             let mut causes = Vec::new();
@@ -204,7 +206,9 @@ impl<'p> Moments<'p> {
                             .any(|it| matches!(it.1, Effect::SetVar(it, _) if it == var))
                 }),
                 Expr::Field(it, _) | Expr::Len(it, _) | Expr::Age(it) => it == event,
-                Expr::Prev(_) | Expr::Since(..) => program.exprs.facts(id).names.contains(&event),
+                Expr::Past(past) if past.looks() != Looks::AtAllTimes => {
+                    program.exprs.facts(id).names.contains(&event)
+                }
                 _ => false,
             };
             if is_lasting {

@@ -1,6 +1,7 @@
 //! Refuses comparisons whose truth may change more than once as time passes, since the gate
 //! keeps one deadline for each.
 
+use wai_program::Looks;
 use wai_program::{Arithmetic, Comparison, Effect, Expr, ExprId, Exprs, Math, Ty};
 use wai_schema::EventId;
 use wai_syntax::Code;
@@ -70,7 +71,7 @@ impl Linker<'_> {
         let mut known: Vec<(Motion, bool)> = Vec::with_capacity(exprs.len());
         for id in (0..exprs.len() as u32).map(ExprId) {
             let mut is_refused = crosses_back(exprs, id, &known);
-            if !matches!(exprs[id], Expr::Previous(..) | Expr::Prev(_)) {
+            if !matches!(exprs[id], Expr::Previous(..)) && !exprs[id].looks(Looks::AtOneStep) {
                 exprs[id].for_each_operand(|operand| is_refused |= known[operand.0 as usize].1);
             }
             known.push((motion(exprs, id, &known), is_refused));

@@ -1,6 +1,6 @@
 //! A compact text form of expressions.
 
-use wai_program::{Constant, Expr, ExprId, PathStep, Program};
+use wai_program::{Constant, Expr, ExprId, Past, PathStep, Program};
 use wai_schema::{EventId, Shape};
 
 pub fn show(program: &Program, id: ExprId) -> String {
@@ -41,9 +41,12 @@ pub fn show(program: &Program, id: ExprId) -> String {
         Expr::Arithmetic(op, ..) => format!("{op:?}"),
         Expr::Math(op, _) => format!("{op:?}"),
         Expr::Reduce { op, .. } => format!("Reduce{op:?}"),
-        Expr::Since(bound, ..) => format!("Since[{:?} {} {:?}]", bound.clock, bound.from, bound.to),
+        Expr::Past(Past::Since(bound, ..)) => {
+            format!("Since[{:?} {} {:?}]", bound.clock, bound.from, bound.to)
+        }
         Expr::Until(bound, ..) => format!("Until[{:?} {} {:?}]", bound.clock, bound.from, bound.to),
-        Expr::Held(_, time) => format!("Held[{time}]"),
+        Expr::Past(Past::Held(_, time)) => format!("Held[{time}]"),
+        Expr::Past(Past::Prev(_)) => "Prev".into(),
         other => format!("{other:?}").chars().take_while(|c| c.is_alphanumeric()).collect(),
     };
     let mut operands = Vec::new();

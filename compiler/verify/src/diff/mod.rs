@@ -6,10 +6,12 @@ mod treatment;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use wai_ir::CellRole;
+use wai_ir::Port;
 
 use rustc_hash::FxHashMap;
+use wai_analysis::compare::{array_sources, only_holds_back};
 use wai_ir::report::{Site, offset};
-use wai_lower::{array_sources, only_holds_back};
 use wai_program::Program;
 
 use self::pair::Pair;
@@ -83,8 +85,8 @@ impl Shown {
     }
 }
 
-/// Cells that are likely to hold the same in both: those of one owner and name, or failing that
-/// of one name, in order.
+/// Cells that are likely to hold the same in both: those of one owner, role and first value, or
+/// failing that of any owner, in order.
 pub(crate) fn twin_cells(old: &Model, new: &Model) -> Vec<(usize, usize)> {
     let mut twins = Vec::new();
     for (by_owner, only_live) in [(true, false), (true, true), (false, true)] {
@@ -94,7 +96,7 @@ pub(crate) fn twin_cells(old: &Model, new: &Model) -> Vec<(usize, usize)> {
                 model.probed.module.cells.iter().enumerate().filter(|it| it.1.is_live || !only_live)
             {
                 groups
-                    .entry((by_owner.then_some(&cell.owner), cell.name, cell.ty))
+                    .entry((by_owner.then_some(&cell.owner), cell.role, cell.ty, cell.initial))
                     .or_default()
                     .push((at, cell));
             }
@@ -107,7 +109,8 @@ pub(crate) fn twin_cells(old: &Model, new: &Model) -> Vec<(usize, usize)> {
         twins.extend(
             pairs
                 .filter(|(a, _)| {
-                    !matches!(a.1.name, "judged" | "wake" | "events" | "step" | "position")
+                    a.1.role != CellRole::Transient
+                        && (a.0 >= Port::ALL.len() || a.0 == Port::Clock.cell().0 as usize)
                 })
                 .map(|(a, b)| (a.0, b.0)),
         );

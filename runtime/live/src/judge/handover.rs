@@ -198,10 +198,9 @@ fn lock(live: &mut LiveGate, time: i64) -> Result<(), Error> {
 /// The furthest that a past operator with a bound in time looks back.
 fn longest_window(program: &Program) -> i64 {
     let windows = (0..program.exprs.len() as u32).map(|id| match program.exprs[ExprId(id)] {
-        Expr::Since(bound, ..) if bound.clock == Clock::Nanoseconds => {
-            bound.to.unwrap_or(bound.from)
+        Expr::Past(past) if past.bound().clock == Clock::Nanoseconds => {
+            past.bound().to.unwrap_or(past.bound().from)
         }
-        Expr::Held(_, duration) => duration,
         _ => 0,
     });
     windows.max().unwrap_or(0)

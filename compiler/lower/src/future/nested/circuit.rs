@@ -12,7 +12,7 @@ pub(super) type FactId = usize;
 
 /// That a subformula is decided in a lane, for the whole formula or against it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Claim {
+pub(super) struct StateGroup {
     pub literal: Literal,
     pub lane: usize,
     pub is_good: bool,
@@ -28,7 +28,7 @@ pub(super) struct Window {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Fact {
-    Operand(Claim),
+    Operand(StateGroup),
     All(Vec<FactId>),
     Any(Vec<FactId>),
     Next(FactId),
@@ -56,15 +56,16 @@ pub(super) struct Circuit {
     pub is_violated: FactId,
     pub fails: FactId,
     ids: FxHashMap<Fact, FactId>,
-    claims: FxHashMap<Claim, FactId>,
+    claims: FxHashMap<StateGroup, FactId>,
 }
 
 impl Circuit {
     pub fn of(exprs: &Exprs, formula: ExprId) -> Circuit {
         let mut circuit = Circuit::default();
         let [good, bad] = [true, false].map(|is_good| {
-            LANES
-                .map(|lane| circuit.claim(exprs, Claim { literal: (formula, true), lane, is_good }))
+            LANES.map(|lane| {
+                circuit.list(exprs, StateGroup { literal: (formula, true), lane, is_good })
+            })
         });
         let is_unknown = circuit.add(Fact::All(vec![bad[CERTAIN], good[POSSIBLE]]));
         Circuit {
@@ -78,10 +79,10 @@ impl Circuit {
 
     /// The facts that a subformula is true, and that it is false.
     pub fn decisions(&self, literal: Literal, lane: usize) -> [FactId; 2] {
-        [true, false].map(|is_good| self.claims[&Claim { literal, lane, is_good }])
+        [true, false].map(|is_good| self.claims[&StateGroup { literal, lane, is_good }])
     }
 
-    pub fn operands(&self) -> impl Iterator<Item = (FactId, Claim)> {
+    pub fn operands(&self) -> impl Iterator<Item = (FactId, StateGroup)> {
         let claim = |(id, fact): (FactId, &Fact)| match *fact {
             Fact::Operand(claim) => Some((id, claim)),
             _ => None,
@@ -89,7 +90,7 @@ impl Circuit {
         self.facts.iter().enumerate().filter_map(claim)
     }
 
-    fn claim(&mut self, exprs: &Exprs, claim: Claim) -> FactId {
+    fn list(&mut self, exprs: &Exprs, claim: StateGroup) -> FactId {
         if let Some(&id) = self.claims.get(&claim) {
             return id;
         }
@@ -97,7 +98,7 @@ impl Circuit {
         let id = if exprs.facts(expr).has_future {
             let literals = exprs.literals_in(claim.literal).into_iter();
             let ids: Vec<_> =
-                literals.map(|literal| self.claim(exprs, Claim { literal, ..claim })).collect();
+                literals.map(|literal| self.list(exprs, StateGroup { literal, ..claim })).collect();
             match exprs[expr] {
                 Expr::Next(_) => self.add(Fact::Next(ids[0])),
                 Expr::Until(bound, p, _) => {

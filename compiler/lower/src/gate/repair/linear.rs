@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use wai_emit::Emitter;
 use wai_ir::{Ty, Unary, Value};
 use wai_program::{Arithmetic, Expr, ExprId, PathStep};
 use wai_schema::{EventId, Shape};
@@ -50,24 +51,24 @@ pub(super) struct Reader<'a> {
     pub lost: Option<&'static str>,
 }
 
-impl Lowering<'_> {
+impl Reader<'_> {
     /// Whether a repair can change the expression's value.
-    pub(super) fn moves(&self, reader: &mut Reader<'_>, expr: ExprId) -> bool {
-        if let Some(&moves) = reader.moves.get(&expr) {
+    pub(super) fn moves(&mut self, cx: &Lowering<'_>, expr: ExprId) -> bool {
+        if let Some(&moves) = self.moves.get(&expr) {
             return moves;
         }
-        let mut moves = self.axis_of(reader, expr).is_some();
-        if self.exprs.facts(expr).fields.contains(&reader.action)
-            && !matches!(self.exprs[expr], Expr::Previous(..))
+        let mut moves = self.axis_of(cx, expr).is_some();
+        if cx.exprs.facts(expr).fields.contains(&self.action)
+            && !matches!(cx.exprs[expr], Expr::Previous(..))
         {
-            self.exprs[expr].for_each_operand(|operand| moves |= self.moves(reader, operand));
+            cx.exprs[expr].for_each_operand(|operand| moves |= self.moves(cx, operand));
         }
-        *reader.moves.entry(expr).or_insert(moves)
+        *self.moves.entry(expr).or_insert(moves)
     }
 
-    fn axis_of(&self, reader: &Reader<'_>, expr: ExprId) -> Option<usize> {
-        let Expr::Field(event, ref path) = self.exprs[expr] else { return None };
-        let (mut fields, mut offset) = (&self.program.schema[event].fields, None);
+    fn axis_of(&self, cx: &Lowering<'_>, expr: ExprId) -> Option<usize> {
+        let Expr::Field(event, ref path) = cx.exprs[expr] else { return None };
+        let (mut fields, mut offset) = (&cx.program.schema[event].fields, None);
         for step in path {
             let PathStep::Member(index) = *step else { return None };
             match &fields[index as usize].shape {
@@ -75,129 +76,126 @@ impl Lowering<'_> {
                 _ => offset = Some(fields[index as usize].offset),
             }
         }
-        reader.axes.iter().position(|axis| event == reader.action && Some(axis.offset) == offset)
-    }
-
-    pub(super) fn field_line(&mut self, axes: &[Axis<'_>], index: usize) -> Line {
-        Line {
-            at_start: axes[index].start,
-            slopes: [(index, self.b.float(1.0))].into(),
-            bare: Some(false),
-        }
+        self.axes.iter().position(|axis| event == self.action && Some(axis.offset) == offset)
     }
 
     /// `None` unless it is linear, or the greatest or least of linear functions.
-    pub(super) fn pieces(&mut self, reader: &mut Reader<'_>, expr: ExprId) -> Option<Pieces> {
-        if let Some(pieces) = reader.pieces.get(&expr) {
+    pub(super) fn pieces(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Option<Pieces> {
+        if let Some(pieces) = self.pieces.get(&expr) {
             return pieces.clone();
         }
-        let pieces =
-            self.take_apart(reader, expr).filter(|pieces| pieces.lines.len() <= MAX_PIECES);
-        reader.pieces.entry(expr).or_insert(pieces).clone()
+        let pieces = self.take_apart(cx, expr).filter(|pieces| pieces.lines.len() <= MAX_PIECES);
+        self.pieces.entry(expr).or_insert(pieces).clone()
     }
 
-    fn take_apart(&mut self, reader: &mut Reader<'_>, expr: ExprId) -> Option<Pieces> {
-        if self.ty(expr) != Ty::Float {
+    fn take_apart(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Option<Pieces> {
+        if cx.ty(expr) != Ty::Float {
             return None;
-        } else if !self.moves(reader, expr) {
-            let at_start = self.context(reader, expr);
+        } else if !self.moves(cx, expr) {
+            let at_start = self.context(cx, expr);
             return Some(Pieces::one(Line { at_start, slopes: BTreeMap::new(), bare: None }));
         }
-        match self.exprs[expr] {
-            Expr::Field(..) => self
-                .axis_of(reader, expr)
-                .map(|index| Pieces::one(self.field_line(reader.axes, index))),
-            Expr::RoundToF32(a) | Expr::OrElse(a, _) => self.pieces(reader, a),
-            Expr::Negate(a) => self.pieces(reader, a).map(|a| self.negated(a)),
+        match cx.exprs[expr] {
+            Expr::Field(..) => {
+                self.axis_of(cx, expr).map(|index| Pieces::one(field_line(cx, self.axes, index)))
+            }
+            Expr::RoundToF32(a) | Expr::OrElse(a, _) => self.pieces(cx, a),
+            Expr::Negate(a) => self.pieces(cx, a).map(|a| negated(cx, a)),
             Expr::Abs(a) => {
-                let a = self.pieces(reader, a)?;
-                let negated = self.negated(a.clone());
+                let a = self.pieces(cx, a)?;
+                let negated = negated(cx, a.clone());
                 extreme(a, negated, true)
             }
             Expr::Arithmetic(op @ (Arithmetic::Min | Arithmetic::Max), a, b) => {
-                extreme(self.pieces(reader, a)?, self.pieces(reader, b)?, op == Arithmetic::Max)
+                extreme(self.pieces(cx, a)?, self.pieces(cx, b)?, op == Arithmetic::Max)
             }
             Expr::Arithmetic(op @ (Arithmetic::Add | Arithmetic::Subtract), a, b) => {
-                let (a, b) = (self.pieces(reader, a)?, self.pieces(reader, b)?);
-                let b = if op == Arithmetic::Subtract { self.negated(b) } else { b };
-                self.sum(&a, &b)
+                let (a, b) = (self.pieces(cx, a)?, self.pieces(cx, b)?);
+                let b = if op == Arithmetic::Subtract { negated(cx, b) } else { b };
+                sum(cx, &a, &b)
             }
             Expr::Arithmetic(op @ (Arithmetic::Multiply | Arithmetic::Divide), a, factor)
-                if !self.moves(reader, factor) =>
+                if !self.moves(cx, factor) =>
             {
-                self.scaled(reader, a, op, factor)
+                self.scaled(cx, a, op, factor)
             }
-            Expr::Arithmetic(Arithmetic::Multiply, factor, a) if !self.moves(reader, factor) => {
-                self.scaled(reader, a, Arithmetic::Multiply, factor)
+            Expr::Arithmetic(Arithmetic::Multiply, factor, a) if !self.moves(cx, factor) => {
+                self.scaled(cx, a, Arithmetic::Multiply, factor)
             }
             _ => None,
         }
     }
 
     /// NaN where it is unknown, which takes its constraint out of force.
-    fn context(&mut self, reader: &mut Reader<'_>, expr: ExprId) -> Value {
-        let (val, nan) = (self.eval(reader.env, expr), self.b.float(f64::NAN));
-        self.b.select(val.flag, val.value, nan)
+    fn context(&mut self, cx: &mut Lowering<'_>, expr: ExprId) -> Value {
+        let (val, nan) = (self.env.eval(cx, expr), cx.b.float(f64::NAN));
+        cx.b.select(val.flag, val.value, nan)
     }
 
     /// A negative factor turns the greatest into the least. If only the run knows its sign it is
     /// taken as positive, and the judgement afterwards refuses what comes of a wrong guess.
     fn scaled(
         &mut self,
-        reader: &mut Reader<'_>,
+        cx: &mut Lowering<'_>,
         expr: ExprId,
         op: Arithmetic,
         factor: ExprId,
     ) -> Option<Pieces> {
-        let (mut pieces, factor) = (self.pieces(reader, expr)?, self.context(reader, factor));
-        pieces.is_greatest ^=
-            self.b.constant(factor).is_some_and(|bits| f64::from_bits(bits) < 0.0);
+        let (mut pieces, factor) = (self.pieces(cx, expr)?, self.context(cx, factor));
+        pieces.is_greatest ^= cx.b.constant(factor).is_some_and(|bits| f64::from_bits(bits) < 0.0);
         for line in &mut pieces.lines {
             line.bare = None;
             for value in line.slopes.values_mut().chain([&mut line.at_start]) {
                 *value = if op == Arithmetic::Divide {
-                    self.b.divide(*value, factor)
+                    cx.b.divide(*value, factor)
                 } else {
-                    self.b.multiply(*value, factor)
+                    cx.b.multiply(*value, factor)
                 };
             }
         }
         Some(pieces)
     }
+}
 
-    fn negated(&mut self, pieces: Pieces) -> Pieces {
-        Pieces {
-            lines: pieces.lines.iter().map(|line| self.negated_line(line)).collect(),
-            is_greatest: !pieces.is_greatest,
-        }
+pub(super) fn field_line(e: &mut Emitter<impl Sized>, axes: &[Axis<'_>], index: usize) -> Line {
+    Line {
+        at_start: axes[index].start,
+        slopes: [(index, e.b.float(1.0))].into(),
+        bare: Some(false),
     }
+}
 
-    pub(super) fn negated_line(&mut self, line: &Line) -> Line {
-        Line {
-            at_start: self.b.unary(Unary::Negate, line.at_start),
-            slopes: line
-                .slopes
-                .iter()
-                .map(|(&axis, &slope)| (axis, self.b.unary(Unary::Negate, slope)))
-                .collect(),
-            bare: line.bare.map(|is_negated| !is_negated),
-        }
+fn negated(e: &mut Emitter<impl Sized>, pieces: Pieces) -> Pieces {
+    Pieces {
+        lines: pieces.lines.iter().map(|line| negated_line(e, line)).collect(),
+        is_greatest: !pieces.is_greatest,
     }
+}
 
-    fn sum(&mut self, a: &Pieces, b: &Pieces) -> Option<Pieces> {
-        let is_greatest =
-            [true, false].into_iter().find(|&kind| a.can_be(kind) && b.can_be(kind))?;
-        let pairs = a.lines.iter().flat_map(|a| b.lines.iter().map(move |b| (a, b)));
-        Some(Pieces { lines: pairs.map(|(a, b)| self.line_sum(a, b)).collect(), is_greatest })
+pub(super) fn negated_line(e: &mut Emitter<impl Sized>, line: &Line) -> Line {
+    Line {
+        at_start: e.b.unary(Unary::Negate, line.at_start),
+        slopes: line
+            .slopes
+            .iter()
+            .map(|(&axis, &slope)| (axis, e.b.unary(Unary::Negate, slope)))
+            .collect(),
+        bare: line.bare.map(|is_negated| !is_negated),
     }
+}
 
-    pub(super) fn line_sum(&mut self, a: &Line, b: &Line) -> Line {
-        let mut slopes = a.slopes.clone();
-        for (&axis, &slope) in &b.slopes {
-            slopes.entry(axis).and_modify(|sum| *sum = self.b.add(*sum, slope)).or_insert(slope);
-        }
-        Line { at_start: self.b.add(a.at_start, b.at_start), slopes, bare: None }
+fn sum(e: &mut Emitter<impl Sized>, a: &Pieces, b: &Pieces) -> Option<Pieces> {
+    let is_greatest = [true, false].into_iter().find(|&kind| a.can_be(kind) && b.can_be(kind))?;
+    let pairs = a.lines.iter().flat_map(|a| b.lines.iter().map(move |b| (a, b)));
+    Some(Pieces { lines: pairs.map(|(a, b)| line_sum(e, a, b)).collect(), is_greatest })
+}
+
+pub(super) fn line_sum(e: &mut Emitter<impl Sized>, a: &Line, b: &Line) -> Line {
+    let mut slopes = a.slopes.clone();
+    for (&axis, &slope) in &b.slopes {
+        slopes.entry(axis).and_modify(|sum| *sum = e.b.add(*sum, slope)).or_insert(slope);
     }
+    Line { at_start: e.b.add(a.at_start, b.at_start), slopes, bare: None }
 }
 
 fn extreme(a: Pieces, b: Pieces, is_greatest: bool) -> Option<Pieces> {

@@ -4,11 +4,11 @@
 //! constraint, stepping along the part of its normal that the active ones leave free, and lets go
 //! of any active constraint whose multiplier reaches zero on the way.
 
+use wai_emit::{Buffer, Emitter, Home};
 use wai_ir::{Address, Binary, Place, Unary, Value, Width};
 use wai_schema::EventId;
 
 use crate::Lowering;
-use crate::state::{Buffer, Home};
 
 /// An excess below this, relative to the length of the step, is rounding.
 const TOLERANCE: f64 = 1e-13;
@@ -37,16 +37,16 @@ struct Matrix {
     columns: usize,
 }
 
-impl Lowering<'_> {
-    pub(super) fn projector(
-        &mut self,
+impl Projector {
+    pub(super) fn new(
+        cx: &mut Lowering<'_>,
         action: EventId,
         axes: usize,
         constraints: usize,
     ) -> Projector {
-        let home = Home::new(&self.program.schema[action].name, None);
+        let home = Home::new(&cx.program.schema[action].name);
         let mut matrix = |rows: usize, columns: usize| Matrix {
-            buffer: self.buffer(&home, "repair", 8 * (rows * columns) as u64),
+            buffer: cx.buffer(&home, "repair", 8 * (rows * columns) as u64),
             columns,
         };
         Projector {
@@ -61,250 +61,237 @@ impl Lowering<'_> {
 
     /// Adds `normal . step + excess <= 0` as row `count`.
     pub(super) fn add_half_space(
-        &mut self,
-        projector: &Projector,
+        &self,
+        e: &mut Emitter<impl Sized>,
         count: Place,
         normal: &[Value],
         excess: Value,
     ) {
         let (squared, tiny, one) =
-            (self.dot(normal, normal), self.b.float(f64::MIN_POSITIVE), self.b.float(1.0));
+            (dot(e, normal, normal), e.b.float(f64::MIN_POSITIVE), e.b.float(1.0));
         // With no normal it is either met everywhere or nowhere, which the search finds out.
-        let (has_normal, length) = (self.b.less(tiny, squared), self.b.unary(Unary::Sqrt, squared));
-        let inverse = self.b.divide(one, length);
-        let (factor, row) = (self.b.select(has_normal, inverse, one), self.b.read(count));
+        let (has_normal, length) = (e.b.less(tiny, squared), e.b.unary(Unary::Sqrt, squared));
+        let inverse = e.b.divide(one, length);
+        let (factor, row) = (e.b.select(has_normal, inverse, one), e.b.read(count));
         let scaled: Vec<_> =
-            normal.iter().chain([&excess]).map(|&value| self.b.multiply(value, factor)).collect();
-        self.set_row(projector.half_spaces, row, &scaled);
-        self.increment(count);
+            normal.iter().chain([&excess]).map(|&value| e.b.multiply(value, factor)).collect();
+        self.half_spaces.set_row(e, row, &scaled);
+        e.increment(count);
     }
 
     /// The shortest step that meets the first `count` half-spaces, and whether there is one.
-    pub(super) fn project(&mut self, projector: &Projector, count: Value) -> (Vec<Value>, Value) {
-        let (zero, none, rounds) =
-            (self.b.float(0.0), self.b.int(0), self.b.int(projector.max_rounds));
-        let step: Vec<_> = (0..projector.axes).map(|_| self.b.local(zero)).collect();
-        let [active, entering] = [(); 2].map(|()| self.b.local(none));
+    pub(super) fn project<C>(&self, e: &mut Emitter<C>, count: Value) -> (Vec<Value>, Value) {
+        let (zero, none, rounds) = (e.b.float(0.0), e.b.int(0), e.b.int(self.max_rounds));
+        let step: Vec<_> = (0..self.axes).map(|_| e.b.local(zero)).collect();
+        let [active, entering] = [(); 2].map(|()| e.b.local(none));
         let (multiplier, is_solved, needs_next) =
-            (self.b.local(zero), self.b.local(Value::FALSE), self.b.local(Value::TRUE));
-        self.each_index(rounds, |this, _| {
-            let (here, picks) = (this.read_all(&step), this.b.read(needs_next));
-            this.when(picks, |this| {
-                let (worst, is_broken) = this.most_broken(projector, count, &here);
-                let is_done = this.b.not(is_broken);
-                this.b.write(is_solved, is_done);
-                this.stop_if(is_done);
-                this.b.write(entering, worst);
-                this.b.write(multiplier, zero);
+            (e.b.local(zero), e.b.local(Value::FALSE), e.b.local(Value::TRUE));
+        e.each_index(rounds, |e, _| {
+            let (here, picks) = (e.read_all(&step), e.b.read(needs_next));
+            e.when(picks, |e| {
+                let (worst, is_broken) = self.most_broken(e, count, &here);
+                let is_done = e.b.not(is_broken);
+                e.b.write(is_solved, is_done);
+                e.stop_if(is_done);
+                e.b.write(entering, worst);
+                e.b.write(multiplier, zero);
             });
-            let (number, size) = (this.b.read(entering), this.b.read(active));
-            let (free, squared) = this.orthogonalise(projector, number, size);
-            let (excess, infinity, least) = (
-                this.excess(projector, number, &here),
-                this.b.float(f64::INFINITY),
-                this.b.float(DEPENDENT),
-            );
-            let (is_independent, has_room) = (
-                this.b.less(least, squared),
-                this.b.with(Binary::Less, size, projector.axes as i64),
-            );
+            let (number, size) = (e.b.read(entering), e.b.read(active));
+            let (free, squared) = self.orthogonalise(e, number, size);
+            let (excess, infinity, least) =
+                (self.excess(e, number, &here), e.b.float(f64::INFINITY), e.b.float(DEPENDENT));
+            let (is_independent, has_room) =
+                (e.b.less(least, squared), e.b.with(Binary::Less, size, self.axes as i64));
             let (can_reach, to_reach) =
-                (this.b.and(is_independent, has_room), this.b.divide(excess, squared));
-            let (to_reach, (to_release, leaving)) = (
-                this.b.select(can_reach, to_reach, infinity),
-                this.first_to_release(projector, size),
-            );
-            let length = this.b.min(to_reach, to_release);
-            let is_possible = this.b.less(length, infinity);
-            this.stop_unless(is_possible);
+                (e.b.and(is_independent, has_room), e.b.divide(excess, squared));
+            let (to_reach, (to_release, leaving)) =
+                (e.b.select(can_reach, to_reach, infinity), self.first_to_release(e, size));
+            let length = e.b.min(to_reach, to_release);
+            let is_possible = e.b.less(length, infinity);
+            e.stop_unless(is_possible);
 
-            let moved = this.less_multiple(&here, &free, length);
-            step.iter().zip(moved).for_each(|(&place, value)| this.b.write(place, value));
-            this.update(multiplier, Binary::Add, length);
-            this.each_index(size, |this, index| {
-                let [old, fall] =
-                    [MULTIPLIER, FALL].map(|column| this.at(projector.active, index, column));
-                let new = this.less_multiple(&[old], &[fall], length);
-                this.set_row(projector.active, index, &new);
+            let moved = less_multiple(e, &here, &free, length);
+            step.iter().zip(moved).for_each(|(&place, value)| e.b.write(place, value));
+            e.update(multiplier, Binary::Add, length);
+            e.each_index(size, |e, index| {
+                let [old, fall] = [MULTIPLIER, FALL].map(|column| self.active.at(e, index, column));
+                let new = less_multiple(e, &[old], &[fall], length);
+                self.active.set_row(e, index, &new);
             });
-            let is_reached = this.b.less_equal(to_reach, to_release);
-            this.b.write(needs_next, is_reached);
-            let take_in = |this: &mut Self| {
-                let entry =
-                    [this.b.read(multiplier), zero, this.b.unary(Unary::IntToFloat, number)];
-                this.set_row(projector.active, size, &entry);
-                this.increment(active);
+            let is_reached = e.b.less_equal(to_reach, to_release);
+            e.b.write(needs_next, is_reached);
+            let take_in = |e: &mut Emitter<C>| {
+                let entry = [e.b.read(multiplier), zero, e.b.unary(Unary::IntToFloat, number)];
+                self.active.set_row(e, size, &entry);
+                e.increment(active);
             };
-            this.either(is_reached, take_in, |this| {
-                this.release_constraint(projector, active, leaving)
-            });
+            e.either(is_reached, take_in, |e| self.release_constraint(e, active, leaving));
         });
-        (self.read_all(&step), self.b.read(is_solved))
+        (e.read_all(&step), e.b.read(is_solved))
     }
 
     fn most_broken(
-        &mut self,
-        projector: &Projector,
+        &self,
+        e: &mut Emitter<impl Sized>,
         count: Value,
         step: &[Value],
     ) -> (Value, Value) {
-        let (squared, tolerance, none) =
-            (self.dot(step, step), self.b.float(TOLERANCE), self.b.int(-1));
-        let length = self.b.unary(Unary::Sqrt, squared);
-        let threshold = self.b.multiply(length, tolerance);
-        let (greatest, worst) = (self.b.local(threshold), self.b.local(none));
-        self.each_index(count, |this, number| {
-            let (excess, so_far) = (this.excess(projector, number, step), this.b.read(greatest));
-            let is_worse = this.b.less(so_far, excess);
-            this.when(is_worse, |this| {
-                this.b.write(greatest, excess);
-                this.b.write(worst, number);
+        let (squared, tolerance, none) = (dot(e, step, step), e.b.float(TOLERANCE), e.b.int(-1));
+        let length = e.b.unary(Unary::Sqrt, squared);
+        let threshold = e.b.multiply(length, tolerance);
+        let (greatest, worst) = (e.b.local(threshold), e.b.local(none));
+        e.each_index(count, |e, number| {
+            let (excess, so_far) = (self.excess(e, number, step), e.b.read(greatest));
+            let is_worse = e.b.less(so_far, excess);
+            e.when(is_worse, |e| {
+                e.b.write(greatest, excess);
+                e.b.write(worst, number);
             });
         });
-        let worst = self.b.read(worst);
-        (worst, self.b.not_equal(worst, none))
+        let worst = e.b.read(worst);
+        (worst, e.b.not_equal(worst, none))
     }
 
-    fn excess(&mut self, projector: &Projector, number: Value, step: &[Value]) -> Value {
-        let row = self.row(projector.half_spaces, number);
-        let along = self.dot(&row, step);
-        self.b.add(along, row[projector.axes])
+    fn excess(&self, e: &mut Emitter<impl Sized>, number: Value, step: &[Value]) -> Value {
+        let row = self.half_spaces.row(e, number);
+        let along = dot(e, &row, step);
+        e.b.add(along, row[self.axes])
     }
 
     /// Writes row `size` of the basis and the coordinates for a constraint's normal. Gives the part
     /// of the normal that the rows before leave free, and its squared length.
     fn orthogonalise(
-        &mut self,
-        projector: &Projector,
+        &self,
+        e: &mut Emitter<impl Sized>,
         number: Value,
         size: Value,
     ) -> (Vec<Value>, Value) {
-        let normal = self.row(projector.half_spaces, number);
-        let rest: Vec<_> =
-            normal[..projector.axes].iter().map(|&value| self.b.local(value)).collect();
-        self.each_index(size, |this, index| {
-            let (unit, so_far) = (this.row(projector.basis, index), this.read_all(&rest));
-            let coordinate = this.dot(&unit, &so_far);
+        let normal = self.half_spaces.row(e, number);
+        let rest: Vec<_> = normal[..self.axes].iter().map(|&value| e.b.local(value)).collect();
+        e.each_index(size, |e, index| {
+            let (unit, so_far) = (self.basis.row(e, index), e.read_all(&rest));
+            let coordinate = dot(e, &unit, &so_far);
             let (address, remaining) = (
-                this.element_at(projector.coordinates, size, index),
-                this.less_multiple(&so_far, &unit, coordinate),
+                self.coordinates.element_at(e, size, index),
+                less_multiple(e, &so_far, &unit, coordinate),
             );
-            this.b.store(address, Width::F64, coordinate);
-            rest.iter().zip(remaining).for_each(|(&place, value)| this.b.write(place, value));
+            e.b.store(address, Width::F64, coordinate);
+            rest.iter().zip(remaining).for_each(|(&place, value)| e.b.write(place, value));
         });
-        let free = self.read_all(&rest);
-        let (squared, one) = (self.dot(&free, &free), self.b.float(1.0));
-        let length = self.b.unary(Unary::Sqrt, squared);
+        let free = e.read_all(&rest);
+        let (squared, one) = (dot(e, &free, &free), e.b.float(1.0));
+        let length = e.b.unary(Unary::Sqrt, squared);
         let (inverse, diagonal) =
-            (self.b.divide(one, length), self.element_at(projector.coordinates, size, size));
-        let unit: Vec<_> = free.iter().map(|&value| self.b.multiply(value, inverse)).collect();
-        self.set_row(projector.basis, size, &unit);
-        self.b.store(diagonal, Width::F64, inverse);
+            (e.b.divide(one, length), self.coordinates.element_at(e, size, size));
+        let unit: Vec<_> = free.iter().map(|&value| e.b.multiply(value, inverse)).collect();
+        self.basis.set_row(e, size, &unit);
+        e.b.store(diagonal, Width::F64, inverse);
         (free, squared)
     }
 
     /// Works out how fast each multiplier falls, by back substitution, and gives the step at which
     /// the first reaches zero, with its place. The diagonal holds inverses.
-    fn first_to_release(&mut self, projector: &Projector, size: Value) -> (Value, Value) {
-        let (infinity, none, zero) =
-            (self.b.float(f64::INFINITY), self.b.int(0), self.b.float(0.0));
+    fn first_to_release<C>(&self, e: &mut Emitter<C>, size: Value) -> (Value, Value) {
+        let (infinity, none, zero) = (e.b.float(f64::INFINITY), e.b.int(0), e.b.float(0.0));
         let (soonest, leaving, last) =
-            (self.b.local(infinity), self.b.local(none), self.b.with(Binary::Subtract, size, 1));
-        self.each_index(size, |this, done| {
-            let index = this.b.subtract(last, done);
-            let coordinate = |this: &mut Self, row: Value| {
-                let address = this.element_at(projector.coordinates, row, index);
-                this.b.load(address, Width::F64)
+            (e.b.local(infinity), e.b.local(none), e.b.with(Binary::Subtract, size, 1));
+        e.each_index(size, |e, done| {
+            let index = e.b.subtract(last, done);
+            let coordinate = |e: &mut Emitter<C>, row: Value| {
+                let address = self.coordinates.element_at(e, row, index);
+                e.b.load(address, Width::F64)
             };
-            let own = coordinate(this, size);
-            let rest = this.b.local(own);
-            this.each_index(done, |this, passed| {
-                let later = this.b.subtract(last, passed);
-                let (share, fall) =
-                    (coordinate(this, later), this.at(projector.active, later, FALL));
-                let taken = this.b.multiply(share, fall);
-                this.update(rest, Binary::Subtract, taken);
+            let own = coordinate(e, size);
+            let rest = e.b.local(own);
+            e.each_index(done, |e, passed| {
+                let later = e.b.subtract(last, passed);
+                let (share, fall) = (coordinate(e, later), self.active.at(e, later, FALL));
+                let taken = e.b.multiply(share, fall);
+                e.update(rest, Binary::Subtract, taken);
             });
             let (rest, inverse, address) =
-                (this.b.read(rest), coordinate(this, index), this.row_at(projector.active, index));
+                (e.b.read(rest), coordinate(e, index), self.active.row_at(e, index));
             let (fall, multiplier) =
-                (this.b.multiply(rest, inverse), this.at(projector.active, index, MULTIPLIER));
-            this.b.store(address.plus(8 * FALL as u32), Width::F64, fall);
+                (e.b.multiply(rest, inverse), self.active.at(e, index, MULTIPLIER));
+            e.b.store(address.plus(8 * FALL as u32), Width::F64, fall);
             let (falls, until, so_far) =
-                (this.b.less(zero, fall), this.b.divide(multiplier, fall), this.b.read(soonest));
-            let is_sooner = this.b.less(until, so_far);
-            let is_first = this.b.and(falls, is_sooner);
-            this.when(is_first, |this| {
-                this.b.write(soonest, until);
-                this.b.write(leaving, index);
+                (e.b.less(zero, fall), e.b.divide(multiplier, fall), e.b.read(soonest));
+            let is_sooner = e.b.less(until, so_far);
+            let is_first = e.b.and(falls, is_sooner);
+            e.when(is_first, |e| {
+                e.b.write(soonest, until);
+                e.b.write(leaving, index);
             });
         });
-        (self.b.read(soonest), self.b.read(leaving))
+        (e.b.read(soonest), e.b.read(leaving))
     }
 
     /// Closes the gap, and makes the basis again from there on.
-    fn release_constraint(&mut self, projector: &Projector, active: Place, leaving: Value) {
-        let size = self.b.read(active);
-        let smaller = self.b.with(Binary::Subtract, size, 1);
-        let following = self.b.subtract(smaller, leaving);
-        self.b.write(active, smaller);
-        self.each_index(following, |this, passed| {
-            let index = this.b.add(leaving, passed);
-            let next = this.b.with(Binary::Add, index, 1);
-            let entry = this.row(projector.active, next);
-            this.set_row(projector.active, index, &entry);
-            let number = this.b.unary(Unary::FloatToInt, entry[NUMBER]);
-            this.orthogonalise(projector, number, index);
+    fn release_constraint(&self, e: &mut Emitter<impl Sized>, active: Place, leaving: Value) {
+        let size = e.b.read(active);
+        let smaller = e.b.with(Binary::Subtract, size, 1);
+        let following = e.b.subtract(smaller, leaving);
+        e.b.write(active, smaller);
+        e.each_index(following, |e, passed| {
+            let index = e.b.add(leaving, passed);
+            let next = e.b.with(Binary::Add, index, 1);
+            let entry = self.active.row(e, next);
+            self.active.set_row(e, index, &entry);
+            let number = e.b.unary(Unary::FloatToInt, entry[NUMBER]);
+            self.orthogonalise(e, number, index);
         });
     }
+}
 
-    pub(super) fn dot(&mut self, a: &[Value], b: &[Value]) -> Value {
-        let products: Vec<_> = a.iter().zip(b).map(|(&a, &b)| self.b.multiply(a, b)).collect();
-        products
-            .into_iter()
-            .reduce(|sum, product| self.b.add(sum, product))
-            .unwrap_or_else(|| self.b.float(0.0))
-    }
+pub(super) fn dot(e: &mut Emitter<impl Sized>, a: &[Value], b: &[Value]) -> Value {
+    let products: Vec<_> = a.iter().zip(b).map(|(&a, &b)| e.b.multiply(a, b)).collect();
+    products
+        .into_iter()
+        .reduce(|sum, product| e.b.add(sum, product))
+        .unwrap_or_else(|| e.b.float(0.0))
+}
 
-    /// `a - factor * b`.
-    fn less_multiple(&mut self, a: &[Value], b: &[Value], factor: Value) -> Vec<Value> {
-        let differences = a.iter().zip(b).map(|(&a, &b)| {
-            let part = self.b.multiply(factor, b);
-            self.b.subtract(a, part)
-        });
-        differences.collect()
-    }
+/// `a - factor * b`.
+fn less_multiple(
+    e: &mut Emitter<impl Sized>,
+    a: &[Value],
+    b: &[Value],
+    factor: Value,
+) -> Vec<Value> {
+    let differences = a.iter().zip(b).map(|(&a, &b)| {
+        let part = e.b.multiply(factor, b);
+        e.b.subtract(a, part)
+    });
+    differences.collect()
+}
 
-    fn read_all(&mut self, places: &[Place]) -> Vec<Value> {
-        places.iter().map(|&place| self.b.read(place)).collect()
-    }
-
-    fn row_at(&mut self, matrix: Matrix, row: Value) -> Address {
+impl Matrix {
+    fn row_at(self, e: &mut Emitter<impl Sized>, row: Value) -> Address {
         Address {
-            base: self.b.with(Binary::Multiply, row, 8 * matrix.columns as i64),
-            ..self.start_of(matrix.buffer)
+            base: e.b.with(Binary::Multiply, row, 8 * self.columns as i64),
+            ..e.start_of(self.buffer)
         }
     }
 
-    fn element_at(&mut self, matrix: Matrix, row: Value, column: Value) -> Address {
-        let (start, skipped) = (self.row_at(matrix, row), self.b.with(Binary::Multiply, column, 8));
-        Address { base: self.b.add(start.base, skipped), ..start }
+    fn element_at(self, e: &mut Emitter<impl Sized>, row: Value, column: Value) -> Address {
+        let (start, skipped) = (self.row_at(e, row), e.b.with(Binary::Multiply, column, 8));
+        Address { base: e.b.add(start.base, skipped), ..start }
     }
 
-    fn at(&mut self, matrix: Matrix, row: Value, column: usize) -> Value {
-        let start = self.row_at(matrix, row);
-        self.b.load(start.plus(8 * column as u32), Width::F64)
+    fn at(self, e: &mut Emitter<impl Sized>, row: Value, column: usize) -> Value {
+        let start = self.row_at(e, row);
+        e.b.load(start.plus(8 * column as u32), Width::F64)
     }
 
-    fn row(&mut self, matrix: Matrix, row: Value) -> Vec<Value> {
-        (0..matrix.columns).map(|column| self.at(matrix, row, column)).collect()
+    fn row(self, e: &mut Emitter<impl Sized>, row: Value) -> Vec<Value> {
+        (0..self.columns).map(|column| self.at(e, row, column)).collect()
     }
 
-    fn set_row(&mut self, matrix: Matrix, row: Value, values: &[Value]) {
-        let start = self.row_at(matrix, row);
+    fn set_row(self, e: &mut Emitter<impl Sized>, row: Value, values: &[Value]) {
+        let start = self.row_at(e, row);
         (0..)
             .step_by(8)
             .zip(values)
-            .for_each(|(offset, &value)| self.b.store(start.plus(offset), Width::F64, value));
+            .for_each(|(offset, &value)| e.b.store(start.plus(offset), Width::F64, value));
     }
 }

@@ -11,7 +11,7 @@ use wai_schema::{Domain, EventId, Scalar, Shape, Slot, Value};
 
 use super::fingerprint::Fingerprints;
 
-pub(crate) struct Digest<'a> {
+pub struct Digest<'a> {
     pub prints: &'a Fingerprints<'a>,
     pub hasher: DefaultHasher,
 }
@@ -27,7 +27,7 @@ impl Digest<'_> {
     }
 }
 
-pub(crate) trait Structure {
+pub trait Structure {
     fn describe(&self, digest: &mut Digest<'_>);
 }
 
@@ -137,11 +137,14 @@ impl Structure for Expr {
             Arithmetic(op, ..) => digest.plain(op),
             Math(op, _) => digest.plain(op),
             Reduce { op, index, .. } => digest.plain((op, index)),
-            Since(bound, ..) | Until(bound, ..) => digest.plain(bound),
-            Held(_, duration) => digest.plain(duration),
+            Until(bound, ..) => digest.plain(bound),
+            &Past(mut past) => {
+                past.operands_mut().into_iter().for_each(|operand| *operand = ExprId(0));
+                digest.plain(past);
+            }
             Now | Not(_) | And(_) | Or(_) | Implies(..) | If(..) | Known(_) | OrElse(..) => {}
             Negate(_) | Abs(_) | Clamp(..) | ToFloat(_) | ToInt(_) | RoundToF32(_) => {}
-            Pick { .. } | Prev(_) | Next(_) => {}
+            Pick { .. } | Next(_) => {}
         }
         self.for_each_operand(|operand| digest.add(operand));
     }

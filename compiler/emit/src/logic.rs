@@ -1,12 +1,12 @@
 //! Values that may be unknown, and Kleene's logic on them.
 
-use wai_ir::{Ty, Value};
+use wai_ir::{Binary, Ty, Value};
 
-use crate::Lowering;
+use crate::Emitter;
 
 /// A bool that is certainly true, certainly false, or neither.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Truth {
+pub struct Truth {
     pub yes: Value,
     pub no: Value,
     /// Whether it is unknown only because something has not come yet.
@@ -16,7 +16,7 @@ pub(crate) struct Truth {
 /// A scalar of any type. A bool is a [`Truth`]'s `yes` and `no`. Anything else is known if `flag`
 /// is true and, for a float, `value` is not NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Val {
+pub struct Val {
     pub value: Value,
     pub flag: Value,
     pub waits: Value,
@@ -54,7 +54,7 @@ impl Val {
     }
 }
 
-impl Lowering<'_> {
+impl<C> Emitter<C> {
     pub fn unknown(&mut self, ty: Ty) -> Val {
         Val::new(self.b.literal(ty, 0), Value::FALSE)
     }
@@ -171,5 +171,16 @@ impl Lowering<'_> {
         otherwise.push(self.is_known(result));
         let otherwise = self.b.any(otherwise);
         Val { waits: self.b.and_not(any_waits, otherwise), ..result }
+    }
+
+    pub fn has_bit(&mut self, word: Value, bit: u32) -> Value {
+        let masked = self.b.with(Binary::And, word, 1 << bit);
+        self.b.with(Binary::NotEqual, masked, 0)
+    }
+
+    /// Both ends are included.
+    pub fn is_between(&mut self, low: Value, x: Value, high: Value) -> Value {
+        let (above, below) = (self.b.less_equal(low, x), self.b.less_equal(x, high));
+        self.b.and(above, below)
     }
 }

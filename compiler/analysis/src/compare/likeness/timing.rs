@@ -1,6 +1,6 @@
 //! A check's deadlines and slices also have standing actions judged again, which may show.
 
-use wai_program::{Bound, Check, Clock, Effect, Expr, ExprId, Formula, Program};
+use wai_program::{Check, Effect, Expr, ExprId, Formula, Program};
 use wai_schema::EventId;
 
 use super::outline::is_demand;
@@ -13,12 +13,8 @@ pub(super) fn is_steady(program: &Program) -> bool {
 
 fn stands_steadily(program: &Program, action: EventId) -> bool {
     let (exprs, behaviour, mut is_steady) = (&program.exprs, program.behaviour(action), true);
-    let counts_steps = |expr| {
-        exprs.contains(expr, |node| match *node {
-            Expr::Since(Bound { clock: Clock::Steps, from, to }, ..) => from > 0 || to.is_some(),
-            _ => matches!(node, Expr::Prev(_)),
-        })
-    };
+    let counts_steps =
+        |expr| exprs.contains(expr, |node| matches!(node, Expr::Past(past) if past.counts_steps()));
     let drifts = |expr| exprs.facts(expr).moves_with_time;
     for check in program.checks.iter().filter(|it| is_demand(it) && it.gates.contains(&action)) {
         is_steady &= matches!(check.formula, Formula::Expr(expr)

@@ -3,9 +3,13 @@
 use std::cmp::Ordering;
 
 use rustc_hash::FxHashMap;
+use wai_program::Past::{Held, Prev, Since};
 use wai_program::{Check, Comparison, Constant, Expr, ExprId, Formula, Reduction, Severity};
 
 use super::outline::Outline;
+
+/// Room for the deepest expression that the front end lets through.
+const STACK_BYTES: usize = 16 << 20;
 
 type Side<'a> = (&'a Outline<'a>, &'a Check);
 
@@ -45,7 +49,8 @@ impl Pair<'_> {
         } else if let Some(&known) = self.known.get(&exprs) {
             return known;
         }
-        let order = crate::on_a_deep_stack(|| self.order_by_operands(exprs));
+        let order =
+            stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || self.order_by_operands(exprs));
         *self.known.entry(exprs).or_insert(order)
     }
 
@@ -94,12 +99,12 @@ impl Pair<'_> {
                 let mut ranges = [(len, l), (filter, f)].into_iter().chain(element.zip(e));
                 ranges.all(|(a, b)| self.is_same([a, b])).then(|| self.order([body, b]))?
             }
-            (&Prev(a), &Prev(b)) => self.order([a, b]),
-            (&Held(a, long), &Held(b, other)) => {
+            (&Past(Prev(a)), &Past(Prev(b))) => self.order([a, b]),
+            (&Past(Held(a, long)), &Past(Held(b, other))) => {
                 agreed([self.order([a, b]), Some(other.cmp(&long))])
             }
             // With a lower bound it has a capacity, past which it is unknown.
-            (&Since(near, p, a), &Since(far, q, b))
+            (&Past(Since(near, p, a)), &Past(Since(far, q, b)))
                 if (near.clock, near.from, far.from) == (far.clock, 0, 0) =>
             {
                 let [near, far] = [near, far].map(|bound| bound.to.unwrap_or(i64::MAX));

@@ -6,8 +6,8 @@ use wai_program::query::Query;
 use wai_program::{Check, Effect, ExprId, Formula, Item, Program, Rule, Severity};
 use wai_schema::EventId;
 
-use crate::live::Structure;
-use crate::live::fingerprint::{Fingerprints, hash};
+use crate::compare::Structure;
+use crate::compare::fingerprint::{Fingerprints, hash};
 
 pub(super) struct Outline<'p> {
     pub program: &'p Program,

@@ -5,6 +5,7 @@ use wai_schema::EventId;
 
 use super::is_safe_to_block;
 use super::outline::{heard_events, is_demand};
+use crate::Silence;
 
 /// Gives `new` the `stale` of `old` wherever its own is shorter to no other effect.
 pub(super) fn undo_tightening(old: &Program, new: &mut Program) {
@@ -39,6 +40,10 @@ fn only_blocks_when_unknown(program: &Program, event: EventId) -> bool {
     let mut is_fine = !program.queries.iter().any(|query| {
         query.item.steps.events.contains(&event) || query.roots().into_iter().any(reads)
     });
+    // What the event feeds turns unknown along with it, and `??` may read that anywhere.
+    let is_guard = |id| matches!(exprs[ExprId(id)], Expr::Known(_) | Expr::OrElse(..));
+    is_fine &= !(0..exprs.len() as u32).any(is_guard)
+        || !Silence::of(program).bearing_on_actions().iter().any(|sensor| sensor.event == event);
     for fallback in program.behaviours.iter().filter_map(|it| it.fallback.as_ref()) {
         fallback.for_each_expr(&mut |expr| is_fine &= !reads(expr));
     }

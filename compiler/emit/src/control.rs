@@ -1,10 +1,10 @@
 //! Branches, loops and functions, built from closures.
 
-use wai_ir::{Binary, Block, FunctionId, Place, State, Stmt, Value};
+use wai_ir::{Binary, Block, CellId, FunctionId, Place, State, Stmt, Value};
 
-use crate::Lowering;
+use crate::Emitter;
 
-impl Lowering<'_> {
+impl<C> Emitter<C> {
     pub fn function(&mut self, id: FunctionId, body: impl FnOnce(&mut Self, &[Value])) {
         let params = self.b.begin(id);
         body(self, &params);
@@ -115,5 +115,32 @@ impl Lowering<'_> {
                 self.b.push(Stmt::If { condition, then, otherwise, is_rare });
             }
         }
+    }
+
+    /// Visits a linked list of rows. The body may unlink or free the row that it is given.
+    pub fn each_linked(&mut self, first: Value, link: CellId, body: impl FnOnce(&mut Self, Value)) {
+        let cursor = self.b.local(first);
+        self.repeat(|this| {
+            let row = this.b.read(cursor);
+            let exists = this.is_row(row);
+            this.stop_unless(exists);
+            let next = this.get_in(link, row);
+            this.b.write(cursor, next);
+            body(this, row);
+        });
+    }
+
+    /// Visits the positions from `from` up to `to`.
+    pub fn each_position(&mut self, from: Value, to: Value, body: impl FnOnce(&mut Self, Value)) {
+        let len = self.b.subtract(to, from);
+        self.each_index(len, |this, index| {
+            let position = this.b.add(from, index);
+            body(this, position);
+        });
+    }
+
+    pub fn leave(&mut self, fault: i64) {
+        let fault = self.b.int(fault);
+        self.b.push(Stmt::Return(Some(fault)));
     }
 }

@@ -7,11 +7,11 @@ use wai_schema::EventId;
 
 use super::structure::{Declared, Digest, Structure};
 
-pub(crate) fn hash(value: impl Hash) -> u64 {
+pub fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
-pub(crate) struct Fingerprints<'p> {
+pub struct Fingerprints<'p> {
     pub program: &'p Program,
     events: Vec<u64>,
     exprs: Vec<u64>,
