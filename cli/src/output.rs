@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use wai::json::{self, Name, Object};
+use wai::program::Location;
 use wai::trace::TraceError;
-use wai::{BuildError, CompileError, Diagnostic, SourceFile};
+use wai::{BuildError, CompileError, Diagnostic, Severity, SourceFile};
 
 use crate::progress::Progress;
 use crate::text::{Palette, printable};
@@ -41,11 +42,13 @@ pub struct Problem {
     pub message: String,
     pub line: Option<u64>,
     pub help: Option<String>,
+    /// The item that cannot be compiled, if that is the problem.
+    pub location: Option<Location>,
 }
 
 impl Problem {
     pub fn new(code: &'static str, message: impl ToString) -> Problem {
-        Problem { code, message: message.to_string(), line: None, help: None }
+        Problem { code, message: message.to_string(), line: None, help: None, location: None }
     }
 }
 
@@ -58,7 +61,8 @@ impl From<Problem> for Failure {
 impl From<TraceError> for Problem {
     fn from(error: TraceError) -> Problem {
         let code = if error.is_cut_short { "cut-short" } else { "bad-trace" };
-        Problem { code, message: error.to_string(), line: error.line, help: error.hint }
+        let problem = Problem::new(code, &error);
+        Problem { line: error.line, help: error.hint, ..problem }
     }
 }
 
@@ -76,7 +80,17 @@ impl From<wai::SearchError> for Failure {
 
 impl From<BuildError> for Failure {
     fn from(error: BuildError) -> Failure {
-        Problem::new("cannot-build", error).into()
+        match error {
+            BuildError::Lower(error) => error.into(),
+            _ => Problem::new("cannot-build", error).into(),
+        }
+    }
+}
+
+impl From<wai_lower::Error> for Failure {
+    fn from(error: wai_lower::Error) -> Failure {
+        let problem = Problem::new("cannot-build", &error);
+        Problem { location: Some(error.location), ..problem }.into()
     }
 }
 
@@ -91,6 +105,8 @@ pub struct Output {
     /// Whether standard output is kept for one last line, unless the command fails.
     pub is_terse: bool,
     pub progress: Progress,
+    /// The files of each program that has been loaded.
+    pub sources: Vec<Vec<SourceFile>>,
     error_palette: Palette,
     error: Option<io::Error>,
 }
@@ -104,6 +120,7 @@ impl Output {
             buffer: Vec::new(),
             is_terse: false,
             progress: Progress::new(),
+            sources: Vec::new(),
             error_palette: palette(AutoStream::choice(&io::stderr())),
             error: None,
         }
@@ -172,6 +189,15 @@ impl Output {
                 if self.format == Format::Json {
                     self.last_word("the rules did not compile");
                 }
+            }
+            Failure::Input(Problem { code, message, help, location: Some(location), .. })
+                if self.sources.len() == 1 =>
+            {
+                let (severity, files) = (Severity::Error, self.sources.remove(0));
+                let diagnostic =
+                    Diagnostic { severity, code, message, location, help, fixes: Vec::new() };
+                return self
+                    .fail(Failure::Compile(CompileError { diagnostics: vec![diagnostic], files }));
             }
             Failure::Input(problem) => self.error(&problem),
             Failure::Output(error) => {

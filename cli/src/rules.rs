@@ -66,6 +66,7 @@ impl Overrides {
     pub fn load(&self, file: &Path, out: &mut Output) -> Result<Loaded, Failure> {
         let loaded = wai::load(file, &self.overrides).map_err(Failure::Compile)?;
         out.diagnostics(&loaded.warnings, &loaded.files);
+        out.sources.push(loaded.files.clone());
         Ok(loaded)
     }
 }

@@ -67,7 +67,10 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let detail = [Detail::Holds, Detail::Causes, Detail::Costs][arguments.detail as usize];
     let program =
         Program { entries_per_slice: arguments.per_slice, ..Program::clone(&loaded.program) };
-    let built = Standalone::new(&program, name.clone(), detail).map_err(cannot_build)?;
+    let built = Standalone::new(&program, name.clone(), detail).map_err(|error| match error {
+        wai_standalone::Error::Lower(error) => Failure::from(error),
+        _ => cannot_build(error).into(),
+    })?;
     let code = match arguments.emit {
         Emit::Obj => {
             let target = Target::new(arguments.target.as_deref(), arguments.cpu.as_deref());

@@ -2,7 +2,7 @@
 
 use wai::json::{self, Members, Object};
 use wai::program::{Check, Steps};
-use wai::{BuildError, Detail, EventId, Named, Program, Seconds};
+use wai::{Detail, EventId, Named, Program, Seconds};
 
 use crate::output::{Exit, Failure, Format, Output};
 use crate::rules::RuleFile;
@@ -25,7 +25,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     out.diagnostics(&loaded.omissions(), &loaded.files);
     let wai::Loaded { program, files, .. } = loaded;
     out.diagnostics(&wai::repair_warnings(&program), &files);
-    let module = wai_lower::lower(&program, Detail::Causes).map_err(BuildError::from)?;
+    let module = wai_lower::lower(&program, Detail::Causes)?;
     let (bytes, mut owners) = (module.state_bytes() as u64, module.memory());
     owners.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     match (out.format, arguments.ir) {

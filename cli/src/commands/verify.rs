@@ -84,7 +84,10 @@ impl Proving {
 
 impl From<proof::Error> for Failure {
     fn from(error: proof::Error) -> Failure {
-        Problem::new("cannot-prove", error).into()
+        match error {
+            proof::Error::Lower(error) => error.into(),
+            _ => Problem::new("cannot-prove", error).into(),
+        }
     }
 }
 

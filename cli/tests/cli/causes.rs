@@ -115,3 +115,14 @@ fn a_finding_names_the_silent_sensor_at_the_far_end() {
         }
     }
 }
+
+#[test]
+fn what_cannot_be_compiled_is_shown_in_its_source() {
+    let rules = "event a { id: int, x: f64 }\nevent b { x: f64 }\n\
+                 hard rule late for each id: previous(b.x + float(id)) < a.x";
+    let folder = Folder::new(rules, "");
+    for command in ["check", "verify"] {
+        folder.wai(&[command, "rules.wai"]).exits(2).complains(&["rules.wai:3:11", "has no key"]);
+    }
+    folder.run(&[]).exits(2).complains(&["[cannot-build]", "rules.wai:3:11"]);
+}

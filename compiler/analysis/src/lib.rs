@@ -4,6 +4,7 @@ pub mod compare;
 mod exprs;
 mod groups;
 mod items;
+mod sharing;
 mod silence;
 mod slicing;
 mod timeline;
@@ -14,6 +15,7 @@ use wai_program::{Check, ExprId, Exprs, Facts, Item, Program, RuleId, SlicingId}
 
 pub use self::groups::rule_groups;
 pub use self::items::deadline_triggers;
+pub use self::sharing::with_all_sharing;
 pub use self::silence::{Keys, Sensor, Sensors, Silence, VarDoubt, VarWriter};
 use self::timeline::Timelines;
 pub use self::timeline::{Pace, Timeline, TimelineFacts, early_events};

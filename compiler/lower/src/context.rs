@@ -20,7 +20,7 @@ use crate::query::Queries;
 use crate::record::Histories;
 use crate::silence::SilentKeys;
 use crate::slice::Slicings;
-use crate::step::{Checks, Emitted, Halt, Vars};
+use crate::step::{Checks, Emitted, Halt, SharedSteps, Vars};
 use crate::temporal::Monitors;
 use crate::time::Timers;
 use crate::{Conditions, Error, Interests, Refusal, Sampling, Unrepaired, entry, model};
@@ -37,6 +37,13 @@ pub(crate) struct Host<'p> {
     pub interests: Option<&'p Interests>,
     /// Whether it gates a live system.
     pub gives_orders: bool,
+}
+
+impl Host<'_> {
+    /// Samples, probes and draws are told apart by the code that they stand in.
+    pub fn may_share_code(&self) -> bool {
+        self.sampling.is_empty() && self.conditions.is_none() && self.interests.is_none()
+    }
 }
 
 pub(crate) struct Context<'p> {
@@ -72,6 +79,7 @@ pub(crate) struct Parts<'p> {
     pub gauges: Part<Gauges>,
     pub actions: Part<Actions>,
     pub timers: Part<Timers>,
+    pub shared_steps: Part<SharedSteps>,
     pub live: Part<Option<Live>>,
 }
 
@@ -174,6 +182,7 @@ fn lay_out(cx: &mut Lowering<'_>) {
     parts.gauges.fill(Gauges::new(cx));
     parts.actions.fill(Actions::new(cx));
     parts.timers.fill(Timers::new(cx));
+    parts.shared_steps.fill(SharedSteps::new(cx));
     parts.slices.finish(cx);
     parts.live.fill(cx.host.gives_orders.then(|| Live::new(cx)));
 }

@@ -10,9 +10,8 @@ use wai_schema::{CLOCK_KIND, EventId, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, TI
 use crate::expr::Arrival;
 use crate::live::{Payload, order};
 use crate::record::leaf::Record;
-use crate::step::Trigger;
 use crate::time::pass;
-use crate::{Lowering, live, model, probe, step};
+use crate::{Lowering, live, model, probe};
 
 const MANY_ITEMS: usize = 500;
 
@@ -26,11 +25,12 @@ struct Cursor {
     catch_up: FunctionId,
 }
 
-/// What of an event's step is a function of the record's place and size, and no part of the loop.
+/// Which code for an event stands outside the loop over a batch, in a function that takes the
+/// record's place and size.
 #[derive(Clone, Copy)]
 enum Apart {
     Nothing,
-    /// The step in general, where it has a plain one too, so that it takes no registers from that.
+    /// The step for unknown values, so that it takes no registers from the one for known values.
     General(FunctionId),
     /// All of it, since the time to allocate registers grows faster than a function does.
     Whole(FunctionId),
@@ -56,6 +56,7 @@ pub fn define_functions(cx: &mut Lowering<'_>) -> Functions {
     cx.parts.futures.define(cx);
     cx.parts.emitted.define(cx);
     cx.parts.actions.define(cx);
+    cx.parts.shared_steps.define(cx);
     let catch_up = pass::define_catch_up(cx);
     let apart: Vec<_> = cx.program.schema.ids().map(|event| define_apart(cx, event)).collect();
     cx.function(Entry::Feed.function(), |cx, params| feed(cx, params[0], catch_up, &apart));
@@ -100,7 +101,7 @@ fn take(cx: &mut Lowering<'_>, arrival: Arrival, record: Address) {
             |cx| cx.parts.actions.propose(cx, &arrival, Some(record.base)),
         );
     } else {
-        step::step(cx, &Trigger::Event(arrival));
+        cx.parts.shared_steps.step(cx, arrival);
     }
 }
 

@@ -9,7 +9,7 @@ use wai_schema::EventId;
 
 use crate::expr::Env;
 use crate::step::Trigger;
-use crate::{Lowering, report, step};
+use crate::{Lowering, report};
 
 /// For each check, the signals to sample with it: the host's number for each, and its expression,
 /// which has no free index and no future operator.
@@ -20,15 +20,18 @@ pub fn sample_step<'p>(
     cx: &mut Lowering<'p>,
     env: &mut Env,
     trigger: &Trigger,
-    is_due: impl Fn(&Lowering<'p>, CheckId) -> bool,
+    is_due: impl Fn(&mut Lowering<'p>, CheckId) -> bool,
 ) {
     let mut by_steps = BTreeMap::<_, Vec<_>>::new();
-    for id in cx.analysis.check_ids().take(cx.host.sampling.len()).filter(|&id| is_due(cx, id)) {
+    for id in cx.analysis.check_ids().take(cx.host.sampling.len()) {
+        if !is_due(cx, id) {
+            continue;
+        }
         let steps = &cx.program[id].item.steps;
         let is_step = match trigger {
             Trigger::Event(arrival) => steps.events.contains(&arrival.event),
             Trigger::Proposal(proposal) => steps.proposals.contains(&proposal.event),
-            Trigger::Tick(_) | Trigger::Deadline(_) => true,
+            Trigger::OneOf(_) | Trigger::Tick(_) | Trigger::Deadline(_) => true,
         };
         // Only at a tick is it left to the generated code to tell whose step it is.
         let periods = if trigger.event().is_none() { &steps.periods[..] } else { &[] };
@@ -36,7 +39,7 @@ pub fn sample_step<'p>(
     }
     for checks in by_steps.into_values() {
         let Some(&first) = checks.first() else { continue };
-        let is_step = step::is_step(cx, &cx.program[first].item.steps, trigger);
+        let is_step = trigger.is_step(cx, &cx.program[first].item.steps);
         cx.when(is_step, |cx| sample(cx, env, &checks, None));
     }
 }

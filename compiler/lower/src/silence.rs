@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use wai_analysis::{Keys, Sensor, Sliced, VarDoubt};
+use wai_analysis::{Keys, Sensor, Sensors, Sliced, VarDoubt};
 use wai_emit::{Emitter, Home, Truth, Val};
 use wai_ir::{Binary, CellId, Unary, Value};
 use wai_program::{Expr, ExprId, Looks, SlicingId, VarId};
@@ -61,6 +61,8 @@ impl SilentKeys {
             let change = cx.b.subtract(new, old);
             cx.update(cx.place(count), Binary::Add, change);
             cx.set(is_counted, is_silent);
+            let is_news = cx.b.less(old, new);
+            cx.when(is_news, |cx| cx.parts.actions.unsettle_keyed(cx));
         }
     }
 }
@@ -69,7 +71,7 @@ impl SilentKeys {
 pub fn mind_silence(cx: &Lowering<'_>, env: &mut Env) {
     if !env.minds_silence && !cx.analysis.hiding.is_empty() {
         *env = env.afresh(env.slicing);
-        env.minds_silence = true;
+        (env.minds_silence, env.doubts_occurrences) = (true, true);
     }
 }
 
@@ -87,9 +89,10 @@ pub fn veiled(cx: &mut Lowering<'_>, env: &mut Env, expr: ExprId, val: Val) -> V
         Expr::Past(_) => {
             return veiled_past(cx, env, expr, val.truth()).val();
         }
-        // An event that was not heard would have had the action judged again.
-        Expr::Occurs(event) if env.standing.is_some() => silence.sources(event, env.slicing),
-        Expr::Occurs(event) if env.arrival_of(event).is_some() => behind(event),
+        Expr::Occurs(event) if env.standing.is_none() && env.arrival_of(event).is_some() => {
+            behind(event)
+        }
+        Expr::Occurs(event) if env.doubts_occurrences => silence.sources(event, env.slicing),
         Expr::Field(event, _) | Expr::Len(event, _) => behind(event),
         Expr::Age(_) | Expr::Dt(_) | Expr::Previous(..) => silence.hidden(expr, env.slicing),
         Expr::Reduce { .. } => cx.analysis.reduced_event(expr).map(behind).unwrap_or_default(),
@@ -153,6 +156,16 @@ fn veiled_var(cx: &mut Lowering<'_>, env: &Env, var: VarId, doubt: &VarDoubt, st
         may_differ = cx.b.and_not(may_differ, is_same);
     }
     unknown_if(cx, may_differ, val)
+}
+
+/// Whether the gate may now take the `var` to be something other than what is stored.
+pub fn may_veil(cx: &mut Lowering<'_>, var: VarId) -> Value {
+    let Some(doubt) = cx.analysis.silence.var(var) else { return Value::FALSE };
+    let mut env = Env::at_rest(cx, cx.program[var].slicing);
+    env.minds_silence = true;
+    let spoken_for: Sensors =
+        doubt.writers.iter().flat_map(|it| it.speaks_for.iter().copied()).collect();
+    is_any_silent(cx, &env, &spoken_for)
 }
 
 /// Always false unless `env` minds silence.

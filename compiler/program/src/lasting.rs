@@ -1,5 +1,6 @@
 //! How much of a check goes on binding an action while it stands.
 
+use crate::SlicingId;
 use crate::past::Looks;
 use rustc_hash::FxHashSet;
 use wai_schema::EventId;
@@ -35,14 +36,29 @@ impl Program {
         let items = checks.map(|check| &check.item).chain(rules.map(|rule| &rule.item));
         let bindings = items.filter_map(|item| item.slicing).flat_map(|id| &self[id].bindings);
         let fields = bindings.filter(|it| it.0 == action).flat_map(|it| it.1.iter().flatten());
-        let position = |&field: &ExprId| match &self.exprs[field] {
+        fields.filter_map(|&field| self.position_of(field)).collect()
+    }
+
+    /// For each of the [`Program::key_fields`], which key of the slicing it is. `None` unless all
+    /// are keys of it, and none is a bool, which a slice stores in another way than a record.
+    pub fn key_positions(&self, id: SlicingId, action: EventId) -> Option<Vec<usize>> {
+        let binding = self.binding(id, action);
+        let is_it = |field: ExprId, wanted: u32| {
+            self.position_of(field) == Some(wanted) && self.exprs.ty(field) != crate::Ty::Bool
+        };
+        let find =
+            |&wanted: &u32| binding.iter().position(|key| key.is_some_and(|it| is_it(it, wanted)));
+        self.key_fields(action).iter().map(find).collect()
+    }
+
+    fn position_of(&self, field: ExprId) -> Option<u32> {
+        match &self.exprs[field] {
             Expr::Field(_, path) => match path[..] {
                 [PathStep::Member(index)] => Some(index),
                 _ => None,
             },
             _ => None,
-        };
-        fields.filter_map(position).collect()
+        }
     }
 
     /// For a check that gates the action.

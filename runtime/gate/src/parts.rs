@@ -1,5 +1,6 @@
 //! The details that come with a verdict.
 
+use std::collections::BTreeSet;
 use wai_ir::report::{Part, Site, offset};
 use wai_program::{CheckId, Formula, Program, RuleId, Watch};
 use wai_schema::{Event, Kind, RecordRef, Scalar, Symbol, Symbols, Value};
@@ -95,14 +96,15 @@ impl<'a> Parts<'a> {
         })
     }
 
-    /// The rules that rewrote the action or held it by a `halt`, or may have.
+    /// The rules that rewrote the action or held it by a `halt`, or may have, in source order.
     /// Needs [`crate::Detail::Values`].
     pub fn fired(self) -> impl Iterator<Item = RuleId> {
         let lists = self.iter().filter_map(|(part, flags)| match part {
             Part::Fired(rules) => Some(rules.iter().zip(flags)),
             _ => None,
         });
-        lists.flatten().filter(|(_, flag)| **flag != 0).map(|(rule, _)| *rule)
+        let fired = lists.flatten().filter(|(_, flag)| **flag != 0).map(|(rule, _)| *rule);
+        BTreeSet::from_iter(fired).into_iter()
     }
 
     /// The rules that may rewrite or halt the action and lack something to do so, in source order.

@@ -1,6 +1,7 @@
 //! Small programs whose verdicts are written out.
 
 mod comprehensions;
+mod crowds;
 mod esper;
 mod events;
 mod field_reports;

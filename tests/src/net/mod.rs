@@ -69,7 +69,7 @@ fn the_live_gate_and_every_replay_agree() {
     for seed in more_seeds(3) {
         let (program, traces) = case(seed);
         let detail = DETAILS[seed as usize % DETAILS.len()];
-        let mut ways = vec![Way::Live(detail), Way::Replay(Detail::Holds)];
+        let mut ways = vec![Way::Live(detail), Way::Shared(detail), Way::Replay(Detail::Holds)];
         ways.extend(DETAILS.map(Way::Checked));
         let reference = if program.is_literal() { Reference::Literal } else { Reference::Replay };
         agree(seed, &program, &traces, reference, &ways, &mut counts);

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use wai::proof::{self, Record};
+use wai_analysis::with_all_sharing;
 use wai_gate::{Detail, with_all_checks};
 
 use super::Counts;
@@ -22,6 +23,8 @@ pub enum Way {
     Replay(Detail),
     /// The same with every index tested.
     Checked(Detail),
+    /// The same with as much code shared between events and actions as can be.
+    Shared(Detail),
     /// The code of a live gate, with every index tested.
     Live(Detail),
     /// The prover's executor.
@@ -117,6 +120,9 @@ fn compare(
         let compiled = caught(|| match way {
             Way::Replay(detail) => Compiled::new(&typed, detail).map(Some),
             Way::Checked(detail) => with_all_checks(|| Compiled::new(&typed, detail)).map(Some),
+            Way::Shared(detail) => {
+                with_all_sharing(|| with_all_checks(|| Compiled::new(&typed, detail))).map(Some)
+            }
             Way::Live(detail) => with_all_checks(|| Compiled::live(&typed, detail)).map(Some),
             Way::Prover | Way::Built(..) => Ok(None),
         });

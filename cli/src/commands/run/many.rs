@@ -33,7 +33,10 @@ pub fn replay(job: &Job<'_>, paths: &[PathBuf], out: &mut Output) -> Result<Flee
     };
     let fleet = Fleet::replay(program, paths, arguments.jobs, replay);
     bar.finish_and_clear();
-    let fleet = fleet.map_err(|error| Problem::new("cannot-build", error))?;
+    let fleet = fleet.map_err(|error| match error {
+        wai::FleetError::Gate(error) => Failure::from(error),
+        _ => Problem::new("cannot-build", error).into(),
+    })?;
 
     for recording in &fleet.recordings {
         for note in &recording.notes {

@@ -9,6 +9,7 @@ use wai_ir::{Scope, Value};
 use wai_program::ExprId;
 use wai_schema::EventId;
 
+use super::OneOf;
 use crate::record::Record;
 use crate::step::Trigger;
 
@@ -43,12 +44,17 @@ pub(crate) struct Env {
     /// The clock as temporal operators see it.
     pub instant: Value,
     pub arrival: Option<Arrival>,
+    /// Takes the place of `arrival` in code that several events share.
+    pub one_of: Option<Rc<OneOf>>,
     pub slicing: Sliced,
     pub remembered: Remembered,
     /// The action, if the arrival is one that already stands.
     pub standing: Option<EventId>,
     /// Whether what silent sensors leave in doubt is unknown, as it is where an action is judged.
     pub minds_silence: bool,
+    /// Whether the occurrence of a silent sensor is unknown too, since an event that was not heard
+    /// would have had the action judged again.
+    pub doubts_occurrences: bool,
     /// Whether the `age` of what has never come counts from the start of time.
     pub ages_from_start: bool,
     /// Whose steps the past operators count.
@@ -69,9 +75,11 @@ impl Env {
             clock,
             instant: clock,
             arrival: None,
+            one_of: None,
             remembered: Remembered::Nowhere,
             standing: None,
             minds_silence: false,
+            doubts_occurrences: false,
             ages_from_start: false,
             slicing,
             timeline: Timeline::default(),
@@ -88,9 +96,11 @@ impl Env {
         Env {
             instant: self.instant,
             arrival: self.arrival.clone(),
+            one_of: self.one_of.clone(),
             remembered: self.remembered,
             standing: self.standing,
             minds_silence: self.minds_silence,
+            doubts_occurrences: self.doubts_occurrences,
             ..Env::at(self.clock, slicing)
         }
     }
@@ -159,8 +169,10 @@ impl Env {
         if !matches!(trigger, Trigger::Deadline(_)) {
             env.instant = e.whole(env.clock);
         }
-        if let Trigger::Event(arrival) = trigger {
-            env.arrival = Some(arrival.clone());
+        match trigger {
+            Trigger::Event(arrival) => env.arrival = Some(arrival.clone()),
+            Trigger::OneOf(one_of) => env.one_of = Some(one_of.clone()),
+            _ => {}
         }
         env
     }

@@ -34,12 +34,11 @@ impl Env {
         if let Some(&(val, _)) = self.memo.get(&key).filter(|(_, scope)| cx.b.is_open(*scope)) {
             return val;
         }
-        let val = cx
-            .parts
-            .histories
-            .kept_reduction(cx, self, expr)
-            .unwrap_or_else(|| self.work_out(cx, expr));
-        let val = if self.minds_silence { silence::veiled(cx, self, expr, val) } else { val };
+        let val = self.by_which_came(cx, expr).unwrap_or_else(|| {
+            let kept = cx.parts.histories.kept_reduction(cx, self, expr);
+            let val = kept.unwrap_or_else(|| self.work_out(cx, expr));
+            if self.minds_silence { silence::veiled(cx, self, expr, val) } else { val }
+        });
         self.assume(cx, expr, val);
         val
     }

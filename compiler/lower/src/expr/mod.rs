@@ -7,7 +7,9 @@ pub(crate) mod eval;
 mod lasting;
 pub(crate) mod margin;
 pub(crate) mod number;
+mod one_of;
 mod reduce;
 
 pub(crate) use env::{Arrival, Env, Remembered};
 pub(crate) use margin::Margins;
+pub(crate) use one_of::OneOf;

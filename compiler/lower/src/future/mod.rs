@@ -20,7 +20,7 @@ use self::flat::Flat;
 use self::nested::Nested;
 use crate::expr::Env;
 use crate::step::{Trigger, checks};
-use crate::{Lowering, Refusal, report, silence, step};
+use crate::{Lowering, Refusal, report, silence};
 
 const CERTAIN: usize = 0;
 const POSSIBLE: usize = 1;
@@ -146,7 +146,7 @@ impl Futures {
         }
         let is_step = !matches!(trigger, Trigger::Deadline(_));
         let applies = match is_step {
-            true => step::is_step(cx, &item.steps, trigger),
+            true => trigger.is_step(cx, &item.steps),
             false => cx.is_due(ledger.timer.as_slice()),
         };
         cx.when(applies, |cx| {

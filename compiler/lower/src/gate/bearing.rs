@@ -1,11 +1,13 @@
 //! What bears on a standing action, and so when it is judged again.
 
-use wai_program::{CheckId, Effect, ExprId, Formula, Item, Program, QueryId, RuleId};
+use wai_analysis::Timeline;
+use wai_ir::Value;
+use wai_program::{CheckId, Effect, ExprId, Formula, IdSet, Item, Program, QueryId, RuleId};
 use wai_schema::EventId;
 
 use super::moment::Moments;
-use crate::step::{Change, Trigger};
-use crate::{Lowering, step};
+use crate::Lowering;
+use crate::step::Change;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Bearer {
@@ -28,18 +30,27 @@ pub(crate) struct Bearing {
     pub bearer: Bearer,
     pub roots: Vec<ExprId>,
     /// What moves its automaton or its queries, whether or not a root names it.
-    pub events: Vec<EventId>,
+    events: IdSet<EventId>,
+    timeline: Timeline,
     pub queries: Vec<QueryId>,
     pub(super) moments: Option<Moments>,
 }
 
 impl Bearing {
-    fn new(bearer: Bearer, roots: Vec<ExprId>) -> Bearing {
-        Bearing { bearer, roots, events: Vec::new(), queries: Vec::new(), moments: None }
+    fn new(cx: &Lowering<'_>, bearer: Bearer, roots: Vec<ExprId>) -> Bearing {
+        let timeline = cx.analysis.timeline(bearer.item(cx.program));
+        let (events, queries) = Default::default();
+        Bearing { bearer, roots, timeline, events, queries, moments: None }
     }
-}
 
-impl Bearing {
+    /// The `halt`s that bear on every standing action alike.
+    pub(super) fn common(cx: &Lowering<'_>) -> Vec<Bearing> {
+        let rules = (0..).map(RuleId).zip(&cx.program.rules);
+        let common = rules.filter(|(id, _)| is_common(cx, *id));
+        common.map(|(id, rule)| Bearing::new(cx, Bearer::Rule(id), rule.roots())).collect()
+    }
+
+    /// What bears on the action beside the [`Bearing::common`] ones.
     pub(super) fn all_of(
         cx: &mut Lowering<'_>,
         action: EventId,
@@ -52,9 +63,9 @@ impl Bearing {
                 (*effect == Effect::Halt || effect.rewritten() == Some(action))
                     && !cx.analysis.recalls(rule, effect, action)
             };
-            if rule.effects.iter().any(intervenes) {
-                let mut bearing = Bearing::new(Bearer::Rule(id), Vec::new());
-                rule.for_each_expr(|expr| bearing.roots.push(expr));
+            if (rule.rewrites(action) || !is_common(cx, id)) && rule.effects.iter().any(intervenes)
+            {
+                let mut bearing = Bearing::new(cx, Bearer::Rule(id), rule.roots());
                 if rule.rewrites(action) {
                     bearing.moments = Moments::new(cx, &rule.item, &bearing.roots, action);
                 }
@@ -65,7 +76,7 @@ impl Bearing {
     }
 
     fn of_check(cx: &mut Lowering<'_>, id: CheckId, action: EventId) -> Bearing {
-        let (program, mut bearing) = (cx.program, Bearing::new(Bearer::Check(id), Vec::new()));
+        let (program, mut bearing) = (cx.program, Bearing::new(cx, Bearer::Check(id), Vec::new()));
         match (program.lasting_formula(id), &program[id].formula) {
             (Some(formula), _) => {
                 bearing.roots.push(formula);
@@ -77,12 +88,12 @@ impl Bearing {
                 let channels = pattern.events.iter().zip(&pattern.automaton.channels);
                 let own = channels.filter(|it| *it.0 == action).flat_map(|it| it.1.letters());
                 bearing.roots.extend(own.map(|letter| pattern.letters[letter]));
-                bearing.events.clone_from(&pattern.events);
+                bearing.events = pattern.events.iter().copied().collect();
             }
             (None, &Formula::Query(last)) => {
                 for stage in program.routes(action, last).into_iter().flatten() {
                     bearing.roots.extend(program[stage.query].roots());
-                    bearing.events.extend(program[stage.query].events());
+                    bearing.events.extend(&program[stage.query].events().into_iter().collect());
                     bearing.queries.push(stage.query);
                 }
             }
@@ -97,15 +108,22 @@ impl Bearing {
         cx: &mut Lowering<'_>,
         change: &Change<'_>,
         only_vars: bool,
-    ) -> bool {
-        let timeline = cx.analysis.timeline(self.bearer.item(cx.program));
-        let exprs = cx.exprs;
+    ) -> Value {
         let is_moved =
-            matches!(change.trigger, Trigger::Event(it) if self.events.contains(&it.event));
-        is_moved && !only_vars
-            || self.roots.iter().map(|&root| exprs.facts(root)).any(|facts| match only_vars {
-                true => facts.vars.iter().any(|var| change.vars.contains(var)),
-                false => step::touches(cx, change, facts, timeline),
-            })
+            if only_vars { Value::FALSE } else { change.trigger.is_arrival(cx, &self.events) };
+        self.roots.iter().fold(is_moved, |so_far, &root| {
+            let facts = cx.exprs.facts(root);
+            let is_touched = match only_vars {
+                true => change.vars.include(cx, &facts.vars),
+                false => change.touches(cx, facts, self.timeline),
+            };
+            cx.b.or(so_far, is_touched)
+        })
     }
+}
+
+fn is_common(cx: &Lowering<'_>, rule: RuleId) -> bool {
+    let recalled = &cx.analysis.rule_facts[rule.0 as usize].recalls;
+    cx.program[rule].effects.iter().any(|(_, effect)| *effect == Effect::Halt)
+        && recalled.iter().all(|&event| !cx.program.schema[event].is_action)
 }

@@ -3,12 +3,14 @@
 //!
 //! The standing actions wait in a table, and each in turn takes the place of the single one.
 
-use wai_emit::{Emitter, FOREVER, Home, Index, NEVER, Pool};
+use wai_emit::{Emitter, FOREVER, Home, Index, Line, NEVER, Pool};
 use wai_ir::report::Site;
 use wai_ir::{CellId, FunctionId, Ty, Value};
+use wai_program::SlicingId;
 use wai_schema::EventId;
 
 use super::standing::Standing;
+use crate::live::Inventory;
 use crate::record::{Record, Store};
 use crate::{Lowering, report};
 
@@ -26,7 +28,14 @@ pub(super) struct Keyed {
     /// What is in force for the key that is being judged.
     pub current: Store,
     /// The first time at which any of them goes stale.
-    pub timer: CellId,
+    timer: CellId,
+    by_staleness: Line,
+    /// If the action of just one key is unsettled, that key.
+    has_due: CellId,
+    due_key: Vec<CellId>,
+    action: EventId,
+    /// Takes a row, and whether to revoke whatever the checks say.
+    rejudge_row: FunctionId,
     /// Judges the one that has taken the single one's place.
     pub rejudge_one: FunctionId,
 }
@@ -48,14 +57,24 @@ impl Keyed {
             .map(|&index| slots[index as usize].offset)
             .map(|offset| (offset, cx.int_cell(&pool.home, "key", 0)))
             .collect();
+        let silence = cx.int_cell(&pool.home, "silence", NEVER);
         Some(Keyed {
+            by_staleness: Line::new(cx, &pool, silence),
+            has_due: cx.bool_cell(home, "has_due", false),
+            due_key: keys.iter().map(|_| cx.int_cell(home, "due_key", 0)).collect(),
+            action,
+            rejudge_row: cx.b.declare(
+                format!("rejudge_row_{}", home.owner),
+                &[Ty::Int, Ty::Bool],
+                None,
+            ),
             by_key: Index::new(cx, &pool, keys.iter().map(|key| key.1).collect(), true),
             all: Index::new(cx, &pool, Vec::new(), false),
             saved: Saved {
                 proposal: Store::new(cx, &pool.home, "proposal", action),
                 current: Store::new(cx, &pool.home, "current", action),
                 is_overdue: cx.bool_cell(&pool.home, "overdue", false),
-                silence: cx.int_cell(&pool.home, "silence", NEVER),
+                silence,
             },
             current: Store::new(cx, home, "current", action),
             timer: cx.timer(home, "silences"),
@@ -88,6 +107,7 @@ impl Keyed {
                     .zip(&words)
                     .for_each(|(&(_, cell), &word)| cx.set_in(cell, row, word));
                 [&self.by_key, &self.all].into_iter().for_each(|index| index.insert(cx, row));
+                self.by_staleness.start_outside(cx, row);
             };
             cx.either(has_room, enter, |cx| {
                 report::verdict(cx, Site::Capacity(self.pool.home.owner.to_string()), None)
@@ -96,14 +116,24 @@ impl Keyed {
         cx.b.read(result)
     }
 
-    /// Puts the single standing action, with `current` in force, back in its row.
-    pub(super) fn save(
+    /// Keeps a proposal that has just gone out as `current`.
+    pub(super) fn stand(
         &self,
         cx: &mut Lowering<'_>,
         standing: &Standing,
         row: Value,
         current: &Record,
     ) {
+        self.save(cx, standing, row, current);
+        if standing.silence.is_some() {
+            self.by_staleness.join(cx, row);
+            let [first, _] = self.by_staleness.first(cx);
+            cx.arm(self.timer, first);
+        }
+    }
+
+    /// Puts the single standing action, with `current` in force, back in its row.
+    fn save(&self, cx: &mut Lowering<'_>, standing: &Standing, row: Value, current: &Record) {
         let (proposal, is_overdue) = (standing.proposal.read(cx), cx.get(standing.is_overdue));
         let silence = match standing.silence {
             Some(timer) => cx.get(timer),
@@ -115,9 +145,6 @@ impl Keyed {
             cx.set(self.saved.is_overdue, is_overdue);
             cx.set(self.saved.silence, silence);
         });
-        let (clock, first) = (cx.clock(), cx.get(self.timer));
-        let first = cx.earliest_after(clock, [first, silence]);
-        cx.arm(self.timer, first);
     }
 
     /// Replaces what is in force under the record's key, if anything is.
@@ -131,6 +158,7 @@ impl Keyed {
 
     pub(super) fn remove(&self, e: &mut Emitter<impl Sized>, row: Value) {
         [&self.by_key, &self.all].into_iter().for_each(|index| index.remove(e, row));
+        self.by_staleness.leave(e, row);
         self.pool.free(e, row);
     }
 
@@ -145,14 +173,85 @@ impl Keyed {
         });
     }
 
-    /// Judges each key's action again.
-    pub(super) fn rejudge_each<'p>(
+    /// If `is_touched`, unsettles the action for the key of the present slice.
+    pub(super) fn unsettle_slice(
         &self,
-        cx: &mut Lowering<'p>,
+        cx: &mut Lowering<'_>,
         standing: &Standing,
-        is_forced: Value,
+        slicing: SlicingId,
+        is_touched: Value,
     ) {
-        self.all.each_match(cx, &[], |cx, row| {
+        let Some(positions) = cx.program.key_positions(slicing, self.action) else {
+            return standing.unsettle(cx, is_touched);
+        };
+        cx.when(is_touched, |cx| {
+            let (key, is_bound) = cx.parts.slices.key_words(cx, slicing, &positions);
+            cx.either(
+                is_bound,
+                |cx| self.unsettle_key(cx, standing, &key),
+                |cx| standing.unsettle(cx, Value::TRUE),
+            );
+        });
+    }
+
+    /// Once two keys are unsettled, all are.
+    fn unsettle_key(&self, cx: &mut Lowering<'_>, standing: &Standing, key: &[Value]) {
+        let mut is_another = Value::FALSE;
+        for (&cell, &word) in self.due_key.iter().zip(key) {
+            let old = cx.get(cell);
+            let differs = cx.b.not_equal(old, word);
+            is_another = cx.b.or(is_another, differs);
+            cx.set(cell, word);
+        }
+        let had_due = cx.get(self.has_due);
+        let is_second = cx.b.and(had_due, is_another);
+        standing.unsettle(cx, is_second);
+        cx.set(self.has_due, Value::TRUE);
+        cx.parts.actions.call_for_settling(cx);
+    }
+
+    /// Unsettles those that go stale in this deadline pass.
+    pub(super) fn unsettle_stale(&self, cx: &mut Lowering<'_>, standing: &Standing) {
+        let is_due = cx.is_due(&[self.timer]);
+        cx.when(is_due, |cx| {
+            cx.repeat(|cx| {
+                let ([first, row], clock) = (self.by_staleness.first(cx), cx.clock());
+                cx.arm(self.timer, first);
+                let is_ahead = cx.b.less(clock, first);
+                cx.stop_if(is_ahead);
+                self.by_staleness.leave(cx, row);
+                let key: Vec<_> = self.keys.iter().map(|key| cx.get_in(key.1, row)).collect();
+                self.unsettle_key(cx, standing, &key);
+            })
+        });
+    }
+
+    /// The row of the one key that is unsettled, or 0.
+    pub(super) fn take_due(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let (none, has_due) = (e.b.int(0), e.get(self.has_due));
+        let row = e.b.local(none);
+        e.when(has_due, |e| {
+            let key: Vec<_> = self.due_key.iter().map(|&cell| e.get(cell)).collect();
+            let found = self.by_key.find(e, &key);
+            e.b.write(row, found);
+            e.set(self.has_due, Value::FALSE);
+        });
+        e.b.read(row)
+    }
+
+    /// Judges each key's action again.
+    pub(super) fn rejudge_each(&self, e: &mut Emitter<impl Sized>, is_forced: Value) {
+        self.all.each_match(e, &[], |e, row| self.rejudge_row(e, row, is_forced));
+    }
+
+    pub(super) fn rejudge_row(&self, e: &mut Emitter<impl Sized>, row: Value, is_forced: Value) {
+        let exists = e.is_row(row);
+        e.when(exists, |e| _ = e.b.call(self.rejudge_row, &[row, is_forced]));
+    }
+
+    pub(super) fn define<'p>(&self, cx: &mut Lowering<'p>, standing: &Standing) {
+        cx.function(self.rejudge_row, |cx, params| {
+            let (row, is_forced) = (params[0], params[1]);
             let (proposal, current) = cx.in_row(self.pool.rows, row, |cx| {
                 (self.saved.proposal.read(cx), self.saved.current.read(cx))
             });
@@ -172,5 +271,9 @@ impl Keyed {
             cx.either(stands, save, |cx| self.remove(cx, row));
             cx.set(standing.is_active, Value::TRUE);
         });
+    }
+
+    pub(super) fn list(&self, inventory: &mut Inventory<'_>) {
+        inventory.scratch.cells.extend(self.due_key.iter().chain([&self.has_due]));
     }
 }

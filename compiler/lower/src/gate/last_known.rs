@@ -31,14 +31,19 @@ impl LastKnown {
 impl Actions {
     /// Works out anew each such fallback that the step may have changed or may call for.
     pub fn keep_fallbacks(&self, cx: &mut Lowering<'_>, trigger: &Trigger) {
-        for action in cx.analysis.action_ids() {
-            let Some(data) = &cx.program.behaviour(action).fallback else { continue };
+        for &action in self.by_event.keys() {
+            let behaviour = cx.program.behaviour(action);
+            let (Some(data), Some(_)) = (&behaviour.fallback, behaviour.last_known) else {
+                continue;
+            };
             let mut facts = Facts::default();
             data.for_each_expr(&mut |expr| facts.absorb(cx.exprs.facts(expr)));
-            let is_named = |event| event == action || facts.names.contains(&event);
-            if !facts.vars.is_empty() || trigger.event().is_some_and(is_named) {
-                self.keep_fallback(cx, action, None);
-            }
+            facts.names.insert(action);
+            let is_due = match facts.vars.is_empty() {
+                true => trigger.is_about(cx, &facts.names),
+                false => Value::TRUE,
+            };
+            cx.when(is_due, |cx| self.keep_fallback(cx, action, None));
         }
     }
 

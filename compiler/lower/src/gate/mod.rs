@@ -2,6 +2,7 @@
 
 mod advance;
 mod bearing;
+mod halts;
 pub(crate) mod judge;
 mod keyed;
 mod last_known;
@@ -9,10 +10,11 @@ mod moment;
 mod orders;
 mod probe;
 mod propose;
+mod reasons;
 mod repair;
 mod rewrite;
+mod settle;
 mod standing;
-mod unknown_rules;
 
 use std::collections::BTreeMap;
 
@@ -22,7 +24,8 @@ use wai_ir::{CellId, CellRole, FunctionId, Value};
 use wai_program::CheckId;
 use wai_schema::EventId;
 
-pub(crate) use self::bearing::Bearer;
+pub(crate) use self::bearing::{Bearer, Bearing};
+use self::halts::Halts;
 use self::last_known::LastKnown;
 use self::standing::Standing;
 use crate::context::gate_home;
@@ -34,6 +37,8 @@ use crate::{Lowering, report, step};
 
 pub(crate) struct Actions {
     by_event: BTreeMap<EventId, ActionState>,
+    halts: Halts,
+    common_bearings: Vec<Bearing>,
     /// Whether any standing action has to be judged again.
     unsettled: CellId,
     settle: FunctionId,
@@ -57,6 +62,8 @@ impl Actions {
     pub fn new(cx: &mut Lowering<'_>) -> Self {
         let mut actions = Actions {
             by_event: BTreeMap::new(),
+            halts: Halts::new(cx),
+            common_bearings: Bearing::common(cx),
             unsettled: cx.bool_cell(&gate_home(), "unsettled", false),
             settle: cx.b.declare("settle".into(), &[], None),
         };
@@ -93,6 +100,7 @@ impl Actions {
             });
             self.define_rejudge(cx, action);
         }
+        self.halts.define(cx);
         cx.function(self.settle, |cx, _| self.settle(cx));
     }
 

@@ -9,11 +9,11 @@ use wai_program::{ExprId, Item};
 use wai_schema::EventId;
 
 use super::bearing::Bearer;
+use crate::Lowering;
 use crate::expr::Env;
 use crate::gate::Actions;
 use crate::live::Inventory;
 use crate::step::Trigger;
-use crate::{Lowering, step};
 
 #[derive(Debug)]
 pub(super) struct Moments {
@@ -93,7 +93,7 @@ impl Actions {
             return;
         }
         self.each_moments(cx, |cx, item, moments| {
-            let is_step = step::is_step(cx, &item.steps, trigger);
+            let is_step = trigger.is_step(cx, &item.steps);
             if item.slicing != env.slicing || is_step == Value::FALSE {
                 return;
             }

@@ -77,6 +77,7 @@ impl Actions {
 
     pub fn list(&self, cx: &Lowering<'_>, inventory: &mut Inventory<'_>) {
         inventory.scratch.cells.push(self.unsettled);
+        self.halts.list(inventory);
         for (&action, state) in &self.by_event {
             state.outgoing.list_as_scratch(inventory);
             let Some(standing) = &state.standing else { continue };
@@ -93,6 +94,7 @@ impl Actions {
                 .scratch
                 .cells
                 .extend(standing.silence.into_iter().chain([standing.is_unsettled]));
+            standing.keyed.iter().for_each(|keyed| keyed.list(inventory));
             standing.proposal.list(cx, inventory, "proposal");
             for moments in standing.bearings.iter().filter_map(|it| it.moments.as_ref()) {
                 moments.list(inventory);

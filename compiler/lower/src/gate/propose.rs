@@ -4,17 +4,17 @@ use wai_emit::Emitter;
 use wai_ir::report::{ActionClass, Detail, Outcome, Part, Site, offset};
 use wai_ir::{Value, Width};
 use wai_program::{CheckId, Effect};
-use wai_schema::EventId;
 
 use super::ActionState;
+use super::halts::Halting;
 use super::judge::Judgement;
 use crate::expr::{Arrival, Env};
 use crate::gate::rewrite::Rewrites;
-use crate::gate::{Actions, repair, unknown_rules};
+use crate::gate::{Actions, reasons, repair};
 use crate::live::{Handling, order};
 use crate::record::{Record, walk};
 use crate::step::{Firing, Trigger};
-use crate::{Lowering, margin, report, samples, silence, step};
+use crate::{Lowering, margin, report, samples, step};
 
 /// A proposal after rewriting.
 struct Candidate {
@@ -32,22 +32,14 @@ impl Actions {
         let handling = order::handling(cx, position.is_some());
         cx.unless(handling.is_repeat, |cx| step::step(cx, &Trigger::Proposal(proposal.clone())));
 
-        let trigger = Trigger::Event(proposal.clone());
-        let mut env = Env::at_step(cx, &trigger);
-        let halting = cx.parts.slices.all_firings(cx, &mut env, |cx, rule, effect| match effect {
-            Effect::Halt | Effect::Resume => {
-                let is_step = step::is_step(cx, &cx.program[rule].item.steps, &trigger);
-                cx.b.and_not(is_step, handling.is_repeat)
-            }
-            _ => Value::FALSE,
-        });
-        cx.parts.halt.apply(cx, &mut env, &halting);
-        let (halts, mut rewrites) = interventions(cx, &mut env, action);
+        let mut env = Env::at_step(cx, &Trigger::Event(proposal.clone()));
+        self.halts.apply(cx, &mut env, proposal, handling.is_repeat);
+        let (halts, mut rewrites) = self.halts.interventions(cx, &mut env, action);
         for firing in rewrites.iter_mut().filter(|it| !matches!(it.effect, Effect::Limit { .. })) {
             firing.fires.yes = cx.b.and_not(firing.fires.yes, handling.is_rewritten);
             firing.fires.no = cx.b.or(firing.fires.no, handling.is_rewritten);
         }
-        let is_halted = cx.parts.halt.is_halted(cx, &env, &halts);
+        let is_halted = halts.is_halted(cx, &env);
 
         let judgement = Judgement::new(cx, &mut env, state.checks.clone());
         samples::sample_proposal(cx, &mut env, action, &state.checks);
@@ -86,9 +78,7 @@ impl Actions {
         }
         let is_plain = cx.b.and_not(passes, judgement.any_fails);
         let needs_reasons = cx.b.not(is_plain);
-        cx.when(needs_reasons, |cx| {
-            report_reasons(cx, &mut env, &judgement, halts.iter().chain(&rewrites))
-        });
+        cx.when(needs_reasons, |cx| report_reasons(cx, &mut env, &judgement, &halts, &rewrites));
 
         use ActionClass::*;
         use Outcome::*;
@@ -167,49 +157,22 @@ impl Actions {
     }
 }
 
-/// The `halt`s and the effects that rewrite the action, as `env` sees them.
-pub(super) fn interventions<'p>(
-    cx: &mut Lowering<'p>,
-    env: &mut Env,
-    action: EventId,
-) -> (Vec<Firing<'p>>, Vec<Firing<'p>>) {
-    silence::mind_silence(cx, env);
-    let is_standing = env.standing.is_some();
-    let firings = cx.parts.slices.all_firings(cx, env, |cx, rule, effect| {
-        let is_left_out = is_standing && cx.analysis.recalls(&cx.program[rule], effect, action);
-        cx.b.bool(!is_left_out && (*effect == Effect::Halt || effect.rewritten() == Some(action)))
-    });
-    firings.into_iter().partition(|firing| *firing.effect == Effect::Halt)
-}
-
 /// The values that the checks and the rules read, and which rules may have fired.
-pub(super) fn report_reasons<'f>(
+pub(super) fn report_reasons(
     cx: &mut Lowering<'_>,
     env: &mut Env,
     judgement: &Judgement,
-    firings: impl Iterator<Item = &'f Firing<'f>>,
+    halts: &Halting<'_>,
+    rewrites: &[Firing<'_>],
 ) {
     for (&id, truth) in judgement.checks.iter().zip(&judgement.truths) {
         cx.parts.automata.report_position(cx, env, id, truth.yes);
     }
-    let firings: Vec<_> = firings.collect();
-    unknown_rules::report_unknown_rules(cx, &firings);
-    if cx.detail < Detail::Values {
-        if cx.detail >= Detail::Causes {
-            cx.parts.slices.report_failing_slices(cx, env, &judgement.checks);
-        }
-        return;
-    }
-    let (program, mut fired) = (cx.program, std::collections::BTreeMap::new());
-    for firing in firings {
-        let may = fired.entry(firing.rule).or_insert(Value::FALSE);
-        *may = cx.b.implies(firing.fires.no, *may);
-    }
-    let checks = judgement.checks.iter().map(|&id| &program[id].item);
-    report::watches(cx, env, checks.chain(fired.keys().map(|&rule| &program[rule].item)));
-    cx.parts.slices.report_failing_slices(cx, env, &judgement.checks);
-    if !fired.is_empty() {
-        report::flags(cx, Part::Fired(fired.keys().copied().collect()), fired.into_values());
+    let firings: Vec<_> = halts.own_firings().iter().chain(rewrites).collect();
+    reasons::report_rules(cx, env, &judgement.checks, &firings);
+    halts.report_shared(cx);
+    if cx.detail >= Detail::Causes {
+        cx.parts.slices.report_failing_slices(cx, env, &judgement.checks);
     }
 }
 
@@ -248,7 +211,7 @@ impl ActionState {
             cx.unless(is_copy, |cx| standing.proposal.write(cx, &proposal.record));
             cx.unless(handling.is_trial, |cx| {
                 standing.stand(cx, proposal);
-                keyed.into_iter().for_each(|(keyed, row)| keyed.save(cx, standing, row, result));
+                keyed.into_iter().for_each(|(keyed, row)| keyed.stand(cx, standing, row, result));
             });
         };
         cx.either(goes, pass, |cx| {

@@ -1,24 +1,19 @@
 //! An action that stays in force is judged again when its context changes.
 
-use wai_analysis::Sliced;
 use wai_emit::{Emitter, Home, Val};
 use wai_ir::report::{Cause, Outcome, Site, offset};
-use wai_ir::{Binary, CellId, CellRole, FunctionId, Output, State, Ty, Value, Width};
-use wai_program::{CheckId, Lasting, QueryId};
+use wai_ir::{Binary, CellId, CellRole, FunctionId, Ty, Value, Width};
+use wai_program::{CheckId, Lasting};
 use wai_schema::EventId;
 
 use super::bearing::{Bearer, Bearing};
 use super::judge::Judgement;
 use super::keyed::Keyed;
 use super::rewrite::Rewrites;
+use crate::Lowering;
 use crate::expr::{Arrival, Env, number};
 use crate::gate::{Actions, propose, repair, rewrite};
 use crate::record::{Record, Spot, Store, leaf, walk};
-use crate::step::{Change, Trigger};
-use crate::{Lowering, probe};
-
-/// Tightening can change `var`s, and so call for more. After this many rounds the gate revokes.
-const MAX_ROUNDS: i64 = 8;
 
 #[derive(Debug)]
 pub(super) struct Standing {
@@ -89,7 +84,11 @@ impl Standing {
 }
 
 impl Actions {
-    /// What bears on the action while it stands; nothing if it has no fallback.
+    pub fn common_bearings(&self) -> &[Bearing] {
+        &self.common_bearings
+    }
+
+    /// What else bears on the action while it stands; nothing if it has no fallback.
     pub fn bearings(&self, action: EventId) -> &[Bearing] {
         let standing = self.by_event[&action].standing.as_ref();
         standing.map(|standing| &standing.bearings[..]).unwrap_or_default()
@@ -119,103 +118,11 @@ impl Actions {
         cx: &mut Lowering<'p>,
         mut body: impl FnMut(&mut Lowering<'p>, EventId, &Standing),
     ) {
-        for action in cx.analysis.action_ids() {
-            if let Some(standing) = &self.by_event[&action].standing {
+        for (&action, state) in &self.by_event {
+            if let Some(standing) = &state.standing {
                 body(cx, action, standing);
             }
         }
-    }
-
-    pub fn unsettle_after(&self, cx: &mut Lowering<'_>, change: &Change<'_>) {
-        self.each_standing(cx, |cx, action, standing| {
-            // Its own release was judged just now, and deadlines have their timers.
-            let only_vars = change.trigger.event() == Some(action)
-                || matches!(change.trigger, Trigger::Deadline(_));
-            let is_touched =
-                standing.bearings.iter().any(|it| it.is_touched(cx, change, only_vars));
-            let mut may_fall_back = false;
-            if let Some(fallback) = &cx.program.behaviour(action).fallback {
-                fallback.for_each_expr(&mut |expr| {
-                    let facts = cx.exprs.facts(expr);
-                    may_fall_back |= facts.vars.iter().any(|var| change.vars.contains(var))
-                        || !only_vars
-                            && change
-                                .trigger
-                                .event()
-                                .is_some_and(|event| facts.names.contains(&event));
-                });
-            }
-            let is_due = match (is_touched, may_fall_back) {
-                (false, true) if standing.keyed.is_some() => Value::TRUE,
-                (false, true) => cx.get(standing.is_overdue),
-                _ => cx.b.bool(is_touched),
-            };
-            standing.unsettle(cx, is_due);
-        });
-    }
-
-    /// Asks for standing actions to be looked at, once the step is over.
-    pub fn call_for_settling(&self, e: &mut Emitter<impl Sized>) {
-        e.set(self.unsettled, Value::TRUE);
-    }
-
-    pub fn unsettle_at_deadline(&self, cx: &mut Lowering<'_>, slicing: Sliced) {
-        self.each_standing(cx, |cx, action, standing| {
-            let timers: Vec<_> = cx.parts.timers.of_actions[&action]
-                .iter()
-                .copied()
-                .chain(standing.silence)
-                .chain(standing.keyed.as_ref().map(|keyed| keyed.timer))
-                .filter(|&timer| cx.table_of(timer).is_some() == slicing.is_some())
-                .collect();
-            let is_due = cx.is_due(&timers);
-            standing.unsettle(cx, is_due);
-        });
-    }
-
-    /// A timer has moved the query on.
-    pub fn unsettle_for_query(&self, cx: &mut Lowering<'_>, query: QueryId) {
-        self.each_standing(cx, |cx, _, standing| {
-            let bears = standing.bearings.iter().any(|bearing| bearing.queries.contains(&query));
-            standing.unsettle(cx, cx.b.bool(bears));
-        });
-    }
-
-    pub fn settle_if_needed(&self, cx: &mut Lowering<'_>) {
-        let is_needed = cx.get(self.unsettled);
-        cx.when(is_needed, |cx| {
-            cx.b.call(self.settle, &[]);
-        });
-        probe::judge_claims(cx);
-        self.probe_outputs(cx, &[Output::Fallback, Output::InForce]);
-    }
-
-    pub(super) fn settle(&self, cx: &mut Lowering<'_>) {
-        let zero = cx.b.int(0);
-        let rounds = cx.b.local(zero);
-        cx.if_live(State::Cell(cx.parts.halt.doubt), |cx| {
-            let doubt = cx.get(cx.parts.halt.doubt);
-            self.each_standing(cx, |cx, _, standing| cx.raise(standing.is_unsettled, doubt));
-        });
-        cx.repeat(|cx| {
-            let (is_needed, round) = (cx.get(self.unsettled), cx.b.read(rounds));
-            cx.stop_unless(is_needed);
-            cx.set(self.unsettled, Value::FALSE);
-            let has_time = cx.b.with(Binary::Less, round, MAX_ROUNDS);
-            let gives_up = cx.b.not(has_time);
-            self.each_standing(cx, |cx, _, standing| {
-                let (is_unsettled, is_active) =
-                    (cx.get(standing.is_unsettled), cx.get(standing.is_active));
-                let is_due = cx.b.and(is_unsettled, is_active);
-                cx.set(standing.is_unsettled, Value::FALSE);
-                cx.when(is_due, |cx| {
-                    cx.b.call(standing.rejudge, &[gives_up]);
-                });
-            });
-            cx.increment(rounds);
-        });
-        cx.set(cx.parts.halt.doubt, Value::FALSE);
-        self.forget_moments(cx);
     }
 
     pub(super) fn define_rejudge(&self, cx: &mut Lowering<'_>, action: EventId) {
@@ -224,7 +131,8 @@ impl Actions {
         let (mut rejudge, mut in_force) =
             (standing.rejudge, cx.parts.histories.of(cx, action, None)[0].store.clone());
         if let Some(keyed) = &standing.keyed {
-            cx.function(rejudge, |cx, params| keyed.rejudge_each(cx, standing, params[0]));
+            cx.function(rejudge, |cx, params| keyed.rejudge_each(cx, params[0]));
+            keyed.define(cx, standing);
             (rejudge, in_force) = (keyed.rejudge_one, keyed.current.clone());
         }
         cx.function(rejudge, |cx, params| {
@@ -237,7 +145,7 @@ impl Actions {
                 Value::TRUE,
             ));
             env.standing = Some(action);
-            let (halts, firings) = propose::interventions(cx, &mut env, action);
+            let (halts, firings) = self.halts.interventions(cx, &mut env, action);
             let (mut result, mut is_sound, mut is_same) =
                 (current.clone(), Value::TRUE, Value::TRUE);
             if state.is_rewritten {
@@ -248,8 +156,7 @@ impl Actions {
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
             }
             let judgement = self.judge_standing(cx, &mut env, action);
-            let (is_halted, is_silent) =
-                (cx.parts.halt.is_halted(cx, &env, &halts), standing.is_silent(cx));
+            let (is_halted, is_silent) = (halts.is_halted(cx, &env), standing.is_silent(cx));
             let is_forced = cx.b.any([params[0], is_halted, is_silent]);
             let is_permitted = cx.b.and(judgement.is_permitted, is_sound);
             let stays = cx.b.and_not(is_permitted, is_forced);
@@ -284,7 +191,7 @@ impl Actions {
             );
             let is_released = cx.b.read(is_released);
             state.report_outgoing(cx, is_released);
-            propose::report_reasons(cx, &mut env, &judgement, halts.iter().chain(&firings));
+            propose::report_reasons(cx, &mut env, &judgement, &halts, &firings);
             let [modified, blocked] =
                 [Outcome::Modified, Outcome::Blocked].map(|outcome| cx.b.int(outcome as i64));
             let [silence, context] =

@@ -37,7 +37,7 @@ type Domain = u32;
 
 #[derive(Debug)]
 pub(crate) struct Slices {
-    id: SlicingId,
+    pub id: SlicingId,
     pool: Pool,
     keys: Vec<CellId>,
     /// Those that events can make, the largest first.
@@ -170,6 +170,21 @@ impl Slicings {
     pub fn present(&self, e: &Emitter<impl Sized>) -> Option<&Slices> {
         let all = if e.is_in_a_row() { &self.all[..] } else { &[] };
         all.iter().find(|slices| e.present_row(Some(slices.rows().table)).is_some())
+    }
+
+    /// These keys of the present slice as integers, and whether it binds them all.
+    pub fn key_words(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        id: SlicingId,
+        positions: &[usize],
+    ) -> (Vec<Value>, Value) {
+        let slices = &self.all[id.0 as usize];
+        let binds =
+            |domain: &&Domain| positions.iter().all(|position| *domain >> position & 1 == 1);
+        let each: Vec<_> =
+            slices.domains.iter().filter(binds).map(|&it| slices.has_domain(e, it)).collect();
+        (positions.iter().map(|&position| e.get(slices.keys[position])).collect(), e.b.any(each))
     }
 
     /// A key of the present slice. Until the slice binds it, it waits.

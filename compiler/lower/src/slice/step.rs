@@ -122,21 +122,19 @@ impl Slices {
         items.into_iter().any(|(item, facts)| {
             let is_named = match trigger {
                 Trigger::Deadline(_) => return self.schedule.get().is_some(),
-                Trigger::Tick(_) => false,
+                Trigger::Tick(_) | Trigger::OneOf(_) => false,
                 Trigger::Event(arrival) => facts.names.contains(&arrival.event),
                 Trigger::Proposal(proposal) => cx.analysis.asks_age(item, proposal.event),
             };
             let keeps_it =
                 trigger.event().is_some_and(|event| cx.program.key_mask(self.id, event) != 0);
-            step::is_step(cx, &item.steps, trigger) != Value::FALSE
+            trigger.is_step(cx, &item.steps) != Value::FALSE
                 || is_named && (keeps_it || self.schedule.get().is_some())
         })
     }
 
     fn reads_any(&self, cx: &Lowering<'_>, change: &Change<'_>) -> bool {
-        cx.analysis
-            .items_of(self.id)
-            .any(|(_, facts)| facts.vars.iter().any(|var| change.vars.contains(var)))
+        cx.analysis.items_of(self.id).any(|(_, facts)| change.vars.may_include(&facts.vars))
     }
 
     /// For an event, gives its binding and whether some slice has missed it.
@@ -156,7 +154,7 @@ impl Slices {
                 let is_handled = cx.b.read(is_handled);
                 return Some((binding, cx.b.not(is_handled)));
             }
-            Trigger::Tick(_) => self.each(cx, body),
+            Trigger::Tick(_) | Trigger::OneOf(_) => self.each(cx, body),
             Trigger::Deadline(_) => {
                 let due = self.take_due(cx)?;
                 self.each_listed(cx, due, body);
@@ -167,6 +165,7 @@ impl Slices {
 
     /// An event had an unknown key, or there was no room for its slice.
     fn report_loss(&self, cx: &mut Lowering<'_>, binding: &Binding, trigger: &Trigger) {
+        cx.parts.actions.unsettle_keyed(cx);
         let is_stray = cx.b.not(binding.is_known);
         // Slices without state have missed nothing that could matter later.
         let has_state = cx.b.local(Value::FALSE);
@@ -208,7 +207,7 @@ impl Slices {
     fn report_after_deadline(&self, cx: &mut Lowering<'_>, change: &Change<'_>) {
         let checks = cx.analysis.check_ids().filter(|&id| {
             let (item, facts) = (&cx.program[id].item, &cx.analysis.check_facts[id.0 as usize]);
-            let is_affected = facts.vars.iter().any(|var| change.vars.contains(var));
+            let is_affected = change.vars.may_include(&facts.vars);
             item.slicing == Some(self.id)
                 && is_affected
                 && !facts.has_future

@@ -10,12 +10,12 @@ use wai_ir::report::{Site, Status, offset};
 use wai_ir::{CellId, CellRole, Value, Width};
 use wai_program::{CheckId, Formula, Severity};
 
-use super::{Phase, Trigger, phase};
+use super::{Phase, Trigger};
 use crate::context::gate_home;
 use crate::expr::Env;
 use crate::gate::Bearer;
 use crate::live::{Inventory, Loss, StateGroup};
-use crate::{Lowering, margin, probe, report, samples, silence, slice, step};
+use crate::{Lowering, margin, probe, report, samples, silence, slice};
 
 /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits,
 /// but not for an action while it waits for a sensor.
@@ -57,22 +57,28 @@ pub fn verdict<'p>(cx: &mut Lowering<'p>, env: &mut Env, id: CheckId) -> Truth {
 
 pub(super) fn report_checks(cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trigger, now: Phase) {
     let slicing = env.slicing;
-    samples::sample_step(cx, env, trigger, |cx, id| {
+    let is_due = |cx: &mut Lowering<'_>, id: CheckId| {
         let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
-        check.item.slicing == slicing && phase(early_events(check, facts), trigger) == now
-    });
+        match check.item.slicing == slicing {
+            true => trigger.is_in_phase(cx, early_events(check, facts), now),
+            false => Value::FALSE,
+        }
+    };
+    samples::sample_step(cx, env, trigger, |cx, id| is_due(cx, id) == Value::TRUE);
     let mut always_judged = None;
     for id in cx.analysis.check_ids() {
-        let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
-        if check.item.slicing != env.slicing || phase(early_events(check, facts), trigger) != now {
-            continue;
-        } else if facts.has_future {
-            cx.parts.futures.advance(cx, env, trigger, id);
-            continue;
-        } else if !is_reported_at(cx, id, trigger) {
+        let is_due = is_due(cx, id);
+        if cx.analysis.looks_ahead(id) {
+            cx.when(is_due, |cx| cx.parts.futures.advance(cx, env, trigger, id));
             continue;
         }
-        let is_step = step::is_step(cx, &check.item.steps, trigger);
+        let is_step = trigger.is_step(cx, &cx.program[id].item.steps);
+        let is_step = cx.b.and(is_due, is_step);
+        if is_step == Value::FALSE {
+            continue;
+        }
+        let is_reported = is_reported_at(cx, id, trigger);
+        let is_step = cx.b.and(is_step, is_reported);
         cx.when(is_step, |cx| {
             let truth = verdict(cx, env, id);
             probe::probe_check(cx, env, id, truth.yes);
@@ -88,16 +94,16 @@ pub(super) fn report_checks(cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trig
     }
 }
 
-fn is_reported_at(cx: &Lowering<'_>, id: CheckId, trigger: &Trigger) -> bool {
+fn is_reported_at(cx: &mut Lowering<'_>, id: CheckId, trigger: &Trigger) -> Value {
     let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
-    let is_release = trigger.is_release(cx.program);
-    match trigger {
+    let is_reported = match trigger {
         _ if matches!(check.formula, Formula::Query(_)) => false,
-        _ if check.severity == Severity::Assumption => !is_release,
+        _ if check.severity == Severity::Assumption => !trigger.is_release(cx.program),
         Trigger::Event(arrival) if check.gates.contains(&arrival.event) => cx.analysis.is_claim(id),
-        Trigger::Event(arrival) if facts.occurs.contains(&arrival.event) => true,
-        _ => !cx.analysis.is_left_to_its_action(id),
-    }
+        _ if cx.analysis.is_left_to_its_action(id) => return trigger.is_arrival(cx, &facts.occurs),
+        _ => true,
+    };
+    cx.b.bool(is_reported)
 }
 
 pub fn report_check(cx: &mut Lowering<'_>, env: &mut Env, id: CheckId, is_certain: Value) {

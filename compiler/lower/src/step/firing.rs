@@ -58,7 +58,7 @@ pub(super) fn sets_going(cx: &Lowering<'_>, effect: &Effect) -> bool {
 pub(super) fn wary(cx: &Lowering<'_>, env: &Env) -> Env {
     let mut wary = env.afresh(env.slicing);
     silence::mind_silence(cx, &mut wary);
-    wary.timeline = env.timeline;
+    (wary.timeline, wary.doubts_occurrences) = (env.timeline, false);
     wary
 }
 

@@ -6,14 +6,14 @@ use wai_analysis::Sliced;
 use wai_emit::Val;
 use wai_ir::report::Site;
 use wai_ir::{CellId, Contest, Ty, Value};
-use wai_program::{Effect, IdSet, RuleId, VarId};
+use wai_program::{Effect, RuleId, VarId};
 
 use super::race::Writer;
-use super::{Firing, Trigger};
+use super::{Firing, Trigger, Writes};
 use crate::expr::Env;
 use crate::record::{leaf, type_of};
 use crate::step::race;
-use crate::{Lowering, model, probe, report, step};
+use crate::{Lowering, model, probe, report, silence, step};
 
 /// The value and the flag of each `var`.
 pub(crate) struct Vars {
@@ -49,23 +49,27 @@ impl Vars {
         cx: &mut Lowering<'_>,
         slicing: Sliced,
         trigger: &Trigger,
-    ) -> IdSet<VarId> {
+    ) -> Writes {
         let drawn = model::first_values(cx, trigger.event()).iter().filter(|_| slicing.is_none());
-        let mut written: Vec<_> = drawn.map(|first| first.0).collect();
+        let mut written: Writes = drawn.map(|first| first.0).collect();
         for (id, rule) in (0..).map(RuleId).zip(&cx.program.rules) {
             for (_, effect) in &rule.effects {
                 let Effect::SetVar(var, _) = *effect else { continue };
                 // Each slice has its own deadlines.
                 let may_be_due =
                     rule.item.slicing != slicing && matches!(trigger, Trigger::Deadline(_));
-                if cx.program[var].slicing == slicing
-                    && (may_be_due || step::is_judged(cx, id, effect, trigger) != Value::FALSE)
-                {
-                    written.push(var);
+                if cx.program[var].slicing == slicing {
+                    let is_judged = match may_be_due {
+                        true => Value::TRUE,
+                        false => trigger.counts_as(step::is_judged(cx, id, effect, trigger)),
+                    };
+                    if is_judged != Value::FALSE {
+                        written.add(cx, var, is_judged);
+                    }
                 }
             }
         }
-        written.into_iter().collect()
+        written
     }
 
     /// The new value of each `var` of `env`'s slicing that may be written.
@@ -98,11 +102,18 @@ impl Vars {
         writes.collect()
     }
 
-    pub(super) fn write(&self, cx: &mut Lowering<'_>, writes: Vec<(VarId, Val)>) {
+    pub(super) fn write(
+        &self,
+        cx: &mut Lowering<'_>,
+        writes: Vec<(VarId, Val)>,
+        written: &mut Writes,
+    ) {
         for (var, new) in writes {
             let old = model::read_var(cx, var);
             cx.set_val(self.cells[var.0 as usize], new);
             let [was_known, is_known] = [old, new].map(|val| cx.is_known(val));
+            let (is_same, is_veiled) = (cx.are_same(old, new), silence::may_veil(cx, var));
+            written.note_difference(var, cx.b.implies(is_same, is_veiled));
             let is_lost = cx.b.and_not(was_known, is_known);
             cx.rarely(is_lost, |cx| report::verdict(cx, Site::VarUnknown(var), None));
         }

@@ -7,16 +7,17 @@ use wai_program::ExprId;
 use wai_schema::MAX_TIME;
 
 use super::Memory;
+use crate::Lowering;
 use crate::expr::Env;
 use crate::step::{Change, Trigger};
 use crate::temporal::Monitors;
-use crate::{Lowering, step};
 
 /// Later than any clock, with room to add a duration.
 pub(super) const NOT_HELD: i64 = 2 * MAX_TIME + 2;
 
 /// A `held` that a step may affect, and its operand at that step.
 pub(crate) struct Hold {
+    is_touched: Value,
     timeline: Timeline,
     operand: ExprId,
     starts: [CellId; 2],
@@ -53,7 +54,14 @@ pub(super) fn maturities(
 
 /// After the step has been committed, starts, keeps or ends each run of truth.
 pub fn restart_holds(cx: &mut Lowering<'_>, rest: &mut Env, holds: Vec<Hold>) {
-    for Hold { timeline, operand, starts, is_spoiled, seen } in holds {
+    for hold in holds {
+        cx.when(hold.is_touched, |cx| hold.restart(cx, rest));
+    }
+}
+
+impl Hold {
+    fn restart(self, cx: &mut Lowering<'_>, rest: &mut Env) {
+        let Hold { timeline, operand, starts, is_spoiled, seen, .. } = self;
         rest.timeline = timeline;
         let (at_rest, now, never) =
             (rest.truth(cx, operand), cx.whole(rest.clock), cx.b.int(NOT_HELD));
@@ -80,9 +88,11 @@ impl Monitors {
             let Memory::Held { operand, starts, .. } = monitor.memory else {
                 continue;
             };
-            if cx.analysis[timeline].pace.slicing == env.slicing
-                && step::touches(cx, change, cx.exprs.facts(expr), timeline)
-            {
+            if cx.analysis[timeline].pace.slicing != env.slicing {
+                continue;
+            }
+            let is_touched = change.touches(cx, cx.exprs.facts(expr), timeline);
+            if is_touched != Value::FALSE {
                 env.timeline = timeline;
                 let mut seen = vec![env.truth(cx, operand)];
                 let facts = cx.exprs.facts(operand);
@@ -94,7 +104,7 @@ impl Monitors {
                     seen.push(instant.truth(cx, operand));
                 }
                 let is_spoiled = monitor.is_spoiled;
-                holds.push(Hold { timeline, operand, starts, is_spoiled, seen });
+                holds.push(Hold { is_touched, timeline, operand, starts, is_spoiled, seen });
             }
         }
         holds

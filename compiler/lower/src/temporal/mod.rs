@@ -24,8 +24,8 @@ use self::since::Update;
 use crate::expr::Env;
 use crate::live::{Inventory, StateGroup};
 use crate::margin::{Note, trail};
-use crate::step::{Phase, Trigger, phase};
-use crate::{Lowering, live, step};
+use crate::step::{Phase, Trigger};
+use crate::{Lowering, live};
 
 #[derive(Debug, Default)]
 pub(crate) struct Monitors {
@@ -132,11 +132,13 @@ impl Monitors {
     ) -> Vec<Progress> {
         let mut progress = Vec::new();
         for timeline in cx.analysis.timelines().skip(1) {
-            let plan = &cx.analysis[timeline].pace;
-            if plan.slicing != env.slicing || phase(plan.early_events.as_ref(), trigger) != now {
+            let pace = &cx.analysis[timeline].pace;
+            if pace.slicing != env.slicing {
                 continue;
             }
-            let is_step = step::is_step(cx, &plan.steps.clone(), trigger);
+            let is_due = trigger.is_in_phase(cx, pace.early_events.as_ref(), now);
+            let is_step = trigger.is_step(cx, &pace.steps);
+            let is_step = cx.b.and(is_due, is_step);
             if is_step == Value::FALSE {
                 continue;
             }
@@ -210,8 +212,8 @@ fn allocated(e: &Emitter<impl Sized>) -> [usize; 2] {
 }
 
 fn timeline_key(cx: &Lowering<'_>, inventory: &Inventory<'_>, timeline: Timeline) -> u64 {
-    let plan = &cx.analysis[timeline].pace;
-    inventory.prints.of((&plan.steps, &plan.early_events, plan.capacity))
+    let pace = &cx.analysis[timeline].pace;
+    inventory.prints.of((&pace.steps, &pace.early_events, pace.capacity))
 }
 
 pub fn list_counters(cx: &Lowering<'_>, inventory: &mut Inventory<'_>) {

@@ -27,16 +27,16 @@ impl Monitors {
     /// The timelines that a step of the event can take plainly.
     pub fn plain_timelines(&self, cx: &Lowering<'_>, event: EventId) -> Vec<Timeline> {
         // The step is compiled twice, which a large program is not worth.
-        let is_small = !entry::is_large(cx);
+        let is_small = !entry::is_large(cx) && !cx.parts.shared_steps.includes(event);
         let timelines = cx.analysis.timelines().skip(1).filter(|&timeline| {
-            let plan = &cx.analysis[timeline].pace;
-            let is_early = plan.early_events.as_ref().is_none_or(|events| events.contains(&event));
+            let pace = &cx.analysis[timeline].pace;
+            let is_early = pace.early_events.as_ref().is_none_or(|events| events.contains(&event));
             let has_lanes = !self.twins[timeline.0].pairs.is_empty();
             is_small
                 && has_lanes
                 && is_early
-                && plan.slicing.is_none()
-                && plan.steps.events.contains(&event)
+                && pace.slicing.is_none()
+                && pace.steps.events.contains(&event)
         });
         timelines.collect()
     }

@@ -9,13 +9,13 @@ use wai_ir::{Binary, CellId, Value};
 use wai_program::{Clock, Expr, ExprId, Item, Looks};
 use wai_schema::EventId;
 
+use crate::Lowering;
 use crate::context::gate_home;
 use crate::expr::Env;
-use crate::gate::Bearer;
+use crate::gate::{Bearer, Bearing};
 use crate::live::{Inventory, StateGroup};
-use crate::step::{Change, Trigger};
+use crate::step::Change;
 use crate::time::crossing;
-use crate::{Lowering, step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
@@ -33,8 +33,9 @@ pub(crate) struct Timers {
     pub ticks: Vec<(i64, CellId)>,
     pub of_checks: Vec<Vec<CellId>>,
     pub of_rules: Vec<Vec<CellId>>,
-    /// Those at which a standing action is judged again.
+    /// Those at which a standing action is judged again, and those at which all are.
     pub of_actions: FxHashMap<EventId, Vec<CellId>>,
+    pub of_all_actions: Vec<CellId>,
 }
 
 /// Which deadlines an item hears.
@@ -73,24 +74,14 @@ impl Timers {
             let heard = timers.timers_of(cx, &rule.item, roots, hearing(&rule.item));
             timers.of_rules.push(heard);
         }
-        for action in program.schema.ids().filter(|&it| program.behaviour(it).fallback.is_some()) {
-            let mut heard = timers.silence_timers(cx, &cx.analysis.silence.halts(), None);
-            for bearing in cx.parts.actions.bearings(action) {
-                let item = bearing.bearer.item(program);
-                heard.extend(timers.timers_of(
-                    cx,
-                    item,
-                    bearing.roots.clone(),
-                    Hearing::Everything,
-                ));
-                let sensors = match bearing.bearer {
-                    Bearer::Check(id) => cx.analysis.silence.of_check(&program[id]),
-                    Bearer::Rule(id) => cx.analysis.silence.of_rule(&program[id]),
-                };
-                heard.extend(timers.silence_timers(cx, &sensors, item.slicing));
+        let standing = program.schema.ids().filter(|&it| program.behaviour(it).fallback.is_some());
+        for (index, action) in standing.enumerate() {
+            if index == 0 {
+                let sensors = timers.silence_timers(cx, &cx.analysis.silence.halts(), None);
+                timers.of_all_actions = timers.heard_by(cx, cx.parts.actions.common_bearings());
+                timers.of_all_actions.extend(sensors);
             }
-            heard.sort_unstable();
-            heard.dedup();
+            let heard = timers.heard_by(cx, cx.parts.actions.bearings(action));
             timers.of_actions.insert(action, heard);
         }
         for sensor in cx.analysis.hiding.iter() {
@@ -110,6 +101,22 @@ impl Timers {
             .map(|&period| (period, cx.int_cell(&gate_home(), "tick", NEVER)))
             .collect();
         timers
+    }
+
+    fn heard_by(&mut self, cx: &mut Lowering<'_>, bearings: &[Bearing]) -> Vec<CellId> {
+        let (program, mut heard) = (cx.program, Vec::new());
+        for bearing in bearings {
+            let item = bearing.bearer.item(program);
+            heard.extend(self.timers_of(cx, item, bearing.roots.clone(), Hearing::Everything));
+            let sensors = match bearing.bearer {
+                Bearer::Check(id) => cx.analysis.silence.of_check(&program[id]),
+                Bearer::Rule(id) => cx.analysis.silence.of_rule(&program[id]),
+            };
+            heard.extend(self.silence_timers(cx, &sensors, item.slicing));
+        }
+        heard.sort_unstable();
+        heard.dedup();
+        heard
     }
 
     /// The timers that an item hears. Those of a `held`'s operand exist even if it does not.
@@ -217,28 +224,28 @@ impl Timers {
         let timers = self.by_cause.iter().filter(|((slicing, _), _)| *slicing == rest.slicing);
         for (cause, timer) in timers.map(|((_, cause), timer)| (*cause, *timer)).collect::<Vec<_>>()
         {
-            let key = match cause {
+            let is_moved = match cause {
+                Cause::Stale(event) => change.trigger.is_arrival(cx, &[event]),
+                Cause::Crossing(timeline, expr) | Cause::Edge(timeline, expr) => {
+                    change.touches(cx, cx.exprs.facts(expr), timeline)
+                }
+            };
+            cx.when(is_moved, |cx| match cause {
                 Cause::Stale(event) => {
-                    if let (Trigger::Event(arrival), Some(lifetime)) =
-                        (change.trigger, cx.analysis.lifetime(event))
-                        && arrival.event == event
-                    {
+                    if let Some(lifetime) = cx.analysis.lifetime(event) {
                         let now = cx.whole(rest.clock);
                         cx.arm_after(timer, now, lifetime);
                     }
-                    continue;
-                }
-                Cause::Crossing(timeline, expr) | Cause::Edge(timeline, expr)
-                    if !step::touches(cx, change, cx.exprs.facts(expr), timeline) =>
-                {
-                    continue;
                 }
                 Cause::Crossing(timeline, expr) => {
-                    crossing::next_crossing(cx, rest, timeline, expr)
+                    let key = crossing::next_crossing(cx, rest, timeline, expr);
+                    cx.arm(timer, key);
                 }
-                Cause::Edge(timeline, expr) => cx.parts.past.next_edge(cx, timeline, expr),
-            };
-            cx.arm(timer, key);
+                Cause::Edge(timeline, expr) => {
+                    let key = cx.parts.past.next_edge(cx, timeline, expr);
+                    cx.arm(timer, key);
+                }
+            });
         }
     }
 
