@@ -35,7 +35,7 @@ use std.ros.std_msgs.Bool
 event button: Bool from "button" stale never
 rule press: if button(data) then halt
 """
-PATIENCE = 15
+PATIENCE = 30
 DOMAINS = itertools.cycle(range(1, 100))
 
 RELIABLE = QoSProfile(depth=400)

@@ -1,6 +1,7 @@
 """The gate as a node among others, some of which misbehave."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Point32, Twist, TwistStamped, Vector3
-from harness import BEST_EFFORT, LATCHED, LIMIT, TURTLEBOT, Case, scan, twist, wait
+from harness import BEST_EFFORT, LATCHED, LIMIT, ROOT, TURTLEBOT, Case, scan, twist, wait
 from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JoyFeedback, LaserScan, PointCloud2
@@ -258,6 +259,25 @@ class Graph(Case):
         gate.told("ready")
         self.assertEqual(sizes["VmLck"] == "0", bool(gate.lines("unlocked")))
         self.assertLess(int(sizes["VmRSS"]), 600 << 10)
+
+    def test_the_systemd_unit_starts_it(self):
+        unit = (ROOT / "deploy/wai-gate@.service").read_text()
+        command = unit.split("ExecStart=")[1].splitlines()[0].replace("$$", "$")
+        (self.folder / "rules.wai").write_text(LIMIT)
+        (self.folder / "setup.bash").write_text(f"export AMENT_PREFIX_PATH={sys.prefix}")
+        variables = self.variables | {
+            "AMENT_PREFIX_PATH": "",
+            "ROS_SETUP": str(self.folder / "setup.bash"),
+            "WAI_RULES": str(self.folder / "rules.wai"),
+            "WAI_OPTIONS": "--discovery-time 400ms --ros-args -r cmd_vel:=wheels",
+        }
+        words = shlex.split(command.replace("/usr/bin/wai", os.environ["WAI"]))
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        gate = self.own(subprocess.Popen(words, env=os.environ | variables, **quiet))
+        self.connect(target="/wheels")
+        self.reach(0.5)
+        gate.terminate()
+        wait(lambda: self.speeds()[-1] == 0)
 
     def test_what_cannot_work_is_refused(self):
         missing = FLEET.replace("sensor_msgs/msg/JoyFeedback", "fleet_msgs/msg/Drive")

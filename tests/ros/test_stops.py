@@ -16,12 +16,19 @@ from harness import (
     twist,
     wait,
 )
+from rclpy.duration import Duration
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool, Empty
 
 # For tests that need discovery to be over before the gate opens, even on a busy machine.
 PATIENT = ("--discovery-time", "3s")
 RESUME = 'event go: Bool from "go" stale never\nrule going: if go(data) then resume\n'
+# It both halts and resumes, so its latch has to be listened to.
+SWITCH = """
+event switch: Bool from "switch" stale never
+rule switch_on: if switch(data) then halt
+rule switch_off: if switch(not data) then resume
+"""
 
 
 class Stops(Case):
@@ -36,12 +43,15 @@ class Stops(Case):
         reset = self.reset_service()
         gate.told("ready")
         for count in range(1, 101):
-            # As `ros2 topic pub --once` does it.
             sender = Peer(self.domain)
             button = sender.publisher("/button", Bool, [RELIABLE, LATCHED][count % 2])
             wait(button.get_subscription_count)
             button.publish(Bool(data=True))
-            time.sleep(0.1)
+            # To leave before DDS has matched both ends would lose it for any subscriber.
+            wait(
+                lambda count=count, button=button: len(gate.lines("halt")) == count
+                or button.wait_for_all_acked(Duration())
+            )
             sender.close()
             wait(lambda count=count: len(gate.lines("halt")) == count)
             self.assertTrue(reset().success)
@@ -98,12 +108,6 @@ class Stops(Case):
         self.assertEqual(gate.lines("action")[-1]["violated"], ["free"])
 
     def test_an_old_latched_command_or_reset_is_not_obeyed(self):
-        # The switch both halts and resumes, so its latch has to be listened to.
-        switch = """
-            event switch: Bool from "switch" stale never
-            rule switch_on: if switch(data) then halt
-            rule switch_off: if switch(not data) then resume
-        """
         self.peer.publisher("/button", Bool, LATCHED).publish(Bool(data=True))
         old = [
             (self.peer.publisher(topic, type(message), LATCHED), message)
@@ -117,7 +121,7 @@ class Stops(Case):
         for publisher, message in old:
             publisher.publish(message)
         self.connect()
-        gate = self.gate(LIMIT.replace("100 cm", "80 cm") + BUTTON + RESUME + switch, *PATIENT)
+        gate = self.gate(LIMIT.replace("100 cm", "80 cm") + BUTTON + RESUME + SWITCH, *PATIENT)
         wait(lambda: all(publisher.get_subscription_count() for publisher, _ in old))
         self.assert_blocked(gate)
         self.assertEqual(gate.lines("reset") + gate.lines("resume"), [])
@@ -130,6 +134,19 @@ class Stops(Case):
             wait(button.get_subscription_count)
             button.publish(Bool(data=True))
             wait(lambda: self.speeds()[-1] == 0)
+
+    def test_a_halt_outlives_a_kill_and_a_resume_that_was_latched_before_it(self):
+        self.peer.publisher("/switch", Bool, LATCHED).publish(Bool(data=False))
+        button = self.peer.publisher("/button", Bool)
+        gate = self.moving(LIMIT + BUTTON + SWITCH)
+        wait(lambda: gate.lines("halt"), lambda: button.publish(Bool(data=True)))
+        gate.process.kill()
+        gate.process.wait()
+        gate = self.gate((self.folder / "rules.wai").read_text(), *PATIENT)
+        self.assert_blocked(gate)
+        self.assertTrue(self.reset_service()().success)
+        self.reach(0.25)
+        self.assert_replays(gate)
 
     def test_the_sources_of_the_mux_and_the_smoother_are_not_taken_from_a_latch(self):
         source = self.peer.publisher("/cmd_vel_nav", Twist, LATCHED)

@@ -15,7 +15,7 @@ use crate::judge::{Judge, Mode, Order, Outlet};
 use crate::operator::{Fitting, Operator};
 use crate::reload::News;
 use crate::rules::Rules;
-use crate::spool::Spool;
+use crate::spool::{Shared, Spool};
 use crate::state::Keeper;
 use crate::{Ending, Error, Settings};
 
@@ -36,6 +36,8 @@ pub(crate) fn nanoseconds(duration: Duration) -> i64 {
 /// A message as a transport got it.
 pub(crate) struct Message<'a> {
     pub bytes: &'a [u8],
+    /// The same bytes, if the audit log may keep them without a copy.
+    pub shared: Option<Shared>,
     pub time: i64,
     /// How long it was held up.
     pub delay: Duration,
@@ -48,7 +50,7 @@ pub(crate) struct Session {
     pub settings: Settings,
     pub operator: Operator,
     console: Console,
-    recorder: Option<Recorder>,
+    pub recorder: Option<Recorder>,
     /// The first failure to write to standard output that nobody has taken.
     pub output_error: Option<io::Error>,
     stamps: Stamps,
@@ -146,7 +148,7 @@ impl Session {
         self.restore(time, outlet)?;
         let taken = self.judge.take(time, (reading, message.bytes), is_trusted, outlet);
         if let Some(recorder) = &mut self.recorder {
-            recorder.input(&self.judge.rules, time, reading.event, message.bytes, is_trusted);
+            recorder.input(&self.judge.rules, time, reading.event, message, is_trusted);
         }
         self.save_and_report();
         taken

@@ -11,9 +11,14 @@ const PERIOD: Duration = Duration::from_millis(50);
 /// How long the last write may take.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// Bytes that are too many to copy on the gate's thread.
+pub(crate) type Shared = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
 #[derive(Default)]
 struct Queue {
     bytes: Vec<u8>,
+    /// Each goes before the byte with that index.
+    shared: Vec<(usize, Shared)>,
     is_closed: bool,
     error: Option<String>,
 }
@@ -47,6 +52,26 @@ impl Spool {
         Spool { queue, limit, thread: thread.thread().clone(), ended }
     }
 
+    /// Writes `bytes`, with each of `shared` before the byte with that index.
+    pub fn write_with(
+        &mut self,
+        bytes: &[u8],
+        shared: impl Iterator<Item = (usize, Shared)>,
+    ) -> io::Result<()> {
+        let mut queue = lock(&self.queue);
+        if let Some(error) = &queue.error {
+            return Err(io::Error::other(error.clone()));
+        }
+        let start = queue.bytes.len();
+        if start + queue.shared.iter().map(|it| (*it.1).as_ref().len()).sum::<usize>() > self.limit
+        {
+            return Err(io::Error::other(format!("more than {} MiB wait", self.limit >> 20)));
+        }
+        queue.shared.extend(shared.map(|(index, shared)| (start + index, shared)));
+        queue.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
     pub fn close(&mut self) -> io::Result<()> {
         if std::mem::replace(&mut lock(&self.queue).is_closed, true) {
             return Ok(());
@@ -62,13 +87,19 @@ impl Spool {
 fn pump(queue: &Mutex<Queue>, mut target: impl Write) -> io::Result<()> {
     let mut bytes = Vec::new();
     loop {
-        let is_closed = {
+        let (is_closed, shared) = {
             let mut queue = lock(queue);
             std::mem::swap(&mut queue.bytes, &mut bytes);
-            queue.is_closed
+            (queue.is_closed, std::mem::take(&mut queue.shared))
         };
+        let mut written = 0;
+        for (index, shared) in shared {
+            target.write_all(&bytes[written..index])?;
+            target.write_all((*shared).as_ref())?;
+            written = index;
+        }
         if !bytes.is_empty() {
-            target.write_all(&bytes).and_then(|()| target.flush())?;
+            target.write_all(&bytes[written..]).and_then(|()| target.flush())?;
             bytes.clear();
         }
         if is_closed {
@@ -80,15 +111,7 @@ fn pump(queue: &Mutex<Queue>, mut target: impl Write) -> io::Result<()> {
 
 impl Write for Spool {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut queue = lock(&self.queue);
-        if let Some(error) = &queue.error {
-            return Err(io::Error::other(error.clone()));
-        }
-        if queue.bytes.len() > self.limit {
-            return Err(io::Error::other(format!("more than {} MiB wait", self.limit >> 20)));
-        }
-        queue.bytes.extend_from_slice(bytes);
-        Ok(bytes.len())
+        self.write_with(bytes, std::iter::empty()).map(|()| bytes.len())
     }
 
     /// Only tells whether an earlier write failed.

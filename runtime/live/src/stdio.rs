@@ -216,7 +216,11 @@ impl Lines {
             },
             None => self.running_time(),
         };
-        self.session.take(&reading, &Message { bytes, time, delay, is_trusted }, &mut ())?;
+        self.session.take(
+            &reading,
+            &Message { bytes, shared: None, time, delay, is_trusted },
+            &mut (),
+        )?;
         reading.event.filter(|_| reading.flaw.is_none()).inspect(|&event| self.look_over(event));
         Ok(())
     }

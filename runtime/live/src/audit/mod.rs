@@ -6,6 +6,8 @@ mod replay;
 pub(crate) use recorder::Recorder;
 pub use replay::AuditLog;
 
+/// The version of the format. The first had no mark.
+const FORMAT: u64 = 2;
 /// Names the writer in the file's header.
 const LIBRARY: &str = "wai gate";
 /// The rules, and all else that bears on verdicts but is no input.

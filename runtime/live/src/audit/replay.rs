@@ -8,7 +8,7 @@ use serde_json::Value;
 use wai::trace::{LogReader, Note, Options, Problem};
 use wai::{Loaded, Policy, SourceFile};
 
-use super::{LIBRARY, ORDERS, VERDICTS};
+use super::{FORMAT, LIBRARY, ORDERS, VERDICTS};
 use crate::console::{Console, Style};
 use crate::intake::Encoding;
 use crate::judge::{Judge, Mode, Order};
@@ -34,17 +34,30 @@ fn reader(path: &Path) -> Option<LogReader<BufReader<File>>> {
     LogReader::open(BufReader::new(file), LIBRARY)
 }
 
+/// An order or a verdict, which the ROS 2 node wraps in a `std_msgs/String`.
+fn json(data: &[u8]) -> &[u8] {
+    match data {
+        [0, 1, _, _, _, _, _, _, text @ .., 0] => text,
+        _ => data,
+    }
+}
+
 fn files(order: &Value) -> Vec<SourceFile> {
     files_from_json(&order["files"])
+}
+
+fn is_known_format(start: &Value) -> bool {
+    start["format"].is_null() || start["format"] == FORMAT
 }
 
 impl AuditLog {
     /// `None` for any other file.
     pub fn open(path: &Path) -> Option<AuditLog> {
         let mut reader = reader(path)?;
-        let start: Value = serde_json::from_slice(reader.message().ok()??.2).ok()?;
-        let (mut versions, mut is_plain) = (vec![files(&start)], true);
+        let start: Value = serde_json::from_slice(json(reader.message().ok()??.2)).ok()?;
+        let (mut versions, mut is_plain) = (vec![files(&start)], is_known_format(&start));
         while let Ok(Some((topic, _, data))) = reader.message() {
+            let data = json(data);
             if topic == ORDERS {
                 let order: Value = serde_json::from_slice(data).unwrap_or_default();
                 is_plain &= order["order"] == "tick" || order["order"] == "stop";
@@ -109,6 +122,12 @@ impl AuditLog {
     /// Writes to standard output what the gate did, or only its summary. If the log is cut short,
     /// that is the error, and it comes after all that could be replayed.
     pub fn replay(&self, style: Style, policy: Policy, is_terse: bool) -> Result<Ending, Error> {
+        if !is_known_format(&self.start) {
+            let (format, version) = (&self.start["format"], &self.start["version"]);
+            let cause =
+                format!("the log has format {format}; replay it with wai {version} or later");
+            return Err(Problem::new(cause).into());
+        }
         let encoding = if self.start["encoding"] == "cdr" { Encoding::Cdr } else { Encoding::Json };
         let (is_dry_run, is_first_format) =
             (self.start["dry_run"] == true, self.start["format"].is_null());
@@ -133,7 +152,7 @@ impl AuditLog {
                 Err(problem) => break Some(problem),
             };
             if topic == ORDERS {
-                let order: Value = serde_json::from_slice(data).unwrap_or_default();
+                let order: Value = serde_json::from_slice(json(data)).unwrap_or_default();
                 match order["order"].as_str() {
                     Some("start") => {}
                     Some("distrust") => is_trusted = false,
@@ -144,8 +163,8 @@ impl AuditLog {
                     Encoding::Json => judge.intake.read_line(data),
                     Encoding::Cdr => {
                         let readers = judge.rules.readers(topic);
-                        let stray = || Problem::new(format!("no event reads {topic:?}"));
-                        let event = *readers.get(turn).ok_or_else(stray)?;
+                        // What no event reads is what the gate released.
+                        let Some(&event) = readers.get(turn) else { continue };
                         turn = (turn + 1) % readers.len();
                         judge.intake.read_cdr(event, data)
                     }

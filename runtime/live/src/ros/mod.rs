@@ -3,6 +3,7 @@
 mod diagnostics;
 mod effects;
 mod inputs;
+mod log;
 mod memory;
 mod needs;
 mod other_keys;

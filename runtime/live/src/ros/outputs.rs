@@ -61,7 +61,7 @@ pub(super) struct Outputs<'n> {
     pub is_rewired: bool,
     /// While this is set, an action that rules emit or rewrite gives way to its fallback.
     pub withholds_commands: bool,
-    pub error: Option<wai_ros::Error>,
+    pub post: Post,
     retired: Vec<(Output, Instant)>,
     node: &'n Node,
     /// `None` in a dry run.
@@ -75,7 +75,7 @@ impl<'n> Outputs<'n> {
             simulated_time: settings.has_simulated_time.then_some(0),
             is_rewired: false,
             withholds_commands: false,
-            error: None,
+            post: Post::default(),
             retired: Vec::new(),
             node,
             topics: (!settings.is_dry_run).then(|| settings.topics.clone()),
@@ -137,14 +137,11 @@ impl<'n> Outputs<'n> {
             if matches!(output.sent, Sent::Fallback(at) if at.elapsed() >= period) {
                 restamp_cdr(&mut output.message, &output.event, time);
                 output.sent = Sent::Fallback(Instant::now());
-                self.error = self.error.take().or(output.send(&output.message).err());
+                self.post.send(&output.publication, &output.topic, &output.message);
             }
-            let Output { other_keys, event, publication: Some(publication), .. } = output else {
-                continue;
-            };
-            for message in other_keys.due(period) {
-                restamp_cdr(message, event, time);
-                self.error = self.error.take().or(publication.send(message).err());
+            for message in output.other_keys.due(period) {
+                restamp_cdr(message, &output.event, time);
+                self.post.send(&output.publication, &output.topic, message);
             }
         }
     }
@@ -166,7 +163,7 @@ impl<'n> Outputs<'n> {
                 shared.map_or_else(|| self.node.advertise(topic, name, depth).map(Rc::new), Ok);
             match (made, &mut self.all[index]) {
                 (Ok(publication), Some(output)) => output.publication = Some(publication),
-                (made, _) => self.error = made.err(),
+                (made, _) => self.post.error = made.err(),
             }
         }
     }
@@ -191,7 +188,7 @@ impl<'n> Outputs<'n> {
             let stamp = Stamp { time, frame_id: &output.frame_id };
             encode_cdr(&mut output.message, &output.event, record, stamp);
         }
-        self.error = self.error.take().or(output.send(original.unwrap_or(&output.message)).err());
+        self.post.send(&output.publication, &output.topic, original.unwrap_or(&output.message));
         if let Some(Datum::Text(frame_id)) = frame_id_slot(&output.event).map(|it| record.get(it))
             && !frame_id.is_empty()
         {
@@ -237,10 +234,25 @@ impl Output {
             self.other_keys.keep(self.key.clone(), self.message.clone(), at);
         }
     }
+}
 
+/// Sends, and remembers what became of it.
+#[derive(Default)]
+pub(super) struct Post {
+    /// Each message that went out with its topic, if there is an audit log to take them.
+    pub sent: Option<Vec<(String, Vec<u8>)>>,
+    /// The first failure that nobody has taken.
+    pub error: Option<wai_ros::Error>,
+}
+
+impl Post {
     /// With no publication there is no subscriber either, or its type would have been adopted.
-    fn send(&self, message: &[u8]) -> Result<(), wai_ros::Error> {
-        self.publication.as_ref().map_or(Ok(()), |publication| publication.send(message))
+    fn send(&mut self, publication: &Option<Rc<Publication>>, topic: &str, message: &[u8]) {
+        match (publication.as_ref().map(|it| it.send(message)), &mut self.sent) {
+            (Some(Err(error)), _) => _ = self.error.get_or_insert(error),
+            (Some(Ok(())), Some(sent)) => sent.push((topic.to_owned(), message.to_vec())),
+            _ => {}
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use wai_ros::{Node, Sample};
 use super::diagnostics::Diagnostics;
 use super::effects::Effects;
 use super::inputs::{Inputs, Readiness};
+use super::log::Described;
 use super::needs::{self, Phase, Role};
 use super::outputs::Outputs;
 use super::services::{Reply, Services};
@@ -47,6 +48,7 @@ pub(super) struct RosGate<'n> {
     node: &'n Node,
     inputs: Inputs,
     outputs: Outputs<'n>,
+    described: Described,
     diagnostics: Diagnostics,
     /// A request that waits for the messages that came before it.
     reset: Option<(i64, Reply)>,
@@ -70,6 +72,7 @@ impl<'n> RosGate<'n> {
         Ok(RosGate {
             inputs: Inputs::default(),
             outputs: Outputs::new(node, &session.judge.rules, settings),
+            described: Described::default(),
             diagnostics: Diagnostics::new(node, settings)?,
             reset: None,
             setter: None,
@@ -102,11 +105,12 @@ impl<'n> RosGate<'n> {
         }
         let mut chores_at = Instant::now();
         loop {
+            self.log_releases(self.session.judge.now);
             let instant = Instant::now();
             if instant >= chores_at {
                 chores_at = instant + HEARTBEAT;
                 if self.do_chores()? {
-                    return Ok(());
+                    return self.hear_last_stops();
                 }
             }
             self.reset = self.reset.take().or_else(|| self.services.resets.try_recv().ok());
@@ -133,11 +137,38 @@ impl<'n> RosGate<'n> {
         }
     }
 
+    /// A stop that has come must reach the saved state, even if the start-up is not over.
+    fn hear_last_stops(&mut self) -> Result<(), Error> {
+        self.inputs.all.retain(|input| input.need.is_momentous);
+        (self.phase, self.outputs.withholds_commands) = (Phase::Open, true);
+        if self.began.is_none() {
+            return self.tick();
+        }
+        self.hear_until(wall_time())
+    }
+
+    fn hear_until(&mut self, time: i64) -> Result<(), Error> {
+        self.inputs.poll();
+        while self.guards_halt().and_then(|is_halted| self.handle_next(is_halted, time))? {}
+        Ok(())
+    }
+
     /// Sends the fallbacks.
     pub fn stop(&mut self) -> Result<(), Error> {
+        self.described.update(&mut self.session, &self.inputs, &self.outputs);
         let stopped = self.session.stop(self.clock.now().unwrap_or(0), &mut self.outputs);
         self.outputs.settle();
+        self.log_releases(self.session.judge.now);
         stopped
+    }
+
+    fn log_releases(&mut self, time: Option<i64>) {
+        let Session { recorder, judge, .. } = &mut self.session;
+        for (topic, bytes) in self.outputs.post.sent.iter_mut().flat_map(|sent| sent.drain(..)) {
+            if let Some((recorder, time)) = recorder.as_mut().zip(time) {
+                recorder.release(&judge.rules, time, &topic, &bytes);
+            }
+        }
     }
 
     /// Whether latches that could end a halt must wait. To ask the judge costs a little.
@@ -212,7 +243,13 @@ impl<'n> RosGate<'n> {
                 session.judge.health.mention(Notice::late(&declared.name, delay));
             }
             let is_trusted = is_trusted && !is_late;
-            let message = Message { bytes: &sample.bytes, time, delay, is_trusted };
+            let message = Message {
+                bytes: &sample.bytes,
+                shared: Some(sample.bytes.clone()),
+                time,
+                delay,
+                is_trusted,
+            };
             session.take(&reading, &message, &mut self.outputs.judging(&sample.bytes))?;
         }
         self.outputs.withholds_commands = withheld;
@@ -242,9 +279,9 @@ impl<'n> RosGate<'n> {
         // The rules emit nothing until the judge has its saved state and all that has come.
         let began = *self.began.insert(wall_time());
         self.outputs.withholds_commands = true;
+        self.outputs.post.sent = self.session.recorder.is_some().then(Vec::new);
         self.session.obey(now, Order::Tick, &mut self.outputs)?;
-        self.inputs.poll();
-        while self.guards_halt().and_then(|is_halted| self.handle_next(is_halted, began))? {}
+        self.hear_until(began)?;
         self.outputs.withholds_commands = false;
         Ok(())
     }
@@ -270,9 +307,10 @@ impl<'n> RosGate<'n> {
             self.session.judge.fall_back(None, is_silent, &mut self.outputs)?;
         }
         self.outputs.repeat();
+        self.log_releases(self.now());
         let health = &mut self.session.judge.health;
         let published = self.diagnostics.publish_if_due(health, self.outputs.stamp());
-        if let Some(error) = self.outputs.error.take().or(published.err()) {
+        if let Some(error) = self.outputs.post.error.take().or(published.err()) {
             health.mention(Notice::new(Level::Error, "not-sent", "", error.to_string()));
         }
         if let Some(error) = self.session.output_error.take() {
@@ -323,6 +361,7 @@ impl<'n> RosGate<'n> {
     fn take_up_rules(&mut self) -> Result<(), Error> {
         let Session { judge, settings, .. } = &self.session;
         self.inputs.adapt(needs::of_rules(&judge.rules, settings, &self.node.name));
+        self.described = Described::default();
         self.services.show(&judge.rules.constants);
         // If there is no thread to be had, pages come in as they are touched.
         drop(thread::Builder::new().spawn(memory::commit));
@@ -353,6 +392,7 @@ impl<'n> RosGate<'n> {
         }
         self.inputs.poll();
         self.outputs.adopt_types(&self.inputs)?;
+        self.described.update(&mut self.session, &self.inputs, &self.outputs);
         self.surveyed_at = instant;
         let (health, is_settled) = (&mut self.session.judge.health, self.phase == Phase::Open);
         survey::report(self.node, &self.inputs, &self.outputs, is_settled, health)

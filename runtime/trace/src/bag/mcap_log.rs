@@ -10,6 +10,7 @@ const HEADER: u8 = 0x01;
 const ATTACHMENT: u8 = 0x09;
 const ATTACHMENT_INDEX: u8 = 0x0a;
 const STATISTICS: u8 = 0x0b;
+const ROS_PROFILE: &str = "ros2";
 
 /// What a channel's messages are.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,8 @@ pub struct LogWriter {
     /// Records to repeat in the summary, by opcode.
     summary: BTreeMap<u8, Vec<u8>>,
     attachments: u32,
+    /// For ROS 2, whose tools need log times that never run backwards: how far those are ahead.
+    shift: Option<u64>,
 }
 
 fn prefixed(bytes: impl AsRef<[u8]>) -> Vec<u8> {
@@ -46,11 +49,19 @@ fn put_record(out: &mut Vec<u8>, opcode: u8, fields: &[&[u8]]) {
 }
 
 impl LogWriter {
-    pub fn new(library: &str) -> LogWriter {
-        let offset = MAGIC.len() as u64;
-        let mut writer = LogWriter { bytes: MAGIC.to_vec(), offset, ..LogWriter::default() };
-        writer.record(HEADER, &[&prefixed(""), &prefixed(library)]);
+    /// With the profile of ROS 2, every channel must be CDR with a `ros2msg` schema.
+    pub fn new(library: &str, is_for_ros: bool) -> LogWriter {
+        let (offset, shift) = (MAGIC.len() as u64, is_for_ros.then_some(0));
+        let mut writer = LogWriter { bytes: MAGIC.to_vec(), offset, shift, ..LogWriter::default() };
+        let profile = if is_for_ros { ROS_PROFILE } else { "" };
+        writer.record(HEADER, &[&prefixed(profile), &prefixed(library)]);
         writer
+    }
+
+    /// The clock has jumped to `time`.
+    pub fn jump(&mut self, time: u64) {
+        let last = self.span.map_or(0, |span| span.1);
+        self.shift = self.shift.map(|_| last.saturating_sub(time));
     }
 
     /// The channel's id, or `None` if all ids are taken.
@@ -82,12 +93,30 @@ impl LogWriter {
     }
 
     pub fn message(&mut self, channel: u16, time: u64, data: &[u8]) {
+        self.start_message(channel, time, data.len());
+        self.bytes.extend_from_slice(data);
+    }
+
+    /// The caller is to put `len` bytes of data after what `bytes` now holds. `time` is the
+    /// message's publish time, whatever its log time.
+    pub fn start_message(&mut self, channel: u16, time: u64, len: usize) {
         let count = &mut self.counts[usize::from(channel) - 1];
         let (sequence, stamp) = ((*count as u32).to_le_bytes(), time.to_le_bytes());
         *count += 1;
         let (first, last) = self.span.unwrap_or((time, time));
-        self.span = Some((first.min(time), last.max(time)));
-        self.record(op::MESSAGE, &[&channel.to_le_bytes(), &sequence, &stamp, &stamp, data]);
+        let logged = self.shift.map_or(time, |shift| time.saturating_add(shift).max(last));
+        self.span = Some((first.min(logged), last.max(logged)));
+        let (start, size) = (self.bytes.len(), ((MessageHeader::BYTES + len) as u64).to_le_bytes());
+        let fields: [&[u8]; 6] = [
+            &[op::MESSAGE],
+            &size,
+            &channel.to_le_bytes(),
+            &sequence,
+            &logged.to_le_bytes(),
+            &stamp,
+        ];
+        fields.iter().for_each(|field| self.bytes.extend_from_slice(field));
+        self.offset += (self.bytes.len() - start + len) as u64;
     }
 
     pub fn attach_text(&mut self, time: u64, name: &str, text: &str) {
@@ -132,7 +161,7 @@ impl LogWriter {
     }
 }
 
-/// A message's topic, time and data.
+/// A message's topic, publish time and data.
 type Logged<'a> = (&'a str, i64, &'a [u8]);
 
 /// Reads what a [`LogWriter`] wrote, in the order of writing.
@@ -146,10 +175,14 @@ pub struct LogReader<R> {
 impl<R: Read> LogReader<R> {
     /// `None` unless the stream is MCAP that `library` wrote.
     pub fn open(mut stream: R, library: &str) -> Option<LogReader<R>> {
-        let expected = LogWriter::new(library).bytes;
-        let mut start = vec![0; expected.len()];
-        stream.read_exact(&mut start).ok()?;
-        (start == expected).then(|| LogReader { stream, topics: BTreeMap::new(), body: Vec::new() })
+        let mut start = Vec::new();
+        let mut is_start = |expected: Vec<u8>| {
+            let missing = (expected.len() - start.len()) as u64;
+            stream.by_ref().take(missing).read_to_end(&mut start).is_ok() && start == expected
+        };
+        // The shorter comes first.
+        let is_log = [false, true].iter().any(|&ros| is_start(LogWriter::new(library, ros).bytes));
+        is_log.then(|| LogReader { stream, topics: BTreeMap::new(), body: Vec::new() })
     }
 
     pub fn message(&mut self) -> Result<Option<Logged<'_>>, Problem> {
@@ -171,7 +204,7 @@ impl<R: Read> LogReader<R> {
         let topic = (self.topics.get(&header.channel))
             .ok_or_else(|| damaged("a message is on a channel that is not defined"))?;
         // A time before 1970 was written in two's complement.
-        let time = Fields(&self.body[6..]).number::<8>().unwrap_or(0) as i64;
+        let time = Fields(&self.body[14..]).number::<8>().unwrap_or(0) as i64;
         Ok(Some((topic, time, &self.body[MessageHeader::BYTES..])))
     }
 
