@@ -43,7 +43,7 @@ class Log(Case):
         data = os.urandom(3 << 20)
         wait(clouds.get_subscription_count)
         clouds.publish(PointCloud2(height=2, data=data))
-        wait(lambda: gate.lines("check"), lambda: drive(2, 0.2))
+        wait(lambda: gate.lines("violation"), lambda: drive(2, 0.2))
         wait(lambda: self.speeds()[-1] == 0, lambda: drive(0.2, 0.25))
         wait(lambda: self.speeds()[-1] == -0.1, lambda: drive(0.2, -0.1))
         self.assert_replays(gate)

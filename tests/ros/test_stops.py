@@ -1,5 +1,6 @@
 """Every stop is heard, and no old command or reset is obeyed."""
 
+import shutil
 import time
 
 from geometry_msgs.msg import Twist
@@ -168,6 +169,7 @@ class Stops(Case):
             self.reach(0.25)
             gate.stop()
             wait(lambda: source.get_subscription_count() == 0)
+            shutil.rmtree(self.folder / "wai")
 
     def test_the_reset_service_says_whether_it_worked(self):
         held = BUTTON.replace("button(data)", "button.data ?? false")
