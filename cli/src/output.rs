@@ -66,14 +66,14 @@ impl From<TraceError> for Problem {
     }
 }
 
-impl From<wai::SearchError> for Problem {
-    fn from(error: wai::SearchError) -> Problem {
+impl From<wai_harness::SearchError> for Problem {
+    fn from(error: wai_harness::SearchError) -> Problem {
         Problem { help: error.help, ..Problem::new(error.code, error.message) }
     }
 }
 
-impl From<wai::SearchError> for Failure {
-    fn from(error: wai::SearchError) -> Failure {
+impl From<wai_harness::SearchError> for Failure {
+    fn from(error: wai_harness::SearchError) -> Failure {
         Failure::Input(error.into())
     }
 }

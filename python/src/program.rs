@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use wai::proof::{self, Cancel};
+use wai::proof::{self, Cancel, SearchOptions, Standing, Totals};
 use wai::trace::{Problem, Trace, find_recordings};
 use wai::{Detail, Fleet, Loaded, Monitor, Policy, Replay, SourceFile, Tally, json};
 
@@ -164,27 +164,24 @@ impl Program {
         Ok((text(line), Columns::new(wai::frames::fleet::frame(program, &fleet))?))
     }
 
-    /// JSON lines, as from `wai verify`.
+    /// JSON lines, as from `wai verify`, and whether all was proved.
     fn verify(
         &self,
         py: Python<'_>,
         timeout: &str,
         warnings: bool,
         memory: Option<u64>,
-    ) -> PyResult<String> {
+    ) -> PyResult<(String, bool)> {
         let timeout = crate::run::duration("timeout", timeout)?;
         detached(py, |cancel| {
-            let proof = proof::Options { warnings, ..proof_options(timeout, cancel) };
-            let defaults = wai_reach::Options::default();
-            let options =
-                wai_reach::Options { proof, memory: memory.unwrap_or(defaults.memory), ..defaults };
+            let options = proof::Options { warnings, ..proof_options(timeout, cancel) };
+            let defaults = SearchOptions::default();
+            let search = SearchOptions { memory: memory.unwrap_or(defaults.memory), ..defaults };
+            let answers =
+                proof::verify_with(&self.loaded.program, &options, search).map_err(failure)?;
             let mut lines = Vec::new();
-            for outcome in
-                wai_reach::verify(&self.loaded.program, &options).map_err(failure)?.outcomes
-            {
-                outcome.write(&mut lines, &self.loaded.files);
-            }
-            Ok(text(lines))
+            answers.iter().for_each(|it| proof::write_answer(&mut lines, it, &self.loaded.files));
+            Ok((text(lines), Totals::of(&answers).overall() == Standing::Proved))
         })
     }
 

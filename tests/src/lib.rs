@@ -16,5 +16,6 @@ mod packing;
 mod proofs;
 mod queries;
 mod random;
+mod reach;
 mod signs;
 mod silence;

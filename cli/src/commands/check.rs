@@ -97,7 +97,7 @@ fn names(program: &Program, events: impl Iterator<Item = EventId>) -> Vec<String
 }
 
 fn steps(program: &Program, steps: &Steps) -> String {
-    let mut parts = names(program, wai::step_events(steps));
+    let mut parts = names(program, wai_replay::step_events(steps));
     parts.extend(steps.periods.iter().map(|&period| format!("every {} s", Seconds(period))));
     parts.join(", ")
 }

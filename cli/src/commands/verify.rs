@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use wai::proof::{self, Cited, Options, Record, Standing};
+use wai::proof::{self, Answer, Cited, Options, Record, SearchOptions, Standing, Totals};
 use wai::{Loaded, Program};
-use wai_reach::Outcome;
 
 use crate::files::{cannot_write, replace};
 use crate::output::{Exit, Failure, Format, Output, Problem};
@@ -97,20 +96,19 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         out.diagnostics(&loaded.omissions(), &loaded.files);
     }
     let Loaded { program, files, .. } = loaded;
-    let options = wai_reach::Options {
-        proof: Options { warnings: !arguments.no_warnings, ..arguments.proving.options() },
-        memory: arguments.memory,
-        uses_symmetry: !arguments.no_symmetry,
-    };
-    let (report, sources) = (wai_reach::verify(&program, &options)?, Sources::new(&files));
-    if let (Some(reason), Format::Text) = (&report.not_searched, out.format) {
+    let options = Options { warnings: !arguments.no_warnings, ..arguments.proving.options() };
+    let search = SearchOptions { memory: arguments.memory, uses_symmetry: !arguments.no_symmetry };
+    let (answers, sources) =
+        (proof::verify_with(&program, &options, search)?, Sources::new(&files));
+    let not_searched = answers.iter().find_map(|answer| answer.not_searched.as_ref());
+    if let (Some(reason), Format::Text) = (not_searched, out.format) {
         out.line(format!("This model is not searched state by state: {}.\n", printable(reason)));
     }
-    for alike in report.outcomes.chunk_by(|a, b| a.answer.question == b.answer.question) {
-        for (number, outcome @ Outcome { answer, picture, .. }) in (1..).zip(alike) {
+    for alike in answers.chunk_by(|a, b| a.question == b.question) {
+        for (number, answer @ Answer { picture, .. }) in (1..).zip(alike) {
             match out.format {
-                Format::Text => describe(out, &sources, outcome),
-                Format::Json => outcome.write(&mut out.buffer, &files),
+                Format::Text => describe(out, &sources, answer),
+                Format::Json => proof::write_answer(&mut out.buffer, answer, &files),
             }
             let (name, trace) = (format!("{}-{number}", answer.question.name()), &answer.witness);
             if !picture.is_empty() {
@@ -120,28 +118,19 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
             }
         }
     }
-    let answers: Vec<_> = report.outcomes.iter().map(|outcome| &outcome.answer).collect();
-    let count = |status| {
-        answers.iter().filter(|it| it.status == status && !it.question.is_warning()).count()
-    };
-    let [proved, refuted, undecided] =
-        [Standing::Proved, Standing::Refuted, Standing::Undecided].map(count);
+    let totals = Totals::of(&answers);
     if out.format == Format::Text {
-        let warnings = answers.len() - proved - refuted - undecided + program.omissions.len();
-        let warnings = counted(warnings as u64, "warning");
-        out.line(format!(
-            "\n{proved} proved, {refuted} refuted, {undecided} undecided, {warnings}"
-        ));
+        let warnings = counted(totals.warnings + program.omissions.len() as u64, "warning");
+        out.line(format!("\n{totals}, {warnings}"));
     }
-    Ok(match (refuted, undecided) {
-        (0, 0) => Exit::Clean,
-        (0, _) => Exit::Undecided,
-        _ => Exit::Findings,
+    Ok(match totals.overall() {
+        Standing::Proved => Exit::Clean,
+        Standing::Undecided => Exit::Undecided,
+        Standing::Refuted => Exit::Findings,
     })
 }
 
-fn describe(out: &mut Output, sources: &Sources<'_>, outcome: &Outcome) {
-    let answer = &outcome.answer;
+fn describe(out: &mut Output, sources: &Sources<'_>, answer: &Answer) {
     let status = match answer.status {
         _ if answer.question.is_warning() => out.palette.doubtful("warning  "),
         Standing::Proved => out.palette.good("proved   "),
@@ -152,7 +141,7 @@ fn describe(out: &mut Output, sources: &Sources<'_>, outcome: &Outcome) {
     if answer.message.is_empty() {
         let mut line =
             format!("{status} {question} {}", answer.name.as_deref().unwrap_or_default());
-        if let Some(extent) = &outcome.extent {
+        if let Some(extent) = &answer.extent {
             line = format!("{} {}", line.trim_end(), out.palette.faint(&format!("({extent})")));
         }
         return out.line(line);

@@ -1,5 +1,7 @@
 //! What the prover says.
 
+use std::fmt;
+
 use wai_program::{Item, Location, Watch};
 use wai_schema::Value;
 
@@ -77,6 +79,31 @@ pub struct Answer {
     pub situation: Vec<(Watch, Value)>,
     /// A trace that the compiled gate has confirmed.
     pub witness: Vec<Record>,
+    /// The index of the witness's record after which the rest repeats for ever.
+    pub loop_start: Option<usize>,
+    /// How much of a finite model was searched, if a search gave this answer.
+    pub extent: Option<Extent>,
+    /// The witness of a search, drawn as lines of text.
+    pub picture: Vec<String>,
+    /// Why the program, which is a model, could not be searched at all.
+    pub not_searched: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Extent {
+    /// Symmetric ones count once.
+    pub states: u64,
+    pub symmetries: Vec<String>,
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} state{}", self.states, if self.states == 1 { "" } else { "s" })?;
+        match self.symmetries.is_empty() {
+            true => Ok(()),
+            false => write!(f, ", up to {}", self.symmetries.join(", ")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -108,6 +135,10 @@ impl Answer {
             checks: items.iter().map(cite).collect(),
             situation: Vec::new(),
             witness: Vec::new(),
+            loop_start: None,
+            extent: None,
+            picture: Vec::new(),
+            not_searched: None,
         }
     }
 }

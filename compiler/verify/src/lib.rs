@@ -29,7 +29,7 @@ use std::time::{Duration, Instant};
 
 use wai_program::Program;
 
-pub use crate::answer::{Answer, Cited, Question, Record, Standing, listed};
+pub use crate::answer::{Answer, Cited, Extent, Question, Record, Standing, listed};
 #[doc(hidden)]
 pub use crate::crosscheck::{Crosscheck, crosscheck};
 use crate::diff::Shown;
@@ -94,9 +94,8 @@ pub enum Error {
     Thread(#[from] std::io::Error),
 }
 
-/// Answers the five questions, in their order, and then gives the warnings. A question has one
-/// answer if it is proved, and otherwise one for each fault and for each part that is undecided.
-pub fn verify(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
+/// The part of `wai verify` that Z3 answers, which is all of it but the search of a finite model.
+pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
     supervise(options, |options, deadline| {
         let models = [Model::new(program)?];
         Ok(questions::ask(&mut Prover::new(&models, options, deadline), options.warnings))

@@ -36,11 +36,8 @@ class Answer:
 @dataclass(frozen=True)
 class Verification(Judged):
     answers: list[Answer]
-
-    @property
-    def ok(self) -> bool:
-        """Whether all was proved. Warnings do not count, and what is undecided does."""
-        return all(answer.status == "proved" or answer.warning for answer in self.answers)
+    ok: bool = field(repr=False)
+    """Whether all was proved. Warnings do not count, and what is undecided does."""
 
 
 @dataclass(frozen=True)

@@ -101,8 +101,8 @@ class Rules:
 
         `memory` limits the search of a finite model, in bytes.
         """
-        lines = _lines(self._program.verify(duration(timeout), warnings, memory))
-        return Verification([Answer.from_json(line) for line in lines])
+        text, ok = self._program.verify(duration(timeout), warnings, memory)
+        return Verification([Answer.from_json(line) for line in _lines(text)], ok)
 
 
 def compile(source: str, constants: Constants | None = None) -> Rules:

@@ -50,6 +50,11 @@ impl Problem {
         Problem { hint: Some(hint.into()), ..self }
     }
 
+    /// The cause, with the hint in brackets.
+    pub fn in_one_line(self) -> String {
+        self.cause + &self.hint.map(|hint| format!(" ({hint})")).unwrap_or_default()
+    }
+
     pub fn in_file(self, file: &Path) -> TraceError {
         let Problem { cause, hint, is_cut_short } = self;
         TraceError { file: file.to_owned(), line: None, cause, hint, is_cut_short }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use wai_child::{Fault, FaultKind};
+use wai_harness::{Fault, FaultKind};
 
 use crate::probe::{Class, Log, Probe, Sample};
 use crate::space::Point;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use wai_child::Fault;
+use wai_harness::Fault;
 
 use crate::hunt::Goal;
 use crate::map::Counterexample;

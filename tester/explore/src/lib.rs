@@ -31,5 +31,5 @@ pub use page::percent;
 pub use probe::Class;
 pub use space::{Bounds, Space};
 pub use swarm::{Ending, Options, Status, explore};
-pub use wai::SearchError as Error;
-pub use wai_child::{Controller, Fault, FaultKind, Process};
+pub use wai_harness::SearchError as Error;
+pub use wai_harness::{Controller, Fault, FaultKind, Process};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wai::Program;
-use wai_child::Fault;
+use wai_harness::Fault;
 
 use crate::adapt::Change;
 use crate::cover::Slack;

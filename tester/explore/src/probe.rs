@@ -12,7 +12,7 @@ use wai::trace::{JsonDecoder, Problem, is_misspelling, nearest};
 use wai::{
     ActionClass, Batch, CheckId, Gate, Monitor, Program, Seconds, Status, Value, Verdict, What,
 };
-use wai_child::{Controller, Fault, FaultKind};
+use wai_harness::{Controller, Fault, FaultKind};
 
 use crate::Error;
 use crate::blame::History;
@@ -269,9 +269,7 @@ impl Probe<'_, '_> {
             let decoded = refuse_misspelling(program, &record).and_then(|()| {
                 self.worker.decoder.decode(record.to_string().as_bytes(), Some(time), batch)
             });
-            decoded.map_err(|Problem { cause, hint, .. }| {
-                garbage(cause + &hint.map(|hint| format!(" ({hint})")).unwrap_or_default())
-            })?;
+            decoded.map_err(|problem| garbage(problem.in_one_line()))?;
         }
         (sample.action, sample.answer) = (action, line);
         Ok(())

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use wai::program::Severity;
 use wai::trace::JsonDecoder;
 use wai::{CheckId, Detail, Monitor, Program};
-use wai_child::{Controller, FaultKind};
+use wai_harness::{Controller, FaultKind};
 
 use crate::adapt::Saved;
 use crate::blame::History;

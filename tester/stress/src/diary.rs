@@ -2,8 +2,8 @@
 
 use wai::model::Law;
 use wai::schema::{Kind, NANOS_PER_SECOND, Scalar};
+use wai_model::Menu;
 
-use crate::menu::Menu;
 use crate::search::Simulator;
 
 /// A smaller part of a log-likelihood is printed as zero.

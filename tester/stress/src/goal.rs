@@ -5,9 +5,9 @@ use std::sync::Arc;
 use wai::model::Judged;
 use wai::program::Severity;
 use wai::{Batch, CheckId, Detail, EventId, Monitor, Program, Status, Verdict, What};
+use wai_model::Menu;
 
 use crate::Error;
-use crate::menu::Menu;
 use crate::search::Step;
 
 /// What the user asks for.

@@ -7,7 +7,6 @@ mod goal;
 mod html;
 mod json;
 mod law;
-mod menu;
 mod outside;
 mod path;
 mod report;
@@ -15,14 +14,8 @@ mod search;
 
 pub use diary::Disturbance;
 pub use goal::Wanted;
-pub use menu::{Menu, Proposal};
 pub use path::{Finding, Path, Refusal};
 pub use report::{Hunted, Report, Test};
 pub use search::{Ending, Options};
-pub use wai::SearchError as Error;
-pub use wai_child::Process;
-
-/// A problem with a record, and its hint, in one line.
-fn explain(wai::trace::Problem { cause, hint, .. }: wai::trace::Problem) -> String {
-    cause + &hint.map(|hint| format!(" ({hint})")).unwrap_or_default()
-}
+pub use wai_harness::Process;
+pub use wai_harness::SearchError as Error;

@@ -7,11 +7,11 @@ use wai::trace::JsonDecoder;
 use wai::{
     Batch, CheckId, EventId, Fields, Monitor, Program, Seconds, Status, Value, Verdict, What,
 };
+use wai_model::Menu;
 
 use crate::Error;
 use crate::diary::{Diarist, Diary, Disturbance};
 use crate::goal::{Goal, breaks};
-use crate::menu::Menu;
 use crate::search::Run;
 
 /// An available action, and the hard checks that it violates.
@@ -203,7 +203,7 @@ fn replay(
     for line in trace.split_inclusive(|&byte| byte == b'\n') {
         decoder
             .decode(line, None, &mut batch)
-            .map_err(|it| Error::cannot_judge(crate::explain(it)))?;
+            .map_err(|it| Error::cannot_judge(wai::trace::Problem::in_one_line(it)))?;
     }
     let mut gate = monitor.start().map_err(Error::cannot_judge)?;
     gate.feed(&batch, &mut sink).and_then(|()| gate.finish(sink)).map_err(Error::cannot_judge)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use wai::{Detail, EventId, Monitor, Program};
-use wai_child::Controller;
+use wai_harness::Controller;
 
 use crate::Error;
 use crate::closed::Closed;

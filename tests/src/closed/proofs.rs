@@ -4,7 +4,7 @@ use wai::proof::{self, Options, Question};
 
 /// Each claim's status, with the times of its witness.
 fn claims(source: &str) -> Vec<(&'static str, Vec<i64>)> {
-    let answers = proof::verify(&wai::compile(source).unwrap(), &Options::default()).unwrap();
+    let answers = wai_verify::prove(&wai::compile(source).unwrap(), &Options::default()).unwrap();
     let claims = answers.iter().filter(|answer| answer.question == Question::Claim);
     let seconds = |record: &proof::Record| record.time / 1_000_000_000;
     claims.map(|it| (it.status.name(), it.witness.iter().map(seconds).collect())).collect()
@@ -45,7 +45,7 @@ fn a_trace_that_the_model_cannot_make_refutes_nothing() {
 /// The one refutation: whether it owns to being no path, and its witness's events and seconds.
 fn refutation(rules: &str) -> (bool, Vec<String>) {
     let source = format!("event step every 2 s\nvar x: f64 = 0\n{rules}");
-    let answers = proof::verify(&wai::compile(&source).unwrap(), &Options::default()).unwrap();
+    let answers = wai_verify::prove(&wai::compile(&source).unwrap(), &Options::default()).unwrap();
     let answer = answers.iter().find(|it| it.status.name() == "refuted").unwrap();
     let show =
         |it: &proof::Record| format!("{} {}", it.event.as_ref().unwrap(), it.time / 1_000_000_000);

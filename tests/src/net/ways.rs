@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use wai::proof::{self, Record};
+use wai::proof::Record;
 use wai_analysis::with_all_sharing;
 use wai_gate::{Detail, with_all_checks};
 
@@ -161,7 +161,7 @@ fn by_the_prover(
     };
     let traces: Vec<Vec<_>> =
         traces.iter().map(|it| it.iter().filter_map(record).collect()).collect();
-    let found = proof::crosscheck(program, &traces).map_err(|error| error.to_string())?;
+    let found = wai_verify::crosscheck(program, &traces).map_err(|error| error.to_string())?;
     counts.add("records given to the prover's executor", traces.iter().map(Vec::len).sum());
     counts.add("records that it followed", found.iter().map(|it| it.records).sum());
     Ok(found.into_iter().enumerate().find_map(|(trace, it)| Some((trace, it.difference?))))

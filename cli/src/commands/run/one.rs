@@ -4,10 +4,9 @@ use std::path::Path;
 
 use wai::history::History;
 use wai::program::QueryId;
-use wai::{
-    CsvRows, Detail, Folder, Health, Loaded, Program, Recording, Stretch, Summary, What, json,
-};
+use wai::{Detail, Folder, Health, Loaded, Program, Recording, Stretch, Summary, What, json};
 use wai_live::AuditLog;
+use wai_output::CsvRows;
 
 use super::{Job, judge, warning};
 use crate::output::{Failure, Format, Output, Problem};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tower_lsp_server::ls_types::DiagnosticSeverity;
 use wai::Program;
-use wai::proof::{self, Answer, Options, Standing};
+use wai::proof::{self, Answer, Options, SearchOptions, Standing, Totals};
 
 use super::{Cancel, Failure, Finding, JobKind, Outcome, WriteTest, run};
 use crate::server::Backend;
@@ -51,18 +51,12 @@ pub(super) async fn on_request(backend: &Backend, path: &str) -> Result<(String,
 
 fn prove(timeout: Duration) -> impl FnOnce(&Arc<Program>, &Cancel) -> Result<Outcome, Failure> {
     move |program, cancel| {
-        let proof = Options { timeout, cancel: cancel.0.clone().into(), ..Options::default() };
-        let options = wai_reach::Options { proof, memory: SEARCH_BYTES, ..Default::default() };
-        let outcomes = wai_reach::verify(program, &options)?.outcomes;
-        let answers: Vec<_> = outcomes.into_iter().map(|outcome| outcome.answer).collect();
-        let count = |status| {
-            answers.iter().filter(|it| it.status == status && !it.question.is_warning()).count()
-        };
-        let [proved, refuted, undecided] =
-            [Standing::Proved, Standing::Refuted, Standing::Undecided].map(count);
+        let options = Options { timeout, cancel: cancel.0.clone().into(), ..Options::default() };
+        let search = SearchOptions { memory: SEARCH_BYTES, ..SearchOptions::default() };
+        let answers = proof::verify_with(program, &options, search)?;
         Ok(Outcome {
             findings: answers.iter().flat_map(|answer| findings(program, answer)).collect(),
-            summary: format!("Proofs: {proved} proved, {refuted} refuted, {undecided} undecided"),
+            summary: format!("Proofs: {}", Totals::of(&answers)),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use wai_child::{Controller, Fault, FaultKind};
+use wai_harness::{Controller, Fault, FaultKind};
 
 use crate::Error;
 

@@ -14,13 +14,13 @@ use wai::{
     Batch, CheckId, Detail, EventId, Interests, ModelGate, ModelMonitor, Monitor, Program, Seconds,
     Value, Verdict, What,
 };
-use wai_child::Controller;
+use wai_harness::Controller;
+use wai_model::Menu;
 
 use self::answer::{Answer, Distribution};
 use self::line::Line;
 use crate::diary::{Diarist, Diary, Drawn, Series};
 use crate::goal::{Goal, Plan, Sighting, State, Wanted, validator};
-use crate::menu::Menu;
 use crate::search::{Noise, Run, Simulator, Step};
 use crate::{Error, law};
 
@@ -209,10 +209,12 @@ impl<'a> Outside<'a> {
         for mut record in answer.records {
             record["time"] = stamp.clone();
             let line = format!("{record}\n");
-            let decoded =
-                self.decoder.decode(line.as_bytes(), None, &mut batch).map_err(crate::explain)?;
+            let decoded = self
+                .decoder
+                .decode(line.as_bytes(), None, &mut batch)
+                .map_err(wai::trace::Problem::in_one_line)?;
             if let Some(event) = decoded.event {
-                self.decoder.require_read(event).map_err(crate::explain)?;
+                self.decoder.require_read(event).map_err(wai::trace::Problem::in_one_line)?;
                 self.has_come[event.0 as usize] = true;
             }
             self.time = Some(decoded.time);
