@@ -61,6 +61,25 @@ pub enum Shape {
     Boxes,
 }
 
+impl Shape {
+    /// What `draw.js` and `page.css` call it.
+    fn name(self) -> &'static str {
+        match self {
+            Shape::Line => "Line",
+            Shape::Points => "Points",
+            Shape::Rings => "Rings",
+            Shape::Band => "Band",
+            Shape::Steps => "Steps",
+            Shape::DashedSteps => "DashedSteps",
+            Shape::Samples => "Samples",
+            Shape::Limit => "Limit",
+            Shape::Mark => "Mark",
+            Shape::Spans => "Spans",
+            Shape::Boxes => "Boxes",
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Axis(Json);
 
@@ -166,7 +185,7 @@ impl Plot {
 
     /// Any shape, from an array of its rows with each float as [`number`] gives it.
     pub fn layer(mut self, shape: Shape, name: &str, ink: Ink, rows: Json) -> Plot {
-        let mut layer = json!({ "shape": format!("{shape:?}"), "name": name, "ink": ink.class() });
+        let mut layer = json!({ "shape": shape.name(), "name": name, "ink": ink.class() });
         layer["rows"] = rows;
         self.layers.push(layer);
         self

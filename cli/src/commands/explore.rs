@@ -170,14 +170,6 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 }
 
 impl Arguments {
-    /// The rules without blank lines and lines of comment, and then what `--set` changes.
-    fn rules_text(&self, loaded: &Loaded) -> String {
-        let lines = loaded.files.iter().flat_map(|file| file.text.lines()).map(str::trim);
-        let code = lines.filter(|line| !line.is_empty() && !line.starts_with("//"));
-        let sets = self.rules.overrides().iter().map(|(name, value)| format!("{name}={value}"));
-        code.map(str::to_owned).chain(sets).collect::<Vec<_>>().join("\n")
-    }
-
     fn explore(
         &self,
         loaded: &Loaded,
@@ -200,7 +192,7 @@ impl Arguments {
             checks: self.check.clone(),
             target: self.target.clone(),
             tolerance: self.tolerance,
-            rules_text: self.rules_text(loaded),
+            rules_text: wai_explore::rules_text(&loaded.files, self.rules.overrides()),
         };
         let bar = watch::budget_bar(self.budget, "calls");
         let show = |Status { calls, counterexamples, regions }| {
@@ -227,15 +219,7 @@ impl Arguments {
         out: &mut Output,
     ) -> Result<(), Problem> {
         if let Some(path) = &self.map {
-            let why_not = match saved {
-                _ if !map.has_judged() => Some("no action was judged".to_owned()),
-                Some(saved) if !map.is_retested => Some(format!(
-                    "not all its stimuli were sent again, which takes a budget of {}",
-                    saved.budget_to_retest()
-                )),
-                _ => None,
-            };
-            match why_not {
+            match map.why_not_to_save(saved) {
                 Some(why) => out.warning(&Problem::new(
                     "map-not-saved",
                     format!("{} is left untouched, since {why}", path.display()),

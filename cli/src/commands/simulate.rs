@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::value_parser;
 use wai::Seconds;
 use wai_simulate::{
-    Course, Ending, Error, Horizon, Outcome, Plan, Precision, Sweep, Watch, by_measure, crossings,
+    Course, Ending, Error, Experiment, Horizon, Outcome, Precision, Sweep, Watch, by_measure,
+    crossings,
 };
 
 use crate::files::{beside, cannot_write, refuse_clashes, replace};
@@ -72,17 +73,17 @@ impl From<Error> for Failure {
         match error {
             Error::Compile(error) => Failure::Compile(error),
             Error::Threads(_) => Problem::new("cannot-start", error).into(),
-            Error::Plan(_) => Problem::new("bad-option", error).into(),
+            Error::Experiment(_) => Problem::new("bad-option", error).into(),
             Error::Model(_) | Error::Run(_) => Problem::new("bad-model", error).into(),
         }
     }
 }
 
 impl Arguments {
-    fn plan(&self) -> Plan {
+    fn experiment(&self) -> Experiment {
         let runs = if self.precision.is_some() { MOST_RUNS_FOR_A_PRECISION } else { RUNS };
         let course = if self.html.is_some() { Course::Fine } else { Course::EndOnly };
-        Plan {
+        Experiment {
             ever: self.ever.clone(),
             expect: self.expect.clone(),
             overrides: self.rules.overrides().to_vec(),
@@ -99,34 +100,34 @@ impl Arguments {
 }
 
 pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure> {
-    let (loaded, plan) = (arguments.rules.load(out)?, arguments.plan());
+    let (loaded, experiment) = (arguments.rules.load(out)?, arguments.experiment());
     refuse_clashes(&loaded, &[], &[("html", &arguments.html)])?;
     if let Some(path) = &arguments.html {
         beside(path).map_err(|error| cannot_write(path, &error))?;
     }
     let stop = watch::interruption()?;
-    let bar = watch::budget_bar(plan.runs * plan.settings()?.len() as u64, "runs");
+    let bar = watch::budget_bar(experiment.runs * experiment.settings()?.len() as u64, "runs");
     bar.set_message("Ctrl-C shows what there is");
     let (mut outcomes, has_course) = (Vec::new(), arguments.every.is_some());
     let watch = Watch { stop: &stop, progress: &|runs| bar.inc(runs) };
-    let simulated = wai_simulate::simulate(&loaded.files, &plan, &watch, |outcome| {
-        bar.inc(plan.runs - outcome.runs);
+    let simulated = wai_simulate::simulate(&loaded.files, &experiment, &watch, |outcome| {
+        bar.inc(experiment.runs - outcome.runs);
         if out.format == Format::Json {
-            wai_simulate::write_outcome(&mut out.buffer, &plan, &outcome, has_course);
+            wai_simulate::write_outcome(&mut out.buffer, &experiment, &outcome, has_course);
             bar.suspend(|| out.flush());
         }
         outcomes.push(outcome);
     });
     bar.finish_and_clear();
     match out.format {
-        Format::Text => describe(out, &plan, &outcomes, has_course),
+        Format::Text => describe(out, &experiment, &outcomes, has_course),
         Format::Json => crossings(&outcomes)
             .iter()
             .for_each(|it| wai_simulate::write_crossing(&mut out.buffer, it)),
     }
     simulated?;
     if let Some(path) = &arguments.html {
-        replace(path, wai_simulate::page(&loaded.files[0].path, &plan, &outcomes))?;
+        replace(path, wai_simulate::page(&loaded.files[0].path, &experiment, &outcomes))?;
     }
     Ok(if outcomes.iter().any(|it| it.failed > 0) {
         Exit::Findings
@@ -137,10 +138,10 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     })
 }
 
-fn describe(out: &mut Output, plan: &Plan, outcomes: &[Outcome], has_course: bool) {
+fn describe(out: &mut Output, experiment: &Experiment, outcomes: &[Outcome], has_course: bool) {
     let Some(first) = outcomes.first() else { return };
-    let interval = format!("{} interval", plan.percent());
-    let names = plan.sweeps.iter().map(|sweep| sweep.name.as_str());
+    let interval = format!("{} interval", experiment.percent());
+    let names = experiment.sweeps.iter().map(|sweep| sweep.name.as_str());
     let headings = [""].into_iter().chain(names).chain(["time", "runs", "estimate", &interval, ""]);
     let mut table = Table::new(&Vec::from_iter(headings));
     for (measure, results) in by_measure(outcomes) {
@@ -171,5 +172,5 @@ fn describe(out: &mut Output, plan: &Plan, outcomes: &[Outcome], has_course: boo
         0 => out.palette.good("none failed"),
         _ => out.palette.bad(&format!("{failed} failed")),
     };
-    out.line(format!("{}{length} with seed {}: {verdict}", counted(runs, "run"), plan.seed));
+    out.line(format!("{}{length} with seed {}: {verdict}", counted(runs, "run"), experiment.seed));
 }

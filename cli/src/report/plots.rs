@@ -219,8 +219,6 @@ fn rounded(value: f64, digits: usize) -> f64 {
 
 fn brief(text: &str) -> String {
     const MAX_CHARACTERS: usize = 80;
-    match text.char_indices().nth(MAX_CHARACTERS) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(text),
-    }
+    let (start, dots) = wai::trace::shorten(text, MAX_CHARACTERS, "…");
+    printable(start) + dots
 }

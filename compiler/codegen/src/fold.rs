@@ -17,7 +17,7 @@ use crate::vector::is_lanewise;
 const UNROLL: i64 = 2;
 
 /// How a fold's body runs on vectors.
-struct Plan {
+struct VectorForm {
     /// `F32X4` if every float in it is exactly an `f32`, else `F64X2`.
     floats: Type,
     /// The body's bools and floats, in order.
@@ -35,7 +35,7 @@ impl Translator<'_> {
         });
         let totals: Vec<_> = totals.collect();
         // Only the scalar loop has checks.
-        if let Some(plan) = Plan::of(self.function, fold).filter(|_| !self.is_checked()) {
+        if let Some(plan) = VectorForm::of(self.function, fold).filter(|_| !self.is_checked()) {
             self.vector_loop(fold, &plan, index, &totals);
         }
         self.count_up(index, self.get(fold.len), 1, |this, at| {
@@ -106,7 +106,13 @@ impl Translator<'_> {
         self.b.def_var(total, new);
     }
 
-    fn vector_loop(&mut self, fold: &Fold, plan: &Plan, index: Variable, totals: &[Variable]) {
+    fn vector_loop(
+        &mut self,
+        fold: &Fold,
+        plan: &VectorForm,
+        index: Variable,
+        totals: &[Variable],
+    ) {
         let mut vectors = FxHashMap::default();
         for value in plan.invariants(self.function, fold) {
             let vector = self.splat(plan, self.get(value));
@@ -173,7 +179,7 @@ impl Translator<'_> {
         }
     }
 
-    fn splat(&mut self, plan: &Plan, scalar: clif::Value) -> clif::Value {
+    fn splat(&mut self, plan: &VectorForm, scalar: clif::Value) -> clif::Value {
         let (ty, lane) = match (self.b.func.dfg.value_type(scalar), plan.floats) {
             (types::F64, types::F32X4) => (plan.floats, self.b.ins().fdemote(types::F32, scalar)),
             (types::F64, _) => (plan.floats, scalar),
@@ -185,7 +191,7 @@ impl Translator<'_> {
     /// The value for the indices from `at + skipped` on.
     fn vector_step(
         &mut self,
-        plan: &Plan,
+        plan: &VectorForm,
         value: Value,
         at: clif::Value,
         skipped: i64,
@@ -224,15 +230,15 @@ impl Translator<'_> {
     }
 }
 
-impl Plan {
-    fn of(function: &Function, fold: &Fold) -> Option<Plan> {
+impl VectorForm {
+    fn of(function: &Function, fold: &Fold) -> Option<VectorForm> {
         let takes_lanes =
             |it: &Accumulator| it.op != FoldOp::Sum && function.ty(it.input) != Ty::Int;
         if !fold.accumulators.iter().all(takes_lanes) {
             return None;
         }
         let mut plan =
-            Plan { floats: types::F64X2, steps: Vec::new(), loads: FxHashMap::default() };
+            VectorForm { floats: types::F64X2, steps: Vec::new(), loads: FxHashMap::default() };
         let mut varying = FxHashSet::from_iter([fold.index]);
         for statement in &fold.body {
             let Stmt::Let(value) = *statement else { return None };

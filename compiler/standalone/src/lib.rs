@@ -45,7 +45,8 @@ pub struct Standalone {
     module: Module,
     detail: Detail,
     assumed: Vec<Assumed>,
-    /// Part of each symbol, so that a header does not link with the code of other rules.
+    /// A hash of the header and the C, as they are with a fingerprint of 0. It is part of each
+    /// symbol, so that a header does not link with the code of other rules.
     fingerprint: u64,
 }
 
@@ -55,8 +56,7 @@ impl Standalone {
         let (program, assumed) = capacity::fill_in(program, detail)?;
         let module = wai_lower::lower(&program, detail)?;
         module.validate().map_err(wai_codegen::Error::Faulty)?;
-        let fingerprint = Symbol::of(&format!("{module}{:?}{:?}", module.sites, program.schema)).0;
-        let built = Standalone { name, program, module, detail, assumed, fingerprint };
+        let mut built = Standalone { name, program, module, detail, assumed, fingerprint: 0 };
         let bytes = built.bytes();
         if bytes > MAX_STATE_BYTES {
             let events = built.program.schema.ids().map(|event| {
@@ -67,6 +67,7 @@ impl Standalone {
             let (largest, _) = owners.max_by_key(|(_, bytes)| *bytes).unwrap_or_default();
             return Err(Error::TooLarge { bytes, largest });
         }
+        built.fingerprint = Symbol::of(&(built.header() + &built.c())).0;
         Ok(built)
     }
 
@@ -102,7 +103,11 @@ impl Standalone {
 
     /// What the linker calls an entry.
     fn symbol(&self, entry: Entry) -> String {
-        let entry = format!("{entry:?}").to_lowercase();
+        let entry = match entry {
+            Entry::Feed => "feed",
+            Entry::Advance => "advance",
+            Entry::Finish => "finish",
+        };
         format!("{}_wai_{entry}_{:016x}", self.name, self.fingerprint)
     }
 }

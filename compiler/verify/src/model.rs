@@ -16,12 +16,12 @@ pub(crate) struct Model {
     pub program: Program,
     pub probed: Probed,
     /// One for each of the program's claims, unless it cannot be judged.
-    pub claims: Vec<Result<Claim, String>>,
+    pub claims: Vec<Result<ClaimChecks, String>>,
     conditions: Conditions,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Claim {
+pub(crate) struct ClaimChecks {
     /// Is reported where the claim fails.
     pub check: CheckId,
     /// Is reported as unknown where unknown inputs leave the claim open at a release.
@@ -148,7 +148,7 @@ fn assumed(program: &mut Program) -> ExprId {
     program.exprs.add(Expr::OrElse(all, always), Ty::Bool)
 }
 
-fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim {
+fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> ClaimChecks {
     let check = CheckId(program.checks.len() as u32);
     let Formula::Expr(formula) = claim.formula else { unreachable!("a claim is a condition") };
     let exprs = &mut program.exprs;
@@ -178,7 +178,7 @@ fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim 
     program.checks.push(claim.clone());
 
     if has_past || claim.gates.len() != 1 || claim.item.slicing.is_some() {
-        return Claim { check, blind: None };
+        return ClaimChecks { check, blind: None };
     }
     claim.formula = Formula::Expr(formula);
     claim.item.name.push('?');
@@ -186,7 +186,7 @@ fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> Claim 
     claim.item.steps =
         wai_program::Steps { events: claim.gates.clone(), is_explicit: true, ..Default::default() };
     program.checks.push(claim);
-    Claim { check, blind: Some(CheckId(check.0 + 1)) }
+    ClaimChecks { check, blind: Some(CheckId(check.0 + 1)) }
 }
 
 /// That the inputs of the expressions are known, apart from the fields of `action`. An input under

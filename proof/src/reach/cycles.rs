@@ -1,8 +1,8 @@
 //! Fair cycles of a product that its automaton accepts.
 //!
-//! A node stands for many real ones, which differ in how their agents are numbered. So what is
-//! enabled and taken in a component is told in the numbering of its first node, and whatever a
-//! cycle renumbers into one another counts as one.
+//! Under symmetry, one node stands for all those that differ only in how the agents are numbered.
+//! So the fair options that a component enables and takes are given in the numbering of its first
+//! node, and options that a cycle permutes into one another count as one.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -12,7 +12,7 @@ use wai_replay::bits;
 
 use crate::reach::graph::{Edge, Label, NONE};
 use crate::reach::product::{Product, Route, Step};
-use crate::reach::symmetry::{Order, Renamings};
+use crate::reach::symmetry::{Permutation, Renamings};
 
 /// A shorter lasso is looked for at this many nodes, and until this many edges have been seen.
 const MAX_ENTRIES: usize = 64;
@@ -26,7 +26,7 @@ pub struct Cycles<'a, 'b> {
     /// For each edge, whether it enables something that its component never takes.
     is_unfair: Vec<bool>,
     /// For each node, where the agents of its component's first node are.
-    orders: Vec<Option<Order>>,
+    orders: Vec<Option<Permutation>>,
     /// For each node, when it was found and the earliest that it reaches, from 1.
     numbers: Vec<(u32, u32)>,
     effort: usize,
@@ -59,7 +59,7 @@ pub fn routes(product: &Product<'_>, renamings: &mut Renamings<'_>) -> Vec<Route
     entries.sort_unstable();
     let mut routes = Vec::new();
     for &entry in entries.iter().take(MAX_ENTRIES) {
-        // A route with no cycle does not lift, so a fault here cannot pass for a proof.
+        // If a bug leaves no cycle, the empty route fails to replay, and the claim is undecided.
         routes.push(cycles.cycle(entry).map(|it| product.route(entry, &it)).unwrap_or_default());
         if cycles.effort > SHORTENING_EFFORT {
             break;
@@ -149,8 +149,8 @@ impl<'a> Cycles<'a, '_> {
             return false;
         }
         nodes.iter().for_each(|&node| self.orders[node as usize] = None);
-        self.orders[nodes[0] as usize] = Some(Order::SAME);
-        let (mut pending, mut steps) = (vec![(nodes[0], Order::SAME)], Vec::new());
+        self.orders[nodes[0] as usize] = Some(Permutation::SAME);
+        let (mut pending, mut steps) = (vec![(nodes[0], Permutation::SAME)], Vec::new());
         let (mut taken, mut loops) = (0, FxHashSet::default());
         while let Some((node, order)) = pending.pop() {
             steps.extend(self.inner(node));
@@ -175,7 +175,7 @@ impl<'a> Cycles<'a, '_> {
         }
         let mut is_changed = false;
         for &node in nodes {
-            let order = self.orders[node as usize].unwrap_or(Order::SAME);
+            let order = self.orders[node as usize].unwrap_or(Permutation::SAME);
             let taken = self.renamings.of(order).options(taken);
             steps.extend(self.inner(node).filter(|it| self.label(it.1).enabled & !taken != 0));
             is_changed |= !steps.is_empty();
@@ -188,7 +188,7 @@ impl<'a> Cycles<'a, '_> {
     fn cycle(&mut self, entry: u32) -> Option<Vec<Edge>> {
         let mut goals = vec![Goal::Return(entry)];
         loop {
-            let (mut cycle, mut order) = (Vec::<Edge>::new(), Order::SAME);
+            let (mut cycle, mut order) = (Vec::<Edge>::new(), Permutation::SAME);
             let (mut postponed, mut enabled, mut taken) = (u64::MAX, 0, 0);
             for &goal in &goals {
                 let at = cycle.last().map_or(entry, |edge| edge.to);

@@ -21,7 +21,7 @@ pub struct Setting<'a> {
     pub finite: &'a Finite,
     pub group: &'a Group,
     pub fairness: &'a Fairness,
-    /// Those to look for a dilemma of.
+    /// The actions among which to look for a dilemma.
     pub actions: Option<&'a Actions>,
     pub limits: &'a Limits,
     /// A bit for each atom that is asked about.
@@ -29,9 +29,9 @@ pub struct Setting<'a> {
     pub keeps_steps: bool,
 }
 
-/// Something that a state has, or that a step from it does.
+/// Something wrong with a state, or with a step from it, that the search reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum Symptom {
     DeadEnd,
     Dilemma,
     /// A step at which a check does not hold.
@@ -42,25 +42,25 @@ pub enum Sight {
     Unknown(usize),
 }
 
-impl Sight {
-    pub fn of(step: &Move<'_>) -> Option<Sight> {
+impl Symptom {
+    pub fn of(step: &Move<'_>) -> Option<Symptom> {
         let is_loss = |failure| matches!(failure, Failure::VarUnknown(_));
-        step.failure.map(|failure| if is_loss(failure) { Sight::Loss } else { Sight::Failure })
+        step.failure.map(|failure| if is_loss(failure) { Symptom::Loss } else { Symptom::Failure })
     }
 }
 
-/// The first state with each sight.
+/// The first state with each symptom.
 #[derive(Default)]
-pub struct Sights(Vec<(Sight, u32)>);
+pub struct Sights(Vec<(Symptom, u32)>);
 
 impl Sights {
-    pub fn first(&self, sight: Sight) -> Option<u32> {
-        self.0.iter().find(|it| it.0 == sight).map(|it| it.1)
+    pub fn first(&self, symptom: Symptom) -> Option<u32> {
+        self.0.iter().find(|it| it.0 == symptom).map(|it| it.1)
     }
 
-    fn note(&mut self, sight: Sight, state: u32) {
-        if self.first(sight).is_none() {
-            self.0.push((sight, state));
+    fn note(&mut self, symptom: Symptom, state: u32) {
+        if self.first(symptom).is_none() {
+            self.0.push((symptom, state));
         }
     }
 }
@@ -68,7 +68,7 @@ impl Sights {
 pub struct Explorer<'a> {
     setting: Setting<'a>,
     pub graph: Graph,
-    pub sights: Sights,
+    pub symptoms: Sights,
     /// How many states have been expanded, and how many steps those have.
     pub expanded: usize,
     steps: usize,
@@ -78,12 +78,12 @@ pub struct Explorer<'a> {
 struct Worker<'a> {
     stepper: Stepper,
     reducer: Reducer<'a>,
-    /// Of all its steps: their packed representatives, and their labels if steps are kept.
+    /// The packed representative that each step leads to. `labels` has their labels if steps are kept.
     packed: Vec<u64>,
     labels: Vec<Label>,
     /// For each of its states, the true atoms and the number of steps.
     states: Vec<(u64, usize)>,
-    sights: Sights,
+    symptoms: Sights,
 }
 
 impl<'a> Explorer<'a> {
@@ -92,7 +92,7 @@ impl<'a> Explorer<'a> {
         Explorer {
             setting,
             graph,
-            sights: Sights::default(),
+            symptoms: Sights::default(),
             expanded: 0,
             steps: 0,
             workers: Vec::new(),
@@ -117,7 +117,7 @@ impl<'a> Explorer<'a> {
                 packed: Vec::new(),
                 labels: Vec::new(),
                 states: Vec::new(),
-                sights: Sights::default(),
+                symptoms: Sights::default(),
             });
         }
         let (first, graph, setting) = (self.expanded, &self.graph, &self.setting);
@@ -135,7 +135,7 @@ impl<'a> Explorer<'a> {
 
     fn file(&mut self, worker: usize) {
         let (worker, graph) = (&mut self.workers[worker], &mut self.graph);
-        worker.sights.0.drain(..).for_each(|(sight, state)| self.sights.note(sight, state));
+        worker.symptoms.0.drain(..).for_each(|(symptom, state)| self.symptoms.note(symptom, state));
         let mut targets = worker.packed.chunks(self.setting.finite.words());
         let (mut labels, mut edges) = (worker.labels.iter(), Vec::new());
         for &(atoms, steps) in &worker.states {
@@ -165,7 +165,7 @@ impl Worker<'_> {
         ids: Range<u32>,
         threads: usize,
     ) -> Result<(), Stop> {
-        let Worker { stepper, reducer, packed, labels, states, sights } = self;
+        let Worker { stepper, reducer, packed, labels, states, symptoms } = self;
         let Setting { finite, fairness, limits, keeps_steps, .. } = *setting;
         let (mut state, mut next) = (vec![0; finite.slots().len()], vec![0; finite.slots().len()]);
         let (words, mut is_patient) = (finite.words(), limits.patience());
@@ -179,20 +179,20 @@ impl Worker<'_> {
             finite.unpack(graph.state(id), &mut state);
             let atoms = if setting.atoms == 0 { 0 } else { stepper.atoms(&state) };
             let unknown = stepper.unknown_atoms() & setting.atoms;
-            wai_replay::bits(unknown).for_each(|atom| sights.note(Sight::Unknown(atom), id));
+            wai_replay::bits(unknown).for_each(|atom| symptoms.note(Symptom::Unknown(atom), id));
             let untrue = setting.atoms & !atoms & !unknown;
-            wai_replay::bits(untrue).for_each(|atom| sights.note(Sight::False(atom), id));
+            wai_replay::bits(untrue).for_each(|atom| symptoms.note(Symptom::False(atom), id));
             if let Some(actions) = setting.actions
                 && actions.dilemma(stepper, &state)?.is_some()
             {
-                sights.note(Sight::Dilemma, id);
+                symptoms.note(Symptom::Dilemma, id);
             }
             let (before, mut possible, mut is_dead_end) = (packed.len() / words, 0, true);
             let keep = |_: usize, _: &[f64]| is_patient();
             stepper.successors_among(&state, keep, |step| {
                 is_dead_end = false;
-                let sight = Sight::of(step).inspect(|&sight| sights.note(sight, id));
-                if sight == Some(Sight::Loss) {
+                let symptom = Symptom::of(step).inspect(|&symptom| symptoms.note(symptom, id));
+                if symptom == Some(Symptom::Loss) {
                     return ControlFlow::Continue(());
                 }
                 next.copy_from_slice(step.state);
@@ -215,7 +215,7 @@ impl Worker<'_> {
             } else if packed.len() > most_steps * words {
                 return Err(Stop::Memory);
             } else if is_dead_end {
-                sights.note(Sight::DeadEnd, id);
+                symptoms.note(Symptom::DeadEnd, id);
             }
             // An option that the assumptions always rule out here must not make every run unfair.
             labels.iter_mut().skip(before).for_each(|label| label.enabled &= possible);

@@ -26,16 +26,17 @@ enum Part {
 /// Conjuncts of a claim that differ only in their atoms, such as one for each agent.
 #[derive(Clone, Debug)]
 pub struct Family {
-    /// Of the negation, which is the last.
+    /// The subformulas of the conjuncts' negation. The last is the whole.
     parts: Vec<Part>,
     /// Whether it is asked only at the start, and not at every step.
     pub is_at_start: bool,
-    /// The atoms of each conjunct.
+    /// For each conjunct its atoms, which are called its frame.
     pub frames: IndexSet<Vec<usize>, FxBuildHasher>,
 }
 
+/// A `prove` claim in the form in which it is searched.
 #[derive(Clone, Debug, Default)]
-pub struct Claim {
+pub struct Property {
     /// Among the program's claims.
     pub index: usize,
     pub families: Vec<Family>,
@@ -43,10 +44,10 @@ pub struct Claim {
     pub invariant: Option<usize>,
 }
 
-impl Claim {
-    pub fn new(index: usize, formula: &Ltl) -> Result<Claim, String> {
+impl Property {
+    pub fn new(index: usize, formula: &Ltl) -> Result<Property, String> {
         let invariant = if let Ltl::Atom(atom) = *formula { Some(atom) } else { None };
-        let mut claim = Claim { index, families: Vec::new(), invariant };
+        let mut claim = Property { index, families: Vec::new(), invariant };
         claim.split(formula, false).map(|()| claim)
     }
 
@@ -139,7 +140,7 @@ impl Negation {
     }
 }
 
-/// One way to meet some duties at a step. Each bit is a part.
+/// One way to meet some duties, the subformulas that must hold from this step. Each bit is a part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Split {
     next: u64,

@@ -7,7 +7,7 @@ use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use crate::reach::symmetry::Order;
+use crate::reach::symmetry::Permutation;
 
 /// States, and the nodes made of them, are numbered in 32 bits.
 pub const NONE: u32 = u32::MAX;
@@ -16,7 +16,7 @@ pub const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Label {
     /// Where each agent is in the representative of the next state.
-    pub order: Order,
+    pub order: Permutation,
     /// This and the next have a bit for each option of each fair choice.
     pub enabled: u64,
     pub taken: u64,

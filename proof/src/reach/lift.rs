@@ -8,10 +8,10 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashMap;
 use wai_model::{Failure, Move, Stepper};
 
-use crate::reach::explore::{Setting, Sight};
+use crate::reach::explore::{Setting, Symptom};
 use crate::reach::graph::{Edge, Graph};
 use crate::reach::product::Route;
-use crate::reach::symmetry::{Order, Renamings};
+use crate::reach::symmetry::{Permutation, Renamings};
 
 const MAX_STEPS: usize = 1_000_000;
 /// Once it has a run, a shorter one is looked for until this many steps have been tried.
@@ -62,7 +62,7 @@ impl Lifter<'_, '_> {
         let mut all = Vec::new();
         let visit = |step: &Move<'_>| {
             let (enabled, taken) = self.setting.fairness.of(step);
-            let is_loss = Sight::of(step) == Some(Sight::Loss);
+            let is_loss = Symptom::of(step) == Some(Symptom::Loss);
             all.push((Step::of(step), enabled, if is_loss { 0 } else { taken }));
             ControlFlow::Continue(())
         };
@@ -74,7 +74,7 @@ impl Lifter<'_, '_> {
     }
 
     /// The number of the state's representative, and where its agents are there.
-    fn place(&self, step: &Step) -> Option<(u32, Order)> {
+    fn place(&self, step: &Step) -> Option<(u32, Permutation)> {
         (!matches!(step.failure, Some(Failure::VarUnknown(_)))).then_some(())?;
         let (mut state, mut packed) = (step.state.clone(), vec![0; self.setting.finite.words()]);
         let order = self.setting.group.reducer().reduce(&mut state);
@@ -99,21 +99,23 @@ impl Lifter<'_, '_> {
         Some(steps)
     }
 
-    /// The shortest way that is known to a sight.
-    pub fn sight(&mut self, sight: Sight, id: u32) -> Option<Path> {
+    /// The shortest way that is known to a symptom.
+    pub fn symptom(&mut self, symptom: Symptom, id: u32) -> Option<Path> {
         let mut steps = self.approach(&Graph::path(&self.graph.parents, id))?;
         let state = steps.last()?.state.clone();
         let (atoms, unknown) = (self.stepper.atoms(&state), self.stepper.unknown_atoms());
-        let is_seen = match sight {
-            Sight::DeadEnd => self.steps(&state)?.is_empty(),
-            Sight::Dilemma => true,
-            Sight::False(atom) => (atoms | unknown) >> atom & 1 == 0,
+        let is_seen = match symptom {
+            Symptom::DeadEnd => self.steps(&state)?.is_empty(),
+            Symptom::Dilemma => true,
+            Symptom::False(atom) => (atoms | unknown) >> atom & 1 == 0,
             // The agents may be in another order here.
-            Sight::Unknown(_) => unknown & self.setting.atoms != 0,
-            Sight::Failure | Sight::Loss => {
+            Symptom::Unknown(_) => unknown & self.setting.atoms != 0,
+            Symptom::Failure | Symptom::Loss => {
                 let is_loss = |failure| matches!(failure, Failure::VarUnknown(_));
                 let mut all = self.steps(&state)?.into_iter().map(|step| step.0);
-                steps.push(all.find(|it| it.failure.map(is_loss) == Some(sight == Sight::Loss))?);
+                steps.push(
+                    all.find(|it| it.failure.map(is_loss) == Some(symptom == Symptom::Loss))?,
+                );
                 true
             }
         };
@@ -167,7 +169,13 @@ impl Lifter<'_, '_> {
         Some(Path { steps, loop_start: Some(first) })
     }
 
-    fn follow(&mut self, state: &[i64], order: &mut Order, edge: Edge, atoms: u64) -> Option<Step> {
+    fn follow(
+        &mut self,
+        state: &[i64],
+        order: &mut Permutation,
+        edge: Edge,
+        atoms: u64,
+    ) -> Option<Step> {
         let (label, renaming) = (self.graph.labels[edge.label as usize], self.renamings.of(*order));
         *order = order.then(label.order);
         let target = self.unpacked(self.graph.state(edge.to));
@@ -180,7 +188,7 @@ impl Lifter<'_, '_> {
         self.has_atoms(&step.state, *order, edge.to, atoms).then_some(step)
     }
 
-    fn has_atoms(&mut self, state: &[i64], order: Order, id: u32, atoms: u64) -> bool {
+    fn has_atoms(&mut self, state: &[i64], order: Permutation, id: u32, atoms: u64) -> bool {
         let (own, renaming) = (self.stepper.atoms(state), self.renamings.of(order));
         let theirs = self.graph.atoms[id as usize];
         self.stepper.unknown_atoms() & atoms == 0

@@ -31,12 +31,12 @@ use self::answers::Answers;
 use self::dilemma::Actions;
 use self::explore::Setting;
 use self::fairness::{Fairness, MAX_OPTIONS};
-use self::formula::Claim;
+use self::formula::Property;
 use self::limits::{Limits, Stop};
 use self::search::search;
 use self::symmetry::{Group, Subject, Symmetries};
 
-/// A `var` with more values than this may well give a model no end of states.
+/// A `var` with more values than this may give a model too many states to list.
 const WIDE: u64 = 1 << 16;
 
 /// How a finite model is searched.
@@ -153,7 +153,7 @@ pub fn is_own(program: &Program, event: EventId) -> bool {
         || program.model.as_ref().is_some_and(|model| [model.start, model.step].contains(&event))
 }
 
-/// A search sees only what the model makes, so nothing that moves it or judges it may depend on more.
+/// Refuses a model whose rules or checks depend on an event from outside, which no search sees.
 fn refuse_open(program: &Program) -> Result<(), String> {
     let is_judged = |check: &&Check| match check.severity {
         Severity::Hard => {
@@ -181,11 +181,11 @@ fn refuse_outside(program: &Program, item: &Item, roots: &[ExprId]) -> Result<()
 }
 
 /// The claim as a search takes it, or why none can.
-fn read(finite: &Finite, index: usize, fairness: Option<&Fairness>) -> Result<Claim, String> {
+fn read(finite: &Finite, index: usize, fairness: Option<&Fairness>) -> Result<Property, String> {
     let program = finite.model().program();
     let check = &program.claims[index];
     refuse_outside(program, &check.item, check.formula.roots())?;
-    let claim = Claim::new(index, finite.claims()[index].as_ref()?)?;
+    let claim = Property::new(index, finite.claims()[index].as_ref()?)?;
     let is_action = |&event: &EventId| program.schema[event].is_action;
     match claim.invariant.map(|atom| program.exprs.facts(finite.atoms()[atom])) {
         Some(facts) if facts.names.iter().any(is_action) => {

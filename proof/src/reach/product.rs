@@ -1,4 +1,4 @@
-//! The runs of the graph beside an automaton that looks for one which breaks a claim.
+//! The product of the state graph and the automaton that accepts the runs which break a claim.
 
 use crate::reach::formula::{Automaton, Family};
 use crate::reach::graph::{Adjacency, Edge, Graph, NONE};
@@ -34,7 +34,7 @@ pub struct Product<'a> {
     /// For each number of duties and each frame, the node of each state.
     index: Vec<Vec<u32>>,
     index_bytes: usize,
-    /// Of each state, on a shortest way to it.
+    /// For each state, the one before it on a shortest path.
     parents: Vec<u32>,
     /// A node at which the claim is broken whatever follows. The product is then incomplete.
     pub broken: Option<u32>,

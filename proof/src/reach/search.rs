@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use wai_model::{Move, Stepper};
 
-use crate::reach::explore::{Explorer, Setting, Sight};
-use crate::reach::formula::Claim;
+use crate::reach::explore::{Explorer, Setting, Symptom};
+use crate::reach::formula::Property;
 use crate::reach::lift::{Lifter, Path, Step};
 use crate::reach::limits::Stop;
 use crate::reach::product::Product;
@@ -46,7 +46,7 @@ struct Search<'a> {
     setting: Setting<'a>,
     subjects: &'a [Subject],
     /// Proves the symmetries, and says whether all were.
-    vouch: &'a mut dyn FnMut() -> bool,
+    prove_symmetries: &'a mut dyn FnMut() -> bool,
     explorer: Explorer<'a>,
     renamings: Renamings<'a>,
     stepper: Stepper,
@@ -57,12 +57,12 @@ struct Search<'a> {
 pub fn search(
     setting: Setting<'_>,
     subjects: &[Subject],
-    vouch: &mut dyn FnMut() -> bool,
+    prove_symmetries: &mut dyn FnMut() -> bool,
 ) -> Result<Findings, wai_model::ModelError> {
     let mut search = Search {
         setting,
         subjects,
-        vouch,
+        prove_symmetries,
         explorer: Explorer::new(setting),
         renamings: Renamings::new(setting.group, setting.fairness),
         stepper: setting.finite.stepper()?,
@@ -109,31 +109,31 @@ impl<'a> Search<'a> {
         self.drain()?;
         // Having seen every state, it also answers for dead ends.
         match self.review(true) {
-            Ok(()) | Err(Stop::Settled) => self.vouch(),
+            Ok(()) | Err(Stop::Settled) => self.prove_symmetries(),
             other => other,
         }
     }
 
-    fn vouch(&mut self) -> Result<(), Stop> {
-        if (self.vouch)() { Ok(()) } else { Err(Stop::Misguided) }
+    fn prove_symmetries(&mut self) -> Result<(), Stop> {
+        if (self.prove_symmetries)() { Ok(()) } else { Err(Stop::Misguided) }
     }
 
     /// Returns whether there is a state after it.
     fn note_start(&mut self, step: &Move<'_>) -> bool {
         self.findings.has_start = true;
-        let Some(sight) = Sight::of(step) else { return true };
+        let Some(symptom) = Symptom::of(step) else { return true };
         let Findings { failure, loss, .. } = &mut self.findings;
-        let found = if sight == Sight::Loss { loss } else { failure };
+        let found = if symptom == Symptom::Loss { loss } else { failure };
         found.get_or_insert_with(|| {
             Found::Broken(Path { steps: vec![Step::of(step)], loop_start: None })
         });
-        sight != Sight::Loss
+        symptom != Symptom::Loss
     }
 
     fn drain(&mut self) -> Result<(), Stop> {
         while self.explorer.pending() > 0 {
             if self.explorer.graph.len() > MAX_UNPROVED {
-                self.vouch()?;
+                self.prove_symmetries()?;
             }
             self.explorer.round()?;
             let looks = self.explorer.expanded >= self.next_look;
@@ -150,35 +150,39 @@ impl<'a> Search<'a> {
         Lifter { setting: *setting, graph: &explorer.graph, renamings, stepper, effort: 0 }
     }
 
-    /// A path that does not lift is the fault of a guess, unless all are proved.
+    /// `path` is `None` if the model could not replay what was found. A wrongly guessed symmetry is
+    /// then to blame, unless all of them can be proved.
     fn confirmed(&mut self, path: Option<Path>, kind: fn(Path) -> Found) -> Result<Found, Stop> {
-        path.map_or_else(|| self.vouch().map(|()| Found::Unconfirmed), |path| Ok(kind(path)))
+        path.map_or_else(
+            || self.prove_symmetries().map(|()| Found::Unconfirmed),
+            |path| Ok(kind(path)),
+        )
     }
 
-    fn seen(&mut self, sight: Sight) -> Result<Option<Found>, Stop> {
-        let Some(id) = self.explorer.sights.first(sight) else { return Ok(None) };
-        let kind = if let Sight::Unknown(_) = sight { Found::Unknown } else { Found::Broken };
-        let path = self.lifter().sight(sight, id);
+    fn seen(&mut self, symptom: Symptom) -> Result<Option<Found>, Stop> {
+        let Some(id) = self.explorer.symptoms.first(symptom) else { return Ok(None) };
+        let kind = if let Symptom::Unknown(_) = symptom { Found::Unknown } else { Found::Broken };
+        let path = self.lifter().symptom(symptom, id);
         self.confirmed(path, kind).map(Some)
     }
 
     fn review(&mut self, looks_for_cycles: bool) -> Result<(), Stop> {
         if self.findings.dead_end.is_none() {
-            self.findings.dead_end = self.seen(Sight::DeadEnd)?;
+            self.findings.dead_end = self.seen(Symptom::DeadEnd)?;
         }
         if self.findings.loss.is_none() {
-            self.findings.loss = self.seen(Sight::Loss)?;
+            self.findings.loss = self.seen(Symptom::Loss)?;
         }
         // Hard checks are left to the search whose symmetries keep them.
         let is_checked = self.subjects.iter().any(|it| matches!(it, Subject::Checks))
             || !crate::reach::has_checks(self.setting.finite.model().program());
         if self.findings.failure.is_none() && is_checked {
-            self.findings.failure = self.seen(Sight::Failure)?;
+            self.findings.failure = self.seen(Symptom::Failure)?;
         }
         for (at, subject) in self.subjects.iter().enumerate() {
             self.findings.found[at] = match subject {
                 _ if self.findings.found[at].is_some() => continue,
-                Subject::Dilemmas => self.seen(Sight::Dilemma)?,
+                Subject::Dilemmas => self.seen(Symptom::Dilemma)?,
                 Subject::Checks => self.findings.failure.clone().or(self.findings.loss.clone()),
                 Subject::Claim(claim) => self.claim(claim, looks_for_cycles)?,
             };
@@ -186,10 +190,10 @@ impl<'a> Search<'a> {
         if self.findings.found.iter().all(Option::is_some) { Err(Stop::Settled) } else { Ok(()) }
     }
 
-    fn claim(&mut self, claim: &Claim, looks_for_cycles: bool) -> Result<Option<Found>, Stop> {
-        let doubts = claim.atoms().into_iter().map(Sight::Unknown);
-        for sight in claim.invariant.map(Sight::False).into_iter().chain(doubts) {
-            if let Some(found) = self.seen(sight)? {
+    fn claim(&mut self, claim: &Property, looks_for_cycles: bool) -> Result<Option<Found>, Stop> {
+        let doubts = claim.atoms().into_iter().map(Symptom::Unknown);
+        for symptom in claim.invariant.map(Symptom::False).into_iter().chain(doubts) {
+            if let Some(found) = self.seen(symptom)? {
                 return Ok(Some(found));
             }
         }

@@ -20,7 +20,7 @@ pub struct Slot {
 
 /// Where a slot lies in the gate's state.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Home {
+pub(super) enum Storage {
     Byte(usize),
     Word(usize),
     /// When an event last came, of which a state keeps only whether it has.
@@ -28,9 +28,9 @@ pub(super) enum Home {
 }
 
 #[derive(Debug)]
-pub(super) struct Shape {
+pub(super) struct StateLayout {
     slots: Vec<Slot>,
-    pub homes: Vec<Home>,
+    pub storages: Vec<Storage>,
     /// For each slot: its word, its first bit there, and a mask as wide as it is.
     bits: Vec<(usize, u32, u64)>,
     words: usize,
@@ -42,7 +42,7 @@ pub(super) struct Shape {
 #[derive(Clone, Debug)]
 pub struct Finite {
     model: Model,
-    shape: Arc<Shape>,
+    shape: Arc<StateLayout>,
 }
 
 impl Finite {
@@ -76,20 +76,23 @@ impl Finite {
         }
         let vars = program.vars.iter().zip(&map.vars).map(|(var, cell)| {
             let range = if var.scalar.kind == Kind::Bool { (0, 1) } else { int_range(&var.scalar) };
-            (Slot { name: var.name.clone(), low: range.0, high: range.1 }, home_of(cell))
+            (Slot { name: var.name.clone(), low: range.0, high: range.1 }, storage_of(cell))
         });
         let hidden = map.others.iter().filter(|cell| is_kept(&cell.owner, cell.role)).map(|cell| {
-            let home = home_of(cell);
+            let storage = storage_of(cell);
             let (low, high) =
-                if matches!(home, Home::Word(_)) { (i64::MIN, i64::MAX) } else { (0, 1) };
-            (Slot { name: format!("{} ({})", cell.owner, cell.role), low, high }, home)
+                if matches!(storage, Storage::Word(_)) { (i64::MIN, i64::MAX) } else { (0, 1) };
+            (Slot { name: format!("{} ({})", cell.owner, cell.role), low, high }, storage)
         });
-        let (slots, homes): (Vec<_>, _) = vars.chain(hidden).unzip();
+        let (slots, storages): (Vec<_>, _) = vars.chain(hidden).unzip();
         let (bits, words) = packing(&slots);
-        Ok(Finite { shape: Arc::new(Shape { slots, homes, bits, words, claims, atoms }), model })
+        Ok(Finite {
+            shape: Arc::new(StateLayout { slots, storages, bits, words, claims, atoms }),
+            model,
+        })
     }
 
-    /// For its draws and its traces. Its own runs take every `var` to be known.
+    /// The underlying model, for its draws and its traces. A run of it assumes that every `var` is known.
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -143,11 +146,11 @@ fn int_range(scalar: &wai_schema::Scalar) -> (i64, i64) {
     if scalar.kind.is_float() { (i64::MIN, i64::MAX) } else { scalar.int_range() }
 }
 
-fn home_of(cell: &StateCell) -> Home {
+fn storage_of(cell: &StateCell) -> Storage {
     match cell.role {
-        _ if cell.is_bool => Home::Byte(cell.offset),
-        "time" => Home::Stamp(cell.offset),
-        _ => Home::Word(cell.offset),
+        _ if cell.is_bool => Storage::Byte(cell.offset),
+        "time" => Storage::Stamp(cell.offset),
+        _ => Storage::Word(cell.offset),
     }
 }
 

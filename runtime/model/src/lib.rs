@@ -24,7 +24,7 @@ pub use self::finite::{Finite, Slot};
 pub use self::law::Law;
 pub use self::ltl::Ltl;
 pub use self::menu::{Menu, Proposal};
-use self::record::Script;
+use self::record::DrawLayout;
 pub use self::run::{Failure, Run, Snapshot, Stepped};
 pub use self::stepper::{Move, Stepper};
 
@@ -67,7 +67,7 @@ impl Default for Options {
 #[derive(Clone, Debug)]
 pub struct Model {
     monitor: ModelMonitor,
-    script: Arc<Script>,
+    layout: Arc<DrawLayout>,
 }
 
 impl Model {
@@ -88,8 +88,8 @@ impl Model {
         detail: Detail,
         interests: &Interests,
     ) -> Result<Model, ModelError> {
-        let script = Arc::new(Script::of(&program)?);
-        Ok(Model { monitor: ModelMonitor::compile(program, detail, interests)?, script })
+        let layout = Arc::new(DrawLayout::of(&program)?);
+        Ok(Model { monitor: ModelMonitor::compile(program, detail, interests)?, layout })
     }
 
     pub fn program(&self) -> &Arc<Program> {
@@ -98,12 +98,12 @@ impl Model {
 
     /// In nanoseconds.
     pub fn period(&self) -> i64 {
-        self.script.model.period
+        self.layout.model.period
     }
 
     /// Those of the start, then those of a step, in the order in which they are made.
     pub fn draws(&self) -> &[Draw] {
-        &self.script.model.draws
+        &self.layout.model.draws
     }
 
     /// A run that has yet to start.
@@ -115,10 +115,10 @@ impl Model {
     /// number for each of [`Model::draws`], as [`Run::drawn`] has. A draw that is not made is
     /// unknown.
     pub fn event_of(&self, step: u64, drawn: &[f64]) -> (EventId, Vec<(String, Value)>) {
-        let (phase, program) = (self.script.phase(step), self.program());
+        let (phase, program) = (self.layout.phase(step), self.program());
         let mut record = phase.blank.clone();
         for at in phase.draws.clone().filter(|&at| !drawn[at].is_nan()) {
-            self.script.places[at].write(&mut record, drawn[at]);
+            self.layout.places[at].write(&mut record, drawn[at]);
         }
         let fields =
             RecordRef::new(&record, &program.symbols).to_values(&program.schema[phase.event]);
@@ -128,7 +128,7 @@ impl Model {
     /// Appends the same as a line of a trace.
     pub fn write_line(&self, out: &mut Vec<u8>, step: u64, drawn: &[f64]) {
         let (event, fields) = self.event_of(step, drawn);
-        out.extend(format!("{{\"time\":{},\"event\":", Seconds(self.script.time(step))).as_bytes());
+        out.extend(format!("{{\"time\":{},\"event\":", Seconds(self.layout.time(step))).as_bytes());
         write_text(out, &self.program().schema[event].name);
         for (name, value) in &fields {
             out.push(b',');

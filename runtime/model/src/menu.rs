@@ -1,4 +1,4 @@
-//! The available actions, of which a dilemma leaves none.
+//! The actions that a controller can choose from. A state in which none is allowed is a dilemma.
 
 use serde_json::{Value as Json, json};
 use wai_gate::{Monitor, What};
@@ -6,7 +6,7 @@ use wai_program::{Program, Severity};
 use wai_schema::{Batch, EventId, Kind, Shape, Slot};
 use wai_trace::{JsonDecoder, Problem};
 
-/// Each is judged at every step.
+/// The most actions in a menu, since each is judged at every step.
 pub const MAX_OPTIONS: usize = 1024;
 
 #[derive(Clone)]
@@ -47,8 +47,9 @@ impl Menu {
         Ok(Menu { proposals: proposals.collect::<Result<_, String>>()? })
     }
 
-    /// The gate refuses such an action in every state, and finds its checks unknown, which would
-    /// hide every dilemma. `monitor` has [`wai_gate::Detail::Causes`].
+    /// Refuses a menu in which a field is outside its domain. The gate would find that action's
+    /// checks unknown in every state, which would hide every dilemma.
+    /// `monitor` has [`wai_gate::Detail::Causes`].
     pub fn refuse_invalid(self, monitor: &Monitor) -> Result<Menu, String> {
         for (number, Proposal { action, record, batch }) in (1..).zip(&self.proposals) {
             let (action, mut invalid) = (&monitor.program().schema[*action], Vec::new());

@@ -8,9 +8,9 @@ use wai_schema::{Batch, EventId, Kind, Shape, Slot, Symbol, Value, encoding};
 
 use super::{Law, ModelError};
 
-/// What it takes to make the events of a model.
+/// The records of a model's start and step, and where each draw goes in them.
 #[derive(Debug)]
-pub(super) struct Script {
+pub(super) struct DrawLayout {
     pub model: wai_program::Model,
     /// The start, then the step.
     phases: [Phase; 2],
@@ -34,7 +34,8 @@ pub(super) struct Layer {
     pub draws: Range<usize>,
     /// For layer 0, what [`Question::Laws`] would answer.
     constants: Vec<f64>,
-    /// Its first draws, as far as they are such. Most noise is, and takes no decoding at each step.
+    /// The leading draws that have a constant normal law. Most noise does, and its law then need
+    /// not be decoded at each step.
     pub fixed_normals: Vec<FixedNormal>,
 }
 
@@ -56,8 +57,8 @@ pub(super) struct Place {
     answer: Range<usize>,
 }
 
-impl Script {
-    pub fn of(program: &Program) -> Result<Script, ModelError> {
+impl DrawLayout {
+    pub fn of(program: &Program) -> Result<DrawLayout, ModelError> {
         let model = program.model.clone().ok_or(ModelError::NoModel)?;
         let (initial, mut places) = (model.draws.partition_point(|it| it.is_initial), Vec::new());
         let phases = [(model.start, 0..initial), (model.step, initial..model.draws.len())];
@@ -93,7 +94,7 @@ impl Script {
             }
             Ok::<_, ModelError>(Phase { event, blank: batch.bytes().to_vec(), draws, layers })
         });
-        Ok(Script { phases: [start?, step?], model, places })
+        Ok(DrawLayout { phases: [start?, step?], model, places })
     }
 
     #[inline]
@@ -138,7 +139,7 @@ pub(super) fn bad_law(draw: &Draw, reason: String) -> ModelError {
 }
 
 impl Layer {
-    /// What [`Script::law`] takes. `record` has the draws of earlier layers.
+    /// What [`DrawLayout::law`] takes. `record` has the draws of earlier layers.
     #[inline]
     pub fn answer<'a>(
         &'a self,
@@ -248,7 +249,7 @@ fn unknown(slot: &Slot) -> Value {
     }
 }
 
-/// As many as [`Question::Laws`] gives. Only those that are constants mean anything.
+/// A draw's parameters, in the order of [`Question::Laws`]. Only the constant ones are valid.
 fn constant_parameters(program: &Program, draw: &Draw) -> Vec<f64> {
     let values = draw.parameters.iter().map(|&id| match program.exprs[id] {
         Expr::Const(Constant::Float(bits)) => f64::from_bits(bits),

@@ -6,7 +6,7 @@ use wai_gate::{Judged, ModelGate, Outcome, Question, Status, Verdict, What};
 use wai_program::{CheckId, Program, Severity, VarId};
 use wai_schema::Batch;
 
-use super::record::{FixedNormal, Script};
+use super::record::{DrawLayout, FixedNormal};
 use super::{Law, Model, ModelError};
 
 /// What makes a step a bad one.
@@ -68,7 +68,7 @@ pub struct Snapshot {
 #[derive(Debug)]
 pub struct Run {
     program: Arc<Program>,
-    script: Arc<Script>,
+    layout: Arc<DrawLayout>,
     gate: ModelGate,
     steps: u64,
     record: Vec<u8>,
@@ -80,7 +80,7 @@ impl Run {
     pub(super) fn new(model: &Model) -> Result<Run, ModelError> {
         Ok(Run {
             program: model.program().clone(),
-            script: model.script.clone(),
+            layout: model.layout.clone(),
             gate: model.monitor.start()?,
             steps: 0,
             record: Vec::new(),
@@ -97,8 +97,8 @@ impl Run {
         mut draw: impl FnMut(usize, &Law<'_>) -> f64,
         mut sink: impl FnMut(&Verdict<'_>),
     ) -> Result<Stepped, ModelError> {
-        let Run { program, script, gate, record, drawn, answer, .. } = self;
-        let (time, mut stepped) = (script.time(self.steps), Stepped::FINE);
+        let Run { program, layout, gate, record, drawn, answer, .. } = self;
+        let (time, mut stepped) = (layout.time(self.steps), Stepped::FINE);
         let mut hear = |verdict: &Verdict<'_>| {
             stepped.note(program, verdict);
             sink(verdict);
@@ -107,29 +107,29 @@ impl Run {
         if is_due(gate) {
             gate.approach(time, &mut hear)?;
         }
-        script.begin(self.steps, record);
+        layout.begin(self.steps, record);
         drawn.fill(f64::NAN);
-        for layer in &script.phase(self.steps).layers {
+        for layer in &layout.phase(self.steps).layers {
             let (mut at, fixed) = (layer.draws.start, &layer.fixed_normals);
             for (&FixedNormal { mean, sd, offset }, drawn) in fixed.iter().zip(&mut drawn[at..]) {
                 *drawn = draw(at, &Law::Normal { mean, sd });
                 if !drawn.is_finite() {
-                    return Err(script.impossible(at, *drawn));
+                    return Err(layout.impossible(at, *drawn));
                 }
                 record[offset..offset + 8].copy_from_slice(&drawn.to_le_bytes());
                 at += 1;
             }
             let answer = layer.answer(gate, record, answer)?;
             for at in layer.draws.clone().skip(fixed.len()) {
-                let Some(law) = script.law(at, answer)? else { continue };
+                let Some(law) = layout.law(at, answer)? else { continue };
                 if matches!(law, Law::Choice { enabled: 0, .. }) {
                     return Ok(Stepped { is_possible: false, ..stepped });
                 }
                 drawn[at] = draw(at, &law);
                 if !law.can_give(drawn[at]) {
-                    return Err(script.impossible(at, drawn[at]));
+                    return Err(layout.impossible(at, drawn[at]));
                 }
-                script.places[at].write(record, drawn[at]);
+                layout.places[at].write(record, drawn[at]);
             }
         }
         gate.feed_record(record, &mut hear)?;

@@ -7,8 +7,8 @@ use wai_gate::{ModelGate, Question, Snapshot};
 use wai_program::Program;
 use wai_schema::Batch;
 
-use super::finite::{Home, Shape};
-use super::record::Script;
+use super::finite::{StateLayout, Storage};
+use super::record::DrawLayout;
 use super::{Failure, Judged, Law, Model, ModelError, Stepped};
 
 /// The stamp of an event that has not come.
@@ -29,7 +29,7 @@ pub struct Move<'a> {
 
 #[derive(Debug)]
 pub struct Stepper {
-    script: Arc<Script>,
+    layout: Arc<DrawLayout>,
     walk: Walk,
     /// One for each layer.
     answers: Vec<Vec<f64>>,
@@ -43,7 +43,7 @@ pub struct Stepper {
 #[derive(Debug)]
 struct Walk {
     program: Arc<Program>,
-    shape: Arc<Shape>,
+    shape: Arc<StateLayout>,
     gate: ModelGate,
     /// The gate's state before the step, and whether the gate has left it.
     before: Snapshot,
@@ -60,13 +60,13 @@ type Keep<'a> = &'a mut dyn FnMut(usize, &[f64]) -> bool;
 type Visit<'a> = &'a mut dyn FnMut(&Move<'_>) -> ControlFlow<()>;
 
 impl Stepper {
-    pub(super) fn new(model: &Model, shape: Arc<Shape>) -> Result<Stepper, ModelError> {
+    pub(super) fn new(model: &Model, shape: Arc<StateLayout>) -> Result<Stepper, ModelError> {
         let (mut gate, draws) = (model.monitor.start()?, model.draws().len());
         gate.approach(0, |_| {})?;
         let origin = gate.save();
         let walk = Walk {
             program: model.program().clone(),
-            state: vec![0; shape.homes.len()],
+            state: vec![0; shape.storages.len()],
             shape,
             gate,
             before: origin.clone(),
@@ -76,9 +76,9 @@ impl Stepper {
             enabled: vec![0; draws],
             odometer: Vec::new(),
         };
-        let answers = vec![Vec::new(); model.script.phase(1).layers.len().max(1)];
+        let answers = vec![Vec::new(); model.layout.phase(1).layers.len().max(1)];
         let (truths, judgement) = (Vec::new(), Vec::new());
-        Ok(Stepper { script: model.script.clone(), walk, answers, truths, judgement, origin })
+        Ok(Stepper { layout: model.layout.clone(), walk, answers, truths, judgement, origin })
     }
 
     /// Visits each start, until `visit` breaks.
@@ -147,26 +147,26 @@ impl Stepper {
     }
 
     fn moves(&mut self, step: u64, keep: Keep<'_>, visit: Visit<'_>) -> Result<(), ModelError> {
-        let Stepper { script, walk, answers, .. } = self;
-        script.begin(step, &mut walk.record);
+        let Stepper { layout, walk, answers, .. } = self;
+        layout.begin(step, &mut walk.record);
         walk.drawn.fill(f64::NAN);
         walk.enabled.fill(0);
         walk.odometer.clear();
-        walk.vary(script, &script.phase(step).layers, answers, keep, visit).map(drop)
+        walk.vary(layout, &layout.phase(step).layers, answers, keep, visit).map(drop)
     }
 }
 
 impl Walk {
     fn go_to(&mut self, state: &[i64]) {
         let before = self.before.bytes_mut().expect("a finite model's host owns its `var`s");
-        for (home, &value) in self.shape.homes.iter().zip(state) {
-            let (at, word) = match *home {
-                Home::Byte(at) => {
+        for (storage, &value) in self.shape.storages.iter().zip(state) {
+            let (at, word) = match *storage {
+                Storage::Byte(at) => {
                     before[at] = u8::from(value != 0);
                     continue;
                 }
-                Home::Word(at) => (at, value),
-                Home::Stamp(at) => (at, if value == 0 { NEVER } else { 0 }),
+                Storage::Word(at) => (at, value),
+                Storage::Stamp(at) => (at, if value == 0 { NEVER } else { 0 }),
             };
             before[at..at + 8].copy_from_slice(&word.to_le_bytes());
         }
@@ -182,7 +182,7 @@ impl Walk {
     /// Goes through the outcomes of the first layer, and for each through those of the others.
     fn vary(
         &mut self,
-        script: &Script,
+        layout: &DrawLayout,
         layers: &[super::record::Layer],
         answers: &mut [Vec<f64>],
         keep: Keep<'_>,
@@ -197,21 +197,21 @@ impl Walk {
         let (answer, first) =
             (layer.answer(&mut self.gate, &self.record, buffer)?, self.odometer.len());
         for at in layer.draws.clone() {
-            let Some(law) = script.law(at, answer)? else { continue };
+            let Some(law) = layout.law(at, answer)? else { continue };
             self.enabled[at] = if let Law::Choice { enabled, .. } = law { enabled } else { 0 };
             self.odometer.push((at, 0));
         }
         let (mut wheel, mut least) = (first, 0);
         loop {
             if let Some(&(at, _)) = self.odometer.get(wheel) {
-                let law = script.law(at, answer)?;
-                if law.is_some_and(|law| self.turn(script, wheel, &law, least)) {
+                let law = layout.law(at, answer)?;
+                if law.is_some_and(|law| self.turn(layout, wheel, &law, least)) {
                     let is_kept = keep(at, &self.drawn);
                     (wheel, least) =
                         if is_kept { (wheel + 1, 0) } else { (wheel, self.odometer[wheel].1 + 1) };
                     continue;
                 }
-            } else if self.vary(script, later, answers, keep, visit)?.is_break() {
+            } else if self.vary(layout, later, answers, keep, visit)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
             if wheel == first {
@@ -220,7 +220,7 @@ impl Walk {
             (wheel, least) = (wheel - 1, self.odometer[wheel - 1].1 + 1);
         }
         for (at, _) in self.odometer.drain(first..) {
-            script.places[at].erase(&mut self.record);
+            layout.places[at].erase(&mut self.record);
             (self.drawn[at], self.enabled[at]) = (f64::NAN, 0);
         }
         Ok(ControlFlow::Continue(()))
@@ -228,14 +228,14 @@ impl Walk {
 
     /// Moves a draw to its first outcome from `least` on, if it has one.
     #[inline]
-    fn turn(&mut self, script: &Script, wheel: usize, law: &Law<'_>, least: u64) -> bool {
+    fn turn(&mut self, layout: &DrawLayout, wheel: usize, law: &Law<'_>, least: u64) -> bool {
         let all = law.candidates().unwrap_or_default();
         let Some(outcome) = (least.max(all.start)..all.end).find(|&it| law.has_outcome(it)) else {
             return false;
         };
         let at = self.odometer[wheel].0;
         (self.odometer[wheel].1, self.drawn[at]) = (outcome, outcome as f64);
-        script.places[at].write(&mut self.record, outcome as f64);
+        layout.places[at].write(&mut self.record, outcome as f64);
         true
     }
 
@@ -249,11 +249,11 @@ impl Walk {
         }
         let after = self.gate.state();
         let word = |at: usize| after[at..].first_chunk().map_or(0, |it| i64::from_le_bytes(*it));
-        for (home, value) in self.shape.homes.iter().zip(&mut self.state) {
-            *value = match *home {
-                Home::Byte(at) => after[at].into(),
-                Home::Word(at) => word(at),
-                Home::Stamp(at) => (word(at) != NEVER).into(),
+        for (storage, value) in self.shape.storages.iter().zip(&mut self.state) {
+            *value = match *storage {
+                Storage::Byte(at) => after[at].into(),
+                Storage::Word(at) => word(at),
+                Storage::Stamp(at) => (word(at) != NEVER).into(),
             };
         }
         let (Walk { state, drawn, enabled, .. }, Stepped { failure, is_blocked, .. }) =

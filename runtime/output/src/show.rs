@@ -135,10 +135,10 @@ fn plain(value: &Value) -> String {
         Value::Bool(value) => value.to_string(),
         Value::Int(value) => value.to_string(),
         Value::Float(value) => float(*value),
-        Value::Text(text) => match text.char_indices().nth(MAX_CHARACTERS) {
-            Some((end, _)) => format!("{:?}...", &text[..end]),
-            None => format!("{text:?}"),
-        },
+        Value::Text(text) => {
+            let (start, dots) = wai_trace::shorten(text, MAX_CHARACTERS, "...");
+            format!("{start:?}{dots}")
+        }
         Value::Unknown | Value::List(_) | Value::Record(_) => "unknown".to_owned(),
     }
 }

@@ -34,11 +34,11 @@ struct Arrival {
 pub(crate) struct Arrivals {
     /// One for each event.
     events: Vec<Arrival>,
-    /// The trace's declared events so far.
+    /// How many declared events the trace has had so far.
     steps: u64,
     /// The trace's first stamp.
     pub start: Option<i64>,
-    /// Its latest.
+    /// The trace's latest stamp.
     pub now: i64,
 }
 
@@ -91,7 +91,7 @@ impl Arrivals {
         events.chain(ticks).sum()
     }
 
-    /// A deadline is no step, so a step before it is one at which all was well.
+    /// Whether the verdict was given at a step, and not at a deadline between two steps.
     pub fn is_step(&self, steps: &Steps, verdict: &Verdict<'_>) -> bool {
         verdict.step.is_some()
             || steps.periods.iter().any(|period| self.elapsed(verdict.time) % period == 0)

@@ -10,7 +10,7 @@ use wai_schema::{Batch, EventId};
 
 use crate::arrivals::{Arrivals, Stamp};
 use crate::episode::{Episode, Topic};
-use crate::masks::{Legend, bits};
+use crate::masks::{MaskLayout, bits};
 use crate::report::{Happened, Report};
 use crate::tally::{STATUSES, Summary};
 
@@ -55,19 +55,20 @@ pub(crate) fn topic_index(program: &Program, topic: Topic) -> usize {
 
 /// The episodes of one topic.
 #[derive(Clone, Copy, Debug, Default)]
-struct Thread {
+struct TopicState {
     episodes: u64,
     /// The verdicts in those episodes.
     shown: u64,
-    /// All its verdicts, unless the tally or [`Interest`] counts them.
+    /// All its verdicts, unless the tally or [`ProposalFilter`] counts them.
     seen: u64,
     /// The index of its open episode in [`Folder::queue`].
     open: Option<usize>,
 }
 
-/// The occasions on which an episode must recur to go on.
+/// When an episode's verdict must come again for the episode to go on: at each proposal of an
+/// action, or at each step of an item. `Once` is for a verdict that is an episode by itself.
 #[derive(Clone, Copy, Debug)]
-enum Pace<'p> {
+enum Occasions<'p> {
     Proposals(EventId),
     Steps(&'p Steps),
     Once,
@@ -76,17 +77,17 @@ enum Pace<'p> {
 #[derive(Debug)]
 struct Entry<'p> {
     episode: Episode<'p>,
-    pace: Pace<'p>,
-    /// How many of those occasions had come at its latest verdict.
+    occasions: Occasions<'p>,
+    /// How many of its `occasions` had come by its latest verdict.
     position: u64,
     /// Its count when it was last handed out.
-    told: u64,
+    reported_count: u64,
 }
 
 /// Which verdicts on an action's proposals can still begin or extend an episode.
 #[derive(Debug, Default)]
-struct Interest {
-    legend: Legend,
+struct ProposalFilter {
+    layout: MaskLayout,
     /// For each 64 checks: the hard ones, those wanted if violated, and those wanted if unknown.
     words: Vec<[u64; 3]>,
     has_enough_modified: bool,
@@ -102,9 +103,9 @@ pub struct Folder<'p> {
     arrivals: Arrivals,
     /// Worked out for the first episode.
     silence: Option<Silence<'p>>,
-    threads: Vec<Thread>,
+    topic_states: Vec<TopicState>,
     /// One for each event.
-    actions: Vec<Interest>,
+    actions: Vec<ProposalFilter>,
     /// In the order in which they began.
     queue: Vec<Entry<'p>>,
     ready: usize,
@@ -118,8 +119,8 @@ impl<'p> Folder<'p> {
             limit,
             arrivals: Arrivals::new(program),
             silence: None,
-            threads: topics(program).map(|_| Thread::default()).collect(),
-            actions: program.schema.ids().map(|_| Interest::default()).collect(),
+            topic_states: topics(program).map(|_| TopicState::default()).collect(),
+            actions: program.schema.ids().map(|_| ProposalFilter::default()).collect(),
             queue: Vec::new(),
             ready: 0,
         }
@@ -160,17 +161,17 @@ impl<'p> Folder<'p> {
         for mut entry in std::mem::take(&mut self.queue) {
             let topic = entry.episode.topic;
             // A tick at the latest stamp has yet to fire.
-            let position = self.position(entry.pace, self.arrivals.now.saturating_sub(1));
+            let position = self.position(entry.occasions, self.arrivals.now.saturating_sub(1));
             let slack = u64::from(entry.episode.first.opened.is_some());
             if entry.episode.is_open {
                 entry.episode.is_open =
                     !is_last && position.is_some_and(|now| now <= entry.position + slack);
-                self.thread(topic).open = entry.episode.is_open.then_some(self.queue.len());
+                self.state(topic).open = entry.episode.is_open.then_some(self.queue.len());
             }
             let episode = &mut entry.episode;
-            if !episode.is_sequel || (!episode.is_open && episode.count > entry.told) {
+            if !episode.is_sequel || (!episode.is_open && episode.count > entry.reported_count) {
                 visit(episode);
-                (episode.is_sequel, entry.told) = (true, episode.count);
+                (episode.is_sequel, entry.reported_count) = (true, episode.count);
             }
             if episode.is_open {
                 self.queue.push(entry);
@@ -181,7 +182,7 @@ impl<'p> Folder<'p> {
     /// How many verdicts of each topic lay past the limit. `summary` must be of the same verdicts,
     /// apart from those in its warm-up.
     pub fn left_out(&self, summary: &Summary) -> impl Iterator<Item = (Topic, u64)> {
-        topics(self.program).zip(&self.threads).filter_map(move |(topic, thread)| {
+        topics(self.program).zip(&self.topic_states).filter_map(move |(topic, state)| {
             let seen = match topic {
                 Topic::Check(CheckId(id), status) => {
                     let [all, early] = [&summary.counts, &summary.warmup]
@@ -189,9 +190,9 @@ impl<'p> Folder<'p> {
                     all - early
                 }
                 Topic::Modified(action) => self.actions[action.0 as usize].modified,
-                _ => thread.seen,
+                _ => state.seen,
             };
-            (seen > thread.shown).then(|| (topic, seen - thread.shown))
+            (seen > state.shown).then(|| (topic, seen - state.shown))
         })
     }
 
@@ -201,39 +202,39 @@ impl<'p> Folder<'p> {
     }
 
     #[inline]
-    fn thread(&mut self, topic: Topic) -> &mut Thread {
+    fn state(&mut self, topic: Topic) -> &mut TopicState {
         let index = self.index(topic);
-        &mut self.threads[index]
+        &mut self.topic_states[index]
     }
 
     #[inline]
     fn wants(&self, topic: Topic) -> bool {
-        let thread = &self.threads[self.index(topic)];
-        thread.episodes < self.limit || thread.open.is_some()
+        let state = &self.topic_states[self.index(topic)];
+        state.episodes < self.limit || state.open.is_some()
     }
 
-    fn position(&self, pace: Pace<'_>, time: i64) -> Option<u64> {
-        match pace {
-            Pace::Proposals(action) => Some(self.actions[action.0 as usize].proposals),
-            Pace::Steps(steps) => Some(self.arrivals.count(steps, time)),
-            Pace::Once => None,
+    fn position(&self, occasions: Occasions<'_>, time: i64) -> Option<u64> {
+        match occasions {
+            Occasions::Proposals(action) => Some(self.actions[action.0 as usize].proposals),
+            Occasions::Steps(steps) => Some(self.arrivals.count(steps, time)),
+            Occasions::Once => None,
         }
     }
 
     /// Extends the topic's open episode or begins another, and returns whether it wants more.
     /// `copy` lets the topics of one verdict share their report.
     fn add(&mut self, topic: Topic, verdict: &Verdict<'_>, copy: &mut Option<Rc<Report>>) -> bool {
-        let pace = match verdict.what {
-            What::Action(action) => Pace::Proposals(action.action),
-            What::Check { check, .. } => Pace::Steps(&self.program[check].item.steps),
-            What::Emit { rule, .. } => Pace::Steps(&self.program[rule].item.steps),
-            _ => Pace::Once,
+        let occasions = match verdict.what {
+            What::Action(action) => Occasions::Proposals(action.action),
+            What::Check { check, .. } => Occasions::Steps(&self.program[check].item.steps),
+            What::Emit { rule, .. } => Occasions::Steps(&self.program[rule].item.steps),
+            _ => Occasions::Once,
         };
-        let (position, index) = (self.position(pace, verdict.time), self.index(topic));
-        let thread = &mut self.threads[index];
-        if let Some(entry) = thread.open.map(|at| &mut self.queue[at]) {
-            let is_step = match pace {
-                Pace::Steps(steps) => self.arrivals.is_step(steps, verdict),
+        let (position, index) = (self.position(occasions, verdict.time), self.index(topic));
+        let state = &mut self.topic_states[index];
+        if let Some(entry) = state.open.map(|at| &mut self.queue[at]) {
+            let is_step = match occasions {
+                Occasions::Steps(steps) => self.arrivals.is_step(steps, verdict),
                 _ => true,
             };
             let follows = position.filter(|&now| now <= entry.position + u64::from(is_step));
@@ -241,33 +242,38 @@ impl<'p> Folder<'p> {
                 entry.position = position;
                 (entry.episode.last_time, entry.episode.last_step) = (verdict.time, verdict.step);
                 entry.episode.count += 1;
-                thread.shown += 1;
+                state.shown += 1;
                 return true;
             }
-            (entry.episode.is_open, thread.open) = (false, None);
+            (entry.episode.is_open, state.open) = (false, None);
         }
-        if thread.episodes >= self.limit {
+        if state.episodes >= self.limit {
             return false;
         }
-        thread.episodes += 1;
-        thread.shown += 1;
-        thread.open = Some(self.queue.len());
+        state.episodes += 1;
+        state.shown += 1;
+        state.open = Some(self.queue.len());
         let first = copy.get_or_insert_with(|| Rc::new(Report::new(self.program, verdict))).clone();
         let silence = self.silence.get_or_insert_with(|| Silence::of(self.program));
         let episode = Episode::new(self.program, &self.arrivals, silence, topic, first, verdict);
-        self.queue.push(Entry { episode, pace, position: position.unwrap_or(0), told: 0 });
+        self.queue.push(Entry {
+            episode,
+            occasions,
+            position: position.unwrap_or(0),
+            reported_count: 0,
+        });
         self.ready += 1;
         true
     }
 
     #[cold]
     fn learn_checks(&mut self, action: &ActionVerdict<'_>) {
-        let legend = Legend::new(action.checks);
+        let layout = MaskLayout::new(action.checks);
         let is_hard = |id: CheckId| !matches!(self.program[id].severity, Severity::Soft { .. });
         let words =
-            (0..legend.words()).map(|index| [legend.word(index, is_hard), !0, !0]).collect();
-        let interest = &mut self.actions[action.action.0 as usize];
-        (interest.legend, interest.words) = (legend, words);
+            (0..layout.words()).map(|index| [layout.word(index, is_hard), !0, !0]).collect();
+        let filter = &mut self.actions[action.action.0 as usize];
+        (filter.layout, filter.words) = (layout, words);
     }
 
     #[inline(never)]
@@ -291,7 +297,7 @@ impl<'p> Folder<'p> {
             }
         }
         if is_unexplained {
-            self.thread(Topic::Blocked(action.action)).seen += 1;
+            self.state(Topic::Blocked(action.action)).seen += 1;
             self.add(Topic::Blocked(action.action), verdict, &mut copy);
         } else if action.outcome() == Outcome::Modified {
             self.actions[id].has_enough_modified =
@@ -330,7 +336,7 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
             return self.record_proposal(verdict, action);
         }
         let Some(topic) = Topic::of(self.folder.program, &verdict.what) else { return };
-        self.folder.thread(topic).seen += 1;
+        self.folder.state(topic).seen += 1;
         if self.folder.wants(topic) {
             self.folder.arrivals.catch_up(&mut self.stamps, verdict);
             self.folder.add(topic, verdict, &mut None);
@@ -366,24 +372,24 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
     #[inline(always)]
     fn record_proposal(&mut self, verdict: &Verdict<'_>, action: &ActionVerdict<'_>) {
         let id = action.action.0 as usize;
-        if !self.folder.actions[id].legend.fits(action.checks) {
+        if !self.folder.actions[id].layout.fits(action.checks) {
             self.folder.learn_checks(action);
         }
-        let interest = &mut self.folder.actions[id];
+        let filter = &mut self.folder.actions[id];
         let (failed, unknown) = (action.failed(), action.unknown());
         let (mut hard_failed, mut wanted) = (0, 0);
-        for (index, [hard, if_violated, if_unknown]) in interest.words.iter().enumerate() {
+        for (index, [hard, if_violated, if_unknown]) in filter.words.iter().enumerate() {
             let (failed, unknown) = (failed.word(index), unknown.word(index));
             hard_failed |= failed & hard;
             wanted |= failed & !unknown & if_violated | unknown & if_unknown;
         }
         let is_modified = action.outcome() == Outcome::Modified;
         let is_unexplained = (action.outcome() == Outcome::Blocked) & (hard_failed == 0);
-        interest.proposals += 1;
-        interest.modified += u64::from(is_modified);
+        filter.proposals += 1;
+        filter.modified += u64::from(is_modified);
         // The opaque sum keeps the compiler from testing each part with a branch of its own.
         let reasons =
-            u64::from(is_unexplained) + u64::from(is_modified & !interest.has_enough_modified);
+            u64::from(is_unexplained) + u64::from(is_modified & !filter.has_enough_modified);
         if std::hint::black_box(wanted | reasons) != 0 {
             self.folder.arrivals.catch_up(&mut self.stamps, verdict);
             self.folder.add_proposal(verdict, action, is_unexplained);

@@ -3,19 +3,20 @@
 
 use wai_program::CheckId;
 
-/// The checks that the bits of an action's masks stand for.
+/// Which check each bit of an action's masks stands for.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Legend {
+pub(crate) struct MaskLayout {
     ids: Vec<CheckId>,
-    /// Where the gate last kept the same list.
+    /// The address of the gate's own copy of `ids`, so that [`MaskLayout::fits`] need not compare them.
     address: usize,
 }
 
-impl Legend {
-    pub fn new(ids: &[CheckId]) -> Legend {
-        Legend { ids: ids.to_vec(), address: ids.as_ptr().addr() }
+impl MaskLayout {
+    pub fn new(ids: &[CheckId]) -> MaskLayout {
+        MaskLayout { ids: ids.to_vec(), address: ids.as_ptr().addr() }
     }
 
+    /// Whether a verdict with these checks has this layout.
     #[inline]
     pub fn fits(&mut self, ids: &[CheckId]) -> bool {
         let address = ids.as_ptr().addr();
@@ -68,9 +69,9 @@ impl Backlog {
         self.len == BACKLOG_WORDS
     }
 
-    pub fn drain(&mut self, legend: &Legend, mut count: impl FnMut(CheckId)) {
+    pub fn drain(&mut self, layout: &MaskLayout, mut count: impl FnMut(CheckId)) {
         for &(index, word) in &self.words[..std::mem::take(&mut self.len)] {
-            bits(word).for_each(|bit| count(legend.ids[index * 64 + bit]));
+            bits(word).for_each(|bit| count(layout.ids[index * 64 + bit]));
         }
     }
 }

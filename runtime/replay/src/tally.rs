@@ -5,7 +5,7 @@ use wai_program::{CheckId, Program, Severity};
 use wai_schema::Batch;
 
 use crate::finding::{Finding, Policy};
-use crate::masks::{Backlog, Legend};
+use crate::masks::{Backlog, MaskLayout};
 use crate::warmup::{Lasting, Warmup};
 
 /// How often one check did not hold.
@@ -165,7 +165,7 @@ impl Summary {
 
 #[derive(Clone, Debug, Default)]
 struct ActionBacklog {
-    legend: Legend,
+    layout: MaskLayout,
     violated: Backlog,
     unknown: Backlog,
 }
@@ -174,13 +174,13 @@ impl ActionBacklog {
     #[cold]
     fn learn_checks(&mut self, checks: &[CheckId], counts: &mut Counts) {
         self.drain(counts);
-        self.legend = Legend::new(checks);
+        self.layout = MaskLayout::new(checks);
     }
 
     #[inline(never)]
     fn drain(&mut self, counts: &mut Counts) {
-        self.violated.drain(&self.legend, |check| counts.add(check, Status::Violated));
-        self.unknown.drain(&self.legend, |check| counts.add(check, Status::Unknown));
+        self.violated.drain(&self.layout, |check| counts.add(check, Status::Violated));
+        self.unknown.drain(&self.layout, |check| counts.add(check, Status::Unknown));
     }
 }
 
@@ -273,11 +273,11 @@ impl<'p> Tally<'p> {
             self.record_rescue(action);
         }
         let backlog = &mut self.backlogs[action.action.0 as usize];
-        if !backlog.legend.fits(action.checks) {
+        if !backlog.layout.fits(action.checks) {
             backlog.learn_checks(action.checks, &mut self.counts);
         }
         let (failed, unknown) = (action.failed(), action.unknown());
-        for index in 0..backlog.legend.words() {
+        for index in 0..backlog.layout.words() {
             let (failed, unknown) = (failed.word(index), unknown.word(index));
             let is_full = backlog.violated.push(index, failed & !unknown);
             if (unknown != 0 && backlog.unknown.push(index, unknown)) || is_full {

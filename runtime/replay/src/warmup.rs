@@ -128,14 +128,16 @@ impl<'p> Warmup<'p> {
         *latest = Some(moment).max(*latest);
     }
 
-    /// An occurrence, a missed obligation, a match and a row are over as soon as they happen.
+    /// Whether the failure lasts until the check's next step. An event's occurrence, a missed
+    /// obligation, a match and a row do not: they are over as soon as they happen.
     fn is_state(&self, check: CheckId, verdict: &Verdict<'_>) -> bool {
         let Formula::Expr(formula) = self.program[check].formula else { return false };
         let facts = self.program.exprs.facts(formula);
         !facts.has_future && (facts.occurs.is_empty() || verdict.step.is_none())
     }
 
-    /// The gate says nothing of a step at which a check holds.
+    /// Whether the check was judged again in the warm-up after `moment`. If so it held there,
+    /// since the gate reports only the steps at which it does not.
     fn has_step_after(&self, check: CheckId, moment: Moment) -> bool {
         let steps = &self.program[check].item.steps;
         let elapsed = moment.0 - self.start.unwrap_or(moment.0);

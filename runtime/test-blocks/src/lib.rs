@@ -57,8 +57,9 @@ pub fn run_test(monitor: &Monitor, test: &Test) -> Result<Vec<TestFailure>, Buil
             Happened::Resume(_) => false,
             _ => halted,
         });
-        let scene = Scene { program, happened: &happened, is_halted: was_halted };
-        let unmet = line.expectations.iter().filter(|(_, expectation)| !scene.meets(expectation));
+        let observed = Observed { program, happened: &happened, is_halted: was_halted };
+        let unmet =
+            line.expectations.iter().filter(|(_, expectation)| !observed.meets(expectation));
         let expectations: Vec<_> = unmet.map(|(location, _)| location.clone()).collect();
         if !expectations.is_empty() {
             failures.push(TestFailure::Unmet { expectations, happened });
@@ -85,13 +86,13 @@ fn play(gate: &mut Gate, line: &TestLine, is_last: bool) -> Result<Vec<Report>, 
 }
 
 /// What one line's expectations are about.
-struct Scene<'a> {
+struct Observed<'a> {
     program: &'a Program,
     happened: &'a [Report],
     is_halted: bool,
 }
 
-impl Scene<'_> {
+impl Observed<'_> {
     fn meets(&self, expectation: &Expectation) -> bool {
         let mut all = self.happened.iter().map(|report| &report.what);
         match expectation {

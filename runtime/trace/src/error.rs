@@ -76,13 +76,21 @@ impl From<io::Error> for Problem {
 
 /// A user's text in backquotes, shortened and with control characters made visible.
 pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
-    const MAX_BYTES: usize = 120;
+    const MAX_CHARACTERS: usize = 120;
+    // The text may be huge, and a character has at most four bytes.
     let text = text.as_ref();
+    let text = String::from_utf8_lossy(&text[..text.len().min(4 * (MAX_CHARACTERS + 1))]);
+    let (start, dots) = shorten(&text, MAX_CHARACTERS, "...");
     let mut shown = String::from("`");
-    for c in String::from_utf8_lossy(&text[..text.len().min(MAX_BYTES)]).chars() {
+    for c in start.chars() {
         if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
-    shown + if text.len() > MAX_BYTES { "...`" } else { "`" }
+    shown + dots + "`"
+}
+
+/// At most the first `max` characters of a text, and then `mark` if there were more, or else "".
+pub fn shorten<'t, 'm>(text: &'t str, max: usize, mark: &'m str) -> (&'t str, &'m str) {
+    text.char_indices().nth(max).map_or((text, ""), |(end, _)| (&text[..end], mark))
 }
 
 impl fmt::Display for Place {

@@ -21,7 +21,7 @@ pub use bag::{LogChannel, LogReader, LogWriter};
 pub use cdr::{
     CdrDecoder, Malformed, Stamp, encode_cdr, frame_id_slot, message_definition, restamp_cdr,
 };
-pub use error::{Place, Problem, TraceError};
+pub use error::{Place, Problem, TraceError, shorten};
 pub use json::{Decoded, JsonDecoder};
 pub use names::{is_misspelling, nearest};
 pub use search::{Found, find_recordings, is_recording_name};

@@ -1,6 +1,7 @@
 //! The adaptation operator: a saved map, and what has changed since.
 
 use serde_json::{Value as Json, json};
+use wai::SourceFile;
 
 use crate::Error;
 use crate::cover::cover;
@@ -41,7 +42,25 @@ fn signature(space: &Space) -> Json {
     json!({"inputs": inputs.collect::<Vec<_>>(), "outputs": space.outputs.iter().map(|output| &output.name).collect::<Vec<_>>()})
 }
 
+/// What a saved map keeps of its rules, to tell whether a later round has the same: the files
+/// without blank lines and lines of comment, and then the constants that were overridden.
+pub fn rules_text(files: &[SourceFile], overrides: &[(String, String)]) -> String {
+    let lines = files.iter().flat_map(|file| file.text.lines()).map(str::trim);
+    let code = lines.filter(|line| !line.is_empty() && !line.starts_with("//"));
+    let sets = overrides.iter().map(|(name, value)| format!("{name}={value}"));
+    code.map(str::to_owned).chain(sets).collect::<Vec<_>>().join("\n")
+}
+
 impl Map {
+    /// Why this map must not be saved over `saved`, the one that it started from, or as a new one.
+    pub fn why_not_to_save(&self, saved: Option<&Saved>) -> Option<String> {
+        if !self.has_judged() {
+            return Some("no action was judged".to_owned());
+        }
+        let budget = saved.filter(|_| !self.is_retested)?.budget_to_retest();
+        Some(format!("not all its stimuli were sent again, which takes a budget of {budget}"))
+    }
+
     /// The text that [`Saved::read`] reads.
     pub fn save(&self) -> String {
         let boxes = |regions: &[Region]| -> Json {
@@ -114,7 +133,7 @@ impl Saved {
     }
 
     /// The least budget on which all its stimuli are sent again.
-    pub fn budget_to_retest(&self) -> u64 {
+    fn budget_to_retest(&self) -> u64 {
         CALLS_PER_REPLAY * self.probes.len() as u64
     }
 

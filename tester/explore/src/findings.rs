@@ -7,7 +7,7 @@ use wai_harness::Fault;
 use crate::hunt::Goal;
 use crate::map::Counterexample;
 use crate::probe::Sample;
-use crate::round::Order;
+use crate::round::Assignment;
 use crate::space::{Point, distance};
 use crate::tester::Job;
 
@@ -76,10 +76,10 @@ impl Findings {
     }
 
     /// The next catch to shrink or lead to place, given the round's `orders` so far.
-    pub fn follow_up(&mut self, orders: &[Order]) -> Option<Order> {
+    pub fn follow_up(&mut self, orders: &[Assignment]) -> Option<Assignment> {
         if let Some((run, goal)) = self.catches.pop_front() {
             let steps = run.len() as u64;
-            return Some(Order::new(Job::Shrink(run, goal), steps * (steps + 14)));
+            return Some(Assignment::new(Job::Shrink(run, goal), steps * (steps + 14)));
         }
         let examples = &self.examples;
         self.leads.retain(|(lead, _)| {
@@ -103,7 +103,7 @@ impl Findings {
         near.sort_by(|a, b| distance(&a.1, &lead.point).total_cmp(&distance(&b.1, &lead.point)));
         // Among many inputs, those that do not matter make nearness a poor guide.
         near.truncate(1 + lead.point.len().min(15));
-        Some(Order { tactic, ..Order::new(Job::Place(lead, near), 48) })
+        Some(Assignment { tactic, ..Assignment::new(Job::Place(lead, near), 48) })
     }
 
     pub fn unoutlined(&self) -> Option<usize> {

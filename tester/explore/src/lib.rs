@@ -25,7 +25,7 @@ mod tester;
 #[cfg(test)]
 mod tests;
 
-pub use adapt::{Change, Saved};
+pub use adapt::{Change, Saved, rules_text};
 pub use map::{Counterexample, Map, Region};
 pub use page::percent;
 pub use probe::Class;

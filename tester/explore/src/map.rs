@@ -100,7 +100,7 @@ pub struct Map {
     /// Whether the saved map was judged by other rules, so that no change is the controller's.
     pub has_other_rules: bool,
     /// Whether every stimulus of the saved map, if there is one, was sent again.
-    pub is_retested: bool,
+    pub(crate) is_retested: bool,
 }
 
 impl Map {

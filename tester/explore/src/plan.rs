@@ -3,7 +3,7 @@
 use crate::adapt::CALLS_PER_REPLAY;
 use crate::partition::{Cell, Evidence, Partition, error_bound, samples_for, tolerance};
 use crate::probe::Class;
-use crate::round::Order;
+use crate::round::Assignment;
 use crate::space::Bounds;
 use crate::swarm::Swarm;
 use crate::tester::Job;
@@ -21,7 +21,7 @@ const AUDITS_FROM: [f64; 2] = [0.5, 0.88];
 const REDRAW_FROM: f64 = 0.65;
 
 impl Swarm<'_> {
-    pub fn plan(&mut self) -> Vec<Order> {
+    pub fn plan(&mut self) -> Vec<Assignment> {
         let (mut left, mut orders) = (self.options.budget - self.tally.calls, Vec::new());
         let wanting = self
             .partition
@@ -52,9 +52,12 @@ impl Swarm<'_> {
                         let allowance = allowance.min(
                             spare.unwrap_or(left).max(hunt.steps as u64 + hunt.scouts.len() as u64),
                         );
-                        Order { tactic: Some(tactic), ..Order::new(Job::Hunt(hunt), allowance) }
+                        Assignment {
+                            tactic: Some(tactic),
+                            ..Assignment::new(Job::Hunt(hunt), allowance)
+                        }
                     }
-                    _ => Order::new(Job::Scout, 32),
+                    _ => Assignment::new(Job::Scout, 32),
                 },
             };
             (order.seed, order.allowance) = (self.rng.u64(..), order.allowance.min(left));
@@ -67,7 +70,7 @@ impl Swarm<'_> {
     }
 
     /// The saved stimuli, on up to a third of the budget.
-    fn replay(&self, orders: &[Order]) -> Option<Order> {
+    fn replay(&self, orders: &[Assignment]) -> Option<Assignment> {
         let probes = self
             .saved
             .filter(|_| orders.is_empty())?
@@ -77,7 +80,7 @@ impl Swarm<'_> {
         let points: Vec<_> =
             probes.skip(self.tally.replayed).map(|probe| probe.1.clone()).collect();
         let count = points.len() as u64;
-        (count > 0).then(|| Order::new(Job::Replay(points), count))
+        (count > 0).then(|| Assignment::new(Job::Replay(points), count))
     }
 
     fn share(&self, calls: u64) -> f64 {
@@ -91,13 +94,13 @@ impl Swarm<'_> {
 
     /// An outline costs more than a hunt, so it waits while hunts still pay. It also comes one a
     /// round, since it may show other counterexamples to be of the same failure.
-    fn outline(&mut self, orders: &[Order]) -> Option<Order> {
+    fn outline(&mut self, orders: &[Assignment]) -> Option<Assignment> {
         let spent = self.share(self.tally.calls);
         let is_due = (self.is_dry() || spent >= OUTLINES_FROM) && spent < AUDITS_FROM[1];
         let is_first = !orders.iter().any(|order| matches!(order.job, Job::Outline(..)));
         let at = self.findings.unoutlined().filter(|_| is_due && is_first)?;
         self.findings.examples[at].is_outlined = true;
-        Some(Order::new(
+        Some(Assignment::new(
             Job::Outline(at, self.findings.examples[at].clone()),
             26 * self.space.inputs.len() as u64,
         ))
@@ -110,23 +113,25 @@ impl Swarm<'_> {
     }
 
     /// Spends the reserve that no cell needs on the loosest bound, one audit a round.
-    fn tighten(&self, left: u64, orders: &[Order]) -> Option<Order> {
+    fn tighten(&self, left: u64, orders: &[Assignment]) -> Option<Assignment> {
         let cells = self.partition.as_ref()?.cells.iter().enumerate();
         let doubt = |cell: &Cell| cell.bounds.volume() * error_bound(cell.clean);
         let (at, _) = cells
             .filter(|(_, cell)| !cell.is_mixed)
             .max_by(|a, b| doubt(a.1).total_cmp(&doubt(b.1)))?;
         let is_due = left <= self.reserve() && orders.is_empty();
-        self.audit(at).filter(|_| is_due).map(|order| Order { allowance: SPARE_AUDIT, ..order })
+        self.audit(at)
+            .filter(|_| is_due)
+            .map(|order| Assignment { allowance: SPARE_AUDIT, ..order })
     }
 
-    fn audit(&self, at: usize) -> Option<Order> {
+    fn audit(&self, at: usize) -> Option<Assignment> {
         let cell = &self.partition.as_ref()?.cells[at];
         let epsilon = self
             .shepherd
             .epsilon(error_bound(cell.clean), tolerance(cell.class, self.options.epsilon));
         let calls = samples_for(epsilon).saturating_sub(cell.clean).max(1);
-        Some(Order::new(
+        Some(Assignment::new(
             Job::Audit { cell: at, bounds: cell.bounds.clone(), class: cell.class },
             calls,
         ))

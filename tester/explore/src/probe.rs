@@ -250,7 +250,8 @@ impl Probe<'_, '_> {
         sample: &mut Sample,
     ) -> Result<(), Fault> {
         let garbage = |why: String| {
-            let start: String = String::from_utf8_lossy(&line).trim().chars().take(80).collect();
+            let text = String::from_utf8_lossy(&line);
+            let (start, _) = wai::trace::shorten(text.trim(), 80, "");
             Fault::new(FaultKind::Garbage, format!("{why}, in the answer `{start}`"))
         };
         let answer = parse_value(&line).map_err(|error| garbage(format!("not JSON: {error}")))?;

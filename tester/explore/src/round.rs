@@ -5,7 +5,8 @@ use fastrand::Rng;
 use crate::probe::{Log, Probe, Setting, Worker};
 use crate::tester::{Job, Yield};
 
-pub(crate) struct Order {
+/// A job for one tester, with its seed and its share of the budget.
+pub(crate) struct Assignment {
     pub job: Job,
     pub seed: u64,
     pub allowance: u64,
@@ -15,9 +16,9 @@ pub(crate) struct Order {
     pub tactic: Option<usize>,
 }
 
-impl Order {
-    pub fn new(job: Job, allowance: u64) -> Order {
-        Order { job, seed: 0, allowance, spare: 0, tactic: None }
+impl Assignment {
+    pub fn new(job: Job, allowance: u64) -> Assignment {
+        Assignment { job, seed: 0, allowance, spare: 0, tactic: None }
     }
 
     fn carry_out(&self, setting: &Setting<'_>, worker: &mut Worker<'_>) -> (Log, Yield) {
@@ -33,7 +34,7 @@ impl Order {
 pub(crate) fn run_round(
     setting: &Setting<'_>,
     workers: &mut [Worker<'_>],
-    orders: &[Order],
+    orders: &[Assignment],
 ) -> Vec<(Log, Yield)> {
     let count = workers.len();
     let work = |first: usize, worker: &mut Worker<'_>| -> Vec<_> {

@@ -19,7 +19,7 @@ use crate::hunt::Goal;
 use crate::map::{Counterexample, Map};
 use crate::partition::{Cell, Partition};
 use crate::probe::{Class, Log, MAX_STRAYS, Sample, Setting, Worker};
-use crate::round::{Order, run_round};
+use crate::round::{Assignment, run_round};
 use crate::shepherd::Shepherd;
 use crate::space::{Point, Space, distance};
 use crate::tester::{Job, Yield};
@@ -46,7 +46,7 @@ pub struct Options {
     /// Values of an action's fields to find a stimulus for.
     pub target: Vec<(String, f64)>,
     pub tolerance: f64,
-    /// Saved with the map, to tell whether a later round is judged by the same rules.
+    /// As [`crate::rules_text`] gives it.
     pub rules_text: String,
 }
 
@@ -182,7 +182,7 @@ pub(crate) struct Swarm<'a> {
 }
 
 impl Swarm<'_> {
-    fn take(&mut self, order: Order, mut log: Log, found: Yield) -> Result<(), Error> {
+    fn take(&mut self, order: Assignment, mut log: Log, found: Yield) -> Result<(), Error> {
         log.error.take().map_or(Ok(()), Err)?;
         self.tally.calls += log.calls;
         self.tally.answers += log.answers;

@@ -7,14 +7,14 @@ use wai_page::{Axis, Cell, Ink, Page, Plot, figures, table};
 
 use crate::outcome::{Estimate, Kind, Measure, Outcome, Series, by_measure};
 use crate::sweep::{describe, quantity};
-use crate::{Crossing, Plan, crossings};
+use crate::{Crossing, Experiment, crossings};
 
 /// There are no more colours.
 const MAX_COURSES: usize = 6;
 
 type Results<'a> = [(&'a Outcome, &'a Series)];
 
-pub fn page(title: &str, plan: &Plan, outcomes: &[Outcome]) -> String {
+pub fn page(title: &str, experiment: &Experiment, outcomes: &[Outcome]) -> String {
     let (crossings, runs) = (crossings(outcomes), outcomes.iter().map(|it| it.runs).sum::<u64>());
     let longest = outcomes.iter().map(|it| it.time).max().unwrap_or(0);
     let mut measures = by_measure(outcomes);
@@ -23,11 +23,11 @@ pub fn page(title: &str, plan: &Plan, outcomes: &[Outcome]) -> String {
         (figures([
             ("runs", runs.into()),
             ("length of a run", format!("{} s", Seconds(longest)).into()),
-            ("confidence of each interval", plan.percent().into()),
-            ("seed", plan.seed.into()),
+            ("confidence of each interval", experiment.percent().into()),
+            ("seed", experiment.seed.into()),
         ]))
         p.muted { "A band is the interval of each point by itself, and has a gap where the runs give none." }
-        @if !plan.overrides.is_empty() { p { "With " (describe(&plan.overrides)) "." } }
+        @if !experiment.overrides.is_empty() { p { "With " (describe(&experiment.overrides)) "." } }
         @if outcomes.iter().any(|it| it.has_choices) { p.doubtful { (Outcome::CHOICES) } }
         @for caveat in outcomes.iter().flat_map(Outcome::caveats) { p.doubtful { (caveat) } }
         @for (measure, results) in measures {
@@ -37,11 +37,11 @@ pub fn page(title: &str, plan: &Plan, outcomes: &[Outcome]) -> String {
             @let mut estimates = results.iter().flat_map(|(_, series)| &series.course);
             @if estimates.any(|it| it.hits != Some(0) || it.unknown > 0) {
                 div.columns {
-                    @if !plan.sweeps.is_empty() { (against_sweep(plan, measure, &results, &crossings)) }
+                    @if !experiment.sweeps.is_empty() { (against_sweep(experiment, measure, &results, &crossings)) }
                     (over_time(measure, &results))
                 }
             }
-            div.scroll { (at_the_end(plan, &results)) }
+            div.scroll { (at_the_end(experiment, &results)) }
         }
     })
 }
@@ -71,12 +71,12 @@ fn over_time(measure: &Measure, results: &Results<'_>) -> Plot {
 
 /// One curve for each setting of the other sweeps.
 fn against_sweep(
-    plan: &Plan,
+    experiment: &Experiment,
     measure: &Measure,
     results: &Results<'_>,
     crossings: &[&Crossing],
 ) -> Plot {
-    let sweep = &plan.sweeps[0];
+    let sweep = &experiment.sweeps[0];
     let units: Option<Vec<_>> = sweep.values.iter().map(|it| Some(quantity(it)?.1)).collect();
     let unit = units.filter(|all| all.iter().all(|unit| *unit == all[0])).map(|all| all[0]);
     let axis = match unit {
@@ -106,8 +106,8 @@ fn against_sweep(
     plot
 }
 
-fn at_the_end(plan: &Plan, results: &Results<'_>) -> Markup {
-    let names = plan.sweeps.iter().map(|sweep| sweep.name.as_str());
+fn at_the_end(experiment: &Experiment, results: &Results<'_>) -> Markup {
+    let names = experiment.sweeps.iter().map(|sweep| sweep.name.as_str());
     let headings = Vec::from_iter(names.chain(["runs", "at the end", "interval", ""]));
     let rows = results.iter().map(|(outcome, series)| {
         let [value, interval, remarks] = series.cells(series.end());

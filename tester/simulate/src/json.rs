@@ -4,14 +4,19 @@ use wai::Seconds;
 use wai::json::{Json, List, Members, Name, Object};
 
 use crate::outcome::{Ending, Kind, Outcome};
-use crate::{Crossing, Plan};
+use crate::{Crossing, Experiment};
 
 fn settings(setting: &[(String, String)]) -> impl Json {
     Members(setting.iter().map(|(name, value)| (name, value.as_str())))
 }
 
 /// Appends an `estimate` line for each measure at the end, or at every time, and a `simulation` line.
-pub fn write_outcome(out: &mut Vec<u8>, plan: &Plan, outcome: &Outcome, has_course: bool) {
+pub fn write_outcome(
+    out: &mut Vec<u8>,
+    experiment: &Experiment,
+    outcome: &Outcome,
+    has_course: bool,
+) {
     for series in &outcome.series {
         let (of, check) = match series.measure.kind {
             Kind::Check { is_hard, gates } => ("check", Some((is_hard, gates))),
@@ -51,8 +56,8 @@ pub fn write_outcome(out: &mut Vec<u8>, plan: &Plan, outcome: &Outcome, has_cour
         .put("runs", outcome.runs)
         .put("steps", outcome.steps)
         .put("time", Seconds(outcome.time))
-        .put("seed", plan.seed)
-        .put("confidence", plan.confidence)
+        .put("seed", experiment.seed)
+        .put("confidence", experiment.confidence)
         .put("ending", Name(ending))
         .put("failed", outcome.failed)
         .put("var_unknown", outcome.lost_vars)

@@ -1,6 +1,6 @@
 //! Probabilities and expected values of a model, with confidence intervals. See `docs/simulate.md`.
 //!
-//! A [`Plan`] is compiled for each setting of its sweeps (`study`). Each run has a seed of its own
+//! A [`Experiment`] is compiled for each setting of its sweeps (`study`). Each run has a seed of its own
 //! (`walker`), and runs are tallied in a fixed order (`sample`), so threads never change a result.
 
 mod crossing;
@@ -33,9 +33,9 @@ pub use crate::sweep::{Setting, Sweep};
 pub enum Error {
     #[error(transparent)]
     Compile(#[from] CompileError),
-    /// The plan does not fit the model.
+    /// The experiment does not fit the model.
     #[error("{0}")]
-    Plan(String),
+    Experiment(String),
     #[error(transparent)]
     Model(#[from] wai::model::ModelError),
     /// A run came to a step that cannot be taken.
@@ -47,7 +47,7 @@ pub enum Error {
 
 /// What to estimate, and how well.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct Experiment {
     /// Conditions, for the probability that each has held by a time.
     pub ever: Vec<String>,
     /// Numbers for their expected value at a time, and conditions for their probability.
@@ -111,7 +111,7 @@ pub struct Watch<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-impl Plan {
+impl Experiment {
     /// The confidence, such as `99.9 %`.
     pub fn percent(&self) -> String {
         format!("{} %", (self.confidence * 1e10).round() / 1e8)
@@ -127,18 +127,19 @@ impl Plan {
 /// setting is checked before the first is run.
 pub fn simulate(
     files: &[SourceFile],
-    plan: &Plan,
+    experiment: &Experiment,
     watch: &Watch<'_>,
     mut take: impl FnMut(Outcome),
 ) -> Result<(), Error> {
-    let settings = plan.settings()?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(plan.threads).build()?;
-    let fault = |setting: &Setting| Study::new(files, plan, setting).err();
+    let settings = experiment.settings()?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(experiment.threads).build()?;
+    let fault = |setting: &Setting| Study::new(files, experiment, setting).err();
     pool.install(|| settings[1..].par_iter().find_map_first(fault)).map_or(Ok(()), Err)?;
     for setting in settings {
-        let study = Study::new(files, plan, &setting)?;
+        let study = Study::new(files, experiment, &setting)?;
         let model = sample::compile(&study)?;
-        let outcome = pool.install(|| sample::sample(&study, &model, plan, setting, watch))?;
+        let outcome =
+            pool.install(|| sample::sample(&study, &model, experiment, setting, watch))?;
         let is_interrupted = outcome.ending == Ending::Interrupted;
         take(outcome);
         if is_interrupted {

@@ -47,7 +47,7 @@ pub struct Measure {
     pub kind: Kind,
     pub name: String,
     pub unit: String,
-    /// Whether the plan asks for it in so many words.
+    /// Whether the experiment asks for it in so many words.
     pub is_asked: bool,
 }
 

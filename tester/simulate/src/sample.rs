@@ -11,11 +11,11 @@ use crate::study::{Source, Study};
 use crate::sweep::{Setting, describe};
 use crate::tally::Tally;
 use crate::walker::Walker;
-use crate::{Error, Plan, Precision, Watch};
+use crate::{Error, Experiment, Precision, Watch};
 
 /// With a wanted precision, the intervals are looked at after this many runs, and each doubling.
 const FIRST_LOOK: u64 = 256;
-/// One thread tallies a chunk of runs. Its size depends on nothing but the plan.
+/// One thread tallies a chunk of runs. Its size depends on nothing but the experiment.
 const MIN_CHUNKS: u64 = 256;
 const CHUNK_STEPS: u64 = 1 << 16;
 /// The most memory that the tallies of chunks take before they are merged.
@@ -33,26 +33,27 @@ pub(crate) fn compile(study: &Study) -> Result<Model, ModelError> {
 pub(crate) fn sample(
     study: &Study,
     model: &Model,
-    plan: &Plan,
+    experiment: &Experiment,
     setting: Setting,
     watch: &Watch<'_>,
 ) -> Result<Outcome, Error> {
     let mut looks = Vec::new();
-    if plan.precision.is_some() {
+    if experiment.precision.is_some() {
         let doublings = std::iter::successors(Some(FIRST_LOOK), |runs| runs.checked_mul(2));
-        looks.extend(doublings.take_while(|&runs| runs < plan.runs));
+        looks.extend(doublings.take_while(|&runs| runs < experiment.runs));
     }
-    looks.push(plan.runs);
+    looks.push(experiment.runs);
     // Stopping at the first look that pleases would otherwise make the intervals miss more often.
-    let risk = (1.0 - plan.confidence) / looks.len() as f64;
-    let sampler = Sampler { study, model, seed: plan.seed, setting: &setting, watch };
+    let risk = (1.0 - experiment.confidence) / looks.len() as f64;
+    let sampler = Sampler { study, model, seed: experiment.seed, setting: &setting, watch };
     let (mut tally, mut ending) = (Tally::new(study), Ending::Imprecise);
     for runs in looks {
         sampler.extend(&mut tally, runs)?;
         if tally.runs < runs {
             ending = Ending::Interrupted;
             break;
-        } else if plan.precision.is_none_or(|wanted| is_precise(study, &tally, wanted, risk)) {
+        } else if experiment.precision.is_none_or(|wanted| is_precise(study, &tally, wanted, risk))
+        {
             ending = Ending::Complete;
             break;
         }

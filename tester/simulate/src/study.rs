@@ -1,4 +1,4 @@
-//! A plan as it applies to one setting: the program with the questions in it, and what to record.
+//! A experiment as it applies to one setting: the program with the questions in it, and what to record.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use wai::schema::{Domain, Kind as Type, MAX_TIME};
 use wai::{CheckId, Program, Seconds, SourceFile};
 
 use crate::outcome::{Kind, Measure};
-use crate::{Course, Error, Horizon, Plan};
+use crate::{Course, Error, Experiment, Horizon};
 
 const MAX_STEPS: u64 = 1_000_000_000;
 /// The most times, by the number of measures, at which there are estimates.
@@ -46,10 +46,10 @@ struct Question<'p> {
 impl Study {
     pub fn new(
         files: &[SourceFile],
-        plan: &Plan,
+        experiment: &Experiment,
         setting: &[(String, String)],
     ) -> Result<Study, Error> {
-        let (program, questions) = compile(files, plan, setting)?;
+        let (program, questions) = compile(files, experiment, setting)?;
         let model = program.model.as_ref().ok_or(ModelError::NoModel)?;
         let checks = (0..).map(CheckId).zip(&program.checks[..model.written_checks]);
         let checks =
@@ -77,14 +77,14 @@ impl Study {
                 study.observe(value, value.label.clone(), None);
             }
         }
-        study.points = study.points(plan)?;
+        study.points = study.points(experiment)?;
         Ok(study)
     }
 
     /// A record or an array gives a measure for each of its parts.
     fn ask(&mut self, model: &Model, question: &Question<'_>) -> Result<(), Error> {
         let Question { option, text, name } = question;
-        let refuse = |reason| Err(Error::Plan(format!("in `--{option} {text}`: {reason}")));
+        let refuse = |reason| Err(Error::Experiment(format!("in `--{option} {text}`: {reason}")));
         let parts = model.values.iter().filter_map(|it| Some((it, it.label.strip_prefix(name)?)));
         let before = self.measures.len();
         for (value, part) in parts {
@@ -129,23 +129,25 @@ impl Study {
         self.measures.push((Measure { kind, name, unit, is_asked: asked.is_some() }, source));
     }
 
-    fn points(&self, plan: &Plan) -> Result<Vec<u64>, Error> {
+    fn points(&self, experiment: &Experiment) -> Result<Vec<u64>, Error> {
         let period = Seconds(self.period);
         let in_steps = |option, time: i64| match time % self.period {
             0 => Ok((time / self.period) as u64),
-            _ => Err(Error::Plan(format!(
+            _ => Err(Error::Experiment(format!(
                 "--{option} must be a whole number of steps of {period} s"
             ))),
         };
-        let last = match plan.horizon {
+        let last = match experiment.horizon {
             Horizon::Steps(steps) => steps,
             Horizon::Nanoseconds(time) => in_steps("until", time)?,
         };
         let most = MAX_STEPS.min((MAX_TIME / self.period) as u64);
         if last > most {
-            return Err(Error::Plan(format!("a run of this model may have at most {most} steps")));
+            return Err(Error::Experiment(format!(
+                "a run of this model may have at most {most} steps"
+            )));
         }
-        let stride = match plan.course {
+        let stride = match experiment.course {
             Course::EndOnly => return Ok(vec![last]),
             Course::Fine => last.div_ceil(FINE_POINTS),
             Course::Every(time) => in_steps("every", time)?,
@@ -154,7 +156,7 @@ impl Study {
         if (last / stride).saturating_mul(self.measures.len().max(1) as u64) > MAX_ESTIMATES {
             let message =
                 format!("that is more than {MAX_ESTIMATES} estimates; give a longer --every");
-            return Err(Error::Plan(message));
+            return Err(Error::Experiment(message));
         }
         Ok((0..last).step_by(stride as usize).chain([last]).collect())
     }
@@ -163,22 +165,22 @@ impl Study {
 /// Each question becomes a `let` at the end of the first file.
 fn compile<'p>(
     files: &[SourceFile],
-    plan: &'p Plan,
+    experiment: &'p Experiment,
     setting: &[(String, String)],
 ) -> Result<(Arc<Program>, Vec<Question<'p>>), Error> {
-    let (mut files, overrides) = (files.to_vec(), [&plan.overrides, setting].concat());
+    let (mut files, overrides) = (files.to_vec(), [&experiment.overrides, setting].concat());
     let mut stem = "asked".to_owned();
     while files.iter().any(|file| file.text.contains(&stem)) {
         stem.push('_');
     }
-    let asked = [("ever", &plan.ever), ("expect", &plan.expect)].into_iter();
+    let asked = [("ever", &experiment.ever), ("expect", &experiment.expect)].into_iter();
     let asked = asked.flat_map(|(option, all)| all.iter().map(move |text| (option, text.trim())));
     let (mut questions, mut starts) = (Vec::new(), Vec::new());
     for ((option, text), number) in asked.zip(0..) {
         let name = format!("{stem}{number}_");
         // Only one expression parses within either kind of bracket, so no item can come with it.
         let alone = wai::format(&format!("let {name} = [{text}\n]"));
-        alone.map_err(|it| Error::Plan(format!("in `--{option} {text}`: {}", it.message)))?;
+        alone.map_err(|it| Error::Experiment(format!("in `--{option} {text}`: {}", it.message)))?;
         starts.push(files[0].text.len());
         files[0].text += &format!("\nlet {name} = ({text}\n)");
         questions.push(Question { option, text, name });
@@ -194,5 +196,5 @@ fn compile<'p>(
         let help = diagnostic.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
         Some(format!("in `--{option} {text}`: {}{help}", diagnostic.message))
     });
-    Err(in_question.map_or(Error::Compile(error), Error::Plan))
+    Err(in_question.map_or(Error::Compile(error), Error::Experiment))
 }

@@ -84,10 +84,12 @@ pub(crate) fn settings(
     for (index, Sweep { name, values }) in sweeps.iter().enumerate() {
         let earlier = sweeps[..index].iter().map(|it| &it.name);
         if earlier.chain(overrides.iter().map(|it| &it.0)).any(|other| other == name) {
-            return Err(Error::Plan(format!("`{name}` is swept, and also given elsewhere")));
+            return Err(Error::Experiment(format!("`{name}` is swept, and also given elsewhere")));
         }
         if !(1..=MAX_SETTINGS).contains(&(settings.len() * values.len())) {
-            return Err(Error::Plan(format!("sweeps may have 1 to {MAX_SETTINGS} combinations")));
+            return Err(Error::Experiment(format!(
+                "sweeps may have 1 to {MAX_SETTINGS} combinations"
+            )));
         }
         let with = |value: &String| {
             let last = [(name.clone(), value.clone())];

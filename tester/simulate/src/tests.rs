@@ -2,11 +2,11 @@
 
 use super::*;
 
-fn plan(steps: u64, runs: u64, ever: &[&str], expect: &[&str]) -> Plan {
+fn experiment(steps: u64, runs: u64, ever: &[&str], expect: &[&str]) -> Experiment {
     let [ever, expect] = [ever, expect].map(|all| all.iter().map(|it| it.to_string()).collect());
     let (horizon, course) = (Horizon::Steps(steps), Course::EndOnly);
     let (overrides, sweeps) = Default::default();
-    Plan {
+    Experiment {
         ever,
         expect,
         overrides,
@@ -25,15 +25,16 @@ fn files(source: &str) -> [SourceFile; 1] {
     [SourceFile { path: "model.wai".into(), text: source.into() }]
 }
 
-fn try_all(source: &str, plan: &Plan) -> Result<Vec<Outcome>, Error> {
+fn try_all(source: &str, experiment: &Experiment) -> Result<Vec<Outcome>, Error> {
     let (mut outcomes, watch) =
         (Vec::new(), Watch { stop: &AtomicBool::new(false), progress: &|_| {} });
-    simulate(&files(source), plan, &watch, |outcome| outcomes.push(outcome)).map(|()| outcomes)
+    simulate(&files(source), experiment, &watch, |outcome| outcomes.push(outcome))
+        .map(|()| outcomes)
 }
 
 /// With intervals so sure that a test may rely on each.
-fn surely(source: &str, plan: Plan) -> Outcome {
-    try_all(source, &Plan { confidence: 0.9999, ..plan }).unwrap().remove(0)
+fn surely(source: &str, experiment: Experiment) -> Outcome {
+    try_all(source, &Experiment { confidence: 0.9999, ..experiment }).unwrap().remove(0)
 }
 
 fn covers(estimate: &Estimate, exact: f64) -> bool {
@@ -74,13 +75,14 @@ fn ruin_answers(law: [f64; 7]) -> [f64; 5] {
     [law[0], law[6], law[3], mean, 2.0 * mean]
 }
 
-fn ruin_plan(runs: u64) -> Plan {
-    plan(10, runs, &["coins == 6"], &["coins == 3", "coins", "2 * coins"])
+fn ruin_plan(runs: u64) -> Experiment {
+    experiment(10, runs, &["coins == 6"], &["coins == 3", "coins", "2 * coins"])
 }
 
 #[test]
 fn a_ruin_is_estimated_at_every_time() {
-    let outcome = surely(RUIN, Plan { course: Course::Every(2_000_000_000), ..ruin_plan(20_000) });
+    let outcome =
+        surely(RUIN, Experiment { course: Course::Every(2_000_000_000), ..ruin_plan(20_000) });
     for (point, law) in ruin().step_by(2).take(6).enumerate().skip(1) {
         for (series, exact) in outcome.series.iter().zip(ruin_answers(law)) {
             assert!(covers(&series.course[point], exact), "{exact} at {point} of {series:?}");
@@ -92,13 +94,14 @@ fn a_ruin_is_estimated_at_every_time() {
 }
 
 /// How many of 300 simulations miss each answer.
-fn misses(source: &str, plan: &Plan, exact: &[f64]) -> Vec<usize> {
-    let (study, stop) = (Study::new(&files(source), plan, &[]).unwrap(), AtomicBool::new(false));
+fn misses(source: &str, experiment: &Experiment, exact: &[f64]) -> Vec<usize> {
+    let (study, stop) =
+        (Study::new(&files(source), experiment, &[]).unwrap(), AtomicBool::new(false));
     let model = sample::compile(&study).unwrap();
     let outcomes = Vec::from_iter((0..300).map(|seed| {
-        let (plan, watch) =
-            (Plan { seed, ..plan.clone() }, Watch { stop: &stop, progress: &|_| {} });
-        sample::sample(&study, &model, &plan, Vec::new(), &watch).unwrap()
+        let (experiment, watch) =
+            (Experiment { seed, ..experiment.clone() }, Watch { stop: &stop, progress: &|_| {} });
+        sample::sample(&study, &model, &experiment, Vec::new(), &watch).unwrap()
     }));
     let is_miss = |it: &Estimate, exact| it.interval.is_some() && !covers(it, exact);
     let count = |(at, &exact): (usize, &f64)| {
@@ -111,7 +114,7 @@ fn misses(source: &str, plan: &Plan, exact: &[f64]) -> Vec<usize> {
 #[test]
 fn intervals_miss_as_rarely_as_they_say() {
     let exact = ruin_answers(ruin().nth(10).unwrap());
-    let misses = misses(RUIN, &Plan { confidence: 0.8, ..ruin_plan(100) }, &exact);
+    let misses = misses(RUIN, &Experiment { confidence: 0.8, ..ruin_plan(100) }, &exact);
     assert!(misses.iter().all(|&count| count <= 80), "{misses:?}");
     assert!(misses[0] >= 25 && misses[4] >= 40, "too wide: {misses:?}");
 }
@@ -126,8 +129,8 @@ const ACCIDENT: &str = "
 /// Most of these simulations see no accident at all. At 95 %, 15 may miss, give or take 4.
 #[test]
 fn a_rare_event_gets_a_sound_interval_or_none() {
-    let plan = plan(1, 200, &["crashes"], &["damage", "damage + 1"]);
-    let misses = misses(ACCIDENT, &plan, &[0.002, 2.0, 3.0]);
+    let experiment = experiment(1, 200, &["crashes"], &["damage", "damage + 1"]);
+    let misses = misses(ACCIDENT, &experiment, &[0.002, 2.0, 3.0]);
     assert!(misses.iter().all(|&count| count <= 15), "{misses:?}");
 }
 
@@ -135,22 +138,27 @@ fn a_rare_event_gets_a_sound_interval_or_none() {
 fn stopping_at_a_precision_keeps_the_confidence() {
     let overrides = vec![("P".into(), "0.3".into())];
     let precision = Some(Precision::Relative(0.18));
-    let plan = Plan { overrides, precision, confidence: 0.8, ..plan(1, 2000, &["crashes"], &[]) };
-    assert!(misses(ACCIDENT, &plan, &[0.3])[0] <= 60);
-    let outcome = try_all(ACCIDENT, &plan).unwrap().remove(0);
+    let experiment = Experiment {
+        overrides,
+        precision,
+        confidence: 0.8,
+        ..experiment(1, 2000, &["crashes"], &[])
+    };
+    assert!(misses(ACCIDENT, &experiment, &[0.3])[0] <= 60);
+    let outcome = try_all(ACCIDENT, &experiment).unwrap().remove(0);
     let end = outcome.series[0].end();
     assert!(outcome.ending == Ending::Complete && outcome.runs < 2000);
     assert!(end.interval.is_some_and(|[low, high]| high - low <= 0.36 * end.value));
-    let plan = Plan { precision: Some(Precision::Absolute(1e-4)), ..plan };
-    assert_eq!(try_all(ACCIDENT, &plan).unwrap()[0].ending, Ending::Imprecise);
+    let experiment = Experiment { precision: Some(Precision::Absolute(1e-4)), ..experiment };
+    assert_eq!(try_all(ACCIDENT, &experiment).unwrap()[0].ending, Ending::Imprecise);
 }
 
 #[test]
 fn threads_do_not_change_the_result_and_seeds_do() {
-    let plan = Plan { course: Course::Fine, ..ruin_plan(3001) };
-    let on = |threads| try_all(RUIN, &Plan { threads, ..plan.clone() }).unwrap();
+    let experiment = Experiment { course: Course::Fine, ..ruin_plan(3001) };
+    let on = |threads| try_all(RUIN, &Experiment { threads, ..experiment.clone() }).unwrap();
     assert_eq!(on(1), on(5));
-    assert_ne!(on(1), try_all(RUIN, &Plan { seed: 1, ..plan.clone() }).unwrap());
+    assert_ne!(on(1), try_all(RUIN, &Experiment { seed: 1, ..experiment.clone() }).unwrap());
 }
 
 #[test]
@@ -160,7 +168,7 @@ fn continuous_draws_far_from_zero_keep_their_digits() {
         var x: f64<km> = uniform(1e9 km, 1000000000.002 km)
         let push = normal(1 m, 2 m)
         rule walk: set x = x + push";
-    let outcome = surely(source, plan(4, 5000, &[], &["x", "push > 3 m"]));
+    let outcome = surely(source, experiment(4, 5000, &[], &["x", "push > 3 m"]));
     assert_ends(&outcome, &[1e9 + 0.005, 0.158655]);
     let deviation = outcome.series[0].end().deviation.unwrap();
     assert!((deviation / (0.001 * (16.0f64 + 1.0 / 3.0).sqrt()) - 1.0).abs() < 0.05, "{deviation}");
@@ -174,7 +182,7 @@ fn unknown_runs_are_counted_and_widen_a_probability() {
         let die = categorical([1, 1, 1, 1])
         rule roll: set n = die
         hard rule small: n < 2";
-    let outcome = surely(source, plan(1, 4000, &["n == 2"], &["n == 2", "n + 0"]));
+    let outcome = surely(source, experiment(1, 4000, &["n == 2"], &["n == 2", "n + 0"]));
     for series in &outcome.series {
         assert!(
             series.end().unknown == outcome.lost_vars && outcome.lost_vars.abs_diff(1000) < 120
@@ -194,7 +202,7 @@ fn a_step_that_is_ruled_out_is_drawn_again_and_a_dead_end_is_unknown() {
         assume even on step: more % 2 == 0 and n != 3
         rule add: set n = n + more
         soft rule seen on step: more != 3";
-    let outcome = surely(source, plan(1, 150, &["n == 3"], &["n + 0"]));
+    let outcome = surely(source, experiment(1, 150, &["n == 3"], &["n + 0"]));
     assert_eq!(outcome.series[0].end().hits, Some(0));
     assert_eq!(outcome.series[1].end().hits, Some(outcome.stuck));
     assert_eq!(outcome.series[2].end().unknown, outcome.stuck);
@@ -213,7 +221,7 @@ fn gating_checks_and_deadlines_are_counted() {
         hard rule slow: go.v < 0.9
         soft property prompt on step: now == 1 s -> eventually[:2 s] answers
         soft property patient on step: eventually[:9 s] answers";
-    let outcome = surely(source, plan(3, 4000, &[], &[]));
+    let outcome = surely(source, experiment(3, 4000, &[], &[]));
     assert_ends(&outcome, &[1.0 - 0.729, 0.125, 0.0]);
     assert!(outcome.failed == 0 && outcome.series[2].pending.abs_diff(2000) < 150);
 }
@@ -228,11 +236,11 @@ fn bad_questions_and_laws_are_named() {
         (&[], &[""], "`--expect `: "),
         (&["once coins == 1"], &[], "write a check"),
     ] {
-        let error = try_all(RUIN, &plan(1, 1, ever, expect)).unwrap_err().to_string();
+        let error = try_all(RUIN, &experiment(1, 1, ever, expect)).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
     let source = "event step every 1 s  var p: f64 = 0  let b = bernoulli(p)  rule up: if b or not b then set p = p + 0.75";
-    let error = try_all(source, &plan(5, 9, &[], &[])).unwrap_err().to_string();
+    let error = try_all(source, &experiment(5, 9, &[], &[])).unwrap_err().to_string();
     assert!(error.starts_with("in run 0, at 3.0 s: `b` cannot be drawn"), "{error}");
 }
 
@@ -264,9 +272,13 @@ fn foraging_gain(finds: f64, steps: u32) -> f64 {
 #[test]
 fn the_foraging_swarm_gains_what_one_robot_does() {
     let sweeps = ["FINDS=0.02,0.9", "ROBOTS=100000"].map(|it| it.parse().unwrap()).into();
-    let plan =
-        Plan { sweeps, confidence: 0.9999, ..plan(260, 60, &[], &["gain", "counted == ROBOTS"]) };
-    let outcomes = try_all(include_str!("../../../examples/swarm/foraging.wai"), &plan).unwrap();
+    let experiment = Experiment {
+        sweeps,
+        confidence: 0.9999,
+        ..experiment(260, 60, &[], &["gain", "counted == ROBOTS"])
+    };
+    let outcomes =
+        try_all(include_str!("../../../examples/swarm/foraging.wai"), &experiment).unwrap();
     for (outcome, finds) in outcomes.iter().zip([0.02, 0.9]) {
         let [.., gain, counted] = &outcome.series[..] else { panic!() };
         assert!(covers(gain.end(), foraging_gain(finds, 260)), "{gain:?}");

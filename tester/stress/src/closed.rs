@@ -7,7 +7,7 @@ use wai::program::DrawKind;
 use wai::{Batch, CheckId, Program};
 
 use crate::diary::{Diarist, Diary, Drawn, Series};
-use crate::goal::{Goal, Plan, Sighting, State};
+use crate::goal::{Goal, Goals, Sighting, State};
 use crate::search::{Noise, Simulator, Step};
 use crate::{Error, law};
 
@@ -48,7 +48,7 @@ fn states(program: &Program) -> Vec<Series> {
 }
 
 impl<'a> Closed<'a> {
-    pub fn new(program: &Arc<Program>, plan: &'a Plan) -> Result<Closed<'a>, Error> {
+    pub fn new(program: &Arc<Program>, plan: &'a Goals) -> Result<Closed<'a>, Error> {
         let observe = states(program).into_iter().map(|series| series.name).collect();
         let options = model::Options { observe, margins: true, ..model::Options::default() };
         let model = Model::compile(program.clone(), &options)?;

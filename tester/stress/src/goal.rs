@@ -51,20 +51,20 @@ impl Goal {
     }
 }
 
-pub(crate) struct Plan {
+pub(crate) struct Goals {
     pub goals: Vec<Goal>,
     /// What was asked for and cannot be searched for.
     pub warnings: Vec<Error>,
 }
 
-impl Plan {
+impl Goals {
     /// `offered` is what a simulator says is available, and `is_proposed` whether an action can come.
     pub fn new(
         program: &Arc<Program>,
         wanted: &Wanted,
         offered: Option<Menu>,
         is_proposed: impl Fn(EventId) -> bool,
-    ) -> Result<Plan, Error> {
+    ) -> Result<Goals, Error> {
         let hard =
             (0..).map(CheckId).zip(&program.checks).filter(|it| it.1.severity == Severity::Hard);
         let judged = hard.filter(|(_, check)| {
@@ -88,7 +88,7 @@ impl Plan {
             wanted.violations
                 && (wanted.checks.is_empty() || wanted.checks.iter().any(|name| name == it.1))
         });
-        let mut plan = Plan {
+        let mut plan = Goals {
             goals: checks.iter().map(|it| Goal::Check(it.0)).collect(),
             warnings: Vec::new(),
         };

@@ -9,7 +9,7 @@ use wai_harness::Controller;
 use crate::Error;
 use crate::closed::Closed;
 use crate::diary::Diarist;
-use crate::goal::{Goal, Plan, Wanted};
+use crate::goal::{Goal, Goals, Wanted};
 use crate::outside::{Greeting, Outside};
 use crate::path::Path;
 use crate::search::{Ending, Options, borrow_paths, search};
@@ -60,7 +60,7 @@ impl Test<'_> {
             let help = "declare `event step every 100 ms`, or name a simulator after `--`";
             return Err(Error::new("not-a-model", "the file is not a model").help(help));
         }
-        let plan = Plan::new(program, &self.wanted, None, |id| program.schema[id].is_emitted)?;
+        let plan = Goals::new(program, &self.wanted, None, |id| program.schema[id].is_emitted)?;
         let mut closed = Closed::new(program, &plan)?;
         let horizon = self.options.horizon + usize::from(closed.has_drawn_start);
         let mut report = self.run(program, &plan.goals, &mut closed, horizon)?;

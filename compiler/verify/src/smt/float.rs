@@ -5,7 +5,7 @@ use num_rational::BigRational;
 use wai_ir::{Binary, Libm, Unary};
 use z3::ast::{Bool, Real};
 
-use super::rounding::UNDERFLOW;
+use super::rounding::{Operation, UNDERFLOW};
 use super::{Encoder, Precision, and, or};
 use crate::term::{Floats, Node, Range, Term};
 
@@ -300,15 +300,15 @@ impl Encoder<'_> {
     /// Notes a result that is known only roughly. Equal operands give equal results.
     fn tie_rough(&mut self, term: Term, a: Term, b: Term, value: &Real) {
         self.rough.push(term);
-        let name = match self.terms[term] {
+        let operation = match self.terms[term] {
             _ if self.precision == Precision::Coarse => return,
             // It tells the two zeros apart.
             Node::Libm(Libm::Atan2, ..) => return,
-            Node::Libm(function, ..) => function.name().to_owned(),
-            Node::Binary(op, ..) => format!("rough {op:?}"),
-            _ => "root".to_owned(),
+            Node::Libm(function, ..) => Operation::Libm(function),
+            Node::Binary(op, ..) => Operation::RoughBinary(op),
+            _ => Operation::SquareRoot,
         };
-        for other in self.earlier(name, None, term) {
+        for other in self.earlier(operation, None, term) {
             let mut operands = Vec::new();
             self.terms[other].for_each_operand(|operand| operands.push(self.float(operand)));
             let pairs = [a, b].into_iter().zip(operands).map(|(mine, theirs)| {

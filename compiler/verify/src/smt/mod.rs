@@ -40,7 +40,7 @@ pub(crate) struct Encoder<'t> {
     encoded: FxHashMap<Term, Encoded>,
     rounded: FxHashMap<Term, Rounded>,
     /// Earlier terms that may be the same operation on the same values.
-    alike: FxHashMap<(String, Option<Term>), Vec<Term>>,
+    alike: FxHashMap<(rounding::Operation, Option<Term>), Vec<Term>>,
     /// What is true of the variables that stand for results, whatever the operands.
     pub facts: Vec<Bool>,
     pub variables: Vec<Dynamic>,

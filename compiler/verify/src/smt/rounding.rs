@@ -1,7 +1,7 @@
 //! A rounded result lies within its relative and absolute error, may overflow, and is monotone:
 //! it never passes a float that the exact result does not pass.
 
-use wai_ir::{Binary, Unary};
+use wai_ir::{Binary, Libm, Unary};
 use z3::ast::{Bool, Real};
 
 use super::float::{Float, magnitude};
@@ -21,14 +21,26 @@ pub(super) struct Rounded {
     is_f32: bool,
 }
 
+/// What gave a result. Only results of the same operation are tied to each other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Operation {
+    Unary(Unary),
+    Binary(Binary),
+    /// This and the rest are known only roughly.
+    RoughBinary(Binary),
+    Libm(Libm),
+    SquareRoot,
+}
+
 impl Encoder<'_> {
+    /// Records `term`, and gives the latest results of the same operation with the same constant.
     pub(super) fn earlier(
         &mut self,
-        name: String,
+        operation: Operation,
         constant: Option<Term>,
         term: Term,
     ) -> Vec<Term> {
-        let alike = self.alike.entry((name, constant)).or_default();
+        let alike = self.alike.entry((operation, constant)).or_default();
         let earlier = alike.iter().rev().take(MAX_ALIKE).copied().collect();
         alike.push(term);
         earlier
@@ -72,15 +84,15 @@ impl Encoder<'_> {
         self.rounded
             .insert(term, Rounded { exact: exact.clone(), applies: applies.clone(), is_f32 });
 
-        let (name, constant) = match self.terms[term] {
+        let (operation, constant) = match self.terms[term] {
             Node::Binary(op, a, b) => (
-                format!("{op:?}"),
+                Operation::Binary(op),
                 [b, a].into_iter().find(|&it| self.terms.constant(it).is_some()),
             ),
-            Node::Unary(op, _) => (format!("{op:?}"), None),
+            Node::Unary(op, _) => (Operation::Unary(op), None),
             _ => return result,
         };
-        for other in self.earlier(name, constant, term) {
+        for other in self.earlier(operation, constant, term) {
             self.relate(term, &result, other);
         }
         result

@@ -7,7 +7,7 @@ use wai_model::Finite;
 
 use super::canon::{Canon, Reordering, Scratch};
 use super::starts::Starts;
-use super::{Order, Symmetries};
+use super::{Permutation, Symmetries};
 use crate::reach::fairness::Fairness;
 use crate::reach::formula::Family;
 
@@ -18,7 +18,7 @@ pub struct Group {
     canon: Option<Canon>,
     /// The slots that can change, each with its least value.
     lows: Vec<(usize, i64)>,
-    /// For the rotation by one, or for each [`Order::swap`].
+    /// For the rotation by one, or for each [`Permutation::swap`].
     generators: Vec<Renaming>,
     pub starts: Starts,
 }
@@ -37,7 +37,7 @@ impl Renaming {
 }
 
 impl Group {
-    /// Of as many of the `used` symmetries, from the first on, as are not too many.
+    /// The group of the `used` symmetries. If it is too large, the last ones are left out.
     pub fn new(finite: &Finite, fairness: &Fairness, all: &Symmetries, used: &[usize]) -> Group {
         let groups =
             (1..=used.len()).rev().map(|count| Group::of(finite, fairness, all, &used[..count]));
@@ -80,7 +80,7 @@ impl Group {
     }
 
     /// Whether the geometry takes the state, with its agents in that order, to the other.
-    pub fn leads_to(&self, state: &[i64], order: Order, other: &[i64]) -> bool {
+    pub fn leads_to(&self, state: &[i64], order: Permutation, other: &[i64]) -> bool {
         let Some(canon) = &self.canon else { return state == other };
         let [mut from, mut to] = [Vec::new(), Vec::new()];
         self.read(state, &mut from);
@@ -103,8 +103,8 @@ pub struct Reducer<'a> {
 impl Reducer<'_> {
     /// Replaces a state by its representative, and says where that took each agent.
     #[inline]
-    pub fn reduce(&mut self, state: &mut [i64]) -> Order {
-        let Some(canon) = &self.group.canon else { return Order::SAME };
+    pub fn reduce(&mut self, state: &mut [i64]) -> Permutation {
+        let Some(canon) = &self.group.canon else { return Permutation::SAME };
         self.group.read(state, &mut self.indices);
         let order = canon.reduce(&mut self.indices, &mut self.scratch);
         self.group
@@ -119,7 +119,7 @@ impl Reducer<'_> {
 pub struct Renamings<'a> {
     group: &'a Group,
     has_fairness: bool,
-    known: FxHashMap<Order, Rc<Renaming>>,
+    known: FxHashMap<Permutation, Rc<Renaming>>,
 }
 
 impl Renamings<'_> {
@@ -131,7 +131,7 @@ impl Renamings<'_> {
         self.has_fairness
     }
 
-    pub fn of(&mut self, order: Order) -> Rc<Renaming> {
+    pub fn of(&mut self, order: Permutation) -> Rc<Renaming> {
         let renaming = self.known.entry(order).or_insert_with(|| {
             let word = match self.group.canon.as_ref().map(|canon| canon.reordering) {
                 Some(Reordering::Rotating) => vec![0; order.of(0)],
@@ -152,7 +152,7 @@ impl Renamings<'_> {
     }
 
     /// What becomes of each of the family's frames. The group keeps the family.
-    pub fn frames(&mut self, order: Order, family: &Family) -> Vec<u32> {
+    pub fn frames(&mut self, order: Permutation, family: &Family) -> Vec<u32> {
         let renaming = self.of(order);
         let images = family.frames.iter().map(|frame| {
             let image: Vec<_> = frame.iter().map(|&atom| renaming.atoms[atom]).collect();

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use wai_program::Constant;
 
-use super::Order;
-use super::order::MAX_AGENTS;
+use super::Permutation;
+use super::permutation::MAX_AGENTS;
 use super::places::{AXES, Agents, Map, Place};
 
 /// How many ways of carrying one idea to the other places are tried.
@@ -59,7 +59,7 @@ impl Guesser<'_> {
                     members: (0..count).map(|agent| members(agent).copied().collect()).collect(),
                     pointers: pointers.map(|(pointer, _)| pointer.0).collect(),
                 };
-                let rotation = agents.map(self.places, Order::rotation(count, 1));
+                let rotation = agents.map(self.places, Permutation::rotation(count, 1));
                 self.is_plausible(&rotation).then_some(agents)
             })
         })

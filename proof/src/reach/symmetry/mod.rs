@@ -7,12 +7,12 @@
 mod canon;
 mod circuit;
 mod encode;
-mod foresight;
 mod group;
 mod guess;
-mod order;
+mod permutation;
 mod places;
 mod prove;
+mod start_filter;
 mod starts;
 
 use std::collections::BTreeSet;
@@ -25,12 +25,12 @@ use self::circuit::Wire;
 use self::encode::Encoded;
 pub use self::group::{Group, Reducer, Renamings};
 use self::guess::Guesser;
-pub use self::order::Order;
+pub use self::permutation::Permutation;
 use self::places::Agents;
 pub use self::places::{AXES, Map, Place};
 use self::prove::Mapped;
 use crate::reach::fairness::Fairness;
-use crate::reach::formula::Claim;
+use crate::reach::formula::Property;
 use crate::reach::limits::Limits;
 
 const SAMPLES: usize = 256;
@@ -41,11 +41,11 @@ pub enum Subject {
     /// Something that no symmetry is known to keep.
     Dilemmas,
     Checks,
-    Claim(Claim),
+    Claim(Property),
 }
 
 impl Subject {
-    pub fn claim(&self) -> Option<&Claim> {
+    pub fn claim(&self) -> Option<&Property> {
         if let Subject::Claim(claim) = self { Some(claim) } else { None }
     }
 }
@@ -54,7 +54,7 @@ impl Subject {
 #[derive(Clone, Debug)]
 struct Symmetry {
     name: String,
-    /// `Fixed` for one map of the geometry. Otherwise one rotation, or each [`Order::swap`].
+    /// `Fixed` for one map of the geometry. Otherwise one rotation, or each [`Permutation::swap`].
     reordering: Reordering,
     maps: Vec<Map>,
     /// For each map and each atom, the atom that says the same of the mapped state.
@@ -101,7 +101,7 @@ impl Symmetries {
             let arrays: BTreeSet<_> = arrays.map(|place| place.array.as_str()).collect();
             let (arrays, count) = (Vec::from_iter(arrays).join(" and "), agents.members.len());
             let swaps: Vec<_> =
-                (1..count).map(|at| agents.map(places, Order::swap(at - 1))).collect();
+                (1..count).map(|at| agents.map(places, Permutation::swap(at - 1))).collect();
             if swaps.iter().all(|swap| analysis.looks_kept(swap)) {
                 found.push(analysis.symmetry(
                     format!("orders of {arrays}"),
@@ -109,7 +109,7 @@ impl Symmetries {
                     swaps,
                 ));
             }
-            let rotation = vec![agents.map(places, Order::rotation(count, 1))];
+            let rotation = vec![agents.map(places, Permutation::rotation(count, 1))];
             let name = format!("rotations of {arrays}");
             found.extend(
                 (count > 2).then(|| analysis.symmetry(name, Reordering::Rotating, rotation)),
@@ -144,7 +144,7 @@ impl Symmetries {
         kept
     }
 
-    /// Proves all that was guessed of these, and drops what it cannot. Returns whether that is nothing.
+    /// Proves what was guessed of these symmetries, and drops what it cannot. True if nothing was dropped.
     pub fn prove(&mut self, used: &[usize], limits: &Limits) -> bool {
         let Some(analysis) = &self.analysis else { return true };
         let mut is_whole = true;
@@ -178,7 +178,8 @@ impl Analysis {
         })
     }
 
-    /// What makes a map a symmetry of the step. `None` stands for a draw with no like.
+    /// The equalities that make a map a symmetry of the step. `None` is for a draw that has no
+    /// counterpart under the map.
     fn step<'a>(&'a self, map: &'a Map) -> impl Iterator<Item = Option<Pair>> + 'a {
         let Encoded { next, draws, assumptions, .. } = &self.encoded;
         let vars = next.iter().enumerate().map(|(var, wire)| {

@@ -105,7 +105,7 @@ pub struct Agents {
 }
 
 impl Agents {
-    pub fn map(&self, places: &[Place], order: super::Order) -> Map {
+    pub fn map(&self, places: &[Place], order: super::Permutation) -> Map {
         let mut map = Map::identity(places);
         for (agent, members) in self.members.iter().enumerate() {
             for (&from, &to) in members.iter().zip(&self.members[order.of(agent)]) {

@@ -1,8 +1,8 @@
 //! Passes over each way to start that some symmetry takes to an earlier one, or that is bound to fail.
 
 use super::encode::Encoded;
-use super::foresight::Foresight;
 use super::places::Map;
+use super::start_filter::StartFilter;
 
 #[derive(Clone, Default)]
 pub struct Starts {
@@ -12,7 +12,7 @@ pub struct Starts {
     images: Vec<Vec<(usize, Vec<u16>)>>,
     /// For each number of draws that have been made, the maps that may yet give an earlier start.
     open: Vec<Vec<usize>>,
-    foresight: Foresight,
+    start_filter: StartFilter,
 }
 
 impl Starts {
@@ -31,7 +31,7 @@ impl Starts {
             options: draws.iter().map(|draw| draw.1.clone()).collect(),
             open: vec![(0..images.len()).collect(); draws.len() + 1],
             images,
-            foresight: Foresight::new(&encoded.circuit, start),
+            start_filter: StartFilter::new(&encoded.circuit, start),
         }
     }
 
@@ -50,6 +50,6 @@ impl Starts {
                 None => after.push(map),
             }
         }
-        !self.foresight.rules_out(last, drawn)
+        !self.start_filter.rules_out(last, drawn)
     }
 }

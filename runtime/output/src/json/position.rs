@@ -6,9 +6,9 @@ use wai_program::Program;
 use super::write::{Json, List, Name, Object};
 
 /// A position as an object that names its check.
-pub(super) struct Standpoint<'a>(pub &'a Program, pub Position);
+pub(super) struct NamedPosition<'a>(pub &'a Program, pub Position);
 
-impl Json for Standpoint<'_> {
+impl Json for NamedPosition<'_> {
     fn write(self, out: &mut Vec<u8>) {
         put_position(Object::new(out).put("check", Name(&self.0[self.1.check].item.name)), &self.1);
     }

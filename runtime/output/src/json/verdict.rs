@@ -6,7 +6,7 @@ use wai_replay::{Named, line_kind};
 use wai_schema::{EventId, RecordRef, Seconds};
 use wai_trace::Unrecorded;
 
-use super::position::{Standpoint, put_position};
+use super::position::{NamedPosition, put_position};
 use super::template::{Record, Snippet, Template};
 use super::write::{Json, List, Members, Name, Object};
 
@@ -136,7 +136,7 @@ impl<'p> Verdicts<'p> {
             .put_some("unknown_rules", rules)
             .put_some("failed_after_rewriting", rewritten.map(|checks| self.names(checks)))
             .put_some("keys", keys.peek().is_some().then_some(List(keys)));
-        let mut patterns = parts.positions().map(|at| Standpoint(self.program, at)).peekable();
+        let mut patterns = parts.positions().map(|at| NamedPosition(self.program, at)).peekable();
         line.put_some("patterns", patterns.peek().is_some().then_some(List(patterns)));
     }
 }

@@ -24,7 +24,7 @@ pub struct Lane {
     place: Option<Place>,
 }
 
-/// A series of steps, and how many of them have come.
+/// A position in a series of steps: the action if the steps are its proposals, and their count.
 pub(super) type Place = (Option<wai_schema::EventId>, u64);
 
 impl Lane {

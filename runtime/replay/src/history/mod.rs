@@ -191,7 +191,8 @@ impl Chart<'_> {
         }
     }
 
-    /// A deadline is no step, so only its verdict tells that a value has gone stale.
+    /// Adds the values that a check read at a deadline. Samples are taken only at steps, so
+    /// without this a curve would not show that a value went stale.
     fn sample_deadline(&mut self, verdict: &Verdict<'_>, check: CheckId) {
         let program = self.program;
         if verdict.step.is_some() || program[check].item.slicing.is_some() {

@@ -12,7 +12,7 @@ const MAX_DEPTH: u32 = 4;
 
 pub(super) struct Names<'p> {
     pub program: &'p Program,
-    /// What the source names.
+    /// The values that have a name in the source.
     pub given: Vec<Watch>,
 }
 
@@ -21,7 +21,7 @@ pub(super) fn watch(label: String, expr: ExprId, scalar: Scalar) -> Watch {
 }
 
 impl Names<'_> {
-    /// If it is given, or is a field or a `var`.
+    /// The label and unit of a value that the source names, or of a field or a `var`.
     pub fn find(&self, expr: ExprId) -> Option<Watch> {
         let program = self.program;
         if let Some(given) = self.given.iter().find(|given| given.expr == expr) {
@@ -65,7 +65,7 @@ impl Names<'_> {
         constant(program, index).map_or("…".to_owned(), |index| index.to_string())
     }
 
-    /// For any number.
+    /// The label and unit of any number. One with no name is labelled with its formula.
     pub fn describe(&self, expr: ExprId) -> Watch {
         self.find(expr).unwrap_or_else(|| {
             let kind = if self.program.exprs.ty(expr) == Ty::Int { Kind::INT } else { Kind::F64 };
@@ -86,7 +86,7 @@ impl Names<'_> {
         let call = |name: &str| {
             let mut operands = Vec::new();
             node.for_each_operand(|operand| operands.push(self.label(operand, depth, 0)));
-            format!("{}({})", name.to_lowercase(), operands.join(", "))
+            format!("{name}({})", operands.join(", "))
         };
         let infix = |left, sign, right, own: u8| {
             let (left, right) = (self.label(left, depth, own), self.label(right, depth, own + 1));
@@ -103,10 +103,11 @@ impl Names<'_> {
             Expr::Arithmetic(Arithmetic::Divide, a, b) => infix(a, "/", b, 3),
             Expr::Arithmetic(Arithmetic::Remainder, a, b) => infix(a, "%", b, 3),
             Expr::OrElse(a, b) => infix(a, "??", b, 1),
-            Expr::Arithmetic(extreme, ..) => call(&format!("{extreme:?}")),
-            Expr::Math(function, _) => call(&format!("{function:?}")),
+            Expr::Arithmetic(Arithmetic::Min, ..) => call("min"),
+            Expr::Arithmetic(Arithmetic::Max, ..) => call("max"),
+            Expr::Math(function, _) => call(function_label(function)),
             Expr::Reduce { op, body, .. } => {
-                format!("{}({})", format!("{op:?}").to_lowercase(), self.label(body, depth, 0))
+                format!("{}({})", reduction_label(op), self.label(body, depth, 0))
             }
             Expr::Abs(_) => call("abs"),
             Expr::Clamp(..) => call("clamp"),
@@ -142,5 +143,31 @@ impl Names<'_> {
             Expr::Age(_) | Expr::Dt(_) | Expr::Now => Some("s".to_owned()),
             _ => None,
         }
+    }
+}
+
+fn function_label(function: Math) -> &'static str {
+    match function {
+        Math::Sqrt => "sqrt",
+        Math::Floor => "floor",
+        Math::Sin => "sin",
+        Math::Cos => "cos",
+        Math::Exp => "exp",
+        Math::Ln => "ln",
+        Math::Hypot => "hypot",
+        Math::Atan2 => "atan2",
+    }
+}
+
+fn reduction_label(reduction: Reduction) -> &'static str {
+    match reduction {
+        Reduction::Min => "min",
+        Reduction::Max => "max",
+        Reduction::Sum => "sum",
+        Reduction::Average => "average",
+        Reduction::Count => "count",
+        Reduction::All => "all",
+        Reduction::Any => "any",
+        Reduction::IndexOf => "indexof",
     }
 }

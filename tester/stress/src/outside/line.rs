@@ -90,8 +90,6 @@ impl<'a> Line<'a> {
 
 fn quoted(answer: &[u8]) -> String {
     let text = String::from_utf8_lossy(answer);
-    match text.trim().char_indices().nth(160) {
-        Some((end, _)) => format!("`{}...`", &text.trim()[..end]),
-        None => format!("`{}`", text.trim()),
-    }
+    let (start, dots) = wai::trace::shorten(text.trim(), 160, "...");
+    format!("`{start}{dots}`")
 }

@@ -20,7 +20,7 @@ use wai_model::Menu;
 use self::answer::{Answer, Distribution};
 use self::line::Line;
 use crate::diary::{Diarist, Diary, Drawn, Series};
-use crate::goal::{Goal, Plan, Sighting, State, Wanted, validator};
+use crate::goal::{Goal, Goals, Sighting, State, Wanted, validator};
 use crate::search::{Noise, Run, Simulator, Step};
 use crate::{Error, law};
 
@@ -55,10 +55,10 @@ impl<'a> Greeting<'a> {
         Ok(Greeting { line, text, answer })
     }
 
-    pub fn plan(&self, program: &Arc<Program>, wanted: &Wanted) -> Result<Plan, Error> {
+    pub fn plan(&self, program: &Arc<Program>, wanted: &Wanted) -> Result<Goals, Error> {
         let offered = self.answer.available.as_ref().map(|list| Menu::read(program, list));
         let offered = offered.transpose().map_err(|why| self.line.garbage(&why, &self.text))?;
-        Plan::new(program, wanted, offered, |_| true)
+        Goals::new(program, wanted, offered, |_| true)
     }
 }
 
@@ -88,7 +88,7 @@ pub struct Outside<'a> {
 impl<'a> Outside<'a> {
     pub fn new(
         program: &'a Arc<Program>,
-        plan: &'a Plan,
+        plan: &'a Goals,
         greeting: Greeting<'a>,
     ) -> Result<Outside<'a>, Error> {
         let Greeting { mut line, text, answer } = greeting;

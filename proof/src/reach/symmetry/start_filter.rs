@@ -9,7 +9,7 @@ use super::encode::Start;
 const ROWS_PER_START: usize = 16;
 
 #[derive(Clone, Default)]
-pub struct Foresight {
+pub struct StartFilter {
     /// The nodes that the assumptions read, in rising order.
     cone: Vec<(usize, Table)>,
     /// For each node, how many classes it has, and those that it can still have.
@@ -23,8 +23,8 @@ pub struct Foresight {
     early_draws: usize,
 }
 
-impl Foresight {
-    pub fn new(circuit: &Circuit, start: &Start) -> Foresight {
+impl StartFilter {
+    pub fn new(circuit: &Circuit, start: &Start) -> StartFilter {
         let (mut is_read, mut cone) = (vec![false; circuit.nodes.len()], Vec::new());
         start.assumptions.iter().for_each(|wire| is_read[wire.node] = true);
         for node in (circuit.places..circuit.nodes.len()).rev() {
@@ -45,7 +45,7 @@ impl Foresight {
         });
         let mut possible = start.first.clone();
         possible.resize(circuit.nodes.len(), Vec::new());
-        Foresight {
+        StartFilter {
             cone,
             classes: circuit.nodes.iter().map(|node| node.classes).collect(),
             possible,
