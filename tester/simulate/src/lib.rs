@@ -1,6 +1,6 @@
 //! Probabilities and expected values of a model, with confidence intervals. See `docs/simulate.md`.
 //!
-//! A [`Experiment`] is compiled for each setting of its sweeps (`study`). Each run has a seed of its own
+//! An [`Experiment`] is compiled for each setting of its sweeps (`study`). Each run has a seed of its own
 //! (`walker`), and runs are tallied in a fixed order (`sample`), so threads never change a result.
 
 mod crossing;

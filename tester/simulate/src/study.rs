@@ -1,4 +1,4 @@
-//! A experiment as it applies to one setting: the program with the questions in it, and what to record.
+//! An experiment as it applies to one setting: the program with the questions in it, and what to record.
 
 use std::sync::Arc;
 
