@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use wai::trace::Options;
-use wai::{Detail, EventId, LiveMonitor, Loaded, Program, SourceFile};
+use wai::{Detail, EventId, Loaded, Program, SourceFile};
+use wai_gate::LiveMonitor;
 
 use crate::Error;
 

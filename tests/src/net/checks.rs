@@ -2,7 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wai::{Batch, Detail, EventId, ForeignSnapshot, Interests, ModelGate, ModelMonitor, Value};
+use wai::{Batch, Detail, EventId, Value};
+use wai_gate::{ForeignSnapshot, Interests, ModelGate, ModelMonitor};
 
 /// It has hash indices, slices, a window and a kept array.
 const RULES: &str = "
@@ -50,7 +51,7 @@ fn a_wild_index_in_the_state_is_caught() {
     // A small number other than zero is a count or an index, and the first five are for the host.
     let small = words.skip(5).filter(|it| (1..100).contains(&u64::from_le_bytes(*it.1)));
     for word in small.map(|it| it.0).collect::<Vec<_>>() {
-        let swap = |snapshot: &mut wai::Snapshot, new: [u8; 8]| {
+        let swap = |snapshot: &mut wai_gate::Snapshot, new: [u8; 8]| {
             std::mem::replace(&mut snapshot.bytes_mut().unwrap().as_chunks_mut().0[word], new)
         };
         let old = swap(&mut snapshot, (1u64 << 40).to_le_bytes());
@@ -67,7 +68,7 @@ fn a_wild_index_in_the_state_is_caught() {
 #[should_panic = "was replaced by one for other rules"]
 fn a_live_gate_carries_no_state_of_other_rules() {
     let monitor = |source| {
-        wai::LiveMonitor::compile(crate::compiled::compile_any(source).unwrap(), Detail::Holds)
+        wai_gate::LiveMonitor::compile(crate::compiled::compile_any(source).unwrap(), Detail::Holds)
     };
     let [own, other] = ["event a", "event b"].map(|source| monitor(source).unwrap());
     let mut live = own.start().unwrap();

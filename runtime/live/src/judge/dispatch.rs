@@ -1,6 +1,7 @@
 //! Hands messages and orders to the gates, and their verdicts to the outlet and the ledger.
 
-use wai::{Batch, EventId, FeedError, LiveGate, Outcome, Verdict, What};
+use wai::{Batch, EventId, FeedError, Outcome, Verdict, What};
+use wai_gate::LiveGate;
 
 use super::guard::Guard;
 use super::panel::{Member, Panel, Seat};

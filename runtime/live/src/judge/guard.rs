@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wai::LiveGate;
+use wai_gate::LiveGate;
 
 use super::ledger::Ledger;
 use crate::intake::Intake;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wai::program::{Clock, Expr, ExprId};
-use wai::{Halt, LiveGate, Program, Seconds, VarRow};
+use wai::{Program, Seconds};
+use wai_gate::{Halt, LiveGate, VarRow};
 
 use super::guard::{Duty, Guard};
 use super::ledger::Ledger;

@@ -10,7 +10,8 @@ mod said;
 mod words;
 
 use wai::schema::MAX_TIME;
-use wai::{EventId, Fallback, FeedError, Halt, LiveGate, Policy, RecordRef, Verdict, What};
+use wai::{EventId, FeedError, Policy, RecordRef, Verdict, What};
+use wai_gate::{Fallback, Halt, LiveGate};
 
 use self::dispatch::{Sink, Turn};
 use self::guard::Guard;

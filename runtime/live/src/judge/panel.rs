@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use wai::{Batch, FeedError, Handling, LiveGate, Program, Verdict, What};
+use wai::{Batch, FeedError, Program, Verdict, What};
+use wai_gate::{Handling, LiveGate};
 
 use super::Origin;
 use super::ledger::Ledger;

@@ -1,9 +1,10 @@
 //! Whether new rules may run beside the old ones, and whether they make those needless.
 
+use wai::Program;
 use wai::program::{Constant, Effect, Expr, ExprId};
 use wai::schema::{Event, Shape, Slot};
 use wai::trace::Options;
-use wai::{Program, only_holds_back, same_fallback};
+use wai_gate::{only_holds_back, same_fallback};
 
 use crate::judge::Succession;
 use crate::rules::Rules;

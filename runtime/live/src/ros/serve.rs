@@ -4,8 +4,8 @@ use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use wai::Fallback;
 use wai::schema::NANOS_PER_SECOND;
+use wai_gate::Fallback;
 use wai_ros::cdr::Reader;
 use wai_ros::{Node, Sample};
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
-use wai::{FeedError, Halt, LiveGate, VarRow};
+use wai::FeedError;
+use wai_gate::{Halt, LiveGate, VarRow};
 
 use super::saved::{self, Entry, Saved};
 

@@ -7,7 +7,8 @@ mod store;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use wai::{Halt, Program};
+use wai::Program;
+use wai_gate::Halt;
 
 use self::mirror::Mirror;
 pub(crate) use self::saved::{Saved, key_text};

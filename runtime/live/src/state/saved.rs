@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value as Json, json};
 use wai::program::{Effect, SlicingId, Var};
 use wai::schema::{Kind, Scalar};
-use wai::{Halt, Program, Value, VarRow};
+use wai::{Program, Value};
+use wai_gate::{Halt, VarRow};
 
 /// A `var`'s name, and its slice's [`key_text`], which is empty if it has no slice.
 pub(super) type Entry = (String, String);

@@ -10,10 +10,8 @@ use serde_json::Value as Json;
 use wai::model::{Judged, ModelError};
 use wai::trace::JsonDecoder;
 use wai::trace::json::write_value;
-use wai::{
-    Batch, CheckId, Detail, EventId, Interests, ModelGate, ModelMonitor, Monitor, Program, Seconds,
-    Value, Verdict, What,
-};
+use wai::{Batch, CheckId, Detail, EventId, Monitor, Program, Seconds, Value, Verdict, What};
+use wai_gate::{Interests, ModelGate, ModelMonitor};
 use wai_harness::Controller;
 use wai_model::Menu;
 
