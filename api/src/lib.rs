@@ -11,7 +11,8 @@ pub use duration::parse_duration;
 pub use repair::repair_warnings;
 pub use wai_gate::{
     ActionClass, ActionVerdict, BuildError, Cause, Checks, Detail, FeedError, Gate, Judgement,
-    Lack, Monitor, Outcome, Parts, Position, Revocation, Samples, Status, Verdict, What,
+    Lack, LiveGate, LiveMonitor, Monitor, Outcome, Parts, Position, Revocation, Samples, Status,
+    Verdict, What,
 };
 pub use wai_output::{frames, json, show};
 pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};

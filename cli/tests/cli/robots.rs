@@ -35,7 +35,7 @@ fn unstated_choices_stop_a_gate_and_a_build_but_no_replay() {
     assert!(!folder.run(&[]).stderr.contains("missing-"));
 
     let program = wai::compile(UNSTATED).unwrap();
-    let refusal = wai_gate::LiveMonitor::compile(program, wai::Detail::Holds).unwrap_err();
+    let refusal = wai::LiveMonitor::compile(program, wai::Detail::Holds).unwrap_err();
     assert!(refusal.to_string().contains("`wall` has no `stale`"));
 }
 
