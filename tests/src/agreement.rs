@@ -68,12 +68,15 @@ pub fn seeds() -> std::ops::Range<u64> {
 }
 
 fn agree(features: &[Feature]) {
+    let mut counts = Counts::default();
     for seed in seeds() {
         let mut generator = Generator::new(seed, features);
         let traces = [(); TRACES_PER_PROGRAM].map(|()| generator.trace());
         let (program, ways) = (generator.program(), DETAILS.map(Way::Replay));
-        net::agree(seed, program, &traces, Reference::Literal, &ways, &mut Counts::default());
+        net::agree(seed, program, &traces, Reference::Literal, &ways, &mut counts);
+        counts.add("programs", 1);
     }
+    counts.print("agreement");
 }
 
 pub fn inputs(program: &Program, typed: &wai::Program, trace: &[Stamped]) -> Vec<Input> {

@@ -122,6 +122,7 @@ pub(crate) struct Prover<'m> {
 impl<'m> Prover<'m> {
     pub fn new(models: &'m [Model], options: &Options, deadline: Instant) -> Prover<'m> {
         let mut system = System::new(models);
+        system.world.memories.stop = options.cancel.clone();
         let anywhere = system.arbitrary();
         let kinds = system.kinds.clone();
         let steps: Vec<_> =

@@ -74,7 +74,6 @@ fn the_live_gate_and_every_replay_agree() {
         let reference = if program.is_literal() { Reference::Literal } else { Reference::Replay };
         agree(seed, &program, &traces, reference, &ways, &mut counts);
         counts.add("programs", 1);
-        counts.add("programs held to the literal evaluator", program.is_literal().into());
     }
     counts.print("gates");
     let [released, blocked] = ["proposals released", "proposals blocked"].map(|it| counts.of(it));

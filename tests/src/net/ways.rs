@@ -103,6 +103,7 @@ fn compare(
     let expected: Vec<_> = match reference {
         // The evaluator does not know what silent sensors hide; `silence` tests that.
         Reference::Literal if !wai_analysis::Silence::of(&typed).hides_anything() => {
+            counts.add("programs held to the literal evaluator", 1);
             traces.iter().map(|it| normalise(evaluate(program, it))).collect()
         }
         Reference::Literal | Reference::Replay => {

@@ -95,6 +95,30 @@ fn running_out_of_time_is_undecided() {
     assert!(answers.iter().map(line).any(|line| line == "undecided claim small"), "{answers:?}");
 }
 
+/// Its loops over slices, obligations and rows nest, so one step of it has countless terms.
+#[test]
+fn a_step_that_is_too_large_to_follow_is_undecided() {
+    let program = compile(
+        "event odom { x: f64, mode: int } stale 33 us
+         event bump { x: f64 }
+         event warn { id: int }
+         event alert { x: f64, id: int }
+         action cmd { v: f64, id: int } stale 6 us fallback { v: 1.5, id: warn.id }
+         query modes: select mode from odom#length(3)
+         query bumps: select x from bump(x >= -1) order by x
+         var level: int = 2
+         rule nudge: if once[:6 us] bumps(x > -1) then emit cmd { v: 1.5, id: 2 }
+         rule tell: if previous(odom.x) != odom.x then emit alert { x: previous(bump.x), id: 4 }
+         hard rule told for each id: once alert(x >= 1.5)
+         hard property slow: warn.id < -1 -> cmd.v < 0.5 until[1 us:7 us] modes.mode == 2
+         hard property moves: level >= 4 -> ((eventually[4 us:9 us] cmd.v > 0)
+             until[:6 us] (age(cmd) <= 3 us until[:12 us] rises(modes.mode != 0)))",
+    );
+    let options = Options { timeout: Duration::from_millis(200), ..Options::default() };
+    let answers = proof::verify(&program, &options).unwrap();
+    assert!(answers.iter().any(|it| it.status == Standing::Undecided), "{answers:?}");
+}
+
 #[test]
 fn a_job_can_be_cancelled() {
     let options =

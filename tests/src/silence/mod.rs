@@ -20,6 +20,7 @@ use wai::{Detail, Monitor};
 use self::compare::{Breach, Counts, Silence};
 use crate::agreement::seeds;
 use crate::model::{Cell, Program, Stamped};
+use crate::net;
 use crate::random::Feature::{self, *};
 use crate::random::{Case, Generator, shrink};
 
@@ -43,7 +44,11 @@ fn a_stale_event_lets_nothing_more_out() {
             failures.insert(seed, failure.breach.kind);
         }
     }
-    println!("{counts:?}");
+    let mut printed = net::Counts::default();
+    printed.add("programs with a sensor silenced", counts.programs as usize);
+    printed.add("releases while it was stale", counts.released as usize);
+    printed.add("proposals that only silence held back", counts.held_back as usize);
+    printed.print("silence");
     assert!(failures.is_empty(), "these seeds fail: {failures:?}");
     assert!(counts.released > counts.programs && counts.held_back > counts.programs, "{counts:?}");
 }
