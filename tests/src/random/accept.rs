@@ -1,6 +1,8 @@
 //! Leaving out what the compiler refuses for reasons that the generator does not foresee, such as
 //! a grammar's conflict or a cycle through a query.
 
+use std::sync::Arc;
+
 use super::{Feature, Generator};
 use crate::model::{Plan, Program};
 
@@ -15,6 +17,9 @@ const MISTAKES: [&str; 8] = [
     "missing-unit",
     "arguments",
 ];
+
+/// More than any generated program has choices to state.
+const MAX_FIXES: usize = 50;
 
 impl Generator<'_> {
     pub(super) fn is_accepted(&mut self) -> bool {
@@ -31,13 +36,34 @@ impl Generator<'_> {
 impl Program {
     /// Says how many items had to go, or `None` if that does not leave a program with a check.
     pub fn drop_refused(&mut self) -> Option<usize> {
+        self.drop_refused_by(crate::compiled::compile_any)
+    }
+
+    /// Source that `wai gate` and `wai build` take: without the items that cannot be meant, and with
+    /// each unstated choice made by its last quick fix, such as `stale never` or `reports`.
+    pub fn source_for_robot(&self) -> Option<String> {
+        let mut program = self.clone();
+        program.drop_refused_by(wai::compile)?;
+        let mut source = program.source();
+        for _ in 0..MAX_FIXES {
+            let typed = wai::compile(&source).ok()?;
+            let Some(omission) = typed.omissions.first() else { return Some(source) };
+            let fix = omission.fixes.last()?;
+            source.replace_range(fix.bytes.clone(), &fix.text);
+        }
+        None
+    }
+
+    fn drop_refused_by(
+        &mut self,
+        compile: fn(&str) -> Result<Arc<wai::Program>, wai::CompileError>,
+    ) -> Option<usize> {
         for refusals in 0.. {
             if !self.items.iter().any(|item| item.is_check()) {
                 break;
             }
             let source = self.source();
-            let diagnostics =
-                crate::compiled::compile_any(&source).err().map(|error| error.diagnostics);
+            let diagnostics = compile(&source).err().map(|error| error.diagnostics);
             let mut errors = diagnostics.iter().flatten();
             let Some(error) = errors.find(|it| it.severity == wai::Severity::Error) else {
                 return Plan::of(self).is_well_formed(self).then_some(refusals);

@@ -50,3 +50,14 @@ fn shrinking_leaves_only_what_the_failure_needs() {
     assert_eq!((small.program.items.len(), small.trace.len()), (1, 1), "{small}");
     assert!(small.program.events.len() <= 2 && fails(&small), "{small}");
 }
+
+#[test]
+fn most_programs_can_be_made_fit_for_a_robot() {
+    let sources = programs().take(20).filter_map(|(program, _)| program.source_for_robot());
+    let accepted = sources.inspect(|source| {
+        let monitor =
+            wai_gate::LiveMonitor::compile(wai::compile(source).unwrap(), wai::Detail::Holds);
+        monitor.unwrap_or_else(|error| panic!("{source}\n{error}"));
+    });
+    assert!(accepted.count() >= 14);
+}

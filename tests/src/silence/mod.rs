@@ -93,7 +93,7 @@ pub fn check(seed: u64, counts: &mut Counts) -> Result<(), Box<Failure>> {
 }
 
 fn compile(program: &Program) -> Option<Monitor> {
-    Monitor::compile(wai::compile(&program.source()).ok()?, Detail::Holds).ok()
+    Monitor::compile(crate::compiled::compile_any(&program.source()).ok()?, Detail::Holds).ok()
 }
 
 /// The trace with new records of the sensor from `from` on: often or seldom, steady or changing.
