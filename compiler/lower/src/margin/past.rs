@@ -24,6 +24,8 @@ impl Gauges {
                 (cx.timeline_home(timeline), cx.parts.past.step_counter(timeline));
             let Expr::Past(past) = cx.exprs[expr] else { continue };
             let mut trail = |window| Trail::new(cx, &home, counter, window);
+            // An operator with no recollection has the margin of its first operand, as far as that
+            // agrees with its truth.
             let recollection = match past {
                 Past::Prev(_) => Recollection::Prev(trail(Window::PREVIOUS)),
                 Past::Since(bound, ..) => Recollection::Since(trail(Window::of(bound))),

@@ -47,6 +47,7 @@ pub(super) struct Ring {
     owner: String,
 }
 
+/// A write that waits until the step is committed.
 pub(super) enum Update {
     Set(CellId, Value),
     /// Keeps the intervals from `head` on if `keeps`, then adds one if `adds`.
