@@ -122,7 +122,10 @@ fn loaded(
 ) -> Result<Loaded, CompileError> {
     match program {
         Some(program) => {
-            Ok(Loaded { program: Arc::new(program), files, warnings: diagnostics, constants })
+            // SAFETY: it comes straight from the front end.
+            #[allow(unsafe_code)]
+            let program = unsafe { program.seal() };
+            Ok(Loaded { program, files, warnings: diagnostics, constants })
         }
         None => Err(CompileError { diagnostics, files }),
     }

@@ -35,6 +35,7 @@ pub struct Program {
     pub entries_per_slice: Option<u32>,
     /// What keeps it from gating a robot, in source order.
     pub omissions: Vec<Omission>,
+    pub origin: crate::Origin,
 }
 
 macro_rules! ids {

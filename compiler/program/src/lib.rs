@@ -10,6 +10,8 @@ mod item;
 mod lasting;
 mod model;
 mod omission;
+#[allow(unsafe_code)]
+mod origin;
 mod outlook;
 mod past;
 mod pattern;
@@ -29,6 +31,7 @@ pub use item::{
 pub use lasting::Lasting;
 pub use model::{Draw, DrawKind, MAX_MASKED_OPTIONS, MAX_TRIALS, Model};
 pub use omission::{Fix, Omission, Unfit, Unstated};
+pub use origin::Origin;
 pub use outlook::{Literal, MAX_CARRIED, Outlook, Unmonitorable};
 pub use past::{Looks, Past};
 pub use pattern::{Automaton, Machine, Pattern, StateNote};

@@ -102,7 +102,7 @@ impl Monitor {
         detail: Detail,
         checks: Checks,
     ) -> Result<Monitor, BuildError> {
-        let code = Arc::new(trusted::compile(module, checks)?);
+        let code = Arc::new(trusted::compile(&program, module, checks)?);
         Ok(Monitor { program, code, has_margins: detail >= Detail::Margins })
     }
 

@@ -158,7 +158,7 @@ fn a_law_that_has_gone_wrong_is_an_error_that_names_the_draw() {
             "bernoulli(n)",
             "`d` cannot be drawn: `bernoulli` takes a probability from 0 to 1, and here has 2",
         ),
-        ("normal(0, 1 / (n - 2))", "and here has 0, unknown"),
+        ("normal(0, int(1 / (n - 2)))", "and here has 0, unknown"),
         ("if n / 0 > 1 then choose(0..1) else 0", "a condition that it depends on is unknown"),
         ("choose(i for i in 0..1 if i / (n - 2) > 0)", "a condition that it depends on is unknown"),
         ("choose(0..1)", "it cannot give 7 here"),

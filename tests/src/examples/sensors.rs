@@ -277,3 +277,12 @@ fn the_rate_of_a_dead_sensor_is_unknown() {
         "0.2 passed; 0.6 revoked; 9 blocked",
     );
 }
+
+#[test]
+fn a_proposal_does_not_stand_where_an_unheard_event_would_revoke_it() {
+    let rules = "event bump { hard: bool = false } stale 1 s
+        action cmd { v: f64 } fallback zero
+        hard rule r: bump or (bump.hard ?? false) -> cmd.v <= 0";
+    let script = "0 bump; 0.5 cmd v = 1.0; 2 cmd v = 1.0; 2 cmd v = -1.0";
+    expect(rules, script, "0.5 passed; 1 revoked; 2 blocked; 2 passed");
+}

@@ -75,3 +75,15 @@ fn a_live_gate_carries_no_state_of_other_rules() {
     live.gate = other.start().unwrap().gate;
     _ = live.reload(&own);
 }
+
+#[test]
+#[should_panic = "generated code reached outside"]
+fn a_program_that_was_changed_by_hand_gets_checked_code() {
+    let mut program = wai::compile("event e { x: f64 } hard rule r: e.x > 0").unwrap();
+    let mut batch = Batch::new();
+    batch.push_values(&program.schema, EventId(0), 0, &[]).unwrap();
+    assert!(program.is_sealed() && std::sync::Arc::get_mut(&mut program).is_none());
+    std::sync::Arc::make_mut(&mut program).schema.events[0].fields[0].offset = 1 << 30;
+    let mut gate = wai::Monitor::compile(program, Detail::Holds).unwrap().start().unwrap();
+    _ = gate.feed(&batch, |_| {});
+}

@@ -63,6 +63,10 @@ pub fn agree(
     ways: &[Way],
     counts: &mut Counts,
 ) {
+    let program = &match reference {
+        Reference::Literal => hiding_nothing(program),
+        Reference::Replay => program.clone(),
+    };
     let Err(failure) = compare(program, traces, reference, ways, counts) else { return };
     let again = |case: &Case| {
         let traces = std::slice::from_ref(&case.trace);
@@ -83,6 +87,20 @@ pub fn agree(
     );
 }
 
+/// The evaluator does not know what silent sensors hide, so those that hide something lose their
+/// `stale`. The other tests here and those in `silence` keep it.
+fn hiding_nothing(program: &Program) -> Program {
+    let mut program = program.clone();
+    while let Ok(typed) = crate::compiled::compile_any(&program.source())
+        && let Some(sensor) = wai_analysis::Silence::of(&typed).bearing_on_actions().first()
+    {
+        let name = &typed.schema[sensor.event].name;
+        let event = program.events.iter_mut().find(|event| event.name == *name).unwrap();
+        event.stale.take().unwrap();
+    }
+    program
+}
+
 fn compare(
     program: &Program,
     traces: &[Vec<Stamped>],
@@ -101,12 +119,8 @@ fn compare(
             .map_err(fail(Stage::Run, way, trace))
     };
     let expected: Vec<_> = match reference {
-        // The evaluator does not know what silent sensors hide; `silence` tests that.
-        Reference::Literal if !wai_analysis::Silence::of(&typed).hides_anything() => {
-            counts.add("programs held to the literal evaluator", 1);
-            traces.iter().map(|it| normalise(evaluate(program, it))).collect()
-        }
-        Reference::Literal | Reference::Replay => {
+        Reference::Literal => traces.iter().map(|it| normalise(evaluate(program, it))).collect(),
+        Reference::Replay => {
             let compiled = caught(|| Compiled::new(&typed, Detail::Costs)).map_err(fail(
                 Stage::BackEnd,
                 ways[0],

@@ -2,11 +2,13 @@
 
 use wai_codegen::{Checks, Code, Error, Instance};
 use wai_ir::Module;
+use wai_program::Program;
 
-/// The module must come from `wai_lower`.
-pub(super) fn compile(module: &Module, checks: Checks) -> Result<Code, Error> {
-    // SAFETY: the lowering bounds every index that it makes and every offset in the input. The
-    // random tests and the fuzzer run its code with all checks on.
+/// The module must be what `wai_lower` made of the program.
+pub(super) fn compile(program: &Program, module: &Module, checks: Checks) -> Result<Code, Error> {
+    let checks = if program.is_sealed() { checks } else { Checks::All };
+    // SAFETY: for a program from the front end, the lowering bounds every index that it makes and
+    // every offset in the input. The random tests and the fuzzer run its code with all checks on.
     unsafe { Code::compile(module, checks) }
 }
 
