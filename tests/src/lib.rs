@@ -11,6 +11,7 @@ mod future;
 mod layers;
 mod line;
 mod literal;
+mod live;
 mod model;
 mod net;
 mod packing;
