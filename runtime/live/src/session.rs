@@ -231,6 +231,13 @@ impl Session {
             ending = Ending::Findings;
         }
         self.flush();
+        // Standard error may be the same unread pipe, so this must not be left to the caller to print.
+        if self.output_error.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::TimedOut) {
+            let message = "nobody reads standard output, so its last lines are lost".to_owned();
+            self.judge.health.tell(Notice::new(Level::Warning, "output-failed", "", message));
+            self.report();
+            (self.output_error, ending) = (None, Ending::Findings);
+        }
         ending
     }
 
@@ -264,7 +271,7 @@ impl Session {
     fn is_late(&mut self, reading: &Reading, message: &Message<'_>) -> bool {
         let (Some(id), program) = (reading.event, &self.judge.rules.program) else { return false };
         let (event, max_delay) = (&program.schema[id], nanoseconds(self.settings.max_delay));
-        let limit = match program.behaviour(id).stale {
+        let limit = match self.judge.shortest_stale(id) {
             _ if event.is_action => max_delay,
             Some(stale) => stale.max(max_delay),
             None => return false,

@@ -142,7 +142,7 @@ impl Lines {
                 if piece.ends_with(b"\n") {
                     self.take(&line, since)?;
                     line.clear();
-                    if self.session.operator.stop.is_raised() {
+                    if self.session.output_error.is_some() {
                         break;
                     }
                 }
@@ -227,7 +227,7 @@ impl Lines {
 
     /// Whether the event would be stale after that delay, wherever it was held up.
     fn outlives(&self, event: Option<EventId>, lag: Duration) -> bool {
-        let stale = event.and_then(|id| self.session.judge.rules.program.behaviour(id).stale);
+        let stale = event.and_then(|id| self.session.judge.shortest_stale(id));
         self.is_real_time && stale.is_some_and(|stale| nanoseconds(lag) > stale)
     }
 

@@ -48,7 +48,7 @@ impl Write for Stdout {
             )? {
                 return self.file.write(&bytes[..bytes.len().min(PIPE_BYTES)]);
             } else if is_over {
-                return Err(io::Error::other("nobody reads it, so the last lines are lost"));
+                return Err(io::ErrorKind::TimedOut.into());
             }
         }
     }

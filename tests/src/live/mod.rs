@@ -18,7 +18,7 @@ use crate::line::fields;
 use crate::model::{Program, Stamped};
 
 fn compile(source: &str) -> Option<Loaded> {
-    wai::compile_files(&[SourceFile { path: "rules.wai".into(), text: source.into() }], &[]).ok()
+    wai::compile_recorded(&[SourceFile { path: "rules.wai".into(), text: source.into() }], &[]).ok()
 }
 
 fn start(source: &str, state: Option<&Path>) -> Rehearsal {

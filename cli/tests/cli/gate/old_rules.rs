@@ -83,6 +83,25 @@ fn a_tighter_limit_applies_whatever_else_the_file_holds() {
 }
 
 #[test]
+fn a_tighter_first_value_applies_to_a_var_that_still_has_the_old_one() {
+    let rules = |top| {
+        format!(
+            "event slow\nvar top: f64 = {top}\nrule ease: if slow then set top = 0.1
+             hard rule below: cmd.v <= top"
+        )
+    };
+    let mut live = start(&rules("1.0"));
+    live.drive(0.0, 0.4);
+    reload(&mut live, &rules("0.5"));
+    assert_eq!(live.drive(1.0, 0.7)["outcome"], "blocked");
+    live.send(r#"{"time":2,"event":"slow"}"#).drive(2.0, 0.0);
+    reload(&mut live, &rules("0.3"));
+    assert_eq!(live.drive(3.0, 0.2)["old_rules"], Value::Null, "the newest block it themselves");
+    assert_eq!(live.drive(3.0, 0.2)["outcome"], "blocked");
+    live.replays();
+}
+
+#[test]
 fn rewritings_side_by_side_give_the_slowest_and_apply_once() {
     let rules = |factor: f64, slope: f64| {
         format!(
@@ -118,6 +137,14 @@ fn old_rules_judge_what_the_new_have_rewritten_and_know_what_went_out() {
     assert_eq!(live.drive(3.0, 1.5)["violated"], json!(["smooth"]), "1 never went out");
     assert_eq!(live.drive(4.0, 0.9)["outcome"], "passed");
     live.replays();
+}
+
+#[test]
+fn a_field_that_old_rules_raise_is_not_lowered() {
+    let mut live = start("rule brake: set cmd.v = 1");
+    live.drive(0.0, 0.0);
+    reload(&mut live, "");
+    assert_eq!(live.drive(1.0, 0.25)["released"]["v"], 1.0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What the gate does when things around it go wrong.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -190,9 +190,9 @@ fn an_unread_output_does_not_hold_up_a_shutdown() {
     let folder = Folder::new(RULES, &line.repeat(20_000));
     let mut command = folder.command(&["gate", "rules.wai", "--stdio"]);
     command.stdin(std::fs::File::open(folder.path("trace")).unwrap());
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    let _unread = child.stdout.take();
+    let (mut unread, pipe) = std::io::pipe().unwrap();
+    let child = command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap();
+    unread.read_exact(&mut [0]).unwrap();
     let mut live = Live { folder, child, lines: mpsc::channel().1, seen: Vec::new() };
-    assert_eq!(live.signal("TERM").end(), Some(2));
+    assert_eq!(live.signal("TERM").end(), Some(1));
 }

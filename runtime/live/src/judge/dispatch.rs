@@ -41,7 +41,9 @@ impl Judge {
     pub(super) fn pass_time(&mut self, time: i64, outlet: &mut impl Outlet) -> Result<(), Error> {
         // Each gate must know what the others did at one deadline before it meets the next.
         for _ in 0..if self.guards.is_empty() { 0 } else { MAX_DEADLINES_IN_STEP } {
-            let Some(due) = self.next_deadline().filter(|&due| due < time) else { break };
+            // A gate may ask to be woken early, even at a time that has passed.
+            let due = self.next_deadline().map(|due| due.max(self.earlier));
+            let Some(due) = due.filter(|&due| due < time) else { break };
             self.on_each(due, outlet, |turn, sink| turn.live.gate.advance(due, sink))?;
         }
         let mut clock = Batch::new();

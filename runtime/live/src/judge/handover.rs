@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wai::program::{Clock, Expr, ExprId};
-use wai::{Program, Seconds};
+use wai::program::{Clock, Expr, ExprId, Var};
+use wai::{FeedError, Program, Seconds};
 use wai_gate::{Halt, LiveGate, VarRow};
 
+use super::dispatch::Sink;
 use super::guard::{Duty, Guard};
 use super::ledger::Ledger;
 use super::words::HALT;
@@ -14,7 +15,7 @@ use crate::Error;
 use crate::health::{Level, Notice, VERDICT};
 use crate::intake::Intake;
 use crate::rules::Rules;
-use crate::state::Saved;
+use crate::state::{Saved, first_value};
 
 impl Judge {
     /// Before the first message there is no `time`, and no state to carry.
@@ -78,6 +79,9 @@ impl Judge {
             for row in rows.iter().filter(|row| matches!(row, VarRow::Slice { .. })) {
                 // A slice that the new rules cannot have is left out.
                 _ = turn.live.set_vars(time, row, &mut *sink);
+            }
+            if succession == Succession::Joins {
+                renew_first_values(turn.live, &old, time, sink)?;
             }
             turn.live.review(time, sink)
         })
@@ -187,6 +191,36 @@ impl Judge {
         }
         Ok(())
     }
+}
+
+/// A `var` that still has its old first value takes the new one, which may be a tighter limit.
+fn renew_first_values(
+    live: &mut LiveGate,
+    old: &Program,
+    time: i64,
+    sink: Sink<'_>,
+) -> Result<(), FeedError> {
+    let program = live.gate.program().clone();
+    let had: BTreeMap<_, _> = old.vars.iter().map(|var| (&var.name, first_value(var))).collect();
+    let changed = |var: &Var| had.get(&var.name).filter(|&was| *was != first_value(var));
+    if !program.vars.iter().any(|var| changed(var).is_some()) {
+        return Ok(());
+    }
+    for mut row in live.all_vars(time)? {
+        let (unit, values) = match &mut row {
+            VarRow::Shared(_, values) => (None, values),
+            VarRow::Slice { slicing, values, .. } => {
+                (Some(*slicing), values.get_or_insert_default())
+            }
+        };
+        for (var, value) in program.vars.iter().filter(|var| var.slicing == unit).zip(values) {
+            if changed(var) == Some(value) {
+                *value = first_value(var);
+            }
+        }
+        live.set_vars(time, &row, &mut *sink)?;
+    }
+    Ok(())
 }
 
 /// Halts the gate until a reset.

@@ -64,6 +64,8 @@ pub(crate) struct Judge {
     pub now: Option<i64>,
     /// How far the gates' steady clock is ahead of `now`. Only a jump changes it.
     offset: i64,
+    /// The steady time of the message or order before the present one.
+    earlier: i64,
     mode: Mode,
     live: LiveGate,
     ledger: Ledger,
@@ -86,6 +88,7 @@ impl Judge {
             lines: Vec::new(),
             now: None,
             offset: 0,
+            earlier: i64::MIN,
             mode,
             guards: Vec::new(),
             has_findings: false,
@@ -170,6 +173,14 @@ impl Judge {
     pub fn lasting_gates(&mut self) -> Option<(i64, impl Iterator<Item = &mut LiveGate>)> {
         let old = self.guards.iter_mut().filter(|it| it.has_old_rules()).map(|it| &mut it.live);
         Some((self.now? + self.offset, [&mut self.live].into_iter().chain(old)))
+    }
+
+    /// The least `stale` that any rules in force give the event.
+    pub fn shortest_stale(&self, event: EventId) -> Option<i64> {
+        let (program, old) = (&self.rules.program, self.guards.iter().map(|it| &it.rules.program));
+        let name = &program.schema[event].name;
+        let earlier = old.filter_map(|old| old.behaviour(old.schema.find(name)?).stale);
+        earlier.chain(program.behaviour(event).stale).min()
     }
 
     /// Whether a halt is latched.
@@ -259,7 +270,7 @@ impl Judge {
         if self.now.is_some_and(is_too_far) {
             self.jump(time, 0, outlet)?;
         }
-        self.now = Some(time);
+        self.earlier = self.now.replace(time).map_or(i64::MIN, |now| now + self.offset);
         Ok(time.saturating_add(self.offset))
     }
 

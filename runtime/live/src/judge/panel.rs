@@ -181,14 +181,20 @@ impl Panel<'_> {
         action: &str,
         wishes: &[&'w Fields],
     ) -> Result<Option<&'w Fields>, FeedError> {
-        let is_slowest =
-            |it: &&&Fields| wishes.iter().all(|all| self.is_no_faster(action, it, all));
-        let mut choices = Vec::from_iter(wishes.iter().find(is_slowest).into_iter().chain(wishes));
+        let Member { program, intake, .. } = &self.members[0];
+        let proposal = intake.batch.records(&program.schema).find_map(|record| record.1);
+        let proposal =
+            proposal.map(|(id, record)| record.to_values(&program.schema[id])).unwrap_or_default();
+        let offers = wishes.iter().zip(&self.members).filter(|it| it.1.seat != Seat::AfterJump);
+        let mut choices = Vec::from_iter(offers.map(|it| *it.0));
+        choices.sort_by_key(|it| !wishes.iter().all(|all| self.is_no_faster(action, it, all)));
         choices.dedup();
-        'choices: for &choice in choices {
+        'choices: for choice in choices {
             for (index, &wish) in wishes.iter().enumerate().filter(|it| *it.1 != choice) {
-                // What is only slower than its own result need not be scaled once more.
-                let is_rewritten = self.is_no_faster(action, choice, wish);
+                // A gate that has slowed the proposal need not slow again what is slower still. One
+                // that has raised a field, as for a brake, insists on that.
+                let has_slowed = *wish != proposal && self.is_no_faster(action, wish, &proposal);
+                let is_rewritten = has_slowed && self.is_no_faster(action, choice, wish);
                 let handling = Handling { is_rewritten, ..RETRIAL };
                 if self.try_out(index, Some((action, choice)), handling)?.as_ref() != Some(choice) {
                     continue 'choices;

@@ -30,7 +30,7 @@ impl Reflection {
         let (rows, program) = (live.all_vars(time)?, live.gate.program());
         let vars = program.vars.iter();
         let initial =
-            vars.map(|var| (var.name.clone(), saved::encode(&saved::initial(var)))).collect();
+            vars.map(|var| (var.name.clone(), saved::encode(&saved::first_value(var)))).collect();
         Ok(Reflection { saved: Saved::of(program, &rows), shared: rows.first().cloned(), initial })
     }
 

@@ -11,7 +11,7 @@ use wai::Program;
 use wai_gate::Halt;
 
 use self::mirror::Mirror;
-pub(crate) use self::saved::{Saved, key_text};
+pub(crate) use self::saved::{Saved, first_value, key_text};
 use self::store::Store;
 use crate::Error;
 use crate::health::{Level, Notice};

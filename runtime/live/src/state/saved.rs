@@ -45,7 +45,7 @@ pub(crate) fn key_text(key: &[Value]) -> String {
 }
 
 /// As a gate reports it: an enum by name, and a float as one.
-pub(super) fn initial(var: &Var) -> Value {
+pub(crate) fn first_value(var: &Var) -> Value {
     match (&var.scalar.kind, &var.initial) {
         (Kind::Enum(names), &Value::Int(index)) => {
             names.get(index as usize).map_or(Value::Unknown, |name| Value::Text(name.clone()))
@@ -70,7 +70,7 @@ fn type_of(scalar: &Scalar) -> Json {
 fn declaration(program: &Program, var: &Var) -> Json {
     let keys = var.slicing.iter().flat_map(|&id| &program[id].keys);
     let keys = Json::from_iter(keys.map(|(name, scalar)| json!([name, type_of(scalar)])));
-    json!({"type": type_of(&var.scalar), "first": encode(&initial(var)), "keys": keys})
+    json!({"type": type_of(&var.scalar), "first": encode(&first_value(var)), "keys": keys})
 }
 
 fn vars_of(program: &Program, unit: Option<SlicingId>) -> impl Iterator<Item = &Var> {
@@ -125,8 +125,8 @@ impl Saved {
         }
         let mut rows = Vec::new();
         for ((unit, key), mut saved) in units {
-            let values =
-                vars_of(program, unit).map(|var| saved.remove(&var.name).unwrap_or(initial(var)));
+            let values = vars_of(program, unit)
+                .map(|var| saved.remove(&var.name).unwrap_or(first_value(var)));
             let Some(slicing) = unit else {
                 rows.push(VarRow::Shared(self.halt, values.collect()));
                 continue;
