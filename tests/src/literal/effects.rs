@@ -81,7 +81,7 @@ impl Evaluator<'_> {
         };
         let causes: Vec<_> = causes
             .into_iter()
-            .filter(|cause| cause.condition == TRUE && self.world.is_certain())
+            .filter(|cause| cause.condition == TRUE && world.is_certain())
             .collect();
         self.is_halted ^= !causes.is_empty();
         for cause in causes {
