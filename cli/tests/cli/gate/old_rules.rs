@@ -140,6 +140,26 @@ fn old_rules_judge_what_the_new_have_rewritten_and_know_what_went_out() {
 }
 
 #[test]
+fn of_the_actions_that_the_versions_emit_only_the_slowest_goes_out() {
+    let rules = |top: f64| {
+        format!(
+            "event go\nrule drive: if go then emit cmd {{ v: {top} }}\nhard rule top: cmd.v <= {top}"
+        )
+    };
+    let mut live = start(&rules(0.5));
+    live.send(r#"{"time":0,"event":"go"}"#).next("action");
+    for (top, released) in [(0.75, 0.5), (0.25, 0.25)] {
+        reload(&mut live, &rules(top));
+        assert_eq!(
+            live.send(r#"{"time":1,"event":"go"}"#).next("action")["released"]["v"],
+            released
+        );
+    }
+    live.replays();
+    assert_eq!(live.seen.iter().filter(|line| line["kind"] == "action").count(), 3);
+}
+
+#[test]
 fn a_field_that_old_rules_raise_is_not_lowered() {
     let mut live = start("rule brake: set cmd.v = 1");
     live.drive(0.0, 0.0);

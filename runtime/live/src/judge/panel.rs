@@ -302,7 +302,7 @@ impl Panel<'_> {
     }
 
     /// The gates have done different things to one action. Only the last word of each counts: the
-    /// others are given the slowest or the emitted one, and if any has blocked, all must.
+    /// others are given the slowest, an emitted one first, and if any has blocked, all must.
     fn arbitrate(&mut self, verdicts: &[Vec<usize>], gives_up: bool) -> Result<(), FeedError> {
         let last = |(index, own): (usize, &Vec<usize>)| self.release(index, *own.last()?).cloned();
         let lasts: Vec<_> = verdicts.iter().enumerate().map(last).collect();
@@ -312,7 +312,8 @@ impl Panel<'_> {
             spoken()
                 .all(|all| records(all).is_some_and(|(a, b)| self.is_no_faster(&it.action, &a, &b)))
         };
-        let winner = spoken().find(|it| it.source == Source::Rule).or(spoken().find(is_slowest));
+        let emitted = || spoken().filter(|it| it.source == Source::Rule);
+        let winner = emitted().find(is_slowest).or(emitted().next()).or(spoken().find(is_slowest));
         let winner = winner.filter(|_| !gives_up && !spoken().any(Release::is_blocked));
         let winner = winner.filter(|it| it.source != Source::Standing || self.may_stand(it));
         let Some(subject) = winner.or(spoken().next()) else { return Ok(()) };

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
-use wai::FeedError;
+use wai::{FeedError, Value};
 use wai_gate::{Halt, LiveGate, VarRow};
 
 use super::saved::{self, Entry, Saved};
 
 struct Reflection {
     saved: Saved,
-    shared: Option<VarRow>,
+    /// The shared `var`s, to tell quickly that none has changed.
+    shared: Vec<Value>,
     initial: BTreeMap<String, Json>,
 }
 
@@ -31,7 +32,7 @@ impl Reflection {
         let vars = program.vars.iter();
         let initial =
             vars.map(|var| (var.name.clone(), saved::encode(&saved::first_value(var)))).collect();
-        Ok(Reflection { saved: Saved::of(program, &rows), shared: rows.first().cloned(), initial })
+        Ok(Reflection { saved: Saved::of(program, &rows), shared: Vec::new(), initial })
     }
 
     fn value(&self, entry: &Entry) -> Option<&Json> {
@@ -46,10 +47,10 @@ impl Reflection {
         changed: &mut BTreeSet<Entry>,
     ) -> Result<(), FeedError> {
         let (halt, values) = live.shared_vars(time)?;
-        let shared = Some(VarRow::Shared(halt, values));
-        if shared != self.shared {
-            rows.extend(shared.clone());
-            (self.shared, self.saved.halt) = (shared, halt);
+        self.saved.halt = halt;
+        if self.shared.is_empty() || !values.iter().zip(&self.shared).all(is_same) {
+            self.shared.clone_from(&values);
+            rows.push(VarRow::Shared(halt, values));
         }
         for (entry, value) in rows.iter().flat_map(|row| saved::entries(live.gate.program(), row)) {
             if self.saved.values.get(&entry) != value.as_ref() {
@@ -61,6 +62,14 @@ impl Reflection {
             }
         }
         Ok(())
+    }
+}
+
+/// Unlike `==`, it tells the two zeros apart.
+fn is_same(pair: (&Value, &Value)) -> bool {
+    match pair {
+        (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
+        (a, b) => a == b,
     }
 }
 
