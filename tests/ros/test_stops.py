@@ -19,7 +19,7 @@ from harness import (
 )
 from rclpy.duration import Duration
 from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Bool, Empty
+from std_msgs.msg import Bool, Empty, Float64
 
 # For tests that need discovery to be over before the gate opens, even on a busy machine.
 PATIENT = ("--discovery-time", "3s")
@@ -135,6 +135,46 @@ class Stops(Case):
             wait(button.get_subscription_count)
             button.publish(Bool(data=True))
             wait(lambda: self.speeds()[-1] == 0)
+
+    def test_the_rules_say_which_latches_are_commands_or_resets(self):
+        ignored = {
+            "clear": "if clear(data) then set stopped = false",
+            "start": "if start(data) then set running = true",
+            "jog": "if jog(data) then emit cmd { linear.x: 0.1 m/s }",
+            "relayed": "if relayed(data) then emit onward { data: true }",
+            "wish": "if wish then set wanted = wish.data * 1 m/s",
+            "target": "if target then emit cmd { linear.x: target.data * 1 m/s }",
+        }
+        heard = {
+            "stop": "if stop(data) then set stopped = true",
+            "finish": "if finish(data) then set running = false",
+            "brake": "if brake(data) then emit cmd { linear.x: 0 m/s }",
+            "pause": "if pause then set paused = pause.data",
+        }
+        rules = """
+            use std.ros.geometry_msgs.Twist
+            use std.ros.std_msgs.Bool
+            type Number from "std_msgs/msg/Float64" { data: f64 }
+            action cmd: Twist to "cmd_vel" stale never fallback zero
+            event onward: Bool
+            var stopped = false
+            var running = false
+            var paused = false
+            var wanted: f64<m/s> = 0 m/s
+            rule cruise every 1 s: if running then emit cmd { linear.x: wanted }
+            rule pass_on: if onward then emit cmd { linear.x: 0.2 m/s }
+            hard rule free: stopped or paused -> cmd.linear.x == 0 m/s
+        """
+        for name, rule in (ignored | heard).items():
+            kind, own = (Float64, "Number") if ".data *" in rule else (Bool, "Bool")
+            rules += f'event {name}: {own} from "{name}" stale never\n'
+            rules += f"rule on_{name}: {rule}\n"
+            self.peer.publisher(f"/{name}", kind, LATCHED).publish(kind())
+        gate = self.gate(rules, *PATIENT)
+        gate.told("ready")
+        gate.stop()
+        self.assertEqual({it["subject"][1:] for it in gate.lines("latch-ignored")}, set(ignored))
+        self.assertEqual(gate.lines("summary")[-1]["events"], len(heard))
 
     def test_a_halt_outlives_a_kill_and_a_resume_that_was_latched_before_it(self):
         self.peer.publisher("/switch", Bool, LATCHED).publish(Bool(data=False))
