@@ -1,8 +1,8 @@
 """Drives an ir-sim robot with a reckless controller over ROS 2, and counts its collisions.
 
-    python drive.py --no-gate
-    wai gate rules.wai --ros2 --sim-time &
-    python drive.py
+python drive.py --no-gate
+wai gate rules.wai --ros2 --sim-time &
+python drive.py
 """
 
 import argparse
@@ -34,7 +34,9 @@ class Robot:
         )
         self.node = rclpy.create_node("robot")
         self.clock = self.node.create_publisher(Clock, "/clock", 1)
-        self.lidar = self.node.create_publisher(LaserScan, "scan", qos_profile_sensor_data)
+        self.lidar = self.node.create_publisher(
+            LaserScan, "scan", qos_profile_sensor_data
+        )
         self.controller = self.node.create_publisher(Twist, command_topic, 10)
         self.commands: list[Twist] = []
         self.node.create_subscription(Twist, "cmd_vel", self.obey, 10)
@@ -52,7 +54,9 @@ class Robot:
         self.commands.clear()
         while time.monotonic() < deadline:
             self.clock.publish(Clock(clock=now.to_msg()))
-            self.lidar.publish(LaserScan(ranges=list(map(float, scan["ranges"])), **fields))
+            self.lidar.publish(
+                LaserScan(ranges=list(map(float, scan["ranges"])), **fields)
+            )
             self.controller.publish(wish)
             resend_at = time.monotonic() + 0.1
             while time.monotonic() < resend_at:
@@ -71,7 +75,9 @@ class Robot:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--no-gate", action="store_true", help="command the motors directly")
+    parser.add_argument(
+        "--no-gate", action="store_true", help="command the motors directly"
+    )
     parser.add_argument("--steps", type=int, default=1200, help="of 50 ms each")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="draw the room")

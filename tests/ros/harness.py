@@ -135,7 +135,9 @@ class Gate:
         command = [os.environ["WAI"], "gate", "rules.wai", "--ros2", "--format", "json"]
         # The tests may share a busy machine.
         command += [] if "--max-delay" in options else ["--max-delay", "10s"]
-        command += [] if "--discovery-time" in options else ["--discovery-time", "400ms"]
+        command += (
+            [] if "--discovery-time" in options else ["--discovery-time", "400ms"]
+        )
         (folder / "log.mcap").unlink(missing_ok=True)
         with (folder / "out").open("w") as out, (folder / "err").open("w") as err:
             self.process = subprocess.Popen(
@@ -171,7 +173,9 @@ class Gate:
 
     def replayed(self):
         command = [os.environ["WAI"], "run", "rules.wai", "log.mcap", "--format=json"]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, check=False
+        )
         lines = map(json.loads, done.stdout.splitlines())
         return [line for line in lines if line["kind"] != "diagnostic"]
 

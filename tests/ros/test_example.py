@@ -15,9 +15,17 @@ EXAMPLE = ROOT / "examples/irsim"
 class Example(Case):
     def drive(self, steps, *options):
         """The collisions, and the metres driven."""
-        command = [sys.executable, EXAMPLE / "drive.py", "--steps", str(steps), *options]
+        command = [
+            sys.executable,
+            EXAMPLE / "drive.py",
+            "--steps",
+            str(steps),
+            *options,
+        ]
         variables = os.environ | {"ROS_DOMAIN_ID": str(self.domain)}
-        said = subprocess.check_output(command, env=variables, cwd=self.folder, text=True)
+        said = subprocess.check_output(
+            command, env=variables, cwd=self.folder, text=True
+        )
         words = said.splitlines()[-1].split()
         return int(words[0]), int(words[3])
 

@@ -59,14 +59,20 @@ class Log(Case):
         self.assertEqual(released[-1].linear.x, 0)
         self.assertEqual(topics["/cloud"][0].data.tobytes(), data)
         verdicts = [json.loads(it.data) for it in topics["/wai/verdicts"]]
-        self.assertEqual([it for it in verdicts if it["kind"] != "diagnostic"], gate.lines())
+        self.assertEqual(
+            [it for it in verdicts if it["kind"] != "diagnostic"], gate.lines()
+        )
         self.assertEqual(json.loads(topics["/wai/orders"][0].data)["format"], 2)
 
         with (self.folder / "log.mcap").open("rb") as file:
             log = make_reader(file, decoder_factories=[DecoderFactory()])
             self.assertEqual(log.get_header().profile, "ros2")
-            self.assertEqual(len(list(log.iter_decoded_messages())), sum(map(len, topics.values())))
-            self.assertEqual([it.data.decode() for it in log.iter_attachments()], [TURTLEBOT + CLOUD])
+            self.assertEqual(
+                len(list(log.iter_decoded_messages())), sum(map(len, topics.values()))
+            )
+            self.assertEqual(
+                [it.data.decode() for it in log.iter_attachments()], [TURTLEBOT + CLOUD]
+            )
 
         # Other rules read it as an ordinary recording.
         other = [os.environ["WAI"], "run", "rules.wai", "log.mcap", "--format=json"]

@@ -11,7 +11,17 @@ from pathlib import Path
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Point32, Twist, TwistStamped, Vector3
-from harness import BEST_EFFORT, LATCHED, LIMIT, ROOT, TURTLEBOT, Case, scan, twist, wait
+from harness import (
+    BEST_EFFORT,
+    LATCHED,
+    LIMIT,
+    ROOT,
+    TURTLEBOT,
+    Case,
+    scan,
+    twist,
+    wait,
+)
 from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JoyFeedback, LaserScan, PointCloud2
@@ -108,7 +118,9 @@ class Messages(Case):
         hung = self.own(subprocess.Popen([sys.executable, "-c", HUNG], env=variables))
         gate = self.moving()
         status = Path(f"/proc/{hung.pid}/status")
-        wait(lambda: "(stopped)" in status.read_text(), lambda: self.propose(twist(0.5)))
+        wait(
+            lambda: "(stopped)" in status.read_text(), lambda: self.propose(twist(0.5))
+        )
         for burst in range(10):
             for _ in range(150):
                 self.propose(twist(0.5))
@@ -255,7 +267,9 @@ class Graph(Case):
     def test_its_memory_is_locked_where_that_is_allowed(self):
         gate = self.moving()
         status = Path(f"/proc/{gate.process.pid}/status").read_text()
-        sizes = {it.split(":")[0]: it.split()[-2] for it in status.splitlines() if "kB" in it}
+        sizes = {
+            it.split(":")[0]: it.split()[-2] for it in status.splitlines() if "kB" in it
+        }
         gate.told("ready")
         self.assertEqual(sizes["VmLck"] == "0", bool(gate.lines("unlocked")))
         self.assertLess(int(sizes["VmRSS"]), 600 << 10)
@@ -264,7 +278,9 @@ class Graph(Case):
         unit = (ROOT / "deploy/wai-gate@.service").read_text()
         command = unit.split("ExecStart=")[1].splitlines()[0].replace("$$", "$")
         (self.folder / "rules.wai").write_text(LIMIT)
-        (self.folder / "setup.bash").write_text(f"export AMENT_PREFIX_PATH={sys.prefix}")
+        (self.folder / "setup.bash").write_text(
+            f"export AMENT_PREFIX_PATH={sys.prefix}"
+        )
         variables = self.variables | {
             "AMENT_PREFIX_PATH": "",
             "ROS_SETUP": str(self.folder / "setup.bash"),

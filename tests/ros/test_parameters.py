@@ -31,8 +31,12 @@ wai_gate:
 
 class Parameters(Case):
     def values(self):
-        names = self.peer.client("/wai_gate/list_parameters", ListParameters)().result.names
-        values = self.peer.client("/wai_gate/get_parameters", GetParameters)(names=names)
+        names = self.peer.client(
+            "/wai_gate/list_parameters", ListParameters
+        )().result.names
+        values = self.peer.client("/wai_gate/get_parameters", GetParameters)(
+            names=names
+        )
         return dict(zip(names, map(parameter_value_to_python, values.values)))
 
     def assert_top_speed(self, speed):
@@ -61,7 +65,9 @@ class Parameters(Case):
             ("TOP:=.nan", "do not take the parameters"),
             ("use_sim_time:=1", "true or false"),
         ]:
-            self.assertIn(cause, self.gate(LIMIT, "--ros-args", "-p", parameter).refusal())
+            self.assertIn(
+                cause, self.gate(LIMIT, "--ros-args", "-p", parameter).refusal()
+            )
 
     def test_a_change_goes_the_way_of_a_reload(self):
         gate = self.moving()

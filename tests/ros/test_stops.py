@@ -36,7 +36,9 @@ class Stops(Case):
     def assert_blocked(self, gate):
         """Some more commands are judged, and none gets out."""
         count = len(gate.lines("action")) + 5
-        wait(lambda: len(gate.lines("action")) > count, lambda: self.propose(twist(0.7)))
+        wait(
+            lambda: len(gate.lines("action")) > count, lambda: self.propose(twist(0.7))
+        )
         self.assertNotIn(0.7, self.speeds())
 
     def test_100_of_100_stops_that_are_sent_once_arrive(self):
@@ -50,8 +52,10 @@ class Stops(Case):
             button.publish(Bool(data=True))
             # To leave before DDS has matched both ends would lose it for any subscriber.
             wait(
-                lambda count=count, button=button: len(gate.lines("halt")) == count
-                or button.wait_for_all_acked(Duration())
+                lambda count=count, button=button: (
+                    len(gate.lines("halt")) == count
+                    or button.wait_for_all_acked(Duration())
+                )
             )
             sender.close()
             wait(lambda count=count: len(gate.lines("halt")) == count)
@@ -70,7 +74,9 @@ class Stops(Case):
         wait(lambda: len(gate.lines("halt")) == 2)
         self.assert_replays(gate)
         summary = gate.lines("summary")[-1]
-        self.assertEqual(summary["events"] - len(gate.lines("action")), 2, "each came once")
+        self.assertEqual(
+            summary["events"] - len(gate.lines("action")), 2, "each came once"
+        )
 
     def test_no_command_passes_before_a_latched_stop_beside_a_volatile_publisher(self):
         self.peer.publisher("/button", Bool, LATCHED).publish(Bool(data=True))
@@ -122,7 +128,9 @@ class Stops(Case):
         for publisher, message in old:
             publisher.publish(message)
         self.connect()
-        gate = self.gate(LIMIT.replace("100 cm", "80 cm") + BUTTON + RESUME + SWITCH, *PATIENT)
+        gate = self.gate(
+            LIMIT.replace("100 cm", "80 cm") + BUTTON + RESUME + SWITCH, *PATIENT
+        )
         wait(lambda: all(publisher.get_subscription_count() for publisher, _ in old))
         self.assert_blocked(gate)
         self.assertEqual(gate.lines("reset") + gate.lines("resume"), [])
@@ -173,7 +181,9 @@ class Stops(Case):
         gate = self.gate(rules, *PATIENT)
         gate.told("ready")
         gate.stop()
-        self.assertEqual({it["subject"][1:] for it in gate.lines("latch-ignored")}, set(ignored))
+        self.assertEqual(
+            {it["subject"][1:] for it in gate.lines("latch-ignored")}, set(ignored)
+        )
         self.assertEqual(gate.lines("summary")[-1]["events"], len(heard))
 
     def test_a_halt_outlives_a_kill_and_a_resume_that_was_latched_before_it(self):
@@ -240,6 +250,8 @@ class Stops(Case):
         # Nor does a lidar that starts after the gate.
         self.peer.node.destroy_publisher(lidar)
         gate.told("no-publisher")
-        wait(self.peer.publisher("/scan", LaserScan, BEST_EFFORT).get_subscription_count)
+        wait(
+            self.peer.publisher("/scan", LaserScan, BEST_EFFORT).get_subscription_count
+        )
         time.sleep(0.2)
         self.assertEqual(self.peer.complaints, [])

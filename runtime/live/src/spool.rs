@@ -11,6 +11,9 @@ const PERIOD: Duration = Duration::from_millis(50);
 /// How long the last write may take.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// A large message is written in pieces, so that it keeps no core from a command for long.
+const PIECE_BYTES: usize = 64 << 10;
+
 /// Bytes that are too many to copy on the gate's thread.
 pub(crate) type Shared = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
@@ -95,7 +98,10 @@ fn pump(queue: &Mutex<Queue>, mut target: impl Write) -> io::Result<()> {
         let mut written = 0;
         for (index, shared) in shared {
             target.write_all(&bytes[written..index])?;
-            target.write_all((*shared).as_ref())?;
+            for piece in (*shared).as_ref().chunks(PIECE_BYTES) {
+                target.write_all(piece)?;
+                thread::yield_now();
+            }
             written = index;
         }
         if !bytes.is_empty() {

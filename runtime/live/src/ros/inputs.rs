@@ -34,6 +34,16 @@ pub(super) struct Readiness {
     pub has_time: bool,
     /// An old latched message must not end a halt, so one that could waits for the halt to end.
     pub is_halted: bool,
+    /// Only what may be a stop is still wanted.
+    pub is_closing: bool,
+}
+
+/// What has become of the publishers.
+#[derive(Default)]
+pub(super) struct News {
+    pub has_changed: bool,
+    /// Whether there is a new latch to listen to.
+    pub has_new_latch: bool,
 }
 
 impl Inputs {
@@ -58,14 +68,15 @@ impl Inputs {
         }
     }
 
-    /// Fits the readers to the publishers. Says whether it has found a new latch to listen to.
-    pub fn wire(&mut self, node: &Node, phase: Phase) -> Result<bool, Error> {
-        let mut has_new_latch = false;
+    /// Fits the readers to the publishers.
+    pub fn wire(&mut self, node: &Node, phase: Phase) -> Result<News, Error> {
+        let mut news = News::default();
         for input in &mut self.all {
             let Input { need, type_name, publishers, .. } = input;
             let before = std::mem::replace(publishers, node.publishers(&need.topic)?);
             let is_new = |it: &Endpoint| before.iter().all(|old| old.id != it.id);
-            has_new_latch |=
+            news.has_changed |= before.len() != publishers.len() || publishers.iter().any(is_new);
+            news.has_new_latch |=
                 !need.is_order && publishers.iter().any(|it| it.delivery.is_latched && is_new(it));
             *type_name = type_name.take().or_else(|| Some(publishers.first()?.type_name.clone()));
             match input.listen(node, phase) {
@@ -73,7 +84,7 @@ impl Inputs {
                 result => input.fault = result.err(),
             }
         }
-        Ok(has_new_latch)
+        Ok(news)
     }
 
     pub fn may_resume_from_latch(&self) -> bool {
@@ -93,7 +104,8 @@ impl Inputs {
     /// The message that came first, with the index of its input, unless it came after `until`.
     pub fn take(&mut self, readiness: Readiness, until: i64) -> Option<(usize, Sample)> {
         let arrivals = self.all.iter_mut().enumerate().filter_map(|(index, input)| {
-            let is_wanted = readiness.has_time || matches!(input.need.role, Role::Clock);
+            let is_wanted = (readiness.has_time || matches!(input.need.role, Role::Clock))
+                && (input.need.is_momentous || !readiness.is_closing);
             let into_latches = !(readiness.is_halted && input.need.effects.has(Effects::RESUMES));
             let subscription = input.subscription.as_mut().filter(|_| is_wanted)?;
             Some((subscription.next_arrival(into_latches)?, index))

@@ -3,8 +3,17 @@
 mod diagnostics;
 mod effects;
 mod inputs;
+#[cfg(target_os = "linux")]
+mod latency;
+#[cfg(not(target_os = "linux"))]
+mod latency {
+    pub fn take_short_turns() {}
+    pub fn commit_memory() {}
+    pub fn lock_memory() -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
 mod log;
-mod memory;
 mod needs;
 mod other_keys;
 mod outputs;
@@ -39,6 +48,7 @@ pub struct NodeSettings {
 
 /// Runs until a signal stops it.
 pub fn run(loaded: Loaded, mut settings: Settings, own: &NodeSettings) -> Result<Ending, Error> {
+    latency::take_short_turns();
     let node = join(&mut settings.topics, own)?;
     let loaded = take_parameters(&node, loaded, &mut settings)?;
     if settings.state.is_none() && !settings.is_dry_run {

@@ -4,9 +4,10 @@
 //! asks for what the publishers that it has seen offer, and guesses only where there are none.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use wai::EventId;
 use wai::schema::{Event, Shape, Slot};
+use wai::{EventId, Program};
 use wai_ros::Delivery;
 
 use super::effects::{self, Effects};
@@ -46,7 +47,13 @@ pub(super) struct Need {
     pub effects: Effects,
 }
 
-pub(super) fn of_rules(rules: &Rules, settings: &Settings, node: &str) -> Vec<Need> {
+/// `old` are the earlier rules that go on beside these, and hear the same messages.
+pub(super) fn of_rules(
+    rules: &Rules,
+    old: &[Arc<Program>],
+    settings: &Settings,
+    node: &str,
+) -> Vec<Need> {
     let own = |topic: &str, role, type_name: &str| Need {
         topic: settings.topics.remapped(topic),
         is_stream: matches!(role, Role::Clock),
@@ -61,7 +68,12 @@ pub(super) fn of_rules(rules: &Rules, settings: &Settings, node: &str) -> Vec<Ne
     if settings.has_simulated_time {
         needs.push(own("/clock", Role::Clock, "rosgraph_msgs/msg/Clock"));
     }
-    let (program, all_effects) = (&rules.program, effects::of_events(&rules.program));
+    let (program, mut all_effects) = (&rules.program, effects::of_events(&rules.program));
+    for old in old {
+        for (event, effects) in old.schema.events.iter().zip(effects::of_events(old)) {
+            program.schema.find(&event.name).inspect(|id| all_effects[id.0 as usize] |= effects);
+        }
+    }
     for topic in rules.sources.iter().flatten().collect::<BTreeSet<_>>() {
         let (ids, mut effects) = (rules.readers(topic), Effects::default());
         ids.iter().for_each(|id| effects |= all_effects[id.0 as usize]);

@@ -1,29 +1,28 @@
 //! The node's loop: start-up, messages, deadlines and chores, all on one thread.
 
+mod wiring;
+
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use wai::schema::NANOS_PER_SECOND;
-use wai_gate::Fallback;
 use wai_ros::cdr::Reader;
 use wai_ros::{Node, Sample};
 
 use super::diagnostics::Diagnostics;
 use super::effects::Effects;
 use super::inputs::{Inputs, Readiness};
+use super::latency;
 use super::log::Described;
-use super::needs::{self, Phase, Role};
+use super::needs::{Phase, Role};
 use super::outputs::Outputs;
 use super::services::{Reply, Services};
-use super::{memory, survey};
 use crate::Error;
 use crate::health::{Level, Notice};
-use crate::judge::{Order, Origin, Outlet};
+use crate::judge::Order;
 use crate::session::{HEARTBEAT, Message, Session, nanoseconds, wall_time};
 
-/// How often the graph and the readers are looked at, even if the middleware has told of nothing.
-const SURVEY_PERIOD: Duration = Duration::from_secs(1);
 /// A reset that was held up for longer than this and the longest delay is not obeyed.
 const RESET_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -61,9 +60,10 @@ pub(super) struct RosGate<'n> {
     started: Instant,
     /// When the start-up is over, unless more latches are found.
     opens_at: Instant,
-    surveyed_at: Instant,
-    /// The wall time at which the judge began. What came before has waited for that.
-    began: Option<i64>,
+    wired_at: Instant,
+    /// When the judge began, also as a wall time. What came before has waited for that.
+    began: Option<(Instant, i64)>,
+    is_closing: bool,
 }
 
 impl<'n> RosGate<'n> {
@@ -87,8 +87,9 @@ impl<'n> RosGate<'n> {
             discovery_time,
             started,
             opens_at: started + discovery_time,
-            surveyed_at: started,
+            wired_at: started,
             began: None,
+            is_closing: false,
         })
     }
 
@@ -99,7 +100,7 @@ impl<'n> RosGate<'n> {
 
     /// Returns when the operator says to stop.
     pub fn serve(&mut self) -> Result<(), Error> {
-        if let Err(error) = memory::lock() {
+        if let Err(error) = latency::lock_memory() {
             let message = format!("the gate's memory is not locked, so it may page: {error}");
             self.session.judge.health.tell(Notice::new(Level::Info, "unlocked", "", message));
         }
@@ -139,7 +140,7 @@ impl<'n> RosGate<'n> {
 
     /// A stop that has come must reach the saved state, even if the start-up is not over.
     fn hear_last_stops(&mut self) -> Result<(), Error> {
-        self.inputs.all.retain(|input| input.need.is_momentous);
+        self.is_closing = true;
         (self.phase, self.outputs.withholds_commands) = (Phase::Open, true);
         if self.began.is_none() {
             return self.tick();
@@ -193,7 +194,8 @@ impl<'n> RosGate<'n> {
 
     /// Says whether a message had come by `until`.
     fn handle_next(&mut self, is_halted: bool, until: i64) -> Result<bool, Error> {
-        let readiness = Readiness { has_time: self.began.is_some(), is_halted };
+        let readiness =
+            Readiness { has_time: self.began.is_some(), is_halted, is_closing: self.is_closing };
         let Some((index, sample)) = self.inputs.take(readiness, until) else { return Ok(false) };
         let input = &self.inputs.all[index];
         let (need, is_trusted) = (&input.need, !input.misfits.contains(&sample.publisher));
@@ -218,7 +220,10 @@ impl<'n> RosGate<'n> {
             return Ok(());
         };
         let (mut delay, max_delay) = (sample.delay(), session.settings.max_delay);
-        if sample.is_from_latch || !need.is_order && Some(sample.received) < self.began {
+        // The wall clock may step back, so this is believed only for a while.
+        let is_backlog = (self.began)
+            .is_some_and(|(at, time)| sample.received < time && at.elapsed() < self.discovery_time);
+        if sample.is_from_latch || is_backlog && !need.is_order {
             // It has waited for the gate, which is no fault of its own. A stream has more to come.
             if !(sample.is_from_latch || need.is_momentous) && delay > max_delay {
                 return Ok(());
@@ -277,7 +282,7 @@ impl<'n> RosGate<'n> {
             return self.session.obey(now, Order::Tick, &mut self.outputs);
         }
         // The rules emit nothing until the judge has its saved state and all that has come.
-        let began = *self.began.insert(wall_time());
+        let (_, began) = *self.began.insert((Instant::now(), wall_time()));
         self.outputs.withholds_commands = true;
         self.outputs.post.sent = self.session.recorder.is_some().then(Vec::new);
         self.session.obey(now, Order::Tick, &mut self.outputs)?;
@@ -328,73 +333,5 @@ impl<'n> RosGate<'n> {
         }
         let asked = self.services.settings.try_recv().ok();
         self.setter = asked.map(|(changes, reply)| (self.session.operator.set(changes), reply));
-    }
-
-    /// Fits the node's topics to the rules and to the graph, and moves the start-up on.
-    fn follow_graph(&mut self) -> Result<(), Error> {
-        let is_rewired = std::mem::take(&mut self.outputs.is_rewired);
-        if is_rewired {
-            self.take_up_rules()?;
-        }
-        let (before, instant) = (self.phase, Instant::now());
-        if instant >= self.started + self.discovery_time / 2 {
-            self.phase = self.phase.max(Phase::Listening);
-        }
-        let is_due = instant >= self.surveyed_at + SURVEY_PERIOD
-            || self.phase < Phase::Open && instant >= self.opens_at;
-        if self.node.has_graph_changed()? || is_rewired || is_due || self.phase != before {
-            self.survey()?;
-        }
-        if self.phase < Phase::Open && instant >= self.opens_at {
-            self.phase = Phase::Open;
-            self.survey()?;
-            let Node { name, domain, distribution, middleware, .. } = self.node;
-            let distribution = distribution.name();
-            let message =
-                format!("{name} is on domain {domain}, with {distribution} and {middleware}");
-            self.session.judge.health.tell(Notice::new(Level::Info, "ready", "", message));
-            self.tick()?;
-        }
-        Ok(())
-    }
-
-    fn take_up_rules(&mut self) -> Result<(), Error> {
-        let Session { judge, settings, .. } = &self.session;
-        self.inputs.adapt(needs::of_rules(&judge.rules, settings, &self.node.name));
-        self.described = Described::default();
-        self.services.show(&judge.rules.constants);
-        // If there is no thread to be had, pages come in as they are touched.
-        drop(thread::Builder::new().spawn(memory::commit));
-        if self.began.is_none() {
-            self.send_first_fallbacks()?;
-        }
-        Ok(())
-    }
-
-    /// The judge has no time yet, so these come from a gate that is made for the purpose.
-    fn send_first_fallbacks(&mut self) -> Result<(), Error> {
-        let (mut gate, outputs) = (self.session.judge.rules.monitor.start()?, &mut self.outputs);
-        let (time, refused) =
-            (outputs.stamp(), |error: wai::FeedError| Error::Refused(error.to_string()));
-        gate.gate.advance(time, |_| {}).map_err(refused)?;
-        let send = |Fallback { action, record, .. }: Fallback<'_>| {
-            record.into_iter().for_each(|record| outputs.release(action, record, Origin::Fallback))
-        };
-        gate.fallbacks(time, send).map_err(refused)
-    }
-
-    fn survey(&mut self) -> Result<(), Error> {
-        let instant = Instant::now();
-        if self.inputs.wire(self.node, self.phase)? {
-            // Publishers that come and go must not keep the gate shut for good.
-            let latest = self.started + 3 * self.discovery_time;
-            self.opens_at = self.opens_at.max(instant + self.discovery_time / 2).min(latest);
-        }
-        self.inputs.poll();
-        self.outputs.adopt_types(&self.inputs)?;
-        self.described.update(&mut self.session, &self.inputs, &self.outputs);
-        self.surveyed_at = instant;
-        let (health, is_settled) = (&mut self.session.judge.health, self.phase == Phase::Open);
-        survey::report(self.node, &self.inputs, &self.outputs, is_settled, health)
     }
 }

@@ -1,4 +1,4 @@
-//! Keeping the gate's memory in RAM, so that no command waits for a page.
+//! Asking the system not to keep a command waiting, for a page or for a core.
 //!
 //! The JIT reserves the rules' whole memory bound as address space, and each thread a whole stack.
 //! To commit all that could take gigabytes, so every page is locked once it is touched, and the
@@ -15,8 +15,24 @@ const MAX_TOTAL_BYTES: usize = 512 << 20;
 const STACK_BYTES: usize = 256 << 10;
 const GUARD_BYTES: usize = 64 << 10;
 
+/// Asks for short turns on a core, for this thread and those that it starts. From Linux 6.12 on, a
+/// thread with short turns runs sooner when it wakes, and gives way sooner. Its share stays the same.
+pub(super) fn take_short_turns() {
+    const TURN_NANOSECONDS: u64 = 100_000;
+    // SAFETY: zeros are a valid `sched_attr`, and both calls are given its size.
+    unsafe {
+        let (mut own, size) =
+            (std::mem::zeroed::<libc::sched_attr>(), size_of::<libc::sched_attr>());
+        let is_known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut own, size, 0) == 0;
+        if is_known && own.sched_policy == libc::SCHED_OTHER as u32 {
+            own.sched_runtime = TURN_NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const own, 0);
+        }
+    }
+}
+
 /// Locks all present and future memory, or says why the system does not allow it.
-pub(super) fn lock() -> io::Result<()> {
+pub(super) fn lock_memory() -> io::Result<()> {
     // Memory that is given back would have to be faulted in again for the next large message.
     #[cfg(target_env = "gnu")]
     // SAFETY: these only tune the allocator.
@@ -49,7 +65,7 @@ fn may_lock_without_limit() -> bool {
 }
 
 /// Brings in the code, the rules' state and the tops of the stacks.
-pub(super) fn commit() {
+pub(super) fn commit_memory() {
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     for (range, is_written) in worth_committing(&maps) {
         let advice = if is_written { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ };
