@@ -185,7 +185,10 @@ class Case(unittest.TestCase):
 
     def setUp(self):
         self.domain = next(DOMAINS)
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        # In memory, since a busy disk may keep the gate from closing its log.
+        self.folder = Path(
+            self.enterContext(tempfile.TemporaryDirectory(dir="/dev/shm"))
+        )
         self.variables = {
             "ROS_DOMAIN_ID": str(self.domain),
             "LD_PRELOAD": os.environ["WAI_ROS_PRELOAD"],
@@ -226,4 +229,5 @@ class Case(unittest.TestCase):
 
     def assert_replays(self, gate):
         gate.stop()
+        self.assertEqual(gate.lines("log-failed"), [])
         self.assertEqual(gate.replayed(), gate.lines())

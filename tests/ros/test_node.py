@@ -35,7 +35,8 @@ rule cap: limit cmd.twist.linear.x in -1 m/s..1 m/s
 """
 FLEET = """
 type Drive from "sensor_msgs/msg/JoyFeedback" { kind: u8, id: u8, intensity: f32<m/s> }
-action cmd: Drive from "raw" to "drive" stale never fallback zero
+action cmd: Drive from "raw" to "drive" stale never
+  fallback { kind: 0, id: cmd.id, intensity: 0 m/s }
 hard rule top_speed for each id: cmd.intensity <= 1 m/s
 """
 HUNG = """

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -25,18 +26,33 @@ const BACKLOG_BYTES: usize = 64 << 20;
 const SHARED_BYTES: usize = 32 << 10;
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
 
-/// A file that a power cut robs of little.
-struct Synced(File, Instant);
+/// A file that a power cut robs of little. A sync may take seconds, so writing goes on beside it.
+struct Synced {
+    file: File,
+    synced_at: Instant,
+    sync: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Synced {
+    fn new(file: File) -> Synced {
+        Synced { file, synced_at: Instant::now(), sync: None }
+    }
+}
 
 impl Write for Synced {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes)
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.1.elapsed() >= SYNC_PERIOD && self.0.metadata()?.is_file() {
-            self.0.sync_data()?;
-            self.1 = Instant::now();
+        if let Some(Ok(outcome)) = self.sync.take_if(|it| it.is_finished()).map(JoinHandle::join) {
+            outcome?;
+        }
+        let is_due = self.sync.is_none() && self.synced_at.elapsed() >= SYNC_PERIOD;
+        if is_due && self.file.metadata()?.is_file() {
+            let file = self.file.try_clone()?;
+            self.sync = Some(thread::Builder::new().spawn(move || file.sync_data())?);
+            self.synced_at = Instant::now();
         }
         Ok(())
     }
@@ -94,7 +110,7 @@ impl Recorder {
             Some(it) if !it.is_file() && !it.is_dir() => None,
             _ => Some(open().map_err(|error| refuse(&error.to_string()))?),
         };
-        let open = move || Ok(Synced(early.map_or_else(open, Ok)?, Instant::now()));
+        let open = move || early.map_or_else(open, Ok).map(Synced::new);
         let mut writer = LogWriter::new(LIBRARY, encoding == Encoding::Cdr);
         let own = [(ORDERS, "wai.Order"), (VERDICTS, "wai.Verdict"), (OTHER, "wai.Line")]
             .map(|(topic, name)| match encoding {
