@@ -11,7 +11,7 @@ const FLOORS: [&[&str]; 8] = [
     &["runtime"],
     &["proof"],
     &["api"],
-    &["runtime/live", "tester"],
+    &["live", "tester"],
     &["lsp"],
     &["cli", "python"],
     &["fuzz", "tests"],
