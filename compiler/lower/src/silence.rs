@@ -61,7 +61,7 @@ impl SilentKeys {
             let change = cx.b.subtract(new, old);
             cx.update(cx.place(count), Binary::Add, change);
             cx.set(is_counted, is_silent);
-            let is_news = cx.b.less(old, new);
+            let is_news = cx.b.not_equal(old, new);
             cx.when(is_news, |cx| cx.parts.actions.unsettle_keyed(cx));
         }
     }

@@ -7,7 +7,7 @@ use wai_schema::EventId;
 
 use crate::expr::{Expr, ExprId, Exprs, PathStep};
 use crate::facts::IdSet;
-use crate::item::{CheckId, Formula, Program, Severity};
+use crate::item::{CheckId, Effect, Formula, Program, Severity};
 use crate::query::{Input, Pattern};
 use crate::route::Stage;
 
@@ -40,15 +40,27 @@ impl Program {
     }
 
     /// For each of the [`Program::key_fields`], which key of the slicing it is. `None` unless all
-    /// are keys of it, and none is a bool, which a slice stores in another way than a record.
+    /// are keys of it, none is a bool, which a slice stores in another way than a record, and no
+    /// rule rewrites one, for the action then stands under another key than it was proposed with.
     pub fn key_positions(&self, id: SlicingId, action: EventId) -> Option<Vec<usize>> {
         let binding = self.binding(id, action);
         let is_it = |field: ExprId, wanted: u32| {
-            self.position_of(field) == Some(wanted) && self.exprs.ty(field) != crate::Ty::Bool
+            self.position_of(field) == Some(wanted)
+                && self.exprs.ty(field) != crate::Ty::Bool
+                && !self.sets_or_limits(action, wanted)
         };
         let find =
             |&wanted: &u32| binding.iter().position(|key| key.is_some_and(|it| is_it(it, wanted)));
         self.key_fields(action).iter().map(find).collect()
+    }
+
+    fn sets_or_limits(&self, action: EventId, position: u32) -> bool {
+        self.rules.iter().flat_map(|rule| &rule.effects).any(|(_, effect)| match effect {
+            Effect::SetField(event, path, _) | Effect::Limit { action: event, path, .. } => {
+                *event == action && path.first() == Some(&PathStep::Member(position))
+            }
+            _ => false,
+        })
     }
 
     fn position_of(&self, field: ExprId) -> Option<u32> {

@@ -117,3 +117,48 @@ fn each_robot_of_a_fleet_fares_as_it_would_alone() {
     }
     assert!(revoked > 50, "{revoked}");
 }
+
+#[test]
+fn an_action_whose_key_was_rewritten_follows_the_slice_that_it_was_proposed_in() {
+    for redirect in ["if go.id == 0 then set go.id = 1", "limit go.id in 1..5"] {
+        play(
+            &format!(
+                "event wall {{ id: int, gap: f64 }}
+                 action go {{ id: int, v: f64 }} fallback zero
+                 rule redirect: {redirect}
+                 rule slow for each id: limit go.v in 0..wall.gap"
+            ),
+            "0 wall id = 0, gap = 5.0
+             1 go id = 0, v = 3.0
+             > 1 go efficient modified {id: 1, v: 3}
+             2 wall id = 0, gap = 1.0
+             > 2 go tightened {id: 1, v: 1}",
+        );
+    }
+}
+
+/// `??` lets the action through while `room` is hidden. The sensor's return writes nothing new.
+#[test]
+fn a_standing_action_is_judged_again_when_a_sensor_comes_back() {
+    const BY_EVENT: &str = "event seen { room: f64 }
+        let room = seen.room
+        rule copy: if scan and scan.d < 2 then emit seen { room: scan.d }";
+    const BY_VAR: &str = "var room: f64 = 0
+        rule copy for each id: if scan and scan.d < 2 then set room = scan.d";
+    let crowd = "var late = false\n".to_string()
+        + &copies(14, "event e$ rule r$: if e$ and scan.d > 9 then set late = true");
+    for (rules, others) in [(BY_EVENT, ""), (BY_EVENT, &crowd), (BY_VAR, "")] {
+        for each in ["", "for each id"] {
+            let source = format!(
+                "event scan {{ id: int, d: f64 }} stale 1 s
+                 action go {{ id: int, v: f64 }} fallback zero
+                 hard rule fits {each}: go.v <= (room ?? 5)
+                 {rules}
+                 {others}"
+            );
+            let script = "0 scan id = 2, d = 1.0\n2 go id = 1, v = 3.0\n3 scan id = 2, d = 4.0";
+            let last = verdicts(&source, script).pop().unwrap().text;
+            assert!(last.contains("go revoked [fits]"), "{last}\n{source}");
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! What bears on a standing action, and so when it is judged again.
 
-use wai_analysis::Timeline;
+use wai_analysis::{Sensors, Timeline};
 use wai_ir::Value;
 use wai_program::{CheckId, Effect, ExprId, Formula, IdSet, Item, Program, QueryId, RuleId};
 use wai_schema::EventId;
@@ -20,6 +20,14 @@ impl Bearer {
         match self {
             Bearer::Check(id) => &program[id].item,
             Bearer::Rule(id) => &program[id].item,
+        }
+    }
+
+    /// The sensors whose silence hides something from it.
+    pub fn sensors(self, cx: &Lowering<'_>) -> Sensors {
+        match self {
+            Bearer::Check(id) => cx.analysis.silence.of_check(&cx.program[id]),
+            Bearer::Rule(id) => cx.analysis.silence.of_rule(&cx.program[id]),
         }
     }
 }

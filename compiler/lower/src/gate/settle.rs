@@ -8,6 +8,7 @@ use wai_schema::EventId;
 
 use super::bearing::Bearing;
 use super::standing::Standing;
+use crate::expr::Env;
 use crate::gate::Actions;
 use crate::step::{Change, Trigger};
 use crate::{Lowering, probe};
@@ -17,7 +18,7 @@ const MAX_ROUNDS: i64 = 8;
 
 impl Actions {
     pub fn unsettle_after(&self, cx: &mut Lowering<'_>, change: &Change<'_>) {
-        // Deadlines have their timers.
+        // A deadline counts only through `var`s here; `unsettle_at_deadline` sees to the rest.
         let is_deadline = matches!(change.trigger, Trigger::Deadline(_));
         let common = is_any_touched(cx, &self.common_bearings, change, is_deadline);
         let common = self.halts.unsettle_sharers(cx, change.trigger.event(), common);
@@ -60,7 +61,8 @@ impl Actions {
             let slicing = bearing.bearer.item(cx.program).slicing;
             let is_touched = match (present, slicing.zip(change.trigger.event())) {
                 (Some(_), _) if slicing != present => Value::FALSE,
-                // An event with a key is heeded in the slices that it reaches.
+                // Each slice that an event with a key reaches unsettles its own action, so only
+                // the shared `var`s are left to look at.
                 (None, Some((slicing, event))) if cx.program.key_mask(slicing, event) != 0 => {
                     bearing.is_touched(cx, change, true)
                 }
@@ -72,6 +74,19 @@ impl Actions {
             Some(slicing) => keyed.unsettle_slice(cx, standing, slicing, is_due),
             None => standing.unsettle(cx, is_due),
         }
+    }
+
+    /// To be called before the event is remembered. If it ends a sensor's silence, what that hid
+    /// counts again, though the step may change none of it, and `??` may have stood in for it.
+    pub fn unsettle_as_silence_ends(&self, cx: &mut Lowering<'_>, event: EventId) {
+        self.each_standing(cx, |cx, _, standing| {
+            if standing.sensors.binary_search(&event).is_ok() {
+                let before = Env::at_rest(cx, None);
+                let was_heard = cx.parts.histories.presence(cx, &before, event, 0).flag;
+                let was_silent = cx.b.not(was_heard);
+                standing.unsettle(cx, was_silent);
+            }
+        });
     }
 
     /// For what may bear on the action of any key.

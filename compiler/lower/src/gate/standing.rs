@@ -3,7 +3,7 @@
 use wai_emit::{Emitter, Home, Val};
 use wai_ir::report::{Cause, Outcome, Site, offset};
 use wai_ir::{Binary, CellId, CellRole, FunctionId, Ty, Value, Width};
-use wai_program::{CheckId, Lasting};
+use wai_program::{CheckId, IdSet, Lasting};
 use wai_schema::EventId;
 
 use super::bearing::{Bearer, Bearing};
@@ -20,7 +20,7 @@ pub(super) struct Standing {
     /// Whether something other than the fallback is in force.
     pub is_active: CellId,
     pub is_unsettled: CellId,
-    /// Whether it was to be revoked and was not, because of what the fallback then was.
+    /// Whether it was to be revoked and was not, since the fallback was unknown or the same as it.
     pub is_overdue: CellId,
     /// The proposal that it came from.
     pub proposal: Store,
@@ -28,6 +28,8 @@ pub(super) struct Standing {
     pub silence: Option<CellId>,
     pub keyed: Option<Keyed>,
     pub bearings: Vec<Bearing>,
+    /// The sensors whose silence hides something from its bearings.
+    pub sensors: IdSet<EventId>,
     /// Takes whether to revoke whatever the checks say.
     pub rejudge: FunctionId,
 }
@@ -41,8 +43,11 @@ impl Standing {
     ) -> Standing {
         let lasts = |&id: &CheckId| cx.program.lasting(id, action) > Lasting::Not;
         let checks: Vec<_> = checks.iter().copied().filter(lasts).collect();
+        let bearings = Bearing::all_of(cx, action, &checks);
+        let sensors = bearings.iter().flat_map(|it| it.bearer.sensors(cx).to_vec());
         Standing {
-            bearings: Bearing::all_of(cx, action, &checks),
+            sensors: sensors.map(|sensor| sensor.event).collect(),
+            bearings,
             is_active: cx.bool_cell(home, "active", false),
             is_unsettled: cx.bool_cell(home, "unsettled", false),
             is_overdue: cx.bool_cell(home, "overdue", false),

@@ -49,6 +49,9 @@ pub fn step_and<'p>(
     trigger: &Trigger,
     then: impl FnOnce(&mut Lowering<'p>),
 ) {
+    if let Trigger::Event(arrival) = trigger {
+        cx.parts.actions.unsettle_as_silence_ends(cx, arrival.event);
+    }
     let mut draft = draft(cx, &mut env, trigger);
     let mut emissions = emit::emissions(cx, &mut env, &draft.firings);
     cx.parts.queries.run(cx, &env, trigger);

@@ -52,6 +52,7 @@ impl SharedSteps {
         let Some(&function) = self.by_event.get(&arrival.event) else {
             return step::step(cx, &trigger);
         };
+        cx.parts.actions.unsettle_as_silence_ends(cx, arrival.event);
         let mut env = Env::at_step(cx, &trigger);
         let columns = cx.parts.histories.columns(cx, &mut env, arrival.event);
         cx.parts.histories.remember(cx, &env, &arrival, &columns);

@@ -12,7 +12,7 @@ use wai_schema::EventId;
 use crate::Lowering;
 use crate::context::gate_home;
 use crate::expr::Env;
-use crate::gate::{Bearer, Bearing};
+use crate::gate::Bearing;
 use crate::live::{Inventory, StateGroup};
 use crate::step::Change;
 use crate::time::crossing;
@@ -108,10 +108,7 @@ impl Timers {
         for bearing in bearings {
             let item = bearing.bearer.item(program);
             heard.extend(self.timers_of(cx, item, bearing.roots.clone(), Hearing::Everything));
-            let sensors = match bearing.bearer {
-                Bearer::Check(id) => cx.analysis.silence.of_check(&program[id]),
-                Bearer::Rule(id) => cx.analysis.silence.of_rule(&program[id]),
-            };
+            let sensors = bearing.bearer.sensors(cx);
             heard.extend(self.silence_timers(cx, &sensors, item.slicing));
         }
         heard.sort_unstable();
