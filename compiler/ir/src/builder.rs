@@ -85,8 +85,13 @@ impl Builder {
     }
 
     pub fn region(&mut self, owner: &Arc<str>, name: &'static str, bytes: u64) -> RegionId {
-        self.module.regions.push(Region { owner: owner.clone(), name, bytes, is_live: false });
+        let (owner, role) = (owner.clone(), CellRole::Other);
+        self.module.regions.push(Region { owner, name, role, bytes, is_live: false });
         RegionId(self.module.regions.len() as u32 - 1)
+    }
+
+    pub fn give_region_role(&mut self, region: RegionId, role: CellRole) {
+        self.module.regions[region.0 as usize].role = role;
     }
 
     pub fn site(&mut self, site: Site) -> SiteId {

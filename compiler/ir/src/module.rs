@@ -93,7 +93,7 @@ pub struct Cell {
     pub is_live: bool,
 }
 
-/// What a cell holds, as far as a prover can make use of that.
+/// What a cell or a region holds, as far as a prover or a search of states can make use of that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum CellRole {
     #[default]
@@ -105,6 +105,8 @@ pub enum CellRole {
     /// Another even clock that has passed, or its first value.
     Instant,
     Timer,
+    /// When time started, or whether it is passing between two events.
+    Timekeeping,
     /// A piece of a record that an event brought.
     Field,
     /// A value that was worked out as the event came.
@@ -120,6 +122,7 @@ pub enum CellRole {
 pub struct Region {
     pub owner: Arc<str>,
     pub name: &'static str,
+    pub role: CellRole,
     pub bytes: u64,
     pub is_live: bool,
 }

@@ -124,6 +124,8 @@ pub(crate) fn lower_for<T>(
         if host.interests.is_some() {
             b.expect_small_integers();
         }
+        let between_events = b.cell(&gate_home().owner, "between_events", None, Ty::Int, 0);
+        b.give_role(between_events, CellRole::Timekeeping);
         let context = Context {
             program,
             exprs: &program.exprs,
@@ -132,7 +134,7 @@ pub(crate) fn lower_for<T>(
             detail,
             host,
             draw_ranges: host.interests.map(|_| model::draw_ranges(program)).unwrap_or_default(),
-            between_events: b.cell(&gate_home().owner, "between_events", None, Ty::Int, 0),
+            between_events,
             unrepaired: RefCell::default(),
             evaluations: Cell::new(0),
             error: OnceCell::new(),

@@ -24,5 +24,6 @@ pub use verdict::{Verdict, What};
 pub use wai_analysis::compare::{only_holds_back, same_fallback};
 #[doc(hidden)]
 pub use wai_codegen::{ForeignSnapshot, Snapshot, with_all_checks};
+pub use wai_ir::CellRole;
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};
 pub use wai_lower::{Handling, Interests, Question};

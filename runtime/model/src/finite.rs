@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use wai_program::Looks;
 
-use wai_gate::{Detail, Interests, StateCell};
+use wai_gate::{CellRole, Detail, Interests, StateCell};
 use wai_program::{Bound, DrawKind, Expr, ExprId, Program, VarId};
 use wai_schema::{Kind, Value};
 
@@ -60,16 +60,17 @@ impl Finite {
         let is_recalled = (0..program.exprs.len() as u32).any(
             |id| matches!(program.exprs[ExprId(id)], Expr::Previous(event, _) if event == source.step),
         );
-        let is_kept = |owner: &str, role: &str| match role {
-            "judged" | "between_events" | "started_at" | "proposed_at" => false,
-            "emitted" | "outgoing" | "built" => false,
+        let is_kept = |owner: &str, role: CellRole| match role {
+            CellRole::Transient => false,
+            // Only what reads the time depends on these, and that is refused.
+            CellRole::Timekeeping | CellRole::Instant => false,
             // Each step brings its draws anew.
-            "field" | "bytes" | "column" | "waits" | "time" => {
+            CellRole::Field | CellRole::Column | CellRole::Arrival => {
                 is_recalled || owner != program.schema[source.step].name
             }
-            _ => true,
+            CellRole::Other | CellRole::Counter | CellRole::Timer | CellRole::Proposal => true,
         };
-        if let Some((owner, _)) = map.regions.iter().find(|(owner, role)| is_kept(owner, role)) {
+        if let Some((owner, _)) = map.regions.iter().find(|(owner, role)| is_kept(owner, *role)) {
             let reason =
                 format!("`{owner}` keeps an array or a table; keep what it needs in a `var`");
             return Err(ModelError::NotFinite(reason));
@@ -82,7 +83,7 @@ impl Finite {
             let storage = storage_of(cell);
             let (low, high) =
                 if matches!(storage, Storage::Word(_)) { (i64::MIN, i64::MAX) } else { (0, 1) };
-            (Slot { name: format!("{} ({})", cell.owner, cell.role), low, high }, storage)
+            (Slot { name: format!("{} ({})", cell.owner, cell.name), low, high }, storage)
         });
         let (slots, storages): (Vec<_>, _) = vars.chain(hidden).unzip();
         let (bits, words) = packing(&slots);
@@ -149,7 +150,7 @@ fn int_range(scalar: &wai_schema::Scalar) -> (i64, i64) {
 fn storage_of(cell: &StateCell) -> Storage {
     match cell.role {
         _ if cell.is_bool => Storage::Byte(cell.offset),
-        "time" => Storage::Stamp(cell.offset),
+        CellRole::Arrival => Storage::Stamp(cell.offset),
         _ => Storage::Word(cell.offset),
     }
 }

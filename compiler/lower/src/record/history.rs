@@ -47,6 +47,7 @@ impl Histories {
             by_event: FxHashMap::default(),
             started_at: cx.int_cell(&gate_home(), "started_at", 0),
         };
+        cx.b.give_role(histories.started_at, CellRole::Timekeeping);
         let mut columns = BTreeMap::<(EventId, Sliced), Vec<ExprId>>::new();
         let mut depths = vec![2; cx.program.schema.events.len()];
         for (slicing, roots) in cx.analysis.roots.clone() {
@@ -246,8 +247,9 @@ impl Entry {
         let columns = columns.iter().map(|&expr| {
             let val =
                 [cx.cell(home, "column", cx.ty(expr), 0), cx.bool_cell(home, "column", false)];
-            val.into_iter().for_each(|cell| cx.b.give_role(cell, CellRole::Column));
-            (expr, (val, cx.bool_cell(home, "waits", true)))
+            let waits = cx.bool_cell(home, "waits", true);
+            val.into_iter().chain([waits]).for_each(|cell| cx.b.give_role(cell, CellRole::Column));
+            (expr, (val, waits))
         });
         let entry = Entry {
             columns: columns.collect(),

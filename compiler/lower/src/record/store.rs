@@ -74,7 +74,9 @@ impl Store {
     }
 
     pub fn with_role(self, e: &mut Emitter<impl Sized>, role: CellRole) -> Store {
-        self.cells.values().flatten().for_each(|&cell| e.b.give_role(cell, role));
+        let cells = self.cells.values().flatten().chain([&self.bytes]);
+        cells.for_each(|&cell| e.b.give_role(cell, role));
+        e.b.give_region_role(self.buffer.region, role);
         self
     }
 
@@ -142,6 +144,7 @@ pub fn buffer_for(
 pub fn work_area(cx: &mut Lowering<'_>, name: &'static str, event: EventId) -> Buffer {
     let buffer = buffer_for(cx, &Home::new(&cx.program.schema[event].name), name, event);
     cx.work_areas.push(buffer.region);
+    cx.b.give_region_role(buffer.region, CellRole::Transient);
     buffer
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wai_emit::{Emitter, Home, Truth, Val};
 use wai_ir::report::{Part, Site};
-use wai_ir::{Contest, FunctionId, Ty, Value};
+use wai_ir::{CellRole, Contest, FunctionId, Ty, Value};
 use wai_program::{Effect, RuleId};
 use wai_schema::EventId;
 
@@ -38,7 +38,8 @@ impl Emitted {
         let schema = &cx.program.schema;
         for event in schema.ids().filter(|&event| schema[event].is_emitted) {
             let name = &cx.program.schema[event].name;
-            let store = Store::new(cx, &Home::new(name), "emitted", event);
+            let store = Store::new(cx, &Home::new(name), "emitted", event)
+                .with_role(cx, CellRole::Transient);
             emitted
                 .by_event
                 .insert(event, (store, cx.b.declare(format!("emitted_{name}"), &[Ty::Bool], None)));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wai_codegen::{Checks, ForeignSnapshot, Instance, Snapshot};
 use wai_ir::report::{Detail, offset};
-use wai_ir::{Entry, Port, Ty};
+use wai_ir::{CellRole, Entry, Port, Ty};
 use wai_lower::{Interests, Question};
 use wai_program::{CheckId, Program};
 use wai_schema::{Batch, EventId, HEADER_BYTES, KIND_OFFSET};
@@ -16,9 +16,11 @@ use crate::verdict::Verdict;
 /// One scalar of the state.
 #[derive(Clone, Debug)]
 pub struct StateCell {
-    /// The event or item whose state it is, and what it is for there.
+    /// The event or item whose state it is.
     pub owner: Arc<str>,
-    pub role: &'static str,
+    /// For people to read.
+    pub name: &'static str,
+    pub role: CellRole,
     pub offset: usize,
     /// One byte, where any other has eight.
     pub is_bool: bool,
@@ -32,7 +34,7 @@ pub struct StateMap {
     /// All others, but for the clock and its kin.
     pub others: Vec<StateCell>,
     /// The owner and role of each array, queue or stack.
-    pub regions: Vec<(Arc<str>, &'static str)>,
+    pub regions: Vec<(Arc<str>, CellRole)>,
 }
 
 /// A [`Monitor`] for a [`ModelGate`].
@@ -57,7 +59,13 @@ impl ModelMonitor {
         let cells = module.cells.iter().zip(layout.cells).zip(of_var).skip(Port::ALL.len());
         for ((cell, offset), is_value) in cells.filter(|((cell, _), _)| cell.is_live) {
             let (owner, offset) = (cell.owner.clone(), offset as usize);
-            let placed = StateCell { owner, role: cell.name, offset, is_bool: cell.ty == Ty::Bool };
+            let placed = StateCell {
+                owner,
+                name: cell.name,
+                role: cell.role,
+                offset,
+                is_bool: cell.ty == Ty::Bool,
+            };
             match is_value {
                 _ if cell.table.is_some() => map.regions.push((placed.owner, placed.role)),
                 Some(true) => map.vars.push(placed),
@@ -66,7 +74,7 @@ impl ModelMonitor {
             }
         }
         let regions = module.regions.iter().filter(|region| region.is_live);
-        map.regions.extend(regions.map(|region| (region.owner.clone(), region.name)));
+        map.regions.extend(regions.map(|region| (region.owner.clone(), region.role)));
         // A host that owns the `var`s writes cells, so the code must be safe whatever they hold.
         // A finite model has next to no computed index, and so next to no check.
         let checks = if interests.owns_vars { Checks::State } else { Checks::None };
