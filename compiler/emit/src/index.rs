@@ -24,13 +24,12 @@ pub struct Index {
 }
 
 impl Index {
-    /// Live only if something looks rows up here, so that upkeep can be left out otherwise.
+    /// State that pruning keeps only if something looks rows up here. Under `if_live` of it, the
+    /// upkeep of an index that nothing reads is dropped.
     pub fn usage(&self) -> State {
         State::Region(self.buckets)
     }
-}
 
-impl Index {
     pub fn new(
         e: &mut Emitter<impl Sized>,
         pool: &Pool,

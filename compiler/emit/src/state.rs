@@ -22,12 +22,13 @@ impl Home {
     }
 }
 
-/// When a cell has no bearing on what its row does next, though it has left its first value.
+/// A slice is freed once all its cells are as they were at first. This says when a cell may be
+/// left out of that comparison.
 #[derive(Clone, Copy, Debug)]
 pub enum Fading {
-    /// It matters only along with other cells.
+    /// It means something only together with other cells, which are compared.
     Always,
-    /// Once it is less than this cell.
+    /// Once it is less than this other cell, which only grows.
     Before(CellId),
 }
 

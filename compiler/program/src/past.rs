@@ -2,7 +2,8 @@
 
 use crate::expr::{Bound, Clock, ExprId};
 
-/// Each is monotone: an operand that is true more often never makes it false.
+/// Each is monotone: it is never made false by an operand that is true more often, nor by more
+/// steps before the first. So after a reload, one that is true of what it has seen is true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Past {
     /// `prev p`. `rises(p)` is `p and prev not p`, and `falls(p)` is `not p and prev p`.
@@ -36,7 +37,7 @@ impl Past {
         self.operands_mut().into_iter().map(|operand| *operand).collect()
     }
 
-    /// How far back it looks.
+    /// How far back it looks. All of the past is from 0 steps with no end.
     pub fn bound(self) -> Bound {
         match self {
             Past::Prev(_) => Bound { clock: Clock::Steps, from: 1, to: Some(1) },
@@ -62,7 +63,12 @@ impl Past {
 
     /// Whether one more step can change it, though its operands stay as they were.
     pub fn counts_steps(self) -> bool {
-        let Bound { clock, from, to } = self.bound();
-        clock == Clock::Steps && (from > 0 || to.is_some())
+        match self {
+            Past::Prev(_) => true,
+            Past::Since(Bound { clock, from, to }, ..) => {
+                clock == Clock::Steps && (from > 0 || to.is_some())
+            }
+            Past::Held(..) => false,
+        }
     }
 }

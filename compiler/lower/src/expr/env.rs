@@ -155,9 +155,7 @@ impl Env {
         self.frame = outer;
         result
     }
-}
 
-impl Env {
     /// The present, as a step with no event would see it.
     pub fn at_rest(e: &mut Emitter<impl Sized>, slicing: Sliced) -> Env {
         Env::at(e.clock(), slicing)

@@ -24,7 +24,7 @@ pub(super) struct Halts {
     apply: FunctionId,
     /// For a proposal, and for a standing action.
     judges: [Judges; 2],
-    /// Unsettles all sharers but that one.
+    /// Unsettles all sharers but the one whose number it is given.
     unsettle: FunctionId,
 }
 

@@ -1,7 +1,8 @@
 //! An action that is gated `for each` key stands once for each key, so that every robot of a fleet
 //! is revoked for itself and gets its own fallback.
 //!
-//! The standing actions wait in a table, and each in turn takes the place of the single one.
+//! The standing actions wait in a table. To be judged again, one is copied into the cells of
+//! [`Standing`], where an action with no key always is, and afterwards back into its row.
 
 use wai_emit::{Emitter, FOREVER, Home, Index, Line, NEVER, Pool};
 use wai_ir::report::Site;
@@ -36,7 +37,7 @@ pub(super) struct Keyed {
     action: EventId,
     /// Takes a row, and whether to revoke whatever the checks say.
     rejudge_row: FunctionId,
-    /// Judges the one that has taken the single one's place.
+    /// Judges the one that has been copied into the cells of [`Standing`].
     pub rejudge_one: FunctionId,
 }
 
@@ -132,7 +133,7 @@ impl Keyed {
         }
     }
 
-    /// Puts the single standing action, with `current` in force, back in its row.
+    /// Copies the cells of [`Standing`] into the row, with `current` as what is in force.
     fn save(&self, cx: &mut Lowering<'_>, standing: &Standing, row: Value, current: &Record) {
         let (proposal, is_overdue) = (standing.proposal.read(cx), cx.get(standing.is_overdue));
         let silence = match standing.silence {
@@ -194,7 +195,7 @@ impl Keyed {
         });
     }
 
-    /// Once two keys are unsettled, all are.
+    /// There is room to note one key, so a second one unsettles the actions of all keys.
     fn unsettle_key(&self, cx: &mut Lowering<'_>, standing: &Standing, key: &[Value]) {
         let mut is_another = Value::FALSE;
         for (&cell, &word) in self.due_key.iter().zip(key) {

@@ -71,7 +71,8 @@ impl Trigger {
         }
     }
 
-    /// Whether what `applies` counts as a change. All ticks and all deadlines count alike.
+    /// Rounds "it applies at this step" up to true for a tick or a deadline at which it may, so
+    /// that what follows does not depend on which of them are due.
     pub(super) fn counts_as(&self, applies: Value) -> Value {
         match self {
             Trigger::Tick(_) | Trigger::Deadline(_) if applies != Value::FALSE => Value::TRUE,

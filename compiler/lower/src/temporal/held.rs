@@ -6,7 +6,6 @@ use wai_ir::{Binary, CellId, Value};
 use wai_program::ExprId;
 use wai_schema::MAX_TIME;
 
-use super::Memory;
 use crate::Lowering;
 use crate::expr::Env;
 use crate::step::{Change, Trigger};
@@ -85,7 +84,7 @@ impl Monitors {
     pub fn holds(&self, cx: &mut Lowering<'_>, env: &mut Env, change: &Change<'_>) -> Vec<Hold> {
         let mut holds = Vec::new();
         for (&(timeline, expr), monitor) in &self.all {
-            let Memory::Held { operand, starts, .. } = monitor.memory else {
+            let Some((operand, starts)) = monitor.memory.watched_between_steps() else {
                 continue;
             };
             if cx.analysis[timeline].pace.slicing != env.slicing {

@@ -52,6 +52,14 @@ impl Memory {
         }
     }
 
+    /// If it watches its operand between steps, that operand and when its run of truth began.
+    pub fn watched_between_steps(&self) -> Option<(ExprId, [CellId; 2])> {
+        match *self {
+            Memory::Prev(_) | Memory::Since { .. } => None,
+            Memory::Held { operand, starts, .. } => Some((operand, starts)),
+        }
+    }
+
     /// The operator's truth if `env` were a step, and in `updates` what that step would change.
     pub fn step(
         &self,

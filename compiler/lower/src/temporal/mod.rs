@@ -169,7 +169,7 @@ impl Monitors {
                 self.compare_lanes(cx, timeline, &written);
             });
         }
-        // From here on the lanes may have parted.
+        // The updates may have made the two lanes differ, so each is read for itself again.
         cx.set_aliases([]);
     }
 

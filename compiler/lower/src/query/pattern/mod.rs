@@ -54,7 +54,7 @@ enum Waiting {
     Timer(Box<Chains>),
 }
 
-impl Matcher<'_> {
+impl<'p> Matcher<'p> {
     fn within(&self, node: usize) -> Range<usize> {
         node..node + self.nodes[node].pattern.nodes().len()
     }
@@ -88,9 +88,7 @@ impl Matcher<'_> {
         };
         repeating.flat_map(|node| node.pattern.nodes()).filter_map(period).min()
     }
-}
 
-impl<'p> Matcher<'p> {
     pub(super) fn new(
         cx: &mut Lowering<'p>,
         owner: &Owner,
