@@ -203,7 +203,8 @@ fn same(
     // A slice is freed once it holds nothing, and a higher `Detail` gives it more to hold.
     let fills = |lines: &[Line]| {
         let step = lines[agreed..].chunk_by(|a, b| (a.time, a.step) == (b.time, b.step)).next();
-        step.into_iter().flatten().any(|line| line.text.contains(" at capacity"))
+        let full = step.into_iter().flatten().find(|line| line.text.contains(" at capacity"));
+        full.map(|line| (line.time, line.step))
     };
     let has_few_slices =
         program.items.iter().any(|it| !it.keys.is_empty() && it.capacity.is_some());

@@ -82,8 +82,20 @@ impl Fed {
 pub fn leave_silence_unexplained(program: &mut Program, sensor: usize) {
     let (fed, grain) = (Fed::by(program, sensor), program.grain);
     program.roots_mut().into_iter().for_each(|root| fed.strip(root, grain));
+    program.roots_mut().into_iter().for_each(|root| widen_instants(root, grain));
     let fallbacks = program.events.iter_mut().flat_map(|event| &mut event.fallback).flatten();
     fallbacks.filter(|value| fed.reaches(value)).for_each(|value| *value = Expr::zero(value.ty));
+}
+
+/// A bound of one instant shows only to a step at that instant, whichever event brings it.
+fn widen_instants(expr: &mut Expr, grain: i64) {
+    expr.args.iter_mut().for_each(|arg| widen_instants(arg, grain));
+    if let Op::Once(bound) | Op::Historically(bound) | Op::Since(bound) = &mut expr.op
+        && bound.is_time
+        && bound.to == Some(bound.from)
+    {
+        bound.to = Some(bound.from + grain);
+    }
 }
 
 /// The event's fields by which something is sliced. Nothing can be asked of a key that was never
