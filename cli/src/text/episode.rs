@@ -188,12 +188,18 @@ impl<'p> Narrator<'p> {
                     let (age, bound) = (Seconds(age), Seconds(bound));
                     format!("{name} goes stale after {bound} s, and the last came {age} s earlier")
                 }
+                Absence::MaybeForKey { bound } => format!(
+                    "{name} may be silent for this key, which goes stale by itself after {} s",
+                    Seconds(bound)
+                ),
             };
             detail(out, "because", &text);
         }
         for (length, _) in values.iter().filter(|_| *status != Some(Status::Violated)) {
             if let Some(reduction) = length.empty_reduction(&self.program.exprs) {
                 empty_array(out, &length.label, reduction);
+            } else if length.is_of_blind_scan(&self.program.exprs) {
+                blind_scan(out, &length.label);
             }
         }
     }
@@ -308,6 +314,18 @@ fn empty_array(out: &mut Details, length: &str, reduction: Reduction) {
     let why = "an empty list gives no answer, since a failed sensor may send one too";
     detail(out, "because", &format!("{length} is 0, and {why}"));
     detail(out, "", &format!("if empty means that nothing is there, write `{guarded}`"));
+}
+
+/// `length` is `len(scan.ranges)`.
+fn blind_scan(out: &mut Details, length: &str) {
+    let beams = length.trim_start_matches("len(").trim_end_matches(')');
+    let why = "where the rule looks, fewer than MIN_VALID_SHARE of";
+    detail(out, "because", &format!("the scanner is blind: {why} {beams} are valid"));
+    detail(
+        out,
+        "",
+        "a beam is lost if it is NaN, 0, negative or above range_max; free space is +inf",
+    );
 }
 
 fn position(out: &mut Details, Position { states, expected, .. }: &Position) {

@@ -117,6 +117,53 @@ fn a_finding_names_the_silent_sensor_at_the_far_end() {
 }
 
 #[test]
+fn a_finding_names_the_sensor_that_is_silent_for_one_key() {
+    let declarations = "event wall { id: int, gap: f64 } stale 500 ms
+        action cmd { id: int, v: f64 } fallback none
+        var gap for each id = 5.0
+        rule copy for each id: if wall then set gap = wall.gap\n";
+    let trace = r#"{"time":0,"event":"wall","id":1,"gap":5}
+        {"time":9,"event":"wall","id":2,"gap":5}
+        {"time":9,"event":"cmd","id":1,"v":1}"#;
+    for rules in [
+        "hard rule r for each id: wall.gap < 1 -> cmd.v <= 0",
+        "hard rule r for each id: gap < 1 -> cmd.v <= 0",
+        "rule r for each id: if gap < 1 then scale cmd by 0.5",
+    ] {
+        let text = Folder::new(&format!("{declarations}{rules}"), trace).run(&[]).stdout;
+        assert!(text.contains("because   wall may be silent for this key"), "{rules}\n{text}");
+    }
+}
+
+#[test]
+fn a_finding_says_that_a_scanner_is_blind() {
+    let declarations = "use std.ros.sensor_msgs.LaserScan
+        use std.lidar.*
+        event scan: LaserScan stale 500 ms
+        action cmd { v: f64 } fallback zero
+        let ahead = front_clearance(scan)\n";
+    for rules in [
+        "hard rule r: clearance(scan) < 1 m -> cmd.v <= 0",
+        "rule r: if ahead < 1 m then scale cmd by 0.5",
+    ] {
+        for (ranges, time, is_blind) in
+            [("0,0,0,3", 0, true), ("3,3,3,0.5", 0, false), ("0,0,0,3", 9, false)]
+        {
+            let trace = format!(
+                r#"{{"time":0,"event":"scan","angle_min":0,"angle_increment":0.1,"range_min":0.1,"ranges":[{ranges}]}}
+                {{"time":{time},"event":"cmd","v":1}}"#
+            );
+            let text = Folder::new(&format!("{declarations}{rules}"), &trace).run(&[]).stdout;
+            assert_eq!(
+                text.contains("because   the scanner is blind"),
+                is_blind,
+                "{rules}\n{text}"
+            );
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_compiled_is_shown_in_its_source() {
     let rules = "event a { id: int, x: f64 }\nevent b { x: f64 }\n\
                  hard rule late for each id: previous(b.x + float(id)) < a.x";

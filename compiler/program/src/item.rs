@@ -178,8 +178,8 @@ pub struct Watch {
     pub expr: ExprId,
     /// Gives the unit, an enum's names, and whether a float came from an `f32`.
     pub scalar: Scalar,
-    /// The reduction whose result this accounts for, by the element that decided it or by the
-    /// length of its empty array. It is unknown, and not to be shown, if there is no such cause.
+    /// The value that this accounts for: by the element that decided a reduction, or by the length
+    /// of an empty array or a blind scan. It is unknown, and not to be shown, if there is no such cause.
     pub explains: Option<ExprId>,
 }
 
@@ -187,6 +187,11 @@ impl Watch {
     /// Whether a finding shows it, when it has this value.
     pub fn is_shown(&self, value: &Value) -> bool {
         self.explains.is_none() || *value != Value::Unknown
+    }
+
+    /// Whether this is the length of a scan that has too few valid beams.
+    pub fn is_of_blind_scan(&self, exprs: &Exprs) -> bool {
+        self.explains.is_some_and(|value| matches!(exprs[value], Expr::Pick { .. }))
     }
 
     /// If this is the length of an empty array, the reduction that has no value over it.

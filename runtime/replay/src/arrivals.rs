@@ -22,6 +22,10 @@ pub enum Absence {
         age: i64,
         bound: i64,
     },
+    /// It still comes, but perhaps only with other keys than those of the finding.
+    MaybeForKey {
+        bound: i64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -103,7 +103,18 @@ impl<'p> Episode<'p> {
             };
             let absence =
                 |&event: &EventId| Some((event, arrivals.absence(program, event, verdict)?));
-            Witness { item, status, values, absent: lacked.iter().filter_map(absence).collect() }
+            let mut absent: Vec<_> = lacked.iter().filter_map(absence).collect();
+            let is_in_doubt = matches!(status, None | Some(Status::Unknown));
+            if let Some(slicing) = item.slicing.filter(|_| is_in_doubt && absent.is_empty()) {
+                // Arrivals are not kept for each key, which would slow every step.
+                let is_keyed = |&&event: &&EventId| {
+                    program.is_sensor(event) && program.key_mask(slicing, event) != 0
+                };
+                absent.extend(lacked.iter().filter(is_keyed).filter_map(|&event| {
+                    Some((event, Absence::MaybeForKey { bound: program.behaviour(event).stale? }))
+                }));
+            }
+            Witness { item, status, values, absent }
         };
         let none = Sensors::default();
         let check = |(id, status): (CheckId, Status)| {

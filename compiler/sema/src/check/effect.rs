@@ -85,8 +85,14 @@ impl Checker<'_> {
                     checker.require_action(event)?;
                     checker.require_scalable(&checker.label(checker.here), &ty).map(|()| event)
                 });
+                let is_literal = matches!(self.frame.item[factor].kind, ExprKind::Number { .. });
                 let factor = self.with(factor, |checker, value| {
-                    checker.store(value, &ScalarType::new(wai_schema::Kind::F64, NO_UNIT))
+                    let factor =
+                        checker.store(value, &ScalarType::new(wai_schema::Kind::F64, NO_UNIT))?;
+                    if is_literal {
+                        checker.require_slowing(factor)?;
+                    }
+                    Ok(factor)
                 });
                 Effect::Scale(action?, factor?)
             }

@@ -1,7 +1,7 @@
-//! Lets a finding say that a reduction was unknown because its array was empty.
+//! Lets a finding say that a value was unknown because its array was empty, or its scan blind.
 
 use rustc_hash::FxHashSet;
-use wai_program::{Comparison, Expr, ExprId, PathStep, Watch};
+use wai_program::{Comparison, Expr, ExprId, PathStep, Reduction, Ty, Watch};
 use wai_schema::EventId;
 
 use super::number::NO_UNIT;
@@ -13,23 +13,59 @@ use crate::value::{Num, Val};
 /// The most arrays that are watched for one item.
 const MAX_ARRAYS: usize = 4;
 
+/// A value that is known only while enough beams of a scan are valid.
+struct SightGuard {
+    value: ExprId,
+    sees: ExprId,
+    /// The number of beams.
+    len: ExprId,
+}
+
 impl Checker<'_> {
-    /// For each array that the item reduces, its length while that is 0, and otherwise unknown.
+    /// For each array that the item reduces, its length while it gives no answer.
     pub(super) fn empty_array_watches(&mut self, body: &Body) -> Res<Vec<Watch>> {
-        let mut watches = Vec::new();
-        for (reduction, len) in self.unguarded_reductions(body) {
-            let Expr::Len(event, path) = self.node(len) else { continue };
-            let Some(array) = self.array_name(event, &path) else { continue };
+        let (mut watches, (reductions, guards)) = (Vec::new(), self.unguarded_reductions(body));
+        for (reduction, len) in reductions {
             let is_empty = self.compare_ints(Comparison::Equal, len, self.int_literal(0))?;
-            let zero = Val::Num(Num::new(self.only_if(is_empty, len)?, true, NO_UNIT));
-            watches.extend(watch_of(format!("len({array})"), &zero, Some(reduction)));
+            watches.extend(self.length_watch(len, is_empty, reduction)?);
+        }
+        for of_scan in guards.chunk_by(|a, b| a.len == b.len).take(MAX_ARRAYS) {
+            let sees = self.add(Expr::And(of_scan.iter().map(|it| it.sees).collect()), Ty::Bool)?;
+            let is_blind = self.add(Expr::Not(sees), Ty::Bool)?;
+            watches.extend(self.length_watch(of_scan[0].len, is_blind, of_scan[0].value)?);
         }
         Ok(watches)
     }
 
+    fn length_watch(&mut self, len: ExprId, when: ExprId, explains: ExprId) -> Res<Option<Watch>> {
+        let Expr::Len(event, path) = self.node(len) else { return Ok(None) };
+        let Some(array) = self.array_name(event, &path) else { return Ok(None) };
+        let length = Val::Num(Num::new(self.only_if(when, len)?, true, NO_UNIT));
+        Ok(watch_of(format!("len({array})"), &length, Some(explains)))
+    }
+
+    /// Recognises `only_if` of `std.lidar`, with a condition on a share of an array's elements.
+    fn sight_guard(&self, value: ExprId) -> Option<SightGuard> {
+        let Expr::Pick { index, options } = self.node(value) else { return None };
+        let (Expr::If(sees, ..), [_]) = (self.node(index), &*options) else { return None };
+        let (mut pending, mut seen) = (vec![sees], FxHashSet::default());
+        while let Some(id) = pending.pop() {
+            match self.node(id) {
+                _ if !self.facts(id).has_reduction || !seen.insert(id) => {}
+                Expr::Reduce { op: Reduction::Average, len, .. } => {
+                    let is_whole = self.facts(sees).free_indices == 0;
+                    return is_whole.then_some(SightGuard { value, sees, len });
+                }
+                node => node.for_each_operand(|operand| pending.push(operand)),
+            }
+        }
+        None
+    }
+
     /// One reduction for each array, with the array's length. An item that tests that length, or
-    /// puts `??` or `known` round the reduction, has said what an empty array means.
-    fn unguarded_reductions(&self, body: &Body) -> Vec<(ExprId, ExprId)> {
+    /// puts `??` or `known` round the reduction, has said what an empty array means. Then the
+    /// guards against a blind scanner, with those of one scan side by side.
+    fn unguarded_reductions(&self, body: &Body) -> (Vec<(ExprId, ExprId)>, Vec<SightGuard>) {
         let mut pending = Vec::new();
         match body {
             Body::Check(_, formula) => pending.extend(formula.roots()),
@@ -43,6 +79,7 @@ impl Checker<'_> {
         let exprs = &self.db.arena().borrow().exprs;
         let (mut seen, mut settled, mut found) =
             (FxHashSet::default(), FxHashSet::default(), Vec::new());
+        let mut guards = Vec::new();
         while let Some(id) = pending.pop() {
             match exprs[id] {
                 _ if !seen.insert(id) => continue,
@@ -51,6 +88,7 @@ impl Checker<'_> {
                     pending.push(default);
                     continue;
                 }
+                Expr::Pick { .. } => guards.extend(self.sight_guard(id)),
                 Expr::Compare(_, left, right, _) => settled.extend([left, right]),
                 Expr::Reduce { len, .. } if exprs.facts(len).free_indices == 0 => {
                     found.push((id, len))
@@ -63,7 +101,8 @@ impl Checker<'_> {
         }
         found.retain(|&(_, len)| matches!(exprs[len], Expr::Len(..)) && settled.insert(len));
         found.truncate(MAX_ARRAYS);
-        found
+        guards.sort_by_key(|it| it.len);
+        (found, guards)
     }
 
     /// Such as `people.list`, if its length is not fixed.

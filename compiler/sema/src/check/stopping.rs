@@ -1,6 +1,6 @@
 //! Where `scale` does not slow an action, and zero does not stop it.
 
-use wai_program::Constant;
+use wai_program::{Constant, ExprId};
 use wai_schema::{Kind, Scalar};
 use wai_syntax::{Code, Dimension};
 
@@ -141,9 +141,18 @@ fn obstacle_to_zero(within: &Within, ty: &Type, has_defaults: bool) -> Option<(S
                 format!("`{name}` has no unit, so zero may be a position to go to"),
                 format!("give the value that stops the robot in `fallback {{ ... }}`, or {GIVE_UNITS}"),
             ),
+            Part::Number(ty) if has_defaults && moves_by_default(ty) => (
+                format!("`{name}` would go out as its default, which is not zero"),
+                "give the value that stops the robot in `fallback { ... }`".into(),
+            ),
             _ => return None,
         })
     })
+}
+
+fn moves_by_default(ty: &ScalarType) -> bool {
+    let zero = Scalar::new(ty.scalar.kind.clone()).neutral();
+    ty.unit.dimension.is_per_time() && ty.scalar.default.as_ref().is_some_and(|it| *it != zero)
 }
 
 /// Whether it has a rate for `fallback zero` to stop, and that would be accepted.
@@ -189,6 +198,16 @@ impl Checker<'_> {
     pub(super) fn require_scalable(&mut self, action: &str, ty: &Type) -> Res<()> {
         let head = format!("`scale` does not slow `{action}`");
         self.refuse_obstacle(Code::BadScale, &head, obstacle_to_scale(ty))
+    }
+
+    /// For a factor that is written as a number: `50` is likely to mean `50 %`.
+    pub(super) fn require_slowing(&mut self, factor: ExprId) -> Res<()> {
+        let is_above_one = self.constant(factor).is_some_and(|it| fold::to_f64(it) > 1.0);
+        let obstacle = is_above_one.then(|| {
+            let help = "write a factor below 1, as in `0.5` or `50 %`";
+            ("a factor above 1 counts as 1".to_owned(), help.to_owned())
+        });
+        self.refuse_obstacle(Code::BadScale, "this `scale` does nothing", obstacle)
     }
 
     pub(super) fn require_stopped_by_zero(&mut self, ty: &Type) -> Res<()> {

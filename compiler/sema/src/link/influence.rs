@@ -1,7 +1,7 @@
-//! The events whose fields gating depends on, by any path.
+//! The events whose fields or `dt` gating depends on, by any path.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wai_program::{Effect, ExprId, Formula, Item, Program, QueryId, Rule, Severity, VarId};
+use wai_program::{Effect, Expr, ExprId, Formula, Item, Program, QueryId, Rule, Severity, VarId};
 use wai_schema::EventId;
 
 /// Something that rules or queries make.
@@ -22,6 +22,7 @@ struct Walk<'p> {
     /// The check, rule or action at which the present path started.
     dependent: &'p str,
     seen: FxHashSet<Made>,
+    searched: FxHashSet<ExprId>,
     pending: Vec<Made>,
     dependents: FxHashMap<EventId, &'p str>,
 }
@@ -46,8 +47,8 @@ pub(super) fn fields_that_gate(program: &Program) -> FxHashMap<EventId, &str> {
             makers.entry(Made::Event(event)).or_default().push(Maker::Query(id));
         }
     }
-    let (seen, pending, dependents) = Default::default();
-    let mut walk = Walk { program, dependent: "", seen, pending, dependents };
+    let (seen, searched, pending, dependents) = Default::default();
+    let mut walk = Walk { program, dependent: "", seen, searched, pending, dependents };
     let mut start = |dependent, first: &dyn Fn(&mut Walk<'_>)| {
         walk.dependent = dependent;
         first(&mut walk);
@@ -99,6 +100,19 @@ impl Walk<'_> {
         }
         facts.names.iter().for_each(|&event| self.follow(Made::Event(event)));
         facts.vars.iter().for_each(|&var| self.follow(Made::Var(var)));
+        self.find_intervals(expr);
+    }
+
+    /// A `dt` outlives its event as a field does.
+    fn find_intervals(&mut self, expr: ExprId) {
+        let exprs = &self.program.exprs;
+        if exprs.facts(expr).recalls.is_empty() || !self.searched.insert(expr) {
+            return;
+        }
+        if let Expr::Dt(event) = exprs[expr] {
+            self.dependents.entry(event).or_insert(self.dependent);
+        }
+        exprs[expr].for_each_operand(|operand| self.find_intervals(operand));
     }
 
     fn follow(&mut self, made: Made) {

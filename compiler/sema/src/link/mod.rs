@@ -17,6 +17,7 @@ mod sensor_keys;
 mod slicing;
 mod steps;
 mod test_block;
+mod unenforced;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_program::{
@@ -28,7 +29,7 @@ use wai_syntax::{Code, Problem, Span};
 
 use self::copy::Copier;
 use crate::check::{self, Body, Output};
-use crate::db::{Db, Def, Part, Target, is_model_step, key_of, lookup, outline};
+use crate::db::{Db, Def, Module, Part, Target, is_model_step, key_of, lookup, outline};
 use crate::diagnostic::{self, Diagnostic};
 use crate::load::{Graph, Instance};
 use crate::types::Type;
@@ -162,7 +163,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     }
     linker.lay_out();
     if !has_errors(linker.diagnostics) && !db.is_recorded() && linker.program.model.is_none() {
-        linker.program.omissions = linker.omissions();
+        linker.program.omissions = linker.omissions(&copier);
     }
     sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));
     linker.program
@@ -180,6 +181,7 @@ fn gather<'a>(
         let (module, file) = (instance.module, instance.module.file(db));
         let outline = outline(db, file);
         for (at, (offset, item)) in outline.items.iter().enumerate() {
+            diagnostics.extend(bad_given_value(db, graph, module, item));
             let mut report = |problem: &Problem| {
                 // A cycle or a long chain is found where nothing is known of the item.
                 let is_unplaced = problem.span == Span::default();
@@ -224,7 +226,9 @@ fn gather<'a>(
             });
             for def in parts.map(|part| Def { module, part, name: key.1.clone() }).chain(inserted) {
                 let checked = def.checked(db);
-                checked.problems.iter().for_each(&mut report);
+                let is_given = given_at(db, graph, &def).is_some();
+                let is_own = |problem: &&Problem| !is_given || problem.span != item.name.span;
+                checked.problems.iter().filter(is_own).for_each(&mut report);
                 size += checked.expansion;
                 if let Output::Event { place, .. } = &checked.output {
                     size += place.ty.extent().parts as usize;
@@ -247,6 +251,41 @@ fn gather<'a>(
         }
     }
     Some(sources)
+}
+
+/// What is wrong with the value that a `with` gives this item, shown where it is given.
+fn bad_given_value(
+    db: &dyn Db,
+    graph: &Graph,
+    module: Module,
+    item: &ast::Item,
+) -> Vec<Diagnostic> {
+    let Some((part, name)) = key_of(item) else { return Vec::new() };
+    let def = Def { module, part, name };
+    let Some(location) = given_at(db, graph, &def) else { return Vec::new() };
+    let problems = def.checked(db).problems.iter().filter(|it| it.span == item.name.span);
+    let error = |problem: &Problem| Diagnostic {
+        help: problem.help.clone(),
+        ..Diagnostic::error(problem.code, location.clone(), &problem.message)
+    };
+    problems.map(error).collect()
+}
+
+/// Where a `with` gives this constant or type the value that it has.
+fn given_at(db: &dyn Db, graph: &Graph, def: &Def) -> Option<Location> {
+    let overrides = def.module.overrides(db);
+    let is_set = overrides.settings.iter().any(|item| item.name.text == def.name);
+    let with = overrides.with.as_ref().filter(|_| !is_set)?;
+    matches!(def.item(db)?.kind, ItemKind::Const(_) | ItemKind::Type(_)).then_some(())?;
+    let outline = outline(db, with.module.file(db));
+    let (offset, item) = &outline.items[*outline.index.get(&(with.part, with.name.clone()))?];
+    let span = item.clauses.iter().find_map(|clause| match clause.kind {
+        ClauseKind::With(id) if let ast::ExprKind::Record(_, entries) = &item[id].kind => {
+            entries.iter().find(|(path, _)| path[0].text == def.name).map(|it| item[it.1].span)
+        }
+        _ => None,
+    })?;
+    Some(Location { file: graph.instances.get(&with.module)?.file, bytes: span.bytes(*offset) })
 }
 
 impl<'a> Linker<'a> {

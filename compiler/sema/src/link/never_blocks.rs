@@ -1,13 +1,13 @@
 //! Refuses a check or a rewriting rule that seems to bear on an action, and bears on no proposal.
 
-use wai_automata::Move;
-use wai_program::{Check, Expr, ExprId, Formula, Machine, PathStep, Pattern, Rule, Severity};
+use wai_program::{Check, Expr, ExprId, Formula, PathStep, Rule, Severity};
 use wai_schema::{EventId, Kind, Shape};
 use wai_syntax::ast::{self, ClauseKind, ExprKind};
 use wai_syntax::{Code, Span};
 
 use super::copy::Copier;
-use super::momentary::{Momentary, Moments};
+use super::momentary::{Momentary, Moments, Subject};
+use super::unenforced::{self, Ending};
 use super::{Home, Linker, Source};
 use crate::check::Meaning;
 use crate::diagnostic::Diagnostic;
@@ -34,10 +34,10 @@ impl Linker<'_> {
         for judged in &self.judged {
             let Home::Rule(at) = judged.home else { continue };
             let found = self.idle_rewrite(&self.program.rules[at]);
-            let head =
-                |action| format!("rewrite a proposal of `{}`", self.program.schema[action].name);
             errors.extend(
-                found.map(|(action, it)| self.explain(judged.source, &head(action), &it, copier)),
+                found.map(|(action, it)| {
+                    self.explain(judged.source, "rewrite", action, &it, copier)
+                }),
             );
         }
         if !self.db.is_recorded() {
@@ -56,9 +56,12 @@ impl Linker<'_> {
         let head = format!("block a proposal of `{}`", program.schema[check.gates[0]].name);
         let (mut error, is_idle) = match check.formula {
             Formula::Expr(formula) => {
-                let mut moments = Moments::new(program, &check.item.steps);
+                let mut moments = Moments::new(program, &check.item.steps, &check.gates);
                 let demands = moments.demands(formula);
-                let is_idle = demands.iter().all(|&it| moments.at_proposals(it) == Some(true));
+                let is_idle = demands.iter().all(|&it| {
+                    moments.at_proposals(it) == Some(true)
+                        || unenforced::fails_only_later(program, &mut moments, it)
+                });
                 let is_on_action = |demand: &&ExprId| {
                     let facts = program.exprs.facts(**demand);
                     let reads = facts.reads.iter().any(|it| check.gates.contains(it));
@@ -66,7 +69,10 @@ impl Linker<'_> {
                 };
                 let found = (demands.iter().filter(is_on_action))
                     .find_map(|&demand| moments.idle_part(demand, Some(false), &[demand]));
-                (found.map(|it| self.explain(source, &head, &it, copier)), is_idle)
+                (
+                    found.map(|it| self.explain(source, "block", check.gates[0], &it, copier)),
+                    is_idle,
+                )
             }
             Formula::Query(query) => {
                 let mut streams = program[query].streams().iter().zip(&program[query].sources);
@@ -80,16 +86,25 @@ impl Linker<'_> {
                     let help = "put `unidirectional` on the action, and a window on the event";
                     source.error(Code::NeverBlocks, message, help)
                 });
-                (error.clone(), error.is_some())
+                let ending = unenforced::ending(program, &program[query]);
+                let error = error.or((ending == Ending::Event).then(|| {
+                    let message = format!(
+                        "`{}` can never {head}: its pattern is completed only by another event",
+                        check.item.name
+                    );
+                    let help = "end the pattern with the action that is to be blocked";
+                    source.error(Code::NeverBlocks, message, help)
+                }));
+                let is_idle = error.is_some() || ending != Ending::Action;
+                (error, is_idle)
             }
             Formula::Pattern(ref pattern) => {
-                let error = self.ignores_proposals(pattern).then(|| {
+                let error = unenforced::ignores_proposals(program, pattern).then(|| {
                     let message = format!(
                         "`{}` can never {head}: only its other events can violate it",
                         check.item.name
                     );
-                    let help =
-                        "make the action a letter, and read the event's fields in its filter";
+                    let help = "make the action the letter that breaks the pattern";
                     source.error(Code::NeverBlocks, message, help)
                 });
                 (error.clone(), error.is_some())
@@ -105,20 +120,9 @@ impl Linker<'_> {
         (error, is_idle)
     }
 
-    /// Whether no letter is an action, and a step that fits no letter violates nothing.
-    fn ignores_proposals(&self, pattern: &Pattern) -> bool {
-        let Machine::Finite(finite) = &pattern.automaton.machine else { return false };
-        let mut events =
-            pattern.letters.iter().flat_map(|&it| self.program.exprs.facts(it).occurs.iter());
-        let is_harmless = |row: &Vec<Move>| {
-            (0..row.len()).all(|at| !row[at].violates || !finite.alphabet.fitting(at).is_empty())
-        };
-        !events.any(|&event| self.program.schema[event].is_action)
-            && finite.moves.iter().all(is_harmless)
-    }
-
     fn idle_rewrite(&self, rule: &Rule) -> Option<(EventId, Momentary)> {
-        let mut moments = Moments::new(&self.program, &rule.item.steps);
+        let actions: Vec<_> = rule.effects.iter().filter_map(|it| it.1.rewritten()).collect();
+        let mut moments = Moments::new(&self.program, &rule.item.steps, &actions);
         rule.effects.iter().find_map(|(condition, effect)| {
             let (action, mut roots) = (effect.rewritten()?, vec![*condition]);
             effect.for_each_expr(|value| roots.push(value));
@@ -139,14 +143,21 @@ impl Linker<'_> {
         }
     }
 
-    fn explain(
+    /// The error for an item that was meant to `verb` proposals of the action.
+    pub(super) fn explain(
         &self,
         source: &Source,
-        head: &str,
+        verb: &str,
+        action: EventId,
         found: &Momentary,
         copier: &Copier,
     ) -> Diagnostic {
-        let declared = self.events[found.event.0 as usize].0;
+        let action = &self.program.schema[action].name;
+        let head = format!("{verb} a proposal of `{action}`");
+        let declared = match found.subject {
+            Subject::Event(event) => self.events[event.0 as usize].0,
+            Subject::Var(var) => self.vars[var.0 as usize].0,
+        };
         let spelling = self.spelling(declared, source);
         let (name, event) = (source.name(), spelling.clone().unwrap_or_else(|| declared.name()));
         if found.is_unseen {
@@ -160,7 +171,10 @@ impl Linker<'_> {
             return Diagnostic { fixes: Vec::from_iter(spelling.map(|_| fix)), ..error };
         }
         let atom = found.parts[found.parts.len() - 1];
-        let state = self.lasting_form(atom, found.event, &event);
+        let state = match found.subject {
+            Subject::Event(subject) => self.lasting_form(atom, subject, &event),
+            Subject::Var(_) => None,
+        };
         let written = found
             .parts
             .iter()
@@ -168,28 +182,34 @@ impl Linker<'_> {
             .find_map(|&part| Some((part, self.written(source, part, copier)?)));
         let text = |id: ast::ExprId| &source.item.text[source.item[id].span.bytes(0)];
         let shown = written.map_or(&event[..], |(_, id)| text(id));
-        let message = format!(
-            "`{name}` can never {head} for `{event}`: its condition holds only at the instant when `{event}` comes, \
-             and the next command goes through"
-        );
+        let message = match found.is_brief {
+            true => format!(
+                "`{name}` can {verb} at most one proposal of `{action}` for `{event}`: its condition holds for a \
+                 single step, and the next command goes through"
+            ),
+            false => format!(
+                "`{name}` can never {head} for `{event}`: its condition holds only at the instant when `{event}` comes, \
+                 and the next command goes through"
+            ),
+        };
+        let edge = written.and_then(|(_, id)| match &source.item[id].kind {
+            ExprKind::Call(edge, inner) if text(*edge) == "rises" => {
+                Some(format!("({})", text(inner[0])))
+            }
+            ExprKind::Call(edge, inner) if text(*edge) == "falls" => {
+                Some(format!("not ({})", text(inner[0])))
+            }
+            _ => None,
+        });
+        let offered = state.as_ref().or(edge.as_ref());
         let help = format!(
             "write {} for the latest state, or `once[:1 s] {shown}` to keep it up for a time",
-            state.as_ref().map_or(format!("a field of `{event}`"), |state| format!("`{state}`"))
+            offered.map_or(format!("a field of `{event}`"), |state| format!("`{state}`"))
         );
         let mut error = source.error(Code::NeverBlocks, message, help);
         if let Some((part, id)) = written {
             let span = source.item[id].span;
-            let state = state.filter(|_| part == atom && spelling.is_some()).or(
-                match &source.item[id].kind {
-                    ExprKind::Call(edge, inner) if text(*edge) == "rises" => {
-                        Some(format!("({})", text(inner[0])))
-                    }
-                    ExprKind::Call(edge, inner) if text(*edge) == "falls" => {
-                        Some(format!("not ({})", text(inner[0])))
-                    }
-                    _ => None,
-                },
-            );
+            let state = state.filter(|_| part == atom && spelling.is_some()).or(edge);
             let choices = state.into_iter().chain([format!("once[:1 s] {shown}")]);
             error.fixes = choices.map(|choice| source.replace(span, choice)).collect();
             error.location = source.at(span);

@@ -1,12 +1,15 @@
 //! The choices that a robot needs and the file does not state.
 
-use wai_program::{Check, Fix, Formula, Omission, Severity, Unstated};
+use wai_program::{Check, Expr, Fix, Formula, Omission, Severity, Unstated};
 use wai_schema::EventId;
 use wai_syntax::Span;
 use wai_syntax::ast::{ClauseKind, Namespace};
 
+use super::copy::Copier;
 use super::fallback::weak_spot;
 use super::influence::fields_that_gate;
+use super::momentary::Moments;
+use super::unenforced::awaited;
 use super::{Linker, Source};
 use crate::check::is_stopped_by_zero;
 use crate::db::{Def, Import, Target, lookup};
@@ -32,7 +35,7 @@ impl Source<'_> {
 }
 
 impl Linker<'_> {
-    pub(super) fn omissions(&self) -> Vec<Omission> {
+    pub(super) fn omissions(&self, copier: &Copier) -> Vec<Omission> {
         let schema = &self.program.schema;
         let actions: Vec<_> = schema.ids().filter(|&id| schema[id].is_action).collect();
         if actions.is_empty() {
@@ -46,6 +49,8 @@ impl Linker<'_> {
         }
         for (id, source) in self.written_checks() {
             all.extend(self.idle_check(&self.program[id], source, &actions));
+            all.extend(self.awaited_command(&self.program[id], source));
+            all.extend(self.momentary_assumption(&self.program[id], source, copier));
         }
         let place = |it: &Omission| (it.location.file, it.location.bytes.start, it.kind as u8);
         all.sort_by(|a, b| (place(a), &a.name).cmp(&(place(b), &b.name)));
@@ -157,6 +162,47 @@ impl Linker<'_> {
             if names.is_empty() { "ACTION" } else { &names }
         );
         Some(source.omission(Unstated::Role, message, &help, fixes))
+    }
+
+    /// `bump -> eventually[:1 s] cmd.v == 0` seems to stop the robot, and only waits for a stop.
+    fn awaited_command(&self, check: &Check, source: &Source<'_>) -> Option<Omission> {
+        let program = &self.program;
+        let (Severity::Hard, Formula::Expr(formula)) = (check.severity, &check.formula) else {
+            return None;
+        };
+        let demands = Moments::new(program, &check.item.steps, &check.gates).demands(*formula);
+        let goals: Option<Vec<_>> = demands.iter().map(|&it| awaited(program, it)).collect();
+        let mut read = goals?.into_iter().flat_map(|goal| program.exprs.facts(goal).fields.iter());
+        let action = &program.schema[*read.find(|it| check.gates.contains(it))?].name;
+        let message = format!(
+            "`{}` only waits for `{action}` to comply, so commands would go out after its time is up",
+            check.item.name
+        );
+        let help = "to block them, look back instead, as in `if once[1 s:5 s] bump then cmd.v == 0`; \
+                    if it is only to report, write `reports` before the colon";
+        Some(source.omission(Unstated::Role, message, help, vec![source.add_clause("reports")]))
+    }
+
+    /// `assume not bump` serves a proof, and holds again by the time that a command comes.
+    fn momentary_assumption(
+        &self,
+        check: &Check,
+        source: &Source<'_>,
+        copier: &Copier,
+    ) -> Option<Omission> {
+        let program = &self.program;
+        let (Severity::Assumption, Formula::Expr(formula)) = (check.severity, &check.formula)
+        else {
+            return None;
+        };
+        let mut moments = Moments::new(program, &check.item.steps, &check.gates);
+        let found = moments.demands(*formula).into_iter().find_map(|demand| {
+            let forbids = matches!(program.exprs[demand], Expr::Not(_))
+                && moments.at_proposals(demand) == Some(true);
+            forbids.then(|| moments.idle_part(demand, Some(false), &[demand]))?
+        })?;
+        let error = self.explain(source, "block", *check.gates.first()?, &found, copier);
+        Some(source.omission(Unstated::Role, error.message, &error.help?, error.fixes))
     }
 
     /// How `user` can name the event that `declared` declares, if it can.

@@ -151,7 +151,10 @@ fn the_tour_has_its_usage_watches_slices_and_tests() {
     assert_eq!(keep.doc, "Back away, but do not advance.");
     let labels: Vec<_> =
         keep.watches.iter().map(|it| (&it.label[..], &it.scalar.unit[..])).collect();
-    assert_eq!(labels, [("lidar.clearance(scan)", "m"), ("cmd.linear.x", "m/s")]);
+    assert_eq!(
+        labels,
+        [("lidar.clearance(scan)", "m"), ("cmd.linear.x", "m/s"), ("len(scan.ranges)", "")]
+    );
 
     let [slicing] = &program.slicings[..] else { panic!("one slicing is shared") };
     assert_eq!((slicing.capacity, &slicing.keys[0].0[..]), (Some(9), "id"));

@@ -46,6 +46,7 @@ fn an_event_needs_stale_if_gating_reads_it_by_any_path() {
         "rule r: if e.x > 1 then halt",
         "rule r: if e.x > 1 then resume",
         "rule r: scale cmd by e.x",
+        "hard rule r: dt(e) > 1 s -> cmd.v <= 0",
         "rule r: if e.x > 1 then emit cmd { v: 0 }",
         "action aim { v: f64 } stale 1 s fallback last_known { v: e.x }",
     ];
@@ -85,6 +86,42 @@ fn actions_and_idle_checks_state_their_choices_and_the_safe_one_is_offered_first
     assert_eq!(first, expected);
     assert_eq!(lacking("event e { ok: bool } hard rule r: e.ok"), []);
     assert_eq!(lacking("event step every 1 s action cmd { v: f64 }"), []);
+}
+
+#[test]
+fn what_only_seems_to_hold_a_command_back_is_not_for_a_robot() {
+    let events = "event bump event estop { pressed: bool } stale never";
+    for rules in [
+        "assume r: not bump",
+        "assume r: not estop(pressed)",
+        "assume r: not rises(estop.pressed)",
+        "hard property r: bump -> eventually[:1 s] cmd.v == 0",
+        "hard property r: always (estop.pressed -> eventually cmd.v == 0)",
+    ] {
+        let text = format!("{CMD}{events}\n{rules}");
+        assert_eq!(lacking(&text), [(Unstated::Role, "r".into())], "{rules}");
+    }
+    for rules in [
+        "assume r: not estop.pressed",
+        "assume r: not once bump",
+        "assume r: bump -> estop.pressed",
+        "hard property r: cmd -> eventually[:1 s] bump",
+        "hard property r: bump -> eventually[:3] cmd.v == 0",
+    ] {
+        assert_eq!(lacking(&format!("{CMD}{events}\n{rules}")), [], "{rules}");
+    }
+}
+
+#[test]
+fn a_bad_value_in_with_is_shown_where_it_is_written() {
+    for (module, name, value) in
+        [("nav2.velocity_smoother", "BRAKING", "-2.5 m/s^2"), ("lidar", "MIN_VALID_SHARE", "30")]
+    {
+        let text = format!("\nuse std.{module} as m with {{ {name}: {value} }}");
+        let compiled = compile(&text);
+        let [error] = &compiled.diagnostics[..] else { panic!("{}", render(&compiled)) };
+        assert_eq!((error.location.file, &text[error.location.bytes.clone()]), (0, value));
+    }
 }
 
 #[test]
