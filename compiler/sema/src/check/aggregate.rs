@@ -1,5 +1,7 @@
 //! Records and arrays, and operators that choose among values of any type.
 
+use crate::check::model;
+use crate::check::temporal;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -46,7 +48,7 @@ impl Checker<'_> {
 
     pub(super) fn list_literal(&mut self, items: &[ast::ExprId], site: Option<&Site>) -> Res<Val> {
         let items = self.each(items.iter().enumerate(), |checker, (at, &id)| {
-            checker.expr_at(id, site.map(|site| site.element(at, items.len())))
+            model::expr_at(checker, id, site.map(|site| site.element(at, items.len())))
         })?;
         self.aligned_list(items)
     }
@@ -70,7 +72,7 @@ impl Checker<'_> {
             })
         });
         let entries = self.each(entries, |checker, (path, id)| {
-            let value = checker.expr_at(*id, site.map(|site| site.field(path)))?;
+            let value = model::expr_at(checker, *id, site.map(|site| site.field(path)))?;
             Ok((&path[..], value, checker.span(*id)))
         })?;
         let record = self.group(entries, 0)?;
@@ -247,7 +249,7 @@ impl Checker<'_> {
             Lift::If(condition) => Expr::If(condition, ids[0], ids[1]),
             Lift::OrElse => Expr::OrElse(ids[0], ids[1]),
             Lift::Pick(index) => Expr::Pick { index, options: ids[..].into() },
-            Lift::Previous(event) => self.previous_of(event, ids[0])?,
+            Lift::Previous(event) => temporal::previous_of(self, event, ids[0])?,
         };
         let numbers: Vec<_> = (parts.iter())
             .filter_map(

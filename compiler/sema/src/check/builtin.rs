@@ -1,5 +1,8 @@
 //! The built-in functions.
 
+use crate::check::draw;
+use crate::check::reduce;
+use crate::check::temporal;
 use wai_program::{Arithmetic, Expr, Math, Reduction, Ty};
 use wai_syntax::ast::ExprId;
 use wai_syntax::{Code, Dimension, Unit};
@@ -105,9 +108,9 @@ impl Checker<'_> {
                 let numbers = self.each(arguments.iter().copied(), Self::number)?;
                 return self.numeric(builtin, numbers).map(Val::Num);
             }
-            Builtin::Draw(law) => return self.draw(law, arguments, site),
+            Builtin::Draw(law) => return draw::draw(self, law, arguments, site),
             Builtin::Known => return self.with(first, Self::known),
-            Builtin::Reduce(op) => self.whole_array(op, arguments)?,
+            Builtin::Reduce(op) => reduce::whole_array(self, op, arguments)?,
             Builtin::Len => self.with(first, |checker, array| checker.len(&array))?,
             Builtin::Age | Builtin::Dt => {
                 let event = self.with(first, Self::as_event)?.event;
@@ -117,10 +120,10 @@ impl Checker<'_> {
                     Expr::Dt(event)
                 })?
             }
-            Builtin::Previous => self.with(first, Self::previous)?,
-            Builtin::Held => Val::Bool(self.held(first, arguments[1])?),
+            Builtin::Previous => self.with(first, temporal::previous)?,
+            Builtin::Held => Val::Bool(temporal::held(self, first, arguments[1])?),
             Builtin::Rises | Builtin::Falls => {
-                Val::Bool(self.edge(first, builtin == Builtin::Rises)?)
+                Val::Bool(temporal::edge(self, first, builtin == Builtin::Rises)?)
             }
         };
         self.watch(self.here, &value);

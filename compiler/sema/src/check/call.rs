@@ -1,5 +1,8 @@
 //! Functions, and the filters that look like calls.
 
+use crate::check::clause;
+use crate::check::declare;
+use crate::check::model;
 use wai_program::{Expr, PathStep, Ty};
 use wai_syntax::Code;
 use wai_syntax::ast::{self, Binding, ExprKind, ItemKind, Name, Namespace, Parameter};
@@ -15,9 +18,10 @@ use crate::value::{Place, Val};
 impl Checker<'_> {
     /// Checks the body with arguments about which only their types are known.
     pub(super) fn fn_item(&mut self, parameters: &[Parameter], result: &Binding) -> Res<Output> {
-        let _ = self.refuse_repeats(parameters.iter().map(|parameter| &parameter.name));
-        let types = self.each(parameters, |checker, it| checker.annotation(it.ty.as_ref()));
-        let (result_type, types) = (self.annotation(result.ty.as_ref())?, types?);
+        let _ = clause::refuse_repeats(self, parameters.iter().map(|parameter| &parameter.name));
+        let types =
+            self.each(parameters, |checker, it| declare::annotation(checker, it.ty.as_ref()));
+        let (result_type, types) = (declare::annotation(self, result.ty.as_ref())?, types?);
         for (at, (parameter, ty)) in (0..).zip(parameters.iter().zip(&types)) {
             let value = ty.as_ref().ok_or(Failed).and_then(|ty| {
                 let all = Place { event: PARAMETERS, path: Vec::new(), ty: ty.clone() };
@@ -26,7 +30,7 @@ impl Checker<'_> {
             self.frame.locals.push(Local::Named(parameter.name.text.clone(), value));
         }
         // With no problem reported, a failure only means that the rest depends on the arguments.
-        let _ = self.annotated(result.value, result_type.as_ref());
+        let _ = declare::annotated(self, result.value, result_type.as_ref());
         Ok(Output::Function { parameters: types, result: result_type })
     }
 
@@ -47,7 +51,7 @@ impl Checker<'_> {
         // Outside a model the names of draws are free for any use.
         let is_hidden = is_hidden
             || matches!(builtin, Builtin::Draw(_))
-                && !self.is_in_model()
+                && !model::is_in_model(self)
                 && self.is_declared(&name);
         (!is_hidden).then_some(builtin)
     }
@@ -111,11 +115,11 @@ impl Checker<'_> {
         self.require_count(&def.name, parameters.len(), arguments.len())?;
         let locals =
             self.each(parameters.iter().zip(types).zip(arguments), |c, ((it, ty), id)| {
-                Ok(Local::Named(it.name.text.clone(), Ok(c.annotated(*id, ty.as_ref())?)))
+                Ok(Local::Named(it.name.text.clone(), Ok(declare::annotated(c, *id, ty.as_ref())?)))
             })?;
         let anchor = Some((self.here, format!("in this call of `{}`", def.name)));
         self.inside(Frame { module: def.module, item, locals, anchor }, |checker| {
-            checker.annotated(body.value, result.as_ref())
+            declare::annotated(checker, body.value, result.as_ref())
         })
     }
 

@@ -1,5 +1,8 @@
 //! Constants, their domains, and what `with` and `--set` put in the place of constants and types.
 
+use crate::check::clause;
+use crate::check::declare;
+use crate::check::temporal;
 use wai_program::{Constant, Facts};
 use wai_schema::Domain;
 use wai_syntax::Code;
@@ -13,8 +16,8 @@ use crate::value::Val;
 
 impl Checker<'_> {
     pub(super) fn const_item(&mut self, binding: &Binding) -> Res<Output> {
-        self.clauses("a `const`", &[]);
-        let ty = self.annotation(binding.ty.as_ref())?;
+        clause::clauses(self, "a `const`", &[]);
+        let ty = declare::annotation(self, binding.ty.as_ref())?;
         let own = self.with(binding.value, |it, value| it.typed_constant(value, ty.as_ref()))?;
 
         let (db, def) = (self.db, self.def.clone());
@@ -63,7 +66,7 @@ impl Checker<'_> {
 
     fn require_constants(&mut self, value: &Val) -> Res<()> {
         let mut facts = Facts::default();
-        self.absorb(value, &mut facts);
+        temporal::absorb(self, value, &mut facts);
         if facts.depth <= 1 && facts == (Facts { depth: facts.depth, ..Facts::default() }) {
             return Ok(());
         }
@@ -73,7 +76,7 @@ impl Checker<'_> {
 
     pub(super) fn use_item(&mut self) -> Res<Output> {
         let mut with = Output::With(Val::Unknown, Vec::new());
-        for clause in self.clauses("a `use`", &["with", "under"]) {
+        for clause in clause::clauses(self, "a `use`", &["with", "under"]) {
             if let ClauseKind::With(id) = *clause
                 && let ExprKind::Record(_, entries) = &self.frame.item[id].kind
             {
@@ -95,7 +98,7 @@ impl Checker<'_> {
             }
             Ok(())
         })?;
-        self.refuse_repeats(types.iter().map(|it| it.0))?;
+        clause::refuse_repeats(self, types.iter().map(|it| it.0))?;
         let constants = self.record_literal(None, &values, None)?;
         self.require_constants(&constants)?;
         let types = types.into_iter().map(|(name, ty)| (name.text.clone(), ty));

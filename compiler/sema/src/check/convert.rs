@@ -1,5 +1,7 @@
 //! Fitting a value to a declared type.
 
+use crate::check::adapt;
+use crate::check::reduce;
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -55,11 +57,11 @@ impl Checker<'_> {
 
     /// Checks a value against an annotation. A float keeps its own unit and exactness.
     pub(super) fn conform(&mut self, value: Val, ty: &Type) -> Res<Val> {
-        match (self.restamped(value, ty)?, ty) {
+        match (adapt::restamped(self, value, ty)?, ty) {
             (value, Type::Scalar(ty)) => self.conform_scalar(value, ty),
             (Val::Place(place), _) if place.ty.serves_as(ty) => Ok(Val::Place(place)),
             (Val::Place(place), Type::Record(record)) => {
-                let shared = self.shared_fields(place, record)?;
+                let shared = adapt::shared_fields(self, place, record)?;
                 self.conform(shared, ty)
             }
             (Val::Lifted(lift, parts, _), _) => {
@@ -241,7 +243,7 @@ impl Checker<'_> {
 
     /// A whole record to emit or to fall back on. Fields that are left out are neutral.
     pub(super) fn data(&mut self, value: Val, ty: &Type) -> Res<Data> {
-        let value = self.restamped(value, ty)?;
+        let value = adapt::restamped(self, value, ty)?;
         match ty {
             Type::Scalar(ty) => self.store(value, ty).map(Data::Scalar),
             Type::Record(record) => {
@@ -267,7 +269,7 @@ impl Checker<'_> {
                 }
                 let len = self.len(&value)?;
                 let len = self.as_int(len)?;
-                self.with_index(|checker, index, at| {
+                reduce::with_index(self, |checker, index, at| {
                     let item = checker.element(&value, at)?;
                     Ok(Data::Array { index, len, element: Box::new(checker.data(item, element)?) })
                 })
@@ -303,7 +305,7 @@ impl Checker<'_> {
                 .collect::<Res<_>>()
                 .map(Data::Record),
             Type::Array(_, None) => Ok(Data::List(Vec::new())),
-            Type::Array(element, Some(len)) => self.with_index(|checker, index, _| {
+            Type::Array(element, Some(len)) => reduce::with_index(self, |checker, index, _| {
                 let element = Box::new(checker.filled(name, element, scalar)?);
                 Ok(Data::Array { index, len: checker.int_literal((*len).into()), element })
             }),

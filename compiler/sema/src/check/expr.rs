@@ -1,5 +1,9 @@
 //! Expressions: the walk itself, logic and comparisons.
 
+use crate::check::model;
+use crate::check::query;
+use crate::check::reduce;
+use crate::check::temporal;
 use wai_program::{Comparison, Constant, Expr, ExprId, Ty};
 use wai_syntax::ast::{self, Binary, Collection, ExprKind};
 use wai_syntax::{Code, MAX_DEPTH};
@@ -67,7 +71,7 @@ impl Checker<'_> {
                 let resolved = self.resolve(id)?;
                 self.value_of(resolved)
             }
-            ExprKind::Paren(inner) => self.expr_at(*inner, site),
+            ExprKind::Paren(inner) => model::expr_at(self, *inner, site),
             ExprKind::List(items) => self.list_literal(items, site.as_ref()),
             ExprKind::Record(ty, entries) => self.record_literal(*ty, entries, site.as_ref()),
             ExprKind::Index(array, index) => {
@@ -75,11 +79,13 @@ impl Checker<'_> {
                 self.element(&array?, index?)
             }
             ExprKind::Call(callee, arguments) => self.call(*callee, arguments, site),
-            ExprKind::Reduce(reduce) => self.comprehension(reduce, site),
+            ExprKind::Reduce(reduce) => reduce::comprehension(self, reduce, site),
             ExprKind::Range(..) => {
                 self.fail(Code::Arguments, "only `choose` and `choose_fairly` take a range")
             }
-            &ExprKind::Aggregate(op, operand, filter) => self.aggregate(op, operand, filter),
+            &ExprKind::Aggregate(op, operand, filter) => {
+                query::aggregate(self, op, operand, filter)
+            }
             ExprKind::Negate(operand) => self.negate(*operand),
             ExprKind::Binary(Binary::OrElse, left, right) => {
                 let both = self.each([*left, *right], Self::expr)?;
@@ -95,8 +101,8 @@ impl Checker<'_> {
                 let condition = self.condition(*condition);
                 let branches =
                     self.each([(*then, true), (*otherwise, false)], |c, (id, side)| {
-                        let site = c.branch_site(site.as_ref(), condition, side)?;
-                        c.expr_at(id, site)
+                        let site = model::branch_site(c, site.as_ref(), condition, side)?;
+                        model::expr_at(c, id, site)
                     })?;
                 self.lift(Lift::If(condition?), branches)
             }
@@ -121,7 +127,7 @@ impl Checker<'_> {
                 let both = self.conditions(&[left, right])?;
                 Expr::Implies(both[0], both[1])
             }
-            _ => return self.temporal(kind),
+            _ => return temporal::temporal(self, kind),
         };
         self.add(expr, Ty::Bool)
     }
@@ -217,7 +223,7 @@ impl Checker<'_> {
                     let matches = self.map(&options, equal)?;
                     self.add(Expr::Or(matches.into()), Ty::Bool)
                 }
-                (array, value) => self.search(wai_program::Reduction::Any, &array, value),
+                (array, value) => reduce::search(self, wai_program::Reduction::Any, &array, value),
             },
         }
     }

@@ -1,5 +1,7 @@
 //! `follows cfg`.
 
+use crate::check::letters;
+use crate::check::pattern;
 use wai_automata::{Channel, Conflict, Grammar, Item, Parser, Production, Symbol};
 use wai_program::{Machine, StateNote};
 use wai_syntax::ast::{ExprKind, Name};
@@ -75,71 +77,64 @@ impl Speller<'_> {
     }
 }
 
-impl Checker<'_> {
-    pub(super) fn grammar(&mut self, letters: &mut Letters, rules: &[Rule]) -> Res<Grammar> {
-        let heads = heads(rules);
-        let bodies =
-            rules.iter().flat_map(|rule| rule.bodies.iter().map(|body| (&rule.head, body)));
-        let productions = self.each(bodies, |checker, (head, body)| {
-            let symbols = checker.each(body, |checker, &id| {
-                if let ExprKind::Name(name) = &checker.frame.item[id].kind
-                    && let Some(head) = heads.get_index_of(name.as_str())
-                {
-                    return Ok(Some(Symbol::Nonterminal(head)));
-                }
-                match checker.word(letters, id)? {
-                    Word::Letter(letter) => Ok(Some(Symbol::Letter(letter))),
-                    Word::Empty => Ok(None),
-                    Word::Any => checker.at(checker.span(id), |checker| {
-                        let help = "name the events in a production, as in `Other -> read | write`";
-                        checker.fail_with_help(Code::BadPattern, "a `cfg` has no `any`", help)
-                    }),
-                }
-            })?;
-            let head = heads.get_index_of(head.text.as_str()).unwrap_or_default();
-            Ok(Production { head, body: symbols.into_iter().flatten().collect() })
-        })?;
-        let grammar = Grammar::new(letters.all.len(), heads.len(), productions);
-        if let Some(head) = grammar.derives(true).into_iter().rposition(|derives| !derives) {
-            let message = format!("`{}` never ends, so no sequence fits it", heads[head].text);
-            let problem = Problem::new(Code::BadPattern, heads[head].span, message);
-            return Err(self.report(problem.help("give it a way out, such as `| empty`")));
-        }
-        Ok(grammar)
-    }
-
-    pub(super) fn parser(
-        &mut self,
-        grammar: &Grammar,
-        rules: &[Rule],
-        channels: &[Channel],
-        labels: &[String],
-    ) -> Res<(Machine, Vec<StateNote>)> {
-        let heads = &heads(rules);
-        let parser = (self.within_limits(Parser::new(grammar))?).map_err(|conflict| {
-            self.report(Speller { grammar, heads, labels }.conflict(&conflict))
-        })?;
-        let speller = Speller { grammar: &parser.grammar, heads, labels };
-        let mut notes = Vec::new();
-        for state in &parser.states {
-            let is_expected = |&letter: &usize| state.actions[letter].is_some();
-            let name = state.kernel.first().map_or("start".into(), |&item| speller.item(item));
-            let overlap = channels.iter().find_map(|channel| {
-                let filtered = channel.groups.iter().flatten().copied().find(is_expected)?;
-                Some([channel.plain.filter(is_expected)?, filtered].map(|letter| &labels[letter]))
-            });
-            if let Some([plain, filtered]) = overlap {
-                let message = format!(
-                    "this grammar is not LR(1): at `{name}`, a step that fits `{filtered}` fits `{plain}` too"
-                );
-                let help = format!("give `{plain}` a filter that excludes the other");
-                return self.fail_with_help(Code::GrammarConflict, message, help);
+pub(super) fn grammar(cx: &mut Checker<'_>, letters: &mut Letters, rules: &[Rule]) -> Res<Grammar> {
+    let heads = heads(rules);
+    let bodies = rules.iter().flat_map(|rule| rule.bodies.iter().map(|body| (&rule.head, body)));
+    let productions = cx.each(bodies, |checker, (head, body)| {
+        let symbols = checker.each(body, |checker, &id| {
+            if let ExprKind::Name(name) = &checker.frame.item[id].kind
+                && let Some(head) = heads.get_index_of(name.as_str())
+            {
+                return Ok(Some(Symbol::Nonterminal(head)));
             }
-            notes.push(StateNote {
-                name,
-                expected: (0..labels.len()).filter(is_expected).collect(),
-            });
-        }
-        Ok((Machine::Stack(parser), notes))
+            match letters::word(checker, letters, id)? {
+                Word::Letter(letter) => Ok(Some(Symbol::Letter(letter))),
+                Word::Empty => Ok(None),
+                Word::Any => checker.at(checker.span(id), |checker| {
+                    let help = "name the events in a production, as in `Other -> read | write`";
+                    checker.fail_with_help(Code::BadPattern, "a `cfg` has no `any`", help)
+                }),
+            }
+        })?;
+        let head = heads.get_index_of(head.text.as_str()).unwrap_or_default();
+        Ok(Production { head, body: symbols.into_iter().flatten().collect() })
+    })?;
+    let grammar = Grammar::new(letters.all.len(), heads.len(), productions);
+    if let Some(head) = grammar.derives(true).into_iter().rposition(|derives| !derives) {
+        let message = format!("`{}` never ends, so no sequence fits it", heads[head].text);
+        let problem = Problem::new(Code::BadPattern, heads[head].span, message);
+        return Err(cx.report(problem.help("give it a way out, such as `| empty`")));
     }
+    Ok(grammar)
+}
+
+pub(super) fn parser(
+    cx: &mut Checker<'_>,
+    grammar: &Grammar,
+    rules: &[Rule],
+    channels: &[Channel],
+    labels: &[String],
+) -> Res<(Machine, Vec<StateNote>)> {
+    let heads = &heads(rules);
+    let parser = (pattern::within_limits(cx, Parser::new(grammar))?)
+        .map_err(|conflict| cx.report(Speller { grammar, heads, labels }.conflict(&conflict)))?;
+    let speller = Speller { grammar: &parser.grammar, heads, labels };
+    let mut notes = Vec::new();
+    for state in &parser.states {
+        let is_expected = |&letter: &usize| state.actions[letter].is_some();
+        let name = state.kernel.first().map_or("start".into(), |&item| speller.item(item));
+        let overlap = channels.iter().find_map(|channel| {
+            let filtered = channel.groups.iter().flatten().copied().find(is_expected)?;
+            Some([channel.plain.filter(is_expected)?, filtered].map(|letter| &labels[letter]))
+        });
+        if let Some([plain, filtered]) = overlap {
+            let message = format!(
+                "this grammar is not LR(1): at `{name}`, a step that fits `{filtered}` fits `{plain}` too"
+            );
+            let help = format!("give `{plain}` a filter that excludes the other");
+            return cx.fail_with_help(Code::GrammarConflict, message, help);
+        }
+        notes.push(StateNote { name, expected: (0..labels.len()).filter(is_expected).collect() });
+    }
+    Ok((Machine::Stack(parser), notes))
 }

@@ -25,114 +25,109 @@ pub(super) struct Letters {
     pub has_any: bool,
 }
 
-impl Checker<'_> {
-    pub(super) fn word(&mut self, letters: &mut Letters, id: ast::ExprId) -> Res<Word> {
-        match &self.frame.item[id].kind {
-            ExprKind::Name(name) if name == "empty" => return Ok(Word::Empty),
-            ExprKind::Name(name) if name == "any" => {
-                letters.has_any = true;
-                return Ok(Word::Any);
-            }
-            _ => {}
+pub(super) fn word(cx: &mut Checker<'_>, letters: &mut Letters, id: ast::ExprId) -> Res<Word> {
+    match &cx.frame.item[id].kind {
+        ExprKind::Name(name) if name == "empty" => return Ok(Word::Empty),
+        ExprKind::Name(name) if name == "any" => {
+            letters.has_any = true;
+            return Ok(Word::Any);
         }
-        let (fits, span) = (self.condition(id)?, self.span(id));
-        self.at(span, |checker| {
-            if checker.facts(fits).has_future {
-                let message = "a filter is decided at its step, so it has no future operator";
-                return checker.fail(Code::BadTemporal, message);
-            }
-            let Some(event) = checker.event_of_letter(fits) else {
-                let help = "a letter is an event or an action, as in `open` or `open(id > 3)`";
-                let message = format!("`{}` is not a letter", checker.text(span));
-                return checker.fail_with_help(Code::BadPattern, message, help);
-            };
-            let entry = letters.all.entry(fits);
-            let letter = entry.index();
-            entry.or_insert((event, span));
-            Ok(Word::Letter(letter))
-        })
+        _ => {}
     }
-
-    /// The event that must occur for the condition to hold.
-    fn event_of_letter(&self, fits: ExprId) -> Option<EventId> {
-        match self.node(fits) {
-            Expr::Occurs(event) => Some(event),
-            Expr::And(all) => self.event_of_letter(*all.first()?),
-            _ => None,
+    let (fits, span) = (cx.condition(id)?, cx.span(id));
+    cx.at(span, |checker| {
+        if checker.facts(fits).has_future {
+            let message = "a filter is decided at its step, so it has no future operator";
+            return checker.fail(Code::BadTemporal, message);
         }
+        let Some(event) = event_of_letter(checker, fits) else {
+            let help = "a letter is an event or an action, as in `open` or `open(id > 3)`";
+            let message = format!("`{}` is not a letter", checker.text(span));
+            return checker.fail_with_help(Code::BadPattern, message, help);
+        };
+        let entry = letters.all.entry(fits);
+        let letter = entry.index();
+        entry.or_insert((event, span));
+        Ok(Word::Letter(letter))
+    })
+}
+
+/// The event that must occur for the condition to hold.
+fn event_of_letter(cx: &Checker<'_>, fits: ExprId) -> Option<EventId> {
+    match cx.node(fits) {
+        Expr::Occurs(event) => Some(event),
+        Expr::And(all) => event_of_letter(cx, *all.first()?),
+        _ => None,
     }
+}
 
-    /// For `e(x == constant)`, `x` and the constant.
-    fn tested_value(&self, fits: ExprId) -> Option<(ExprId, ExprId)> {
-        let Expr::And(all) = self.node(fits) else { return None };
-        let [occurs, test] = *all else { return None };
-        let Expr::Compare(Comparison::Equal, left, right, _) = self.node(test) else { return None };
-        let is_plain = matches!(self.node(occurs), Expr::Occurs(_)) && self.ty(left) != Ty::Float;
-        let mut sides = [(left, right), (right, left)].into_iter();
-        sides.find(|&(_, constant)| is_plain && self.constant(constant).is_some())
+/// For `e(x == constant)`, `x` and the constant.
+fn tested_value(cx: &Checker<'_>, fits: ExprId) -> Option<(ExprId, ExprId)> {
+    let Expr::And(all) = cx.node(fits) else { return None };
+    let [occurs, test] = *all else { return None };
+    let Expr::Compare(Comparison::Equal, left, right, _) = cx.node(test) else { return None };
+    let is_plain = matches!(cx.node(occurs), Expr::Occurs(_)) && cx.ty(left) != Ty::Float;
+    let mut sides = [(left, right), (right, left)].into_iter();
+    sides.find(|&(_, constant)| is_plain && cx.constant(constant).is_some())
+}
+
+/// The pattern's steps, each with its letters. `on` is the item's clause, which may be empty.
+pub(super) fn channels(
+    cx: &mut Checker<'_>,
+    letters: &Letters,
+    on: &[EventId],
+    is_hard: bool,
+) -> Res<OrderedMap<EventId, Channel>> {
+    let mut channels = OrderedMap::<EventId, Channel>::default();
+    let (mut groups, mut tests) = (OrderedMap::default(), rustc_hash::FxHashSet::default());
+    for (letter, (&fits, &(event, span))) in letters.all.iter().enumerate() {
+        if !on.is_empty() && !on.contains(&event) && !cx.is_action(event) {
+            let message = format!("`{}` is not among this item's steps", cx.text(span));
+            let problem = Problem::new(Code::BadPattern, span, message);
+            return Err(cx.report(problem.help("add its event after `on`")));
+        }
+        let channel = channels.entry(event).or_default();
+        if matches!(cx.node(fits), Expr::Occurs(_)) {
+            channel.plain = Some(letter);
+            continue;
+        }
+        let fresh = channel.groups.len();
+        let group = match tested_value(cx, fits).filter(|&test| tests.insert((event, test))) {
+            Some((value, _)) => *groups.entry((event, value)).or_insert(fresh),
+            None => fresh,
+        };
+        channel.groups.resize(fresh.max(group + 1), Vec::new());
+        channel.groups[group].push(letter);
     }
-
-    /// The pattern's steps, each with its letters. `on` is the item's clause, which may be empty.
-    pub(super) fn channels(
-        &mut self,
-        letters: &Letters,
-        on: &[EventId],
-        is_hard: bool,
-    ) -> Res<OrderedMap<EventId, Channel>> {
-        let mut channels = OrderedMap::<EventId, Channel>::default();
-        let (mut groups, mut tests) = (OrderedMap::default(), rustc_hash::FxHashSet::default());
-        for (letter, (&fits, &(event, span))) in letters.all.iter().enumerate() {
-            if !on.is_empty() && !on.contains(&event) && !self.is_action(event) {
-                let message = format!("`{}` is not among this item's steps", self.text(span));
-                let problem = Problem::new(Code::BadPattern, span, message);
-                return Err(self.report(problem.help("add its event after `on`")));
-            }
-            let channel = channels.entry(event).or_default();
-            if matches!(self.node(fits), Expr::Occurs(_)) {
-                channel.plain = Some(letter);
-                continue;
-            }
-            let fresh = channel.groups.len();
-            let group = match self.tested_value(fits).filter(|&test| tests.insert((event, test))) {
-                Some((value, _)) => *groups.entry((event, value)).or_insert(fresh),
-                None => fresh,
-            };
-            channel.groups.resize(fresh.max(group + 1), Vec::new());
-            channel.groups[group].push(letter);
-        }
-        for &event in on {
-            channels.entry(event).or_default();
-        }
-        for (&fits, &(_, span)) in &letters.all {
-            let facts = self.facts(fits).clone();
-            for &event in facts.names.iter() {
-                let is_step = if self.is_action(event) {
-                    facts.reads.contains(&event)
-                } else {
-                    on.is_empty()
-                };
-                if is_step && !channels.contains_key(&event) {
-                    channels.insert(event, Channel::default());
-                    if !letters.has_any {
-                        self.warn_of_step(event, span);
-                    }
+    for &event in on {
+        channels.entry(event).or_default();
+    }
+    for (&fits, &(_, span)) in &letters.all {
+        let facts = cx.facts(fits).clone();
+        for &event in facts.names.iter() {
+            let is_step =
+                if cx.is_action(event) { facts.reads.contains(&event) } else { on.is_empty() };
+            if is_step && !channels.contains_key(&event) {
+                channels.insert(event, Channel::default());
+                if !letters.has_any {
+                    warn_of_step(cx, event, span);
                 }
             }
         }
-        for (&event, channel) in &mut channels {
-            channel.is_enforced = is_hard && self.is_action(event);
-        }
-        Ok(channels)
     }
+    for (&event, channel) in &mut channels {
+        channel.is_enforced = is_hard && cx.is_action(event);
+    }
+    Ok(channels)
+}
 
-    fn warn_of_step(&mut self, event: EventId, span: Span) {
-        let name = self.event_def(event).name;
-        let message =
-            format!("this filter makes `{name}` a step of the pattern, and it fits no letter");
-        let help = match self.is_action(event) {
-            true => format!("give `{name}` a place in the pattern, or keep its value in a `var`"),
-            false => format!("to only read `{name}`, list the steps with `on` before the colon"),
-        };
-        self.report(Problem::new(Code::StepWithoutLetter, span, message).help(help));
-    }
+fn warn_of_step(cx: &mut Checker<'_>, event: EventId, span: Span) {
+    let name = cx.event_def(event).name;
+    let message =
+        format!("this filter makes `{name}` a step of the pattern, and it fits no letter");
+    let help = match cx.is_action(event) {
+        true => format!("give `{name}` a place in the pattern, or keep its value in a `var`"),
+        false => format!("to only read `{name}`, list the steps with `on` before the colon"),
+    };
+    cx.report(Problem::new(Code::StepWithoutLetter, span, message).help(help));
 }

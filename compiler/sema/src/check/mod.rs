@@ -128,7 +128,7 @@ pub(crate) fn check_source(db: &dyn Db, def: Def, item: &Item) -> Checked {
         problems: Vec::new(),
         notes: Vec::with_capacity(item.exprs.len()),
     };
-    let output = checker.item().and_then(|output| Ok((output, checker.drawn()?)));
+    let output = checker.item().and_then(|output| Ok((output, model::drawn(&mut checker)?)));
     let Checker { mut problems, notes, fuel, .. } = checker;
     if !item.problems.is_empty() {
         // A tree that was patched up after a syntax error says little that is true.
@@ -145,20 +145,24 @@ impl<'db> Checker<'db> {
         let item = self.frame.item;
         match &item.kind {
             ItemKind::Event { is_action, .. } if self.def.part == Part::Behaviour => {
-                self.behaviour(*is_action)
+                event::behaviour(self, *is_action)
             }
-            ItemKind::Event { .. } if self.def.part == Part::Start => self.event(false, None),
-            ItemKind::Event { is_action, ty } => self.event(*is_action, ty.as_ref()),
+            ItemKind::Event { .. } if self.def.part == Part::Start => {
+                event::event(self, false, None)
+            }
+            ItemKind::Event { is_action, ty } => event::event(self, *is_action, ty.as_ref()),
             ItemKind::Use { .. } => self.use_item(),
             ItemKind::Const(binding) => self.const_item(binding),
-            ItemKind::Let(binding) => self.let_item(binding),
-            ItemKind::Var(binding) => self.var_item(binding),
+            ItemKind::Let(binding) => declare::let_item(self, binding),
+            ItemKind::Var(binding) => declare::var_item(self, binding),
             ItemKind::Fn { parameters, result } => self.fn_item(parameters, result),
-            ItemKind::Type(ty) => self.type_item(ty),
-            ItemKind::Enum(variants) => self.enum_item(variants),
-            &ItemKind::Check { role, is_property, body } => self.rule_item(role, is_property, body),
-            ItemKind::Query(role, select) => self.query_item(*role, select),
-            ItemKind::Test(lines) => self.test_item(lines),
+            ItemKind::Type(ty) => declare::type_item(self, ty),
+            ItemKind::Enum(variants) => declare::enum_item(self, variants),
+            &ItemKind::Check { role, is_property, body } => {
+                rule::rule_item(self, role, is_property, body)
+            }
+            ItemKind::Query(role, select) => query::query_item(self, *role, select),
+            ItemKind::Test(lines) => test_block::test_item(self, lines),
             ItemKind::Broken(_) => Err(Failed),
         }
     }
@@ -338,7 +342,7 @@ impl<'db> Checker<'db> {
             are_finite = are_finite && self.is_finite(operand);
         });
         self.spend(1 + operands / 8)?;
-        self.allow_temporal(&expr)?;
+        temporal::allow_temporal(self, &expr)?;
         let id = self.db.arena().borrow_mut().add(expr, ty);
         if self.facts(id).depth > MAX_DEPTH {
             return self.too_deep();

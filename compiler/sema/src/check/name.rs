@@ -1,5 +1,6 @@
 //! What names and dotted paths stand for.
 
+use crate::check::model;
 use std::sync::Arc;
 
 use wai_program::{Expr, Ty};
@@ -104,7 +105,8 @@ impl<'db> Checker<'db> {
     /// A model's `start`, or else an error.
     fn undeclared(&mut self, module: Module, namespace: Namespace, name: &Name) -> Res<Resolved> {
         let is_start = namespace == Namespace::Value && name.text == START;
-        let Some(start) = is_start.then(|| self.model_event(module, Part::Start)).flatten() else {
+        let Some(start) = is_start.then(|| model::model_event(self, module, Part::Start)).flatten()
+        else {
             return Err(self.unknown_name(module, namespace, name));
         };
         let start = Val::Place(start?);

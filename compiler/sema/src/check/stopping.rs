@@ -194,39 +194,37 @@ fn obstacle_left_out(within: &Within, value: &Val, ty: &Type) -> Option<(String,
     }
 }
 
-impl Checker<'_> {
-    pub(super) fn require_scalable(&mut self, action: &str, ty: &Type) -> Res<()> {
-        let head = format!("`scale` does not slow `{action}`");
-        self.refuse_obstacle(Code::BadScale, &head, obstacle_to_scale(ty))
-    }
+pub(super) fn require_scalable(cx: &mut Checker<'_>, action: &str, ty: &Type) -> Res<()> {
+    let head = format!("`scale` does not slow `{action}`");
+    refuse_obstacle(cx, Code::BadScale, &head, obstacle_to_scale(ty))
+}
 
-    /// For a factor that is written as a number: `50` is likely to mean `50 %`.
-    pub(super) fn require_slowing(&mut self, factor: ExprId) -> Res<()> {
-        let is_above_one = self.constant(factor).is_some_and(|it| fold::to_f64(it) > 1.0);
-        let obstacle = is_above_one.then(|| {
-            let help = "write a factor below 1, as in `0.5` or `50 %`";
-            ("a factor above 1 counts as 1".to_owned(), help.to_owned())
-        });
-        self.refuse_obstacle(Code::BadScale, "this `scale` does nothing", obstacle)
-    }
+/// For a factor that is written as a number: `50` is likely to mean `50 %`.
+pub(super) fn require_slowing(cx: &mut Checker<'_>, factor: ExprId) -> Res<()> {
+    let is_above_one = cx.constant(factor).is_some_and(|it| fold::to_f64(it) > 1.0);
+    let obstacle = is_above_one.then(|| {
+        let help = "write a factor below 1, as in `0.5` or `50 %`";
+        ("a factor above 1 counts as 1".to_owned(), help.to_owned())
+    });
+    refuse_obstacle(cx, Code::BadScale, "this `scale` does nothing", obstacle)
+}
 
-    pub(super) fn require_stopped_by_zero(&mut self, ty: &Type) -> Res<()> {
-        let obstacle = obstacle_to_zero(&Within::default(), ty, false);
-        self.refuse_obstacle(Code::BadFallback, "`zero` is no stop", obstacle)
-    }
+pub(super) fn require_stopped_by_zero(cx: &mut Checker<'_>, ty: &Type) -> Res<()> {
+    let obstacle = obstacle_to_zero(&Within::default(), ty, false);
+    refuse_obstacle(cx, Code::BadFallback, "`zero` is no stop", obstacle)
+}
 
-    pub(super) fn require_stopped_by_rest(&mut self, fallback: &Val, ty: &Type) -> Res<()> {
-        let obstacle = obstacle_left_out(&Within::default(), fallback, ty);
-        self.refuse_obstacle(Code::BadFallback, "what the fallback leaves out is no stop", obstacle)
-    }
+pub(super) fn require_stopped_by_rest(cx: &mut Checker<'_>, fallback: &Val, ty: &Type) -> Res<()> {
+    let obstacle = obstacle_left_out(&Within::default(), fallback, ty);
+    refuse_obstacle(cx, Code::BadFallback, "what the fallback leaves out is no stop", obstacle)
+}
 
-    fn refuse_obstacle(
-        &mut self,
-        code: Code,
-        head: &str,
-        found: Option<(String, String)>,
-    ) -> Res<()> {
-        let Some((why, help)) = found else { return Ok(()) };
-        self.refuse_mistake(self.problem(code, format!("{head}: {why}")).help(help))
-    }
+fn refuse_obstacle(
+    cx: &mut Checker<'_>,
+    code: Code,
+    head: &str,
+    found: Option<(String, String)>,
+) -> Res<()> {
+    let Some((why, help)) = found else { return Ok(()) };
+    cx.refuse_mistake(cx.problem(code, format!("{head}: {why}")).help(help))
 }

@@ -12,43 +12,41 @@ use super::{Linker, Source};
 use crate::check::Fallback;
 use crate::fold;
 
-impl Linker<'_> {
-    /// With `last_known`, an action goes out and stands only while its fallback can be worked out.
-    /// So there always is a last known one, and it is never older than the command.
-    pub(super) fn require_usable(
-        &mut self,
-        source: &Source<'_>,
-        action: EventId,
-        fallback: &Fallback,
-        copier: &mut Copier,
-    ) {
-        let Some(is_usable) = fallback.is_usable else { return };
-        let formula = Formula::Expr(copier.expr(is_usable));
-        let gates = IdSet::from_iter([action]);
-        let watches = fallback.watches.iter();
-        let watches =
-            watches.filter_map(|it| Some(Watch { expr: copier.copied(it.expr)?, ..it.clone() }));
-        let item = Item {
-            name: format!("{}.fallback", source.name()),
-            doc: "A command goes out only while the fallback that would stop it is known.".into(),
-            location: source.location(),
-            steps: Steps { events: gates.clone(), is_explicit: true, ..Steps::default() },
-            watches: watches.collect(),
-            ..Item::default()
-        };
-        let Program { checks, behaviours, .. } = &mut self.program;
-        behaviours[action.0 as usize].last_known = Some(CheckId(checks.len() as u32));
-        let (severity, class) = (Severity::Hard, Class::Sat);
-        checks.push(Check {
-            item,
-            severity,
-            class,
-            gates,
-            is_precondition: true,
-            formula,
-            implied: None,
-        });
-    }
+/// With `last_known`, an action goes out and stands only while its fallback can be worked out.
+/// So there always is a last known one, and it is never older than the command.
+pub(super) fn require_usable(
+    linker: &mut Linker<'_>,
+    source: &Source<'_>,
+    action: EventId,
+    fallback: &Fallback,
+    copier: &mut Copier,
+) {
+    let Some(is_usable) = fallback.is_usable else { return };
+    let formula = Formula::Expr(copier.expr(is_usable));
+    let gates = IdSet::from_iter([action]);
+    let watches = fallback.watches.iter();
+    let watches =
+        watches.filter_map(|it| Some(Watch { expr: copier.copied(it.expr)?, ..it.clone() }));
+    let item = Item {
+        name: format!("{}.fallback", source.name()),
+        doc: "A command goes out only while the fallback that would stop it is known.".into(),
+        location: source.location(),
+        steps: Steps { events: gates.clone(), is_explicit: true, ..Steps::default() },
+        watches: watches.collect(),
+        ..Item::default()
+    };
+    let Program { checks, behaviours, .. } = &mut linker.program;
+    behaviours[action.0 as usize].last_known = Some(CheckId(checks.len() as u32));
+    let (severity, class) = (Severity::Hard, Class::Sat);
+    checks.push(Check {
+        item,
+        severity,
+        class,
+        gates,
+        is_precondition: true,
+        formula,
+        implied: None,
+    });
 }
 
 /// The first field of the action's fallback that may fail to go out after a release, and why.

@@ -5,20 +5,18 @@ use wai_syntax::Code;
 
 use super::{Home, Linker};
 
-impl Linker<'_> {
-    pub(super) fn refuse_unmonitorable(&mut self) {
-        for judged in self.judged.iter().filter(|judged| judged.facts.has_future) {
-            let Home::Check(at) = judged.home else { continue };
-            let Formula::Expr(formula) = self.program.checks[at].formula else { continue };
-            let check = &mut self.program.checks[at];
-            if check.severity == Severity::Hard {
-                check.implied = self.program.exprs.present_demand(formula, &check.gates);
-            }
-            let Err(reason) = Outlook::of(&self.program.exprs, formula) else { continue };
-            let (reason, help) = explain(reason);
-            let message = format!("`{}` cannot be monitored: {reason}", judged.source.name());
-            self.diagnostics.push(judged.source.error(Code::BadTemporal, message, help));
+pub(super) fn refuse_unmonitorable(linker: &mut Linker<'_>) {
+    for judged in linker.judged.iter().filter(|judged| judged.facts.has_future) {
+        let Home::Check(at) = judged.home else { continue };
+        let Formula::Expr(formula) = linker.program.checks[at].formula else { continue };
+        let check = &mut linker.program.checks[at];
+        if check.severity == Severity::Hard {
+            check.implied = linker.program.exprs.present_demand(formula, &check.gates);
         }
+        let Err(reason) = Outlook::of(&linker.program.exprs, formula) else { continue };
+        let (reason, help) = explain(reason);
+        let message = format!("`{}` cannot be monitored: {reason}", judged.source.name());
+        linker.diagnostics.push(judged.source.error(Code::BadTemporal, message, help));
     }
 }
 

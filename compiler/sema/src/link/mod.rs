@@ -150,10 +150,10 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     linker.refuse_emit_cycles();
     if !has_errors(linker.diagnostics) {
         linker.gate_through_rows();
-        linker.refuse_never_blocking(&copier);
+        never_blocks::refuse_never_blocking(&mut linker, &copier);
     }
-    linker.refuse_crossing_back();
-    linker.refuse_unmonitorable();
+    motion::refuse_crossing_back(&mut linker);
+    future::refuse_unmonitorable(&mut linker);
     linker.refuse_claims_that_wait(is_whole);
     linker.program.checks.extend(assumptions);
     class::classify(&mut linker.program);
@@ -163,9 +163,9 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
     }
     linker.lay_out();
     if !has_errors(linker.diagnostics) && !db.is_recorded() && linker.program.model.is_none() {
-        linker.program.omissions = linker.omissions(&copier);
+        linker.program.omissions = omissions::omissions(&linker, &copier);
     }
-    sources.iter().for_each(|source| linker.add_test(source, &copier, is_whole));
+    sources.iter().for_each(|source| test_block::add_test(&mut linker, source, &copier, is_whole));
     linker.program
 }
 
@@ -347,7 +347,7 @@ impl<'a> Linker<'a> {
                     capacity: behaviour.capacity,
                 };
                 if let Some(fallback) = &behaviour.fallback {
-                    self.require_usable(source, EventId(at), fallback, copier);
+                    fallback::require_usable(self, source, EventId(at), fallback, copier);
                 }
             }
             Output::Rule(rule) => self.add_rule(source, rule, copier),

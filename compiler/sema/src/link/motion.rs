@@ -65,44 +65,40 @@ fn crosses_back(exprs: &Exprs, id: ExprId, known: &[(Motion, bool)]) -> bool {
     }
 }
 
-impl Linker<'_> {
-    pub(super) fn refuse_crossing_back(&mut self) {
-        let (program, exprs) = (&self.program, &self.program.exprs);
-        let mut known: Vec<(Motion, bool)> = Vec::with_capacity(exprs.len());
-        for id in (0..exprs.len() as u32).map(ExprId) {
-            let mut is_refused = crosses_back(exprs, id, &known);
-            if !matches!(exprs[id], Expr::Previous(..)) && !exprs[id].looks(Looks::AtOneStep) {
-                exprs[id].for_each_operand(|operand| is_refused |= known[operand.0 as usize].1);
-            }
-            known.push((motion(exprs, id, &known), is_refused));
+pub(super) fn refuse_crossing_back(linker: &mut Linker<'_>) {
+    let (program, exprs) = (&linker.program, &linker.program.exprs);
+    let mut known: Vec<(Motion, bool)> = Vec::with_capacity(exprs.len());
+    for id in (0..exprs.len() as u32).map(ExprId) {
+        let mut is_refused = crosses_back(exprs, id, &known);
+        if !matches!(exprs[id], Expr::Previous(..)) && !exprs[id].looks(Looks::AtOneStep) {
+            exprs[id].for_each_operand(|operand| is_refused |= known[operand.0 as usize].1);
         }
-        let stands = |action: EventId| program.behaviour(action).fallback.is_some();
-        for judged in &self.judged {
-            let mut is_refused = false;
-            let visit = |id: ExprId| is_refused |= known[id.0 as usize].1;
-            match judged.home {
-                Home::Check(at) => {
-                    program.checks[at].formula.roots().iter().copied().for_each(visit)
-                }
-                Home::Rule(at) => program.rules[at].for_each_expr(visit),
-                Home::Claim(_) => {}
-            }
-            let gates_standing = || match judged.home {
-                Home::Check(at) => program.checks[at].gates.iter().copied().any(stands),
-                home => home.effects(program).any(|effect| match effect {
-                    Effect::Halt => program.schema.ids().any(stands),
-                    _ => effect.rewritten().is_some_and(stands),
-                }),
-            };
-            let is_explicit = !judged.on.is_empty() || judged.checked.every.is_some();
-            if is_refused && (!is_explicit || gates_standing()) {
-                self.diagnostics.push(judged.source.error(
-                    Code::NotMonotone,
-                    format!("`{}` has a comparison that may cross back as time passes", judged.source.name()),
-                    "compare `now` or an `age` with `<`, `<=`, `>` or `>=`, one bound at a time; or, \
-                     if it gates no action with a fallback, judge it only `on` an event or `every` period",
-                ));
-            }
+        known.push((motion(exprs, id, &known), is_refused));
+    }
+    let stands = |action: EventId| program.behaviour(action).fallback.is_some();
+    for judged in &linker.judged {
+        let mut is_refused = false;
+        let visit = |id: ExprId| is_refused |= known[id.0 as usize].1;
+        match judged.home {
+            Home::Check(at) => program.checks[at].formula.roots().iter().copied().for_each(visit),
+            Home::Rule(at) => program.rules[at].for_each_expr(visit),
+            Home::Claim(_) => {}
+        }
+        let gates_standing = || match judged.home {
+            Home::Check(at) => program.checks[at].gates.iter().copied().any(stands),
+            home => home.effects(program).any(|effect| match effect {
+                Effect::Halt => program.schema.ids().any(stands),
+                _ => effect.rewritten().is_some_and(stands),
+            }),
+        };
+        let is_explicit = !judged.on.is_empty() || judged.checked.every.is_some();
+        if is_refused && (!is_explicit || gates_standing()) {
+            linker.diagnostics.push(judged.source.error(
+                Code::NotMonotone,
+                format!("`{}` has a comparison that may cross back as time passes", judged.source.name()),
+                "compare `now` or an `age` with `<`, `<=`, `>` or `>=`, one bound at a time; or, \
+                 if it gates no action with a fallback, judge it only `on` an event or `every` period",
+            ));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The choices that a robot needs and the file does not state.
 
+use crate::link::never_blocks;
 use wai_program::{Check, Expr, Fix, Formula, Omission, Severity, Unstated};
 use wai_schema::EventId;
 use wai_syntax::Span;
@@ -34,188 +35,187 @@ impl Source<'_> {
     }
 }
 
-impl Linker<'_> {
-    pub(super) fn omissions(&self, copier: &Copier) -> Vec<Omission> {
-        let schema = &self.program.schema;
-        let actions: Vec<_> = schema.ids().filter(|&id| schema[id].is_action).collect();
-        if actions.is_empty() {
-            return Vec::new();
-        }
-        let mut all = self.ageless_inputs();
-        for &action in &actions {
-            all.extend(self.missing_fallback(action));
-            all.extend(self.unknowable_fallback(action));
-            all.extend(self.endless_command(action));
-        }
-        for (id, source) in self.written_checks() {
-            all.extend(self.idle_check(&self.program[id], source, &actions));
-            all.extend(self.awaited_command(&self.program[id], source));
-            all.extend(self.momentary_assumption(&self.program[id], source, copier));
-        }
-        let place = |it: &Omission| (it.location.file, it.location.bytes.start, it.kind as u8);
-        all.sort_by(|a, b| (place(a), &a.name).cmp(&(place(b), &b.name)));
-        // One edit mends every instance of a module.
-        all.dedup_by_key(|it| place(it));
-        all
+pub(super) fn omissions(linker: &Linker<'_>, copier: &Copier) -> Vec<Omission> {
+    let schema = &linker.program.schema;
+    let actions: Vec<_> = schema.ids().filter(|&id| schema[id].is_action).collect();
+    if actions.is_empty() {
+        return Vec::new();
     }
-
-    fn ageless_inputs(&self) -> Vec<Omission> {
-        let omission = |(id, dependent): (EventId, &str)| {
-            let (event, source) = (&self.program.schema[id], self.events[id.0 as usize].0);
-            let is_input = !event.is_action && (!event.is_emitted || event.from.is_some());
-            (is_input && !source.says_stale()).then(|| {
-                let message = format!(
-                    "`{}` has no `stale`, so `{dependent}` would trust its last value for ever after it fell silent",
-                    event.name
-                );
-                let help = "say how old it may be, as in `stale 500 ms`, or `stale never` for a latched topic";
-                source.omission(Unstated::Stale, message, help, source.appending(&[STALE, "stale never"]))
-            })
-        };
-        fields_that_gate(&self.program).into_iter().filter_map(omission).collect()
+    let mut all = ageless_inputs(linker);
+    for &action in &actions {
+        all.extend(missing_fallback(linker, action));
+        all.extend(unknowable_fallback(linker, action));
+        all.extend(endless_command(linker, action));
     }
-
-    fn missing_fallback(&self, action: EventId) -> Option<Omission> {
-        let (declared, (source, ty)) =
-            (&self.program.schema[action], self.events[action.0 as usize]);
-        let is_stated = source.clause(|kind| matches!(kind, ClauseKind::Fallback(_))).is_some();
-        if is_stated || declared.fields.is_empty() {
-            return None;
-        }
-        let message = format!(
-            "`{}` has no `fallback`, so when a command is blocked nothing goes out, and the one before it stays in force",
-            declared.name
-        );
-        let help = "write `fallback zero` for a speed, `fallback last_known { ... }` to hold a measured position, \
-                    or `fallback none` for a command that does not stay in force";
-        let zero = if source.says_stale() {
-            "fallback zero".into()
-        } else {
-            format!("{STALE} fallback zero")
-        };
-        let choices = [zero.as_str(), "fallback none"];
-        let choices = if is_stopped_by_zero(ty) { &choices[..] } else { &choices[1..] };
-        Some(source.omission(Unstated::Fallback, message, help, source.appending(choices)))
+    for (id, source) in linker.written_checks() {
+        all.extend(idle_check(linker, &linker.program[id], source, &actions));
+        all.extend(awaited_command(linker, &linker.program[id], source));
+        all.extend(momentary_assumption(linker, &linker.program[id], source, copier));
     }
+    let place = |it: &Omission| (it.location.file, it.location.bytes.start, it.kind as u8);
+    all.sort_by(|a, b| (place(a), &a.name).cmp(&(place(b), &b.name)));
+    // One edit mends every instance of a module.
+    all.dedup_by_key(|it| place(it));
+    all
+}
 
-    fn unknowable_fallback(&self, action: EventId) -> Option<Omission> {
-        let ((field, why), source) =
-            (weak_spot(&self.program, action)?, self.events[action.0 as usize].0);
-        let message = format!(
-            "`{field}` in the fallback of `{}` may be {why} just when it is needed, and then nothing would stop the command in force",
-            source.name()
-        );
-        let help = "write `fallback last_known { ... }`, which sends the last value that was known";
-        let fixes = source.item.clauses.iter().filter_map(|clause| {
-            let ClauseKind::Fallback(id) = clause.kind else { return None };
-            let span = source.item[id].span;
-            Some(match &source.item.text[span.bytes(0)] {
-                text if text.starts_with('{') && text.ends_with('}') => {
-                    source.replace(Span::new(clause.span.end, span.start), " last_known ")
-                }
-                text => source.replace(span, format!("last_known({text})")),
-            })
-        });
-        Some(source.omission(Unstated::UnknownFallback, message, help, fixes.collect()))
-    }
-
-    fn endless_command(&self, action: EventId) -> Option<Omission> {
-        let source = self.events[action.0 as usize].0;
-        (self.program.behaviour(action).fallback.is_some() && !source.says_stale()).then(|| {
+fn ageless_inputs(linker: &Linker<'_>) -> Vec<Omission> {
+    let omission = |(id, dependent): (EventId, &str)| {
+        let (event, source) = (&linker.program.schema[id], linker.events[id.0 as usize].0);
+        let is_input = !event.is_action && (!event.is_emitted || event.from.is_some());
+        (is_input && !source.says_stale()).then(|| {
             let message = format!(
-                "`{}` has no `stale`, so its last command would stay in force for ever after the controller died",
-                source.name()
+                "`{}` has no `stale`, so `{dependent}` would trust its last value for ever after it fell silent",
+                event.name
             );
-            let help = "say how long a command stands, as in `stale 500 ms`, or `stale never` for one that is sent once";
+            let help = "say how old it may be, as in `stale 500 ms`, or `stale never` for a latched topic";
             source.omission(Unstated::Stale, message, help, source.appending(&[STALE, "stale never"]))
         })
-    }
+    };
+    fields_that_gate(&linker.program).into_iter().filter_map(omission).collect()
+}
 
-    fn idle_check(
-        &self,
-        check: &Check,
-        source: &Source<'_>,
-        actions: &[EventId],
-    ) -> Option<Omission> {
-        let reports = source.clause(|kind| *kind == ClauseKind::Reports).is_some();
-        if check.severity != Severity::Hard || !check.gates.is_empty() || reports {
-            return None;
-        }
-        let declarations = actions.iter().map(|action| self.events[action.0 as usize].0);
-        let names = declarations.filter_map(|action| self.spelling(action, source));
-        let names = names.collect::<Vec<_>>().join(", ");
-        let mut fixes = vec![source.add_clause("reports")];
-        // `on` replaces the steps, which would change what any other formula means.
-        let is_about_present = matches!(check.formula, Formula::Expr(formula) if {
-            let facts = self.program.exprs.facts(formula);
-            !facts.has_past && !facts.has_future && facts.occurs.is_empty()
-        });
-        if is_about_present && !check.item.steps.is_explicit && !names.is_empty() {
-            fixes.insert(0, source.add_clause(&format!("on {names}")));
-        }
-        let message = format!(
-            "`{}` gates no action, so commands would go out while it is violated",
-            check.item.name
-        );
-        let help = format!(
-            "to block them, read the action in it or write `on {}` before the colon; if it is only to report, write `reports` there",
-            if names.is_empty() { "ACTION" } else { &names }
-        );
-        Some(source.omission(Unstated::Role, message, &help, fixes))
+fn missing_fallback(linker: &Linker<'_>, action: EventId) -> Option<Omission> {
+    let (declared, (source, ty)) =
+        (&linker.program.schema[action], linker.events[action.0 as usize]);
+    let is_stated = source.clause(|kind| matches!(kind, ClauseKind::Fallback(_))).is_some();
+    if is_stated || declared.fields.is_empty() {
+        return None;
     }
+    let message = format!(
+        "`{}` has no `fallback`, so when a command is blocked nothing goes out, and the one before it stays in force",
+        declared.name
+    );
+    let help = "write `fallback zero` for a speed, `fallback last_known { ... }` to hold a measured position, \
+                or `fallback none` for a command that does not stay in force";
+    let zero =
+        if source.says_stale() { "fallback zero".into() } else { format!("{STALE} fallback zero") };
+    let choices = [zero.as_str(), "fallback none"];
+    let choices = if is_stopped_by_zero(ty) { &choices[..] } else { &choices[1..] };
+    Some(source.omission(Unstated::Fallback, message, help, source.appending(choices)))
+}
 
-    /// `bump -> eventually[:1 s] cmd.v == 0` seems to stop the robot, and only waits for a stop.
-    fn awaited_command(&self, check: &Check, source: &Source<'_>) -> Option<Omission> {
-        let program = &self.program;
-        let (Severity::Hard, Formula::Expr(formula)) = (check.severity, &check.formula) else {
-            return None;
-        };
-        let demands = Moments::new(program, &check.item.steps, &check.gates).demands(*formula);
-        let goals: Option<Vec<_>> = demands.iter().map(|&it| awaited(program, it)).collect();
-        let mut read = goals?.into_iter().flat_map(|goal| program.exprs.facts(goal).fields.iter());
-        let action = &program.schema[*read.find(|it| check.gates.contains(it))?].name;
-        let message = format!(
-            "`{}` only waits for `{action}` to comply, so commands would go out after its time is up",
-            check.item.name
-        );
-        let help = "to block them, look back instead, as in `if once[1 s:5 s] bump then cmd.v == 0`; \
-                    if it is only to report, write `reports` before the colon";
-        Some(source.omission(Unstated::Role, message, help, vec![source.add_clause("reports")]))
-    }
-
-    /// `assume not bump` serves a proof, and holds again by the time that a command comes.
-    fn momentary_assumption(
-        &self,
-        check: &Check,
-        source: &Source<'_>,
-        copier: &Copier,
-    ) -> Option<Omission> {
-        let program = &self.program;
-        let (Severity::Assumption, Formula::Expr(formula)) = (check.severity, &check.formula)
-        else {
-            return None;
-        };
-        let mut moments = Moments::new(program, &check.item.steps, &check.gates);
-        let found = moments.demands(*formula).into_iter().find_map(|demand| {
-            let forbids = matches!(program.exprs[demand], Expr::Not(_))
-                && moments.at_proposals(demand) == Some(true);
-            forbids.then(|| moments.idle_part(demand, Some(false), &[demand]))?
-        })?;
-        let error = self.explain(source, "block", *check.gates.first()?, &found, copier);
-        Some(source.omission(Unstated::Role, error.message, &error.help?, error.fixes))
-    }
-
-    /// How `user` can name the event that `declared` declares, if it can.
-    pub(super) fn spelling(&self, declared: &Source<'_>, user: &Source<'_>) -> Option<String> {
-        let (db, Def { module, name, .. }) = (self.db, &declared.def);
-        let plain = lookup(db, user.def.module, Namespace::Value, name.clone());
-        if *plain == Some(Target::Def(declared.def.clone())) {
-            return Some(name.to_string());
-        }
-        user.def.module.imports(db).names.iter().find_map(|(alias, import)| match import {
-            Import::Module(it) if it == module => Some(format!("{alias}.{name}")),
-            Import::Item(it, item) if it == module && item == name => Some(alias.to_string()),
-            _ => None,
+fn unknowable_fallback(linker: &Linker<'_>, action: EventId) -> Option<Omission> {
+    let ((field, why), source) =
+        (weak_spot(&linker.program, action)?, linker.events[action.0 as usize].0);
+    let message = format!(
+        "`{field}` in the fallback of `{}` may be {why} just when it is needed, and then nothing would stop the command in force",
+        source.name()
+    );
+    let help = "write `fallback last_known { ... }`, which sends the last value that was known";
+    let fixes = source.item.clauses.iter().filter_map(|clause| {
+        let ClauseKind::Fallback(id) = clause.kind else { return None };
+        let span = source.item[id].span;
+        Some(match &source.item.text[span.bytes(0)] {
+            text if text.starts_with('{') && text.ends_with('}') => {
+                source.replace(Span::new(clause.span.end, span.start), " last_known ")
+            }
+            text => source.replace(span, format!("last_known({text})")),
         })
+    });
+    Some(source.omission(Unstated::UnknownFallback, message, help, fixes.collect()))
+}
+
+fn endless_command(linker: &Linker<'_>, action: EventId) -> Option<Omission> {
+    let source = linker.events[action.0 as usize].0;
+    (linker.program.behaviour(action).fallback.is_some() && !source.says_stale()).then(|| {
+        let message = format!(
+            "`{}` has no `stale`, so its last command would stay in force for ever after the controller died",
+            source.name()
+        );
+        let help = "say how long a command stands, as in `stale 500 ms`, or `stale never` for one that is sent once";
+        source.omission(Unstated::Stale, message, help, source.appending(&[STALE, "stale never"]))
+    })
+}
+
+fn idle_check(
+    linker: &Linker<'_>,
+    check: &Check,
+    source: &Source<'_>,
+    actions: &[EventId],
+) -> Option<Omission> {
+    let reports = source.clause(|kind| *kind == ClauseKind::Reports).is_some();
+    if check.severity != Severity::Hard || !check.gates.is_empty() || reports {
+        return None;
     }
+    let declarations = actions.iter().map(|action| linker.events[action.0 as usize].0);
+    let names = declarations.filter_map(|action| spelling(linker, action, source));
+    let names = names.collect::<Vec<_>>().join(", ");
+    let mut fixes = vec![source.add_clause("reports")];
+    // `on` replaces the steps, which would change what any other formula means.
+    let is_about_present = matches!(check.formula, Formula::Expr(formula) if {
+        let facts = linker.program.exprs.facts(formula);
+        !facts.has_past && !facts.has_future && facts.occurs.is_empty()
+    });
+    if is_about_present && !check.item.steps.is_explicit && !names.is_empty() {
+        fixes.insert(0, source.add_clause(&format!("on {names}")));
+    }
+    let message = format!(
+        "`{}` gates no action, so commands would go out while it is violated",
+        check.item.name
+    );
+    let help = format!(
+        "to block them, read the action in it or write `on {}` before the colon; if it is only to report, write `reports` there",
+        if names.is_empty() { "ACTION" } else { &names }
+    );
+    Some(source.omission(Unstated::Role, message, &help, fixes))
+}
+
+/// `bump -> eventually[:1 s] cmd.v == 0` seems to stop the robot, and only waits for a stop.
+fn awaited_command(linker: &Linker<'_>, check: &Check, source: &Source<'_>) -> Option<Omission> {
+    let program = &linker.program;
+    let (Severity::Hard, Formula::Expr(formula)) = (check.severity, &check.formula) else {
+        return None;
+    };
+    let demands = Moments::new(program, &check.item.steps, &check.gates).demands(*formula);
+    let goals: Option<Vec<_>> = demands.iter().map(|&it| awaited(program, it)).collect();
+    let mut read = goals?.into_iter().flat_map(|goal| program.exprs.facts(goal).fields.iter());
+    let action = &program.schema[*read.find(|it| check.gates.contains(it))?].name;
+    let message = format!(
+        "`{}` only waits for `{action}` to comply, so commands would go out after its time is up",
+        check.item.name
+    );
+    let help = "to block them, look back instead, as in `if once[1 s:5 s] bump then cmd.v == 0`; \
+                if it is only to report, write `reports` before the colon";
+    Some(source.omission(Unstated::Role, message, help, vec![source.add_clause("reports")]))
+}
+
+/// `assume not bump` serves a proof, and holds again by the time that a command comes.
+fn momentary_assumption(
+    linker: &Linker<'_>,
+    check: &Check,
+    source: &Source<'_>,
+    copier: &Copier,
+) -> Option<Omission> {
+    let program = &linker.program;
+    let (Severity::Assumption, Formula::Expr(formula)) = (check.severity, &check.formula) else {
+        return None;
+    };
+    let mut moments = Moments::new(program, &check.item.steps, &check.gates);
+    let found = moments.demands(*formula).into_iter().find_map(|demand| {
+        let forbids = matches!(program.exprs[demand], Expr::Not(_))
+            && moments.at_proposals(demand) == Some(true);
+        forbids.then(|| moments.idle_part(demand, Some(false), &[demand]))?
+    })?;
+    let error =
+        never_blocks::explain(linker, source, "block", *check.gates.first()?, &found, copier);
+    Some(source.omission(Unstated::Role, error.message, &error.help?, error.fixes))
+}
+
+/// How `user` can name the event that `declared` declares, if it can.
+pub(super) fn spelling(
+    linker: &Linker<'_>,
+    declared: &Source<'_>,
+    user: &Source<'_>,
+) -> Option<String> {
+    let (db, Def { module, name, .. }) = (linker.db, &declared.def);
+    let plain = lookup(db, user.def.module, Namespace::Value, name.clone());
+    if *plain == Some(Target::Def(declared.def.clone())) {
+        return Some(name.to_string());
+    }
+    user.def.module.imports(db).names.iter().find_map(|(alias, import)| match import {
+        Import::Module(it) if it == module => Some(format!("{alias}.{name}")),
+        Import::Item(it, item) if it == module && item == name => Some(alias.to_string()),
+        _ => None,
+    })
 }

@@ -12,90 +12,92 @@ use crate::check::{Expectation, Fields, Output, resolve_path};
 use crate::db::Target;
 use crate::diagnostic::Diagnostic;
 
-impl Linker<'_> {
-    pub(super) fn add_test(&mut self, source: &Source, copier: &Copier, is_whole: bool) {
-        let Output::Test(lines) = source.output else { return };
-        let lines = lines.iter().map(|line| {
-            let event = line.event.clone().map(|(event, mut fields)| {
-                let event = copier.event(event);
-                if self.program.schema[event].is_action {
-                    fill(&self.program.schema[event].fields, &mut fields);
-                }
-                (event, fields)
-            });
-            let expectations = line.expectations.iter().map(|(span, expectation)| {
-                (source.at(*span), self.expectation(source, expectation, copier, is_whole))
-            });
-            TestLine {
-                location: source.at(line.span),
-                time: line.time,
-                event,
-                expectations: expectations.collect(),
+pub(super) fn add_test(linker: &mut Linker<'_>, source: &Source, copier: &Copier, is_whole: bool) {
+    let Output::Test(lines) = source.output else { return };
+    let lines = lines.iter().map(|line| {
+        let event = line.event.clone().map(|(event, mut fields)| {
+            let event = copier.event(event);
+            if linker.program.schema[event].is_action {
+                fill(&linker.program.schema[event].fields, &mut fields);
             }
+            (event, fields)
         });
-        let test =
-            Test { name: source.name(), location: source.location(), lines: lines.collect() };
-        self.program.tests.push(test);
-    }
-
-    fn expectation(
-        &mut self,
-        source: &Source,
-        expectation: &Expectation,
-        copier: &Copier,
-        is_whole: bool,
-    ) -> Expected {
-        let (mut expected, paths) = match expectation {
-            Expectation::Plain(expected) => (expected.clone(), &[][..]),
-            Expectation::Naming(expected, paths) => (expected.clone(), &paths[..]),
-        };
-        let named: Vec<_> =
-            paths.iter().filter_map(|path| self.check_named(source, path, is_whole)).collect();
-        match (&mut expected, &named[..]) {
-            (Expected::Released(event, _) | Expected::Emit(event, _), _) => {
-                *event = copier.event(*event)
-            }
-            (Expected::Blocked(checks) | Expected::Revoked(checks), _) => *checks = named,
-            (Expected::Inefficient(checks) | Expected::Unpermissible(checks), _) => *checks = named,
-            (
-                Expected::Violated(check) | Expected::Unknown(check) | Expected::Pending(check),
-                [first, ..],
-            ) => {
-                *check = *first;
-            }
-            _ => {}
+        let expectations = line.expectations.iter().map(|(span, expectation)| {
+            (source.at(*span), self::expectation(linker, source, expectation, copier, is_whole))
+        });
+        TestLine {
+            location: source.at(line.span),
+            time: line.time,
+            event,
+            expectations: expectations.collect(),
         }
-        expected
-    }
+    });
+    let test = Test { name: source.name(), location: source.location(), lines: lines.collect() };
+    linker.program.tests.push(test);
+}
 
-    /// A check that the test's module can name, or else the one that findings call so.
-    fn check_named(&mut self, source: &Source, path: &[Name], is_whole: bool) -> Option<CheckId> {
-        let target = resolve_path(self.db, source.def.module, Namespace::Check, path);
-        let written = path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".");
-        let names = || self.program.checks.iter().map(|check| check.item.name.as_str());
-        let found = match &target {
-            Some(Target::Def(def)) => self.checks.get(def).copied(),
-            _ => {
-                let full = format!("{}{written}", source.instance.prefix);
-                names().position(|name| name == full).map(|at| CheckId(at as u32))
-            }
-        };
-        if found.is_none() && (is_whole || target.is_none()) {
-            let problem = |message| Problem::new(Code::UnknownName, path_span(path), message);
-            let problem = match target {
-                Some(Target::Def(_)) => problem(format!("`{written}` is no check"))
-                    .help("only `hard` and `soft` items and assumptions are named in verdicts"),
-                _ => problem(format!("unknown check `{written}`")).suggest(&written, names()),
-            };
-            self.diagnostics.push(Diagnostic::place(
-                problem,
-                source.instance.file,
-                "",
-                source.offset,
-            ));
+fn expectation(
+    linker: &mut Linker<'_>,
+    source: &Source,
+    expectation: &Expectation,
+    copier: &Copier,
+    is_whole: bool,
+) -> Expected {
+    let (mut expected, paths) = match expectation {
+        Expectation::Plain(expected) => (expected.clone(), &[][..]),
+        Expectation::Naming(expected, paths) => (expected.clone(), &paths[..]),
+    };
+    let named: Vec<_> =
+        paths.iter().filter_map(|path| check_named(linker, source, path, is_whole)).collect();
+    match (&mut expected, &named[..]) {
+        (Expected::Released(event, _) | Expected::Emit(event, _), _) => {
+            *event = copier.event(*event)
         }
-        found
+        (Expected::Blocked(checks) | Expected::Revoked(checks), _) => *checks = named,
+        (Expected::Inefficient(checks) | Expected::Unpermissible(checks), _) => *checks = named,
+        (
+            Expected::Violated(check) | Expected::Unknown(check) | Expected::Pending(check),
+            [first, ..],
+        ) => {
+            *check = *first;
+        }
+        _ => {}
     }
+    expected
+}
+
+/// A check that the test's module can name, or else the one that findings call so.
+fn check_named(
+    linker: &mut Linker<'_>,
+    source: &Source,
+    path: &[Name],
+    is_whole: bool,
+) -> Option<CheckId> {
+    let target = resolve_path(linker.db, source.def.module, Namespace::Check, path);
+    let written = path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".");
+    let names = || linker.program.checks.iter().map(|check| check.item.name.as_str());
+    let found = match &target {
+        Some(Target::Def(def)) => linker.checks.get(def).copied(),
+        _ => {
+            let full = format!("{}{written}", source.instance.prefix);
+            names().position(|name| name == full).map(|at| CheckId(at as u32))
+        }
+    };
+    if found.is_none() && (is_whole || target.is_none()) {
+        let problem = |message| Problem::new(Code::UnknownName, path_span(path), message);
+        let problem = match target {
+            Some(Target::Def(_)) => problem(format!("`{written}` is no check"))
+                .help("only `hard` and `soft` items and assumptions are named in verdicts"),
+            _ => problem(format!("unknown check `{written}`")).suggest(&written, names()),
+        };
+        linker.diagnostics.push(Diagnostic::place(
+            problem,
+            source.instance.file,
+            "",
+            source.offset,
+        ));
+    }
+    found
 }
 
 /// Adds the neutral value of each field that is left out and that no rule reads.
