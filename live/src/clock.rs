@@ -80,6 +80,11 @@ impl Pace {
     /// Stamps that all come within this time show nothing of their pace.
     const WARM_UP: Duration = Duration::from_millis(50);
 
+    /// A line with no stamp shows that time has kept its real pace so far.
+    pub fn keep_real_time(&mut self, time: i64, came_at: Instant) {
+        (self.first, self.last) = (came_at.checked_sub(Pace::WARM_UP), Some((time, came_at)));
+    }
+
     pub fn is_jump(&mut self, stamp: i64, came_at: Instant) -> bool {
         let first = *self.first.get_or_insert(came_at);
         let Some((last, last_at)) = self.last.replace((stamp, came_at)) else { return false };

@@ -68,6 +68,8 @@ pub enum Error {
     Build(#[from] wai::BuildError),
     #[error(transparent)]
     Log(#[from] wai::trace::Problem),
+    #[error(transparent)]
+    Parameters(wai::CompileError),
     #[error("cannot write to standard output: {0}")]
     Output(std::io::Error),
     #[cfg(feature = "ros2")]

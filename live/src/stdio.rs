@@ -216,6 +216,9 @@ impl Lines {
             },
             None => self.running_time(),
         };
+        if !self.is_stamped {
+            self.pace.keep_real_time(time, self.read_at);
+        }
         self.session.take(
             &reading,
             &Message { bytes, shared: None, time, delay, is_trusted },

@@ -165,7 +165,7 @@ class Gate:
 
     def refusal(self):
         assert self.process.wait(PATIENCE) == 2
-        return self.told("cannot-gate")
+        return "\n".join(line["message"] for line in self.lines("diagnostic"))
 
     def stop(self):
         self.process.terminate()

@@ -57,6 +57,12 @@ class Parameters(Case):
         self.assertEqual((turn.type, turn.description), (3, "in rad/s"))
         self.assert_replays(gate)
 
+    def test_a_file_whose_section_names_another_node_is_an_error(self):
+        text = "wai_gat:\n  ros__parameters:\n    TOP: 0.3\n"
+        (self.folder / "gate.yaml").write_text(text)
+        gate = self.gate(LIMIT, "--ros-args", "--params-file", "gate.yaml")
+        self.assertIn("`TOP` is set for the node", gate.refusal())
+
     def test_a_wrong_name_or_value_is_an_error(self):
         for parameter, cause in [
             ("TOPP:=0.5", "`TOPP` is no `const` of the rules; did you mean `TOP`"),

@@ -199,6 +199,29 @@ class Stops(Case):
         self.reach(0.25)
         self.assert_replays(gate)
 
+    def test_a_stop_in_a_var_outlives_a_kill_and_an_old_latched_release(self):
+        rules = """
+            event knob { data: bool } from "knob" stale never
+            var off = false
+            rule copy: if knob then set off = knob.data
+            hard rule still: off -> cmd.linear.x <= 0 m/s
+        """
+        self.peer.publisher("/knob", Bool, LATCHED).publish(Bool(data=False))
+        knob = self.peer.publisher("/knob", Bool)
+        gate = self.moving(LIMIT + rules)
+        wait(lambda: gate.lines("revoke"), lambda: knob.publish(Bool(data=True)))
+        gate.process.kill()
+        gate.process.wait()
+        gate = self.gate(LIMIT + rules, *PATIENT)
+        self.assertIn("would clear `off`", gate.told("latch-ignored"))
+        self.assert_blocked(gate)
+        self.motors.clear()
+        wait(
+            lambda: 0.25 in self.speeds(),
+            lambda: (knob.publish(Bool(data=False)), self.propose(twist(0.25))),
+        )
+        self.assert_replays(gate)
+
     def test_the_sources_of_the_mux_and_the_smoother_are_not_taken_from_a_latch(self):
         source = self.peer.publisher("/cmd_vel_nav", Twist, LATCHED)
         lock = self.peer.publisher("/lock", Bool, LATCHED)

@@ -156,6 +156,7 @@ fn exit(ending: Result<Ending, Error>, log: &Path) -> Result<Exit, Failure> {
         Ok(Ending::Findings) => Ok(Exit::Findings),
         Err(Error::Output(error)) => Err(Failure::Output(error)),
         Err(Error::Build(wai::BuildError::Lower(error))) => Err(error.into()),
+        Err(Error::Parameters(error)) => Err(Failure::Compile(error)),
         Err(Error::Log(problem)) => Err(Problem::from(problem.in_file(log)).into()),
         Err(error) => Err(Problem::new("cannot-gate", error).into()),
     }

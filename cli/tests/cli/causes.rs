@@ -169,7 +169,7 @@ fn what_cannot_be_compiled_is_shown_in_its_source() {
                  hard rule late for each id: previous(b.x + float(id)) < a.x";
     let folder = Folder::new(rules, "");
     for command in ["check", "verify"] {
-        folder.wai(&[command, "rules.wai"]).exits(2).complains(&["rules.wai:3:11", "has no key"]);
+        folder.wai(&[command, "rules.wai"]).exits(2).complains(&["rules.wai:3:1", "has no key"]);
     }
-    folder.run(&[]).exits(2).complains(&["[cannot-build]", "rules.wai:3:11"]);
+    folder.run(&[]).exits(2).complains(&["[cannot-build]", "rules.wai:3:1"]);
 }

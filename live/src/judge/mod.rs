@@ -20,6 +20,8 @@ pub(crate) use self::order::{Order, Succession};
 use crate::health::{Health, Level, Notice};
 use crate::intake::{Encoding, Intake, Reading};
 use crate::rules::Rules;
+#[cfg(feature = "ros2")]
+use crate::state::{Held, Saved};
 use crate::{Ending, Error};
 
 /// How something that is released came about.
@@ -173,6 +175,19 @@ impl Judge {
     pub fn lasting_gates(&mut self) -> Option<(i64, impl Iterator<Item = &mut LiveGate>)> {
         let old = self.guards.iter_mut().filter(|it| it.has_old_rules()).map(|it| &mut it.live);
         Some((self.now? + self.offset, [&mut self.live].into_iter().chain(old)))
+    }
+
+    /// Whether a jump has set the rules' `now` apart from the clock, as a restart would not.
+    pub fn is_clock_off(&self) -> bool {
+        self.offset != 0
+    }
+
+    /// What the newest rules' `var`s hold other than their first values.
+    #[cfg(feature = "ros2")]
+    pub fn held_vars(&mut self) -> Result<Held, Error> {
+        let Some(now) = self.now else { return Ok(Held::new()) };
+        let rows = self.live.all_vars(now + self.offset).map_err(refused)?;
+        Ok(Saved::of(&self.rules.program, &rows).held(&self.rules.program))
     }
 
     /// The least `stale` that any rules in force give the event.

@@ -76,8 +76,8 @@ fn join(topics: &mut Options, own: &NodeSettings) -> Result<Node, Error> {
 
 /// The rules with the `const`s that parameters set, which win over `--set`.
 fn take_parameters(node: &Node, loaded: Loaded, settings: &mut Settings) -> Result<Loaded, Error> {
-    let given = settings.overrides.len();
-    for (name, value) in node.parameters()? {
+    let (given, all) = (settings.overrides.len(), node.parameters()?);
+    for (name, value) in all.own {
         match (name == parameters::SIMULATED_TIME, value) {
             (true, Value::Bool(is_simulated)) => settings.has_simulated_time = is_simulated,
             (true, _) => return Err(Error::Refused(format!("`{name}` must be true or false"))),
@@ -87,13 +87,22 @@ fn take_parameters(node: &Node, loaded: Loaded, settings: &mut Settings) -> Resu
             }
         }
     }
-    if settings.overrides.len() == given {
-        return Ok(loaded);
+    if settings.overrides.len() > given {
+        return wai::compile_files(&loaded.files, &settings.overrides).map_err(|mut error| {
+            for diagnostic in &mut error.diagnostics {
+                diagnostic.message.insert_str(0, "the rules do not take the parameters: ");
+            }
+            Error::Parameters(error)
+        });
     }
-    wai::compile_files(&loaded.files, &settings.overrides).map_err(|error| {
-        let error = error.to_string();
-        Error::Refused(format!("the rules do not take the parameters\n{}", error.trim_end()))
-    })
+    // ROS passes over a section with another node's name, and a limit in it would be lost.
+    match all.foreign.iter().find(|it| loaded.constants.iter().any(|own| own.name == it.0)) {
+        Some((name, other)) => Err(Error::Refused(format!(
+            "`{name}` is set for the node `{other}`, and no `const` for this one, which is `{}`",
+            node.name
+        ))),
+        None => Ok(loaded),
+    }
 }
 
 /// Refuses rules that could not be wired up, or that would feed the gate its own output.

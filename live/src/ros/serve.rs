@@ -209,9 +209,47 @@ impl<'n> RosGate<'n> {
             }
             Role::Clock => self.set_clock(&sample.bytes)?,
             Role::Reset => _ = self.reset(sample.received)?,
+            Role::Events(_) if sample.is_from_latch && need.effects.has(Effects::IS_REMEMBERED) => {
+                self.judge_latch(index, &sample, is_trusted)?
+            }
             Role::Events(_) => self.judge(index, &sample, is_trusted)?,
         }
         Ok(true)
+    }
+
+    /// It must be heard, since it may be a stop. But it is old, so if it takes away what a `var`
+    /// held, an unknown message follows it, and leaves that `var` in doubt until a new one comes.
+    fn judge_latch(
+        &mut self,
+        index: usize,
+        sample: &Sample,
+        is_trusted: bool,
+    ) -> Result<(), Error> {
+        let before = self.session.judge.held_vars()?;
+        self.judge(index, sample, is_trusted)?;
+        let (after, need) = (self.session.judge.held_vars()?, &self.inputs.all[index].need);
+        let may_be_stop = |value: &serde_json::Value| {
+            value.is_boolean() || value.is_null() || need.effects.has(Effects::LOOSENS)
+        };
+        // A bool that turns from unknown to other than its first value has not been released.
+        let is_kept = |entry, value: &serde_json::Value| {
+            after.get(entry).is_some_and(|now| now == value || value.is_null())
+        };
+        let Some((var, _)) = before.iter().find(|it| may_be_stop(it.1) && !is_kept(it.0, it.1))
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "an old message latched on `{}` would clear `{}`, which is unknown until a new one comes",
+            need.topic, var.0
+        );
+        self.session.judge.health.tell(Notice::new(
+            Level::Info,
+            "latch-ignored",
+            &need.topic,
+            message,
+        ));
+        self.judge(index, sample, false)
     }
 
     fn judge(&mut self, index: usize, sample: &Sample, is_trusted: bool) -> Result<(), Error> {

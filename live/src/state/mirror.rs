@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
-use wai::{FeedError, Value};
+use wai::program::{Effect, Expr, ExprId, Ty};
+use wai::{FeedError, Program, Value};
 use wai_gate::{Halt, LiveGate, VarRow};
 
 use super::saved::{self, Entry, Saved};
@@ -13,6 +14,8 @@ struct Reflection {
     /// The shared `var`s, to tell quickly that none has changed.
     shared: Vec<Value>,
     initial: BTreeMap<String, Json>,
+    /// The `var`s that are set to something worked out from `now`.
+    instants: BTreeSet<String>,
 }
 
 /// Only the newest rules' state is saved. Old rules do not run again after a restart, so while they
@@ -29,10 +32,12 @@ pub(super) struct Mirror {
 impl Reflection {
     fn new(live: &mut LiveGate, time: i64) -> Result<Reflection, FeedError> {
         let (rows, program) = (live.all_vars(time)?, live.gate.program());
-        let vars = program.vars.iter();
-        let initial =
-            vars.map(|var| (var.name.clone(), saved::encode(&saved::first_value(var)))).collect();
-        Ok(Reflection { saved: Saved::of(program, &rows), shared: Vec::new(), initial })
+        Ok(Reflection {
+            saved: Saved::of(program, &rows),
+            shared: Vec::new(),
+            initial: saved::first_values(program),
+            instants: instants(program),
+        })
     }
 
     fn value(&self, entry: &Entry) -> Option<&Json> {
@@ -65,6 +70,22 @@ impl Reflection {
     }
 }
 
+fn instants(program: &Program) -> BTreeSet<String> {
+    let mut timed = Vec::new();
+    for id in (0..program.exprs.len() as u32).map(ExprId) {
+        // Operands come before what uses them.
+        let mut is_timed = program.exprs[id] == Expr::Now;
+        program.exprs[id].for_each_operand(|operand| is_timed |= timed[operand.0 as usize]);
+        timed.push(is_timed && program.exprs.ty(id) != Ty::Bool);
+    }
+    let effects = program.rules.iter().flat_map(|rule| &rule.effects);
+    let vars = effects.filter_map(|(_, effect)| match *effect {
+        Effect::SetVar(var, value) if timed[value.0 as usize] => Some(program[var].name.clone()),
+        _ => None,
+    });
+    vars.collect()
+}
+
 /// Unlike `==`, it tells the two zeros apart.
 fn is_same(pair: (&Value, &Value)) -> bool {
     match pair {
@@ -79,6 +100,7 @@ impl Mirror {
         &mut self,
         time: i64,
         gates: impl Iterator<Item = &'a mut LiveGate>,
+        is_clock_off: bool,
     ) -> Result<Option<Json>, FeedError> {
         let gates: Vec<_> = gates.map(|live| (live.stepped_slices(), live)).collect();
         let (is_new, mut changed) = (gates[0].0.is_none(), BTreeSet::new());
@@ -104,7 +126,14 @@ impl Mirror {
             };
         }
         let mut halt = newest.saved.halt;
+        // After a restart, `now` would be the clock's again, and these would mean other times.
+        let is_misdated = |(entry, value): (&Entry, &Json)| {
+            newest.instants.contains(&entry.0) && newest.initial.get(&entry.0) != Some(value)
+        };
         halt.by_host |= !self.at_risk.is_empty()
+            || is_clock_off
+                && !newest.instants.is_empty()
+                && newest.saved.values.iter().any(is_misdated)
             || old.iter().any(|it| it.saved.halt.by_host || it.saved.halt.by_rule && !halt.by_rule);
         let has_changed = std::mem::replace(&mut self.halt, halt) != halt || !changed.is_empty();
         Ok(if is_new {

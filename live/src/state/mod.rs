@@ -1,5 +1,6 @@
 //! Keeps the halt and the `var`s in a file, so that they outlive the process.
 
+mod forgetting;
 mod mirror;
 mod saved;
 mod store;
@@ -11,6 +12,8 @@ use wai::Program;
 use wai_gate::Halt;
 
 use self::mirror::Mirror;
+#[cfg(feature = "ros2")]
+pub(crate) use self::saved::Held;
 pub(crate) use self::saved::{Saved, first_value, key_text};
 use self::store::Store;
 use crate::Error;
@@ -53,7 +56,13 @@ impl Keeper {
         let store = Store::open(path, |found| {
             let (rows, cause) = match &found {
                 None => return (Saved::of(program, &[]), false),
-                Some(Ok(saved)) => saved.rows(program),
+                Some(Ok(saved)) => {
+                    let (rows, misfit) = saved.rows(program);
+                    let haste = forgetting::hasty_rule(program, saved).map(|rule| {
+                        format!("`{rule}` could end a stop early, since the past is forgotten")
+                    });
+                    (rows, misfit.or(haste))
+                }
                 Some(Err(cause)) => (Vec::new(), Some((*cause).to_owned())),
             };
             let mut saved = Saved::of(program, &rows);
@@ -79,7 +88,9 @@ impl Keeper {
 
     /// Saves what has changed.
     pub fn follow(&mut self, judge: &mut Judge) {
-        let change = judge.lasting_gates().map(|(time, gates)| self.mirror.follow(time, gates));
+        let is_clock_off = judge.is_clock_off();
+        let gates = judge.lasting_gates();
+        let change = gates.map(|(time, gates)| self.mirror.follow(time, gates, is_clock_off));
         let error = match change {
             Some(Ok(Some(change))) => {
                 self.store.add(change);

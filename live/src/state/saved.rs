@@ -10,6 +10,8 @@ use wai_gate::{Halt, VarRow};
 
 /// A `var`'s name, and its slice's [`key_text`], which is empty if it has no slice.
 pub(super) type Entry = (String, String);
+/// The values that are not their `var`'s first.
+pub(crate) type Held = BTreeMap<Entry, Json>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Saved {
@@ -56,6 +58,10 @@ pub(crate) fn first_value(var: &Var) -> Value {
     }
 }
 
+pub(super) fn first_values(program: &Program) -> BTreeMap<String, Json> {
+    program.vars.iter().map(|var| (var.name.clone(), encode(&first_value(var)))).collect()
+}
+
 fn type_of(scalar: &Scalar) -> Json {
     match &scalar.kind {
         Kind::Bool => json!("bool"),
@@ -100,6 +106,12 @@ impl Saved {
             declared: declared.collect(),
             values: values.filter_map(|(entry, value)| Some((entry, value?))).collect(),
         }
+    }
+
+    pub fn held(&self, program: &Program) -> Held {
+        let first = first_values(program);
+        let held = self.values.iter().filter(|(entry, value)| first.get(&entry.0) != Some(value));
+        held.map(|(entry, value)| (entry.clone(), value.clone())).collect()
     }
 
     /// What the program can take, each slice after those that it extends, and why that is not all.

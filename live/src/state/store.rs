@@ -214,6 +214,7 @@ impl Writer {
             }
             if self.progress.failure.get().is_some() {
                 // An old state could lack a stop. An empty file needs no room, and starts a gate halted.
+                let _ = self.path.parent().map(fs::create_dir_all);
                 let _ = File::create(&self.path).and_then(|file| file.sync_all());
                 return;
             }

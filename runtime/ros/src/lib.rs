@@ -13,7 +13,7 @@ use std::time::SystemTime;
 
 pub use install::{Distribution, installed_definition};
 pub use names::is_valid_name;
-pub use rcl::{Bytes, Endpoint, Node, Publication, Service, require_type};
+pub use rcl::{Bytes, Endpoint, Node, Overrides, Publication, Service, require_type};
 pub use subscription::{Sample, Subscription};
 
 /// Identifies a publisher.

@@ -84,3 +84,13 @@ fn a_leap_over_too_many_ticks_clears_no_latch() {
     assert_eq!(live.outcome(1e6), "blocked");
     live.replays();
 }
+
+#[test]
+fn a_stamp_cannot_leap_ahead_of_lines_that_had_none() {
+    let rules = format!("{HEAD}{}", BRIEF.replace("2 s", "10 min"));
+    let mut live = Live::start(&rules, &["--max-delay", "60s"]);
+    live.send(r#"{"event":"estop","id":1}"#);
+    let verdict = live.send(r#"{"event":"cmd","id":1,"v":1}"#).next("action");
+    assert_eq!(live.outcome(verdict["time"].as_f64().unwrap() + 3600.0), "blocked");
+    live.replays();
+}

@@ -131,3 +131,60 @@ fn a_state_file_that_cannot_be_kept_is_refused_at_the_start() {
     gate(".").complains(&["not a regular file"]);
     gate("trace/state").complains(&["cannot keep state"]);
 }
+
+#[test]
+fn a_stop_that_forgetting_could_end_lasts_until_a_reset() {
+    let head = "event estop event go action cmd { name: string, v: f64 } stale never fallback zero
+        var off = false hard rule still: off -> cmd.v <= 0\n";
+    for (rules, outcome) in [
+        (
+            "rule a: if estop then halt rule b: if go and not once[:1 min] estop then resume",
+            "blocked",
+        ),
+        ("rule a: if estop then halt rule b: if go and age(estop) > 1 min then resume", "blocked"),
+        ("rule a on estop, go: set off = once[:1 min] estop", "blocked"),
+        (
+            "rule a: if estop then set off = true
+             rule b: if go and 1 min < age(estop) then set off = false",
+            "blocked",
+        ),
+        ("rule a: if estop then halt rule b: if go and age(go) < 1 s then resume", "passed"),
+        (
+            "rule a: if estop then set off = true rule b: if rises(go) or go then set off = false",
+            "passed",
+        ),
+    ] {
+        let mut live = Live::start(&format!("{head}{rules}"), &OPTIONS);
+        assert_eq!(live.tell("estop", "").ask("", 1.0)["outcome"], "blocked");
+        let mut live = live.again("KILL", |_| {});
+        assert_eq!(live.tell("go", "").ask("", 1.0)["outcome"], outcome, "{rules}");
+    }
+}
+
+#[test]
+fn a_time_that_was_kept_after_a_jump_is_saved_as_a_halt() {
+    let rules = "event estop action cmd { name: string, v: f64 } stale never fallback zero
+        var end: f64<s> = 0 s
+        rule a: if estop then set end = now + 1 min
+        hard rule still: now < end -> cmd.v <= 0";
+    for (first, is_halted) in [(0, false), (500, true)] {
+        let mut live = Live::start(rules, &OPTIONS);
+        live.send(json!({"time": first, "event": "cmd", "name": "", "v": 0})).next("action");
+        live.tell("estop", "").ask("", 1.0);
+        let verdict = live.again("KILL", |_| {}).ask("", 1.0);
+        assert_eq!(
+            (&verdict["outcome"], verdict["halted"] == true),
+            (&json!("blocked"), is_halted)
+        );
+    }
+}
+
+#[test]
+fn a_gate_whose_folder_was_removed_starts_halted_next_time() {
+    let mut live = Live::start(RULES, &["--sim-time", "--state", "folder/state"]);
+    live.ask("b", 1.0);
+    while std::fs::remove_dir_all(live.folder.path("folder")).is_err() {}
+    live.tell("bump", "").next("halt");
+    live.signal("TERM").end();
+    assert_eq!(live.folder.read("folder/state"), b"");
+}

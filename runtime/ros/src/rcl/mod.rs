@@ -20,6 +20,7 @@ use libloading::Library;
 pub use self::graph::Endpoint;
 use self::layout::*;
 pub use self::node::Node;
+pub use self::parameters::Overrides;
 pub use self::publication::Publication;
 pub(crate) use self::reader::{Message, Reader};
 pub use self::service::Service;

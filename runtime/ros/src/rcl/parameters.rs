@@ -6,27 +6,36 @@ use super::{Array, Node, Variant, slice, text};
 use crate::names::is_node_named;
 use crate::{Error, Value};
 
-impl Node {
+#[derive(Debug, Default)]
+pub struct Overrides {
     /// Those that are meant for this node. Of two with one name, the later counts.
-    pub fn parameters(&self) -> Result<Vec<(String, Value)>, Error> {
-        let (rcl, mut all, mut own) = (self.core.rcl, null_mut(), Vec::new());
+    pub own: Vec<(String, Value)>,
+    /// The names of the others, each with the nodes that it is for.
+    pub foreign: Vec<(String, String)>,
+}
+
+impl Node {
+    pub fn parameters(&self) -> Result<Overrides, Error> {
+        let (rcl, mut all, mut given) = (self.core.rcl, null_mut(), Overrides::default());
         // SAFETY: a context starts with its arguments. The result is null or a tree of arrays with
         // the lengths that it states, which is read before it is freed.
         unsafe {
             let result = (rcl.rcl_arguments_get_param_overrides)(self.core.context.get(), &mut all);
             rcl.check(result, || "read the parameters".into())?;
-            let Some(tree) = all.as_ref() else { return Ok(own) };
+            let Some(tree) = all.as_ref() else { return Ok(given) };
             let patterns = slice(tree.node_names, tree.len);
             for (&pattern, node) in patterns.iter().zip(slice(tree.nodes, tree.len)) {
-                if is_node_named(&text(pattern), &self.name) {
-                    let pairs =
-                        slice(node.names, node.len).iter().zip(slice(node.values, node.len));
-                    own.extend(pairs.map(|(&name, variant)| (text(name), value(variant))));
+                let (pattern, names) = (text(pattern), slice(node.names, node.len).iter());
+                if is_node_named(&pattern, &self.name) {
+                    let pairs = names.zip(slice(node.values, node.len));
+                    given.own.extend(pairs.map(|(&name, variant)| (text(name), value(variant))));
+                } else {
+                    given.foreign.extend(names.map(|&name| (text(name), pattern.clone())));
                 }
             }
             (rcl.rcl_yaml_node_struct_fini)(all);
         }
-        Ok(own)
+        Ok(given)
     }
 }
 
