@@ -205,7 +205,8 @@ impl Generator<'_> {
                 (self.pick(&[Op::And, Op::Or, implies]), operands.into())
             }
             5 => (Op::Known, vec![self.expr(ty, depth, scope)]),
-            6 if is_number => {
+            // In a query `in (` begins a list.
+            6 if is_number && self.sources.is_none() => {
                 let value = self.expr(ty, depth, scope);
                 (Op::Within, [vec![value], self.pair(ty, 0, scope)].concat())
             }
