@@ -87,6 +87,17 @@ impl Inputs {
         Ok(news)
     }
 
+    /// Whether a stop may be on its way: nobody is seen to publish an input on which one message
+    /// matters, or a latch on it has not arrived.
+    pub fn await_latch(&mut self) -> bool {
+        self.all.iter_mut().filter(|input| input.need.is_momentous).any(|input| {
+            let Input { publishers, subscription, .. } = input;
+            let mut latches = publishers.iter().filter(|it| it.delivery.is_latched);
+            publishers.is_empty()
+                || latches.any(|it| !subscription.as_mut().is_some_and(|own| own.has_heard(it.id)))
+        })
+    }
+
     pub fn may_resume_from_latch(&self) -> bool {
         self.all.iter().any(|input| {
             input.need.effects.has(Effects::RESUMES)

@@ -91,10 +91,14 @@ impl Lane {
     /// The latches of several publishers come in any order, so they are sorted by their stamps.
     fn fill(&mut self, depth: usize) {
         if self.waiting.is_empty() {
-            let count = if self.delivery.is_latched { depth } else { 1 };
-            self.waiting.extend(std::iter::from_fn(|| self.reader.take()).take(count));
-            self.waiting.make_contiguous().sort_by_key(|message| message.sent);
+            self.top_up(depth);
         }
+    }
+
+    fn top_up(&mut self, depth: usize) {
+        let room = if self.delivery.is_latched { depth } else { 1 } - self.waiting.len();
+        self.waiting.extend(std::iter::from_fn(|| self.reader.take()).take(room));
+        self.waiting.make_contiguous().sort_by_key(|message| message.sent);
     }
 }
 
@@ -151,6 +155,16 @@ impl Subscription {
             }
         }
         Ok(())
+    }
+
+    /// Whether a message of the publisher has come, taken or not.
+    pub fn has_heard(&mut self, publisher: Id) -> bool {
+        self.next = None;
+        self.sources.contains_key(&publisher)
+            || self.lanes.iter_mut().any(|lane| {
+                lane.top_up(self.depth);
+                lane.waiting.iter().any(|message| message.publisher == publisher)
+            })
     }
 
     pub fn hears_latches(&self) -> bool {

@@ -34,6 +34,10 @@ impl RosGate<'_> {
         if has_news || is_due || instant >= self.wired_at + WIRING_PERIOD && self.wire()? {
             self.survey()?;
         }
+        // Discovery is slow while others still wait for a gate that was killed.
+        if is_due && instant >= self.opens_at && self.inputs.await_latch() {
+            self.open_no_sooner(instant + self.discovery_time / 20);
+        }
         if self.phase < Phase::Open && instant >= self.opens_at {
             self.phase = Phase::Open;
             self.survey()?;
@@ -87,13 +91,16 @@ impl RosGate<'_> {
         let instant = Instant::now();
         let news = self.inputs.wire(self.node, self.phase)?;
         if news.has_new_latch {
-            // Publishers that come and go must not keep the gate shut for good.
-            let latest = self.started + 3 * self.discovery_time;
-            self.opens_at = self.opens_at.max(instant + self.discovery_time / 2).min(latest);
+            self.open_no_sooner(instant + self.discovery_time / 2);
         }
         self.inputs.poll();
         self.wired_at = instant;
         Ok(news.has_changed)
+    }
+
+    /// Publishers that come and go, or have latched nothing, must not keep the gate shut for good.
+    fn open_no_sooner(&mut self, instant: Instant) {
+        self.opens_at = self.opens_at.max(instant).min(self.started + 3 * self.discovery_time);
     }
 
     fn survey(&mut self) -> Result<(), Error> {
