@@ -86,7 +86,12 @@ fn a_kill_loses_no_halt_and_no_var() {
             gate = start(&source, Some(&next.path().join("state")));
             folders.push(next);
             let (after, lines) = peek(&mut gate, stamped.time);
-            assert!(lines.iter().all(|it| it["code"] != "state-rejected"), "{shown}\n{lines:#?}");
+            // The one cause for which good state may start a gate halted.
+            for rejection in lines.iter().filter(|it| it["code"] == "state-rejected") {
+                let message = rejection["message"].as_str().unwrap();
+                assert!(message.ends_with("since the past is forgotten"), "{shown}\n{message}");
+                is_halted = true;
+            }
             assert_eq!(after, before, "{shown}");
             let ping =
                 send(&mut gate, &json!({"time_ns": stamped.time, "event": "ping"}).to_string());

@@ -367,13 +367,7 @@ impl Program {
         // A standing action may be judged at more times than it must, which such a formula can tell.
         let may_tell = self.events.iter().any(|event| event.fallback.is_some())
             && self.items.iter().any(|item| item.has(counts_steps));
-        // To the evaluator, the check that comes with such a fallback would gate both actions.
-        let is_action = |op: Op| op.names().is_some_and(|event| self.events[event].is_action);
-        let held = self.events.iter().filter(|event| event.is_last_known);
-        let holds_an_action =
-            held.flat_map(|it| it.fallback.iter().flatten()).any(|it| it.has(&is_action));
         !may_tell
-            && !holds_an_action
             && self.events.iter().all(|event| !event.is_repaired && event.query.is_none())
             && self.items.iter().all(|item| item.keys.is_empty() && !item.is_property())
             && self.vars.iter().all(|var| var.keys.is_empty())

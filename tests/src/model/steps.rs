@@ -117,9 +117,11 @@ fn own_steps(program: &Program, item: &Item) -> Triggers {
 
 fn gates(program: &Program, item: &Item) -> BTreeSet<usize> {
     let actions = (0..program.events.len()).filter(|&event| program.events[event].is_action);
+    // The check that comes with a `last_known` gates its own action alone.
+    let is_written = !item.name.ends_with(".fallback");
     let is_gated = |&action: &usize| {
         item.is_check()
-            && (item.has(|op| op.names() == Some(action))
+            && (is_written && item.has(|op| op.names() == Some(action))
                 || item.schedule == Some(Trigger::Event(action)))
     };
     let gated: BTreeSet<usize> = actions.clone().filter(is_gated).collect();
