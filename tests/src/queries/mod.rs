@@ -46,7 +46,8 @@ fn compile(first: &str, header: &str, statement: &str) -> Compiled {
         "{}{header} q: {statement}",
         EVENTS.iter().enumerate().map(declare).collect::<String>()
     );
-    let program = wai::compile(&source).unwrap_or_else(|error| panic!("{source}\n{error}"));
+    let program =
+        crate::compiled::compile_any(&source).unwrap_or_else(|error| panic!("{source}\n{error}"));
     Compiled::new(&program, [Detail::Causes, Detail::Margins][statement.len() % 2]).unwrap()
 }
 
