@@ -18,7 +18,7 @@ from workloads.compile import FLAT, random_rules
 
 Message = dict[str, Any]
 # The file's first rule, in which each edit replaces the bound.
-EDITED = "hard rule edited: probe.gap < "
+EDITED = "hard rule edited reports: probe.gap < "
 HEADER = f"event probe {{ gap: f64<m> }}\n{EDITED}00000 m\n"
 SAMPLES = 200
 

@@ -45,6 +45,13 @@ pub(crate) fn least() -> Checks {
     LEAST.get()
 }
 
+/// Bytes of the input, counted from `base`, that are known to be inside it while in `block`.
+pub(crate) struct Checked {
+    block: Option<clif::Block>,
+    base: Value,
+    bytes: Range<i64>,
+}
+
 const INPUT: usize = 0;
 const REPORTS: usize = 1;
 const FIRST_REGION: usize = 2;
@@ -89,9 +96,29 @@ impl Translator<'_> {
                     && (matches!(base, Op::Const(_)) || self.is_in_fixed_part(address))
             }
         };
-        if !is_settled {
+        if !is_settled && !self.was_checked(address, &bytes) {
             let count = self.int(bytes.end - bytes.start);
             self.check_address(address, bytes.start, count);
+        }
+    }
+
+    /// Whether the bytes lie between others of the input that this run of code has checked. If
+    /// not, it notes that they are about to be.
+    fn was_checked(&mut self, address: Address, bytes: &Range<i64>) -> bool {
+        if address.memory != Memory::Input {
+            return false;
+        }
+        let (block, offset) = (self.b.current_block(), i64::from(address.offset));
+        let wanted = offset + bytes.start..offset + bytes.end;
+        match &mut self.checked {
+            Some(it) if (it.block, it.base) == (block, address.base) => {
+                let both = it.bytes.start.min(wanted.start)..it.bytes.end.max(wanted.end);
+                std::mem::replace(&mut it.bytes, both.clone()) == both
+            }
+            checked => {
+                *checked = Some(Checked { block, base: address.base, bytes: wanted });
+                false
+            }
         }
     }
 
@@ -161,11 +188,20 @@ impl Translator<'_> {
     fn leave_unless(&mut self, condition: clif::Value, first: impl FnOnce(&mut Self)) {
         let (failed, after) = (self.new_block(), self.new_block());
         self.b.set_cold_block(failed);
+        self.carry_checks_to(after);
         self.b.ins().brif(condition, after, &[], failed, &[]);
         self.enter(failed);
         first(self);
         self.leave(None);
         self.enter(after);
+    }
+
+    /// For a block that is reached only by way of the present one.
+    pub fn carry_checks_to(&mut self, next: clif::Block) {
+        let present = self.b.current_block();
+        if let Some(checked) = self.checked.as_mut().filter(|it| it.block == present) {
+            checked.block = Some(next);
+        }
     }
 
     fn region_bytes(&self, region: u32) -> i64 {

@@ -83,6 +83,7 @@ impl Translator<'_> {
         let is_full = self.b.ins().icmp(IntCC::UnsignedGreaterThan, cursor, limit);
         let (drain, after) = (self.new_block(), self.new_block());
         self.b.set_cold_block(drain);
+        self.carry_checks_to(after);
         self.b.ins().brif(is_full, drain, &[], after, &[]);
         self.enter(drain);
         self.spill();

@@ -7,6 +7,7 @@ use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
 use wai_ir::{Block, Entry, Function, Place, Stmt, Value};
 
+use crate::check::Checked;
 use crate::link::{Links, POINTER, machine_type};
 use crate::report::usually_reports;
 use crate::walk::Walk;
@@ -29,6 +30,7 @@ pub(crate) struct Translator<'a> {
     pub locals: Vec<Variable>,
     /// The host block's cursor, if it is worth a register between calls.
     pub cursor: Option<Variable>,
+    pub checked: Option<Checked>,
     loop_exits: Vec<clif::Block>,
     rare_depth: u32,
     imports: FxHashMap<FuncId, FuncRef>,
@@ -58,6 +60,7 @@ pub(crate) fn translate(
         locals: function.locals.iter().map(|&ty| b.declare_var(machine_type(ty))).collect(),
         cursor: usually_reports(&function.body).then(|| b.declare_var(POINTER)),
         b,
+        checked: None,
         loop_exits: Vec::new(),
         rare_depth: 0,
         imports: FxHashMap::default(),
