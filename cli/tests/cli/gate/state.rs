@@ -183,7 +183,7 @@ fn a_time_that_was_kept_after_a_jump_is_saved_as_a_halt() {
 fn a_gate_whose_folder_was_removed_starts_halted_next_time() {
     let mut live = Live::start(RULES, &["--sim-time", "--state", "folder/state"]);
     live.ask("b", 1.0);
-    while std::fs::remove_dir_all(live.folder.path("folder")).is_err() {}
+    std::fs::rename(live.folder.path("folder"), live.folder.path("gone")).unwrap();
     live.tell("bump", "").next("halt");
     live.signal("TERM").end();
     assert_eq!(live.folder.read("folder/state"), b"");
