@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> str:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)]]
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str | float]],
+    text_columns: Sequence[int] = (0,),
+) -> str:
+    lines = [header, ["---" if at in text_columns else "---:" for at in range(len(header))]]
     lines += [[cell if isinstance(cell, str) else figure(cell) for cell in row] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
