@@ -59,7 +59,11 @@ impl Fleet {
         // The largest go first, so that none of them is left to run alone at the end.
         let mut queue: Vec<_> = paths.iter().enumerate().collect();
         queue.sort_by_cached_key(|(_, path)| Reverse(bytes(path)));
-        let job = |(index, path): (usize, &PathBuf)| Ok((index, replay(index, path)?));
+        // Threads that get no recording of their own help to read the others.
+        let readers = NonZeroUsize::new(jobs / pool.current_num_threads());
+        let job = |(index, path): (usize, &PathBuf)| {
+            Ok((index, wai_trace::with_threads(readers, || replay(index, path))?))
+        };
         let done: Result<Vec<_>, BuildError> =
             pool.install(|| queue.into_iter().par_bridge().map(job).collect());
         let mut done = done?;

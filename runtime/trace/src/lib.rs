@@ -3,6 +3,7 @@
 //! [`Trace`] reads JSON Lines, CSV, MCAP, rosbag2 and a [`table`] in memory.
 //! [`JsonDecoder`] and [`CdrDecoder`] decode one message at a time, and [`json`] writes records as JSON.
 
+mod ahead;
 mod bag;
 mod cdr;
 mod coverage;
@@ -17,6 +18,7 @@ mod text;
 mod trace;
 mod unrecorded;
 
+pub use ahead::with_threads;
 pub use bag::{LogChannel, LogReader, LogWriter};
 pub use cdr::{
     CdrDecoder, Malformed, Stamp, encode_cdr, frame_id_slot, message_definition, restamp_cdr,

@@ -50,7 +50,7 @@ pub struct Arguments {
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE.xml")]
     junit: Option<PathBuf>,
-    /// Replay this many recordings at a time [default: one for each core]
+    /// Use this many threads, to replay recordings and to read them [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }
@@ -148,7 +148,9 @@ fn run(
         {
             return ending;
         }
-        let mut recording = one::replay(&job, path, log.as_ref(), out)?;
+        let mut recording = wai::trace::with_threads(arguments.jobs, || {
+            one::replay(&job, path, log.as_ref(), out)
+        })?;
         if let Some(note) =
             log.as_ref().filter(|_| arguments.writes_files()).and_then(AuditLog::only_inputs)
         {

@@ -2,12 +2,15 @@
 //!
 //! A block is loaded when its first stamp is due, so only blocks that overlap in time are held.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::mcap_index::{Block, Index, channel_bit};
+use super::mcap_block::{Records, channel_bit};
+use super::mcap_index::Index;
+use super::mcap_queue::BlockQueue;
 use super::mcap_records::{Fields, MessageHeader, damaged, op};
 use super::part::{Head, Storage, Topic};
 use crate::error::Problem;
@@ -30,33 +33,30 @@ struct Entry {
 }
 
 /// Ordered by the time of its next message, then by its place in the file.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Default)]
 struct Loaded {
     next: (i64, u64),
-    records: Vec<u8>,
+    records: Records,
     /// The earliest is last.
     entries: Vec<Entry>,
 }
 
 pub(crate) struct Mcap {
-    file: File,
     topics: Vec<Topic>,
     channels: Vec<Channel>,
-    wanted_bits: u128,
-    /// The earliest is last.
-    pending: Vec<Block>,
+    /// The earliest is first.
+    pending: BlockQueue,
     block_count: usize,
     current: Loaded,
     waiting: BinaryHeap<Reverse<Loaded>>,
     waiting_bytes: usize,
     message: (usize, usize),
-    scratch: Vec<u8>,
     flaw: Option<Problem>,
 }
 
 impl Mcap {
     pub fn open(path: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Mcap, Problem> {
-        let file = File::open(path)?;
+        let file = Arc::new(File::open(path)?);
         let index = Index::scan(&file)?;
         let (mut topics, mut channels, mut wanted_bits) = (Vec::new(), Vec::new(), 0);
         for (id, topic) in index.topics()? {
@@ -70,19 +70,16 @@ impl Mcap {
             topics.push(topic);
         }
         let Index { blocks: mut pending, flaw, .. } = index;
-        pending.sort_by_key(|block| Reverse((block.first_time, block.offset)));
+        pending.sort_by_key(|block| (block.first_time, block.offset));
         Ok(Mcap {
-            file,
             topics,
             channels,
-            wanted_bits,
             block_count: pending.len(),
-            pending,
+            pending: BlockQueue::new(file, pending, wanted_bits, wanted_bits),
             current: Loaded::default(),
             waiting: BinaryHeap::new(),
             waiting_bytes: 0,
             message: (0, 0),
-            scratch: Vec::new(),
             flaw,
         })
     }
@@ -91,7 +88,7 @@ impl Mcap {
     fn choose(&mut self) -> Result<(), Problem> {
         loop {
             let waiting = self.waiting.peek().map(|waiting| waiting.0.next);
-            let pending = self.pending.last().map(|block| (block.first_time, block.offset));
+            let pending = self.pending.peek().map(|block| (block.first_time, block.offset));
             let Some(rival) = waiting.into_iter().chain(pending).min() else { return Ok(()) };
             if !self.current.entries.is_empty() {
                 if self.current.next <= rival {
@@ -99,8 +96,8 @@ impl Mcap {
                 }
                 self.set_aside()?;
             }
-            if let Some(block) = self.pending.pop_if(|_| Some(rival) == pending) {
-                self.load(&block)?;
+            if Some(rival) == pending {
+                self.load()?;
             } else if let Some(Reverse(loaded)) = self.waiting.pop() {
                 self.waiting_bytes -= loaded.bytes();
                 self.current = loaded;
@@ -120,12 +117,13 @@ impl Mcap {
         Ok(())
     }
 
-    fn load(&mut self, block: &Block) -> Result<(), Problem> {
+    fn load(&mut self) -> Result<(), Problem> {
         let Loaded { records, entries, .. } = &mut self.current;
+        let Some((block, read)) = self.pending.next(records) else { return Ok(()) };
         let (mut first, mut last) = (block.first_time, block.last_time);
-        if block.channels == 0 || block.channels & self.wanted_bits != 0 {
-            let start = block.read(&self.file, &mut self.scratch, records)?;
-            let mut fields = Fields(&records[start..]);
+        if read? {
+            let records = records.bytes();
+            let mut fields = Fields(records);
             (first, last) = (i64::MAX, i64::MIN);
             while let Some((opcode, body)) = fields.record() {
                 if opcode != op::MESSAGE {
@@ -173,12 +171,32 @@ impl Loaded {
             Vec::with_capacity(self.entries.iter().map(|e| (e.end - e.start) as usize).sum());
         for entry in &mut self.entries {
             let start = kept.len() as u32;
-            kept.extend_from_slice(&self.records[entry.start as usize..entry.end as usize]);
+            kept.extend_from_slice(&self.records.bytes()[entry.start as usize..entry.end as usize]);
             (entry.start, entry.end) = (start, kept.len() as u32);
         }
-        self.records = kept;
+        self.records = Records::holding(kept);
     }
 }
+
+impl Ord for Loaded {
+    fn cmp(&self, other: &Loaded) -> Ordering {
+        self.next.cmp(&other.next)
+    }
+}
+
+impl PartialOrd for Loaded {
+    fn partial_cmp(&self, other: &Loaded) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Loaded {
+    fn eq(&self, other: &Loaded) -> bool {
+        self.next == other.next
+    }
+}
+
+impl Eq for Loaded {}
 
 impl Storage for Mcap {
     fn topics(&self) -> &[Topic] {
@@ -194,7 +212,7 @@ impl Storage for Mcap {
     }
 
     fn message(&self) -> &[u8] {
-        &self.current.records[self.message.0..self.message.1]
+        &self.current.records.bytes()[self.message.0..self.message.1]
     }
 
     fn fraction_done(&self) -> f64 {

@@ -2,53 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
+use super::mcap_block::{Block, Packing, Records, channel_bit};
+use super::mcap_queue::BlockQueue;
 use super::mcap_records::{
-    Fields, MAGIC, MAX_BLOCK_BYTES, MessageHeader, PREFIX_BYTES, damaged, op, stamp, too_large,
-    unpack_chunk,
+    ChunkHeader, Fields, MAGIC, MAX_BLOCK_BYTES, MessageHeader, PREFIX_BYTES, damaged, op, stamp,
+    too_large,
 };
 use super::part::{Catalogue, Topic};
 use crate::error::Problem;
 
 /// Messages outside chunks are read in blocks of about this size.
 const RUN_BYTES: u64 = 256 << 10;
-
-/// A chunk, or a run of records that are in none.
-#[derive(Clone, Copy)]
-pub(crate) struct Block {
-    pub offset: u64,
-    len: u64,
-    pub first_time: i64,
-    pub last_time: i64,
-    is_chunk: bool,
-    pub is_cut: bool,
-    /// The [`channel_bit`] of each of its channels, or 0 if the file does not say.
-    pub channels: u128,
-}
-
-pub(crate) fn channel_bit(channel: u16) -> u128 {
-    1 << (channel % 128)
-}
-
-impl Block {
-    /// Leaves its records in `records`, and returns where they start.
-    pub fn read(
-        &self,
-        mut file: &File,
-        scratch: &mut Vec<u8>,
-        records: &mut Vec<u8>,
-    ) -> Result<usize, Problem> {
-        if self.len > MAX_BLOCK_BYTES {
-            return Err(too_large());
-        }
-        let bytes = if self.is_chunk { &mut *scratch } else { &mut *records };
-        bytes.resize(self.len as usize, 0);
-        file.seek(SeekFrom::Start(self.offset))?;
-        file.read_exact(bytes)?;
-        if self.is_chunk { unpack_chunk(scratch, records, self.is_cut) } else { Ok(0) }
-    }
-}
+/// Enough for the indices between two chunks, and little of what lies in either.
+const WALK_BYTES: usize = 2 << 10;
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -63,12 +33,12 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn scan(file: &File) -> Result<Index, Problem> {
+    pub fn scan(file: &Arc<File>) -> Result<Index, Problem> {
         let mut index = Index::default();
         let size = file.metadata()?.len();
         if !index.walk(file, size)? {
             let mut tail = Vec::new();
-            let mut file = file;
+            let mut file = &**file;
             file.seek(SeekFrom::Start(size.saturating_sub(MAGIC.len() as u64)))?;
             file.read_to_end(&mut tail)?;
             index.flaw = Some(if tail == MAGIC && size > MAGIC.len() as u64 {
@@ -98,19 +68,18 @@ impl Index {
 
     /// Visits the records outside chunks, and says whether they end in the footer.
     fn walk(&mut self, file: &File, size: u64) -> Result<bool, Problem> {
-        let mut reader = BufReader::new(file);
+        let mut reader = Window::new(file, size);
         let (mut offset, mut body, mut is_in_summary) = (MAGIC.len() as u64, Vec::new(), false);
-        reader.seek(SeekFrom::Start(offset))?;
         while offset + PREFIX_BYTES <= size {
             let mut prefix = [0; PREFIX_BYTES as usize];
-            reader.read_exact(&mut prefix)?;
+            reader.read(offset, &mut prefix)?;
             let [opcode, stated @ ..] = prefix;
             let start = offset + PREFIX_BYTES;
             let len = u64::from_le_bytes(stated).min(size - start);
             let is_cut = len < u64::from_le_bytes(stated);
             let needed = match opcode {
                 0 => break,
-                op::CHUNK => 16,
+                op::CHUNK => ChunkHeader::PLAIN_BYTES as u64 + 4,
                 _ if is_cut => break,
                 op::SCHEMA | op::CHANNEL if len > MAX_BLOCK_BYTES => return Err(too_large()),
                 op::SCHEMA | op::CHANNEL => len,
@@ -120,8 +89,7 @@ impl Index {
                 _ => 0,
             };
             body.resize(needed.min(len) as usize, 0);
-            reader.read_exact(&mut body)?;
-            reader.seek_relative((len - body.len() as u64) as i64)?;
+            reader.read(start, &mut body)?;
             let mut fields = Fields(&body);
             match opcode {
                 op::CHUNK => {
@@ -132,7 +100,7 @@ impl Index {
                         len,
                         first_time,
                         last_time,
-                        is_chunk: true,
+                        packing: Packing::of_chunk(&body, len, is_cut),
                         is_cut,
                         channels: 0,
                     };
@@ -160,7 +128,7 @@ impl Index {
     fn add_message(&mut self, offset: u64, end: u64, header: &MessageHeader) {
         let (time, channels) = (header.log_time, channel_bit(header.channel));
         match self.blocks.last_mut() {
-            Some(run) if !run.is_chunk && end - run.offset <= RUN_BYTES => {
+            Some(run) if run.packing == Packing::Loose && end - run.offset <= RUN_BYTES => {
                 (run.len, run.channels) = (end - run.offset, run.channels | channels);
                 (run.first_time, run.last_time) =
                     (run.first_time.min(time), run.last_time.max(time));
@@ -170,7 +138,7 @@ impl Index {
                 len: end - offset,
                 first_time: time,
                 last_time: time,
-                is_chunk: false,
+                packing: Packing::Loose,
                 is_cut: false,
                 channels,
             }),
@@ -204,21 +172,25 @@ impl Index {
     }
 
     /// Learns the channels and the true times from the chunks, and keeps those up to a bad one.
-    fn open_chunks(&mut self, file: &File) {
-        let (mut scratch, mut records) = (Vec::new(), Vec::new());
-        let mut blocks = std::mem::take(&mut self.blocks).into_iter();
+    fn open_chunks(&mut self, file: &Arc<File>) {
+        let mut blocks = std::mem::take(&mut self.blocks);
+        // Runs have been walked already, and what an index says of a chunk is not relied on.
+        let chunks = blocks.iter_mut().filter(|block| block.packing != Packing::Loose);
+        chunks.for_each(|chunk| chunk.channels = 0);
+        let (mut blocks, mut records) =
+            (BlockQueue::new(file.clone(), blocks, 0, 0), Records::default());
         while self.catalogue.add(0).is_ok()
-            && let Some(mut block) = blocks.next()
+            && let Some((mut block, read)) = blocks.next(&mut records)
         {
-            if block.is_chunk {
-                let start = match block.read(file, &mut scratch, &mut records) {
-                    Ok(start) => start,
-                    // A crash explains a bad last chunk, but no other.
-                    Err(_) if blocks.len() == 0 && self.flaw.is_some() => return,
-                    Err(problem) => return self.flaw = Some(problem),
-                };
+            let is_chunk = match read {
+                Ok(is_read) => is_read,
+                // A crash explains a bad last chunk, but no other.
+                Err(_) if blocks.len() == 0 && self.flaw.is_some() => return,
+                Err(problem) => return self.flaw = Some(problem),
+            };
+            if is_chunk {
                 (block.first_time, block.last_time, block.channels) = (i64::MAX, 0, 0);
-                let mut fields = Fields(&records[start..]);
+                let mut fields = Fields(records.bytes());
                 while let Some((opcode, body)) = fields.record() {
                     if let Some(header) =
                         MessageHeader::parse(body).filter(|_| opcode == op::MESSAGE)
@@ -233,5 +205,34 @@ impl Index {
             }
             self.blocks.push(block);
         }
+    }
+}
+
+/// A buffer over a file that is read from front to back, with jumps.
+struct Window<'f> {
+    file: &'f File,
+    size: u64,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window<'_> {
+    fn new(file: &File, size: u64) -> Window<'_> {
+        Window { file, size, start: 0, bytes: Vec::new() }
+    }
+
+    /// It grows for as long as what is asked for lies close together.
+    fn read(&mut self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        let end = self.start + self.bytes.len() as u64;
+        if offset + out.len() as u64 > end {
+            let is_near = offset < end + WALK_BYTES as u64;
+            let len = if is_near { 2 * self.bytes.len() } else { 0 };
+            let len = len.clamp(WALK_BYTES, RUN_BYTES as usize).max(out.len());
+            self.bytes.resize((self.size - offset).min(len as u64) as usize, 0);
+            self.file.read_exact_at(&mut self.bytes, offset)?;
+            self.start = offset;
+        }
+        out.copy_from_slice(&self.bytes[(offset - self.start) as usize..][..out.len()]);
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! They are read here rather than by a library so that a length is never trusted before its bytes
 //! are there, and so that half a chunk still gives its messages.
 
+use std::cell::RefCell;
 use std::io::Read;
 
 use crate::error::{Problem, quoted};
@@ -85,6 +86,40 @@ pub(crate) fn stamp(nanos: u64) -> i64 {
     i64::try_from(nanos).unwrap_or(i64::MAX)
 }
 
+/// What precedes a chunk's records.
+pub(crate) struct ChunkHeader<'a> {
+    /// Of the records once they are unpacked.
+    pub size: u64,
+    pub crc: u64,
+    pub compression: &'a [u8],
+    pub stored: u64,
+    /// Its own size.
+    pub bytes: usize,
+}
+
+impl ChunkHeader<'_> {
+    /// Its size if it names no compression.
+    pub const PLAIN_BYTES: usize = 40;
+
+    pub fn parse(body: &[u8]) -> Option<ChunkHeader<'_>> {
+        let mut fields = Fields(body.get(16..)?);
+        let (size, crc) = (fields.number::<8>()?, fields.number::<4>()?);
+        let (compression, stored) = (fields.bytes::<4>()?, fields.number::<8>()?);
+        Some(ChunkHeader { size, crc, compression, stored, bytes: body.len() - fields.0.len() })
+    }
+}
+
+/// Unpacks a sound zstd chunk in one go, which saves a copy. Says whether it was one.
+fn unpack_at_once(packed: &[u8], size: usize, records: &mut Vec<u8>) -> bool {
+    thread_local! {
+        static DECODER: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+    }
+    records.clear();
+    !packed.is_empty()
+        && records.try_reserve(size).is_ok()
+        && DECODER.with_borrow_mut(|it| it.decompress_to_buffer(packed, records).is_ok())
+}
+
 /// Leaves the records of the chunk `body` in `records`, and returns where they start.
 /// Of a chunk that `is_cut`, it leaves as many as are there.
 pub(crate) fn unpack_chunk(
@@ -92,13 +127,9 @@ pub(crate) fn unpack_chunk(
     records: &mut Vec<u8>,
     is_cut: bool,
 ) -> Result<usize, Problem> {
-    let mut fields = Fields(body.get(16..).unwrap_or_default());
-    let header = (|| {
-        Some((fields.number::<8>()?, fields.number::<4>()?, fields.text()?, fields.number::<8>()?))
-    })();
-    let (size, crc, compression, stored) =
-        header.ok_or_else(|| damaged("a chunk has no header"))?;
-    let start = body.len() - fields.0.len();
+    let ChunkHeader { size, crc, compression, stored, bytes: start } =
+        ChunkHeader::parse(body).ok_or_else(|| damaged("a chunk has no header"))?;
+    let compression = String::from_utf8_lossy(compression).into_owned();
     if !is_cut {
         if size > MAX_BLOCK_BYTES {
             return Err(too_large());
@@ -106,11 +137,14 @@ pub(crate) fn unpack_chunk(
         body.truncate(start.saturating_add(usize::try_from(stored).unwrap_or(usize::MAX)));
     }
     let limit = if is_cut { MAX_BLOCK_BYTES } else { size + 1 };
+    let is_unpacked =
+        compression == "zstd" && !is_cut && unpack_at_once(&body[start..], size as usize, records);
     let mut inflate = |decoder: &mut dyn Read| {
         records.clear();
         decoder.take(limit).read_to_end(records).map(|_| 0)
     };
     let unpacked = match compression.as_str() {
+        _ if is_unpacked => Ok(0),
         "zstd" => {
             zstd::Decoder::with_buffer(&body[start..]).and_then(|mut decoder| inflate(&mut decoder))
         }

@@ -3,8 +3,10 @@
 mod db3;
 mod folder;
 mod mcap;
+mod mcap_block;
 mod mcap_index;
 mod mcap_log;
+mod mcap_queue;
 mod mcap_records;
 mod part;
 mod reader;

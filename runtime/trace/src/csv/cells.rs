@@ -35,6 +35,12 @@ impl Cells {
         }
     }
 
+    /// Takes over what another has learnt of the file's decimal mark.
+    pub fn learn_from(&mut self, other: &Cells) {
+        self.point = other.point;
+        self.doubtful.clone_from(&other.doubtful);
+    }
+
     #[inline(always)]
     pub fn write(
         &mut self,

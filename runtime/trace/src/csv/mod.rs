@@ -4,8 +4,10 @@ mod cells;
 mod columns;
 mod header;
 mod owned;
+mod pieces;
 mod plan;
 mod reader;
+mod rows;
 mod split;
 
 pub(crate) use header::Header;

@@ -2,35 +2,19 @@
 
 use wai_schema::{Batch, EventId, Schema};
 
-use super::cells::Cells;
 use super::header::Header;
-use super::owned::{Owned, refuse_strays};
-use super::plan::{EventPlan, Layout, plan};
-use super::split::{Row, Splitter, Stops};
-use crate::error::{Place, Problem, TraceError, quoted};
-use crate::text::{Clock, EventNames, Input, is_mark, is_unknown};
+use super::pieces::Pieces;
+use super::plan::plan;
+use super::rows::{Parser, Rows};
+use crate::error::{Place, Problem, TraceError};
+use crate::text::Input;
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
 use crate::unrecorded::Unrecorded;
 
 pub(crate) struct CsvReader {
     input: Input,
-    splitter: Splitter,
-    stops: Stops,
-    starts: Vec<usize>,
-    layout: Layout,
-    rows: Rows,
-    /// Whether the writer has been seen to leave off empty cells at a row's end.
-    has_short_rows: bool,
-}
-
-/// Turns rows into records.
-struct Rows {
-    schema: Schema,
-    header: Header,
-    plans: Vec<EventPlan>,
-    names: EventNames,
-    cells: Cells,
-    clock: Clock,
+    parser: Parser,
+    pieces: Pieces,
 }
 
 impl CsvReader {
@@ -38,62 +22,30 @@ impl CsvReader {
         let header = Header::read(&mut input, schema)?;
         let (layout, plans) =
             plan(&header, schema).map_err(|problem| problem.on_line(input.name(), header.line))?;
-        let (splitter, cells) = (Splitter::new(header.delimiter), Cells::new(header.delimiter));
-        let starts = vec![0; header.names.len() + 1];
-        let names = EventNames::in_any_case(schema);
-        let rows =
-            Rows { schema: schema.clone(), header, plans, names, cells, clock: Clock::START };
-        let mut stops = Stops::default();
-        stops.mark(input.lines(), rows.header.delimiter);
-        Ok(CsvReader { input, splitter, stops, starts, layout, rows, has_short_rows: false })
-    }
-
-    /// Needed whenever the input has grown.
-    fn mark_stops(&mut self) {
-        self.stops.mark(self.input.lines(), self.rows.header.delimiter);
-    }
-
-    /// Stops before a row that has quotes, the wrong number of cells, or an error.
-    #[inline(never)]
-    fn read_plain(&mut self, batch: &mut Batch, origins: &mut Origins) {
-        let (lines, mut at, mut line) = (self.input.lines(), 0, self.input.line);
-        let (delimiter, starts) = (self.rows.header.delimiter, &mut self.starts[..]);
-        while batch.bytes().len() < BATCH_BYTES {
-            let Some(end) = self.stops.split_plain(lines, at, delimiter, starts) else { break };
-            let start = batch.bytes().len();
-            if self.rows.push(&self.layout, Row { bytes: lines, starts }, batch).is_err() {
-                batch.truncate(start);
-                break;
-            }
-            origins.push((start, line));
-            (at, line) = (end, line + 1);
-        }
-        self.input.consume(at, line - self.input.line);
+        let mut parser =
+            Parser::new(schema.clone().into(), header.into(), layout.into(), plans.into());
+        parser.mark(input.lines());
+        Ok(CsvReader { input, parser, pieces: Pieces::new() })
     }
 
     /// Reads one row, unless it needs more input while the batch has records to deliver.
     fn read_any(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        let len = match self.splitter.split(self.input.lines()) {
+        let len = match self.parser.splitter.split(self.input.lines()) {
             Some(len) => len,
             None if !batch.is_empty() => return Ok(false),
             None => self.close_quote()?,
         };
-        let start = batch.bytes().len();
-        if let Err(problem) = self.push_split(self.input.ends_abruptly_at(len), batch) {
-            batch.truncate(start);
-            return Err(self.input.locate(problem));
-        }
-        origins.push((start, self.input.line));
-        let lines = memchr::memchr_iter(b'\n', &self.input.lines()[..len]).count();
-        self.input.consume(len, lines as u64);
+        let row = (&self.input.lines()[..len], self.input.line);
+        let read = self.parser.read_split(row, self.input.ends_abruptly_at(len), batch, origins);
+        self.input.consume(len, read.map_err(|problem| self.input.locate(problem))?);
         Ok(true)
     }
 
     /// Reads on to the end of a row that has a line break within quotes.
     fn close_quote(&mut self) -> Result<usize, TraceError> {
         while self.input.extend()? {
-            if let Some(len) = self.splitter.resume(self.input.lines()) {
-                self.mark_stops();
+            if let Some(len) = self.parser.splitter.resume(self.input.lines()) {
+                self.parser.mark(self.input.lines());
                 return Ok(len);
             }
         }
@@ -107,211 +59,23 @@ impl CsvReader {
         }
         Problem::new("a quote is opened and never closed")
     }
-
-    fn push_split(&mut self, is_unterminated: bool, batch: &mut Batch) -> Result<(), Problem> {
-        let (row, names) = (self.splitter.row(), &self.rows.header.names);
-        if self.rows.is_filler(row) {
-            return Ok(());
-        }
-        let (found, width) = (row.len(), names.len());
-        let cut_short = || Problem::cut_short("its last row stops midway");
-        let ragged = || Problem::new(format!("the row has {found} cells, and the header {width}"));
-        if !row.is_blank_from(width) {
-            return Err(ragged().hint("put quotes round a cell that holds the delimiter"));
-        }
-        let is_cut = is_unterminated && is_unfinished(row.text(found - 1));
-        let is_short = names.iter().skip(found).any(|name| !name.is_empty());
-        self.splitter.pad(width);
-        let row = self.splitter.row();
-        if is_short {
-            let has_enough = self.rows.cells_needed(&self.layout, row) <= found;
-            if is_unterminated && !(has_enough && self.has_short_rows) {
-                return Err(cut_short());
-            }
-            if !has_enough {
-                return Err(ragged().hint("leave a cell empty where its value is unknown"));
-            }
-            self.has_short_rows = true;
-        }
-        self.rows
-            .push(&self.layout, row, batch)
-            .map_err(|problem| if is_cut { cut_short() } else { *problem })
-    }
-}
-
-/// Whether a cell looks like the first part of a value.
-fn is_unfinished(text: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(text).to_lowercase();
-    let begins = |word: &&str| word.starts_with(&text) && **word != text && !text.is_empty();
-    let is_number = |text: &str| text.parse::<f64>().is_ok();
-    text.contains('\0')
-        || ["true", "false", "nan", "inf", "-inf", "null"].iter().any(begins)
-        || !text.is_empty() && !is_number(&text) && is_number(&format!("{text}0"))
-        || text.starts_with('[') && !text.ends_with(']')
-}
-
-/// Whether a cell that starts with `#` is what a spreadsheet writes for a value that it cannot
-/// show, in any language. `#NV` and `####` could be comments, unless they stand among data.
-fn is_spreadsheet_error(cell: &[u8], is_among_data: bool) -> bool {
-    let word = String::from_utf8_lossy(&cell[1..]);
-    let is_plainly_one = word.eq_ignore_ascii_case("n/a") || word.ends_with(['!', '?']);
-    let is_code = word.starts_with(char::is_alphabetic) && !word.contains(char::is_lowercase);
-    let is_overflow = !word.is_empty() && word.chars().all(|sign| sign == '#');
-    !word.contains(char::is_whitespace)
-        && (is_plainly_one || is_among_data && (is_code || is_overflow))
-}
-
-impl Rows {
-    #[inline(always)]
-    fn push(&mut self, layout: &Layout, row: Row, batch: &mut Batch) -> Result<(), Box<Problem>> {
-        let (start, end) = row.span(self.header.time);
-        let time =
-            match self.header.unit.plain(row.bytes, start, end, self.cells.point.unwrap_or(b'.')) {
-                Some(time) => time,
-                None => match self.any_time(row)? {
-                    Some(time) => time,
-                    None => return Ok(()),
-                },
-            };
-        self.clock.advance(time)?;
-        match layout {
-            Layout::Sole(event) => self.push_event(*event, time, row, batch),
-            _ => self.push_chosen(layout, time, row, batch),
-        }
-    }
-
-    #[inline(never)]
-    fn push_chosen(
-        &mut self,
-        layout: &Layout,
-        time: i64,
-        row: Row,
-        batch: &mut Batch,
-    ) -> Result<(), Box<Problem>> {
-        let start = batch.bytes().len();
-        let named;
-        let events = match layout {
-            Layout::Sole(event) => std::slice::from_ref(event),
-            Layout::Wide(events) => events,
-            &Layout::Long { column, sole, ref owned } => {
-                named = self.named_event(row, column, sole)?;
-                refuse_strays(
-                    owned,
-                    named,
-                    &self.header,
-                    |&Owned { column, is_marker, .. }| {
-                        let text = row.text(column);
-                        !text.is_empty() && !is_unknown(text) && (!is_marker || is_mark(text))
-                    },
-                )?;
-                named.as_slice()
-            }
-        };
-        for &event in events {
-            let plan = &self.plans[event.0 as usize];
-            if matches!(layout, Layout::Wide(_)) && !is_in_wide_row(plan, row) {
-                continue;
-            }
-            if let Some(refusal) = &plan.refusal {
-                return Err(Box::new(refusal.clone()));
-            }
-            self.push_event(event, time, row, batch)?;
-        }
-        if batch.bytes().len() == start {
-            batch.push_clock(time);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn push_event(
-        &mut self,
-        event: EventId,
-        time: i64,
-        row: Row,
-        batch: &mut Batch,
-    ) -> Result<(), Box<Problem>> {
-        let plan = &mut self.plans[event.0 as usize];
-        plan.has_come = true;
-        self.cells.write(plan, row, &mut batch.push(&self.schema, event, time)).map_err(|bad| {
-            let (column, problem) = *bad;
-            let cause =
-                format!("in column {}, {}", quoted(&self.header.names[column]), problem.cause);
-            Box::new(Problem { cause, ..problem })
-        })
-    }
-
-    #[inline]
-    fn named_event(
-        &mut self,
-        row: Row,
-        column: usize,
-        sole: Option<EventId>,
-    ) -> Result<Option<EventId>, Box<Problem>> {
-        match row.text(column) {
-            [] if sole.is_some() => Ok(sole),
-            [] if (0..row.len()).all(|at| at == self.header.time || row.text(at).is_empty()) => {
-                Ok(None)
-            }
-            [] => Err(Box::new(Problem::new("the row has values but names no event"))),
-            name => Ok(self.names.find(name)),
-        }
-    }
-
-    /// `None` for a row that holds no data.
-    #[inline(never)]
-    fn any_time(&self, row: Row) -> Result<Option<i64>, Box<Problem>> {
-        let ((start, end), unit) = (row.trimmed_span(self.header.time), &self.header.unit);
-        if self.is_filler(row) {
-            return Ok(None);
-        }
-        let plain = unit.plain(row.bytes, start, end, b'.');
-        Ok(Some(plain.map_or_else(|| unit.parse(&row.bytes[start..end]), Ok)?))
-    }
-
-    /// An empty row, a comment, or the header again, as in files that were joined.
-    fn is_filler(&self, row: Row) -> bool {
-        let names = &self.header.names;
-        let is_name = |(column, name): (usize, &String)| {
-            let text = row.text(column);
-            text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == name.as_bytes()
-        };
-        // A first column of text may start with `#` and still be data.
-        let is_comment = || {
-            row.text(0).starts_with(b"#")
-                && (self.header.time == 0 || row.len() < names.len())
-                && !is_spreadsheet_error(row.text(0), names.len() == 1 || !row.is_blank_from(1))
-        };
-        row.is_blank_from(0)
-            || is_comment()
-            || row.len() == names.len() && names.iter().enumerate().all(is_name)
-    }
-
-    /// A long row may stop after its own event's columns.
-    fn cells_needed(&mut self, layout: &Layout, row: Row) -> usize {
-        let &Layout::Long { column, sole, .. } = layout else { return self.header.names.len() };
-        let event = self.named_event(row, column, sole).ok().flatten();
-        let last = event.and_then(|event| self.plans[event.0 as usize].columns.last().copied());
-        last.unwrap_or(0).max(column).max(self.header.time) + 1
-    }
-}
-
-#[inline]
-fn is_in_wide_row(plan: &EventPlan, row: Row) -> bool {
-    plan.columns.iter().any(|&column| !row.text(column).is_empty())
-        || plan.marker.is_some_and(|column| is_mark(row.text(column)))
 }
 
 impl Reader for CsvReader {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        if self.input.lines().is_empty() {
-            if !self.input.extend()? {
+        if self.input.lines().is_empty() || self.pieces.is_busy() {
+            if self.pieces.read(&mut self.input, &mut self.parser, batch, origins) {
+                return Ok(true);
+            }
+            if self.input.lines().is_empty() && !self.input.extend()? {
                 return Ok(false);
             }
-            self.mark_stops();
+            self.parser.mark(self.input.lines());
         }
         loop {
-            self.read_plain(batch, origins);
+            let lines = (self.input.lines(), self.input.line);
+            let (bytes, lines) = self.parser.read_plain(lines, BATCH_BYTES, batch, origins);
+            self.input.consume(bytes, lines);
             let is_done = self.input.lines().is_empty() || batch.bytes().len() >= BATCH_BYTES;
             if is_done || !self.read_any(batch, origins)? {
                 return Ok(true);
@@ -320,12 +84,12 @@ impl Reader for CsvReader {
     }
 
     fn unrecorded(&self, event: EventId) -> &Unrecorded {
-        &self.rows.plans[event.0 as usize].unrecorded
+        &self.parser.rows.plans[event.0 as usize].unrecorded
     }
 
     fn notes(&self, has_ended: bool) -> Vec<Note> {
-        let Rows { schema, plans, names, .. } = &self.rows;
-        if has_ended { names.notes(schema, |id| plans[id.0 as usize].has_come) } else { Vec::new() }
+        let Rows { schema, has_come, names, .. } = &self.parser.rows;
+        if has_ended { names.notes(schema, |id| has_come[id.0 as usize]) } else { Vec::new() }
     }
 
     fn progress(&self) -> Option<(u64, u64)> {

@@ -54,6 +54,15 @@ impl EventNames {
         self.known.get(name).copied().unwrap_or_else(|| self.meet(name))
     }
 
+    /// As if it had read the lines that `other` did.
+    pub fn meet_strangers_of(&mut self, other: &EventNames) {
+        for name in &other.strangers {
+            if !self.strangers.contains(name) {
+                self.find(name.as_bytes());
+            }
+        }
+    }
+
     #[cold]
     fn meet(&mut self, name: &[u8]) -> Option<EventId> {
         let text = String::from_utf8_lossy(name);

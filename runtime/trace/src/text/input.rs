@@ -11,6 +11,8 @@ use memchr::{memchr, memchr2, memrchr};
 use crate::error::{Problem, TraceError};
 
 const BUFFER_BYTES: usize = 128 << 10;
+/// What one core parses at a time, which stays in its cache.
+const PIECE_BYTES: usize = 256 << 10;
 const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// Counts the bytes taken from a file.
@@ -52,6 +54,8 @@ pub(crate) struct Input {
     ends_in_return: Option<bool>,
     has_ended: bool,
     is_unterminated: bool,
+    /// Met while reading ahead, and held back until the lines before it have been consumed.
+    failure: Option<Problem>,
     /// The number of the first line of [`Input::lines`].
     pub line: u64,
 }
@@ -71,6 +75,7 @@ impl Input {
             ends_in_return: None,
             has_ended: false,
             is_unterminated: false,
+            failure: None,
             line: 1,
         }
     }
@@ -119,6 +124,36 @@ impl Input {
 
     /// Adds at least one line, or returns `false` at the end.
     pub fn extend(&mut self) -> Result<bool, TraceError> {
+        self.read_lines().map_err(|problem| self.locate(problem))
+    }
+
+    /// Reads ahead in a file, and swaps `text` for a buffer that starts with the next lines. Gives
+    /// their length, unless there are lines to consume first, as the file's last always is.
+    pub fn take_lines(&mut self, text: &mut Vec<u8>) -> Option<usize> {
+        if self.meter.is_none() || !self.lines().is_empty() {
+            return None;
+        }
+        let read = self.read_lines().map_err(|problem| self.failure = Some(problem));
+        if read != Ok(true) || self.has_ended {
+            return None;
+        }
+        let (len, rest) = (self.lines_end, &self.buffer[self.lines_end..self.filled]);
+        text.resize(PIECE_BYTES.max(rest.len()), 0);
+        text[..rest.len()].copy_from_slice(rest);
+        (self.lines_end, self.filled) = (0, rest.len());
+        std::mem::swap(text, &mut self.buffer);
+        Some(len)
+    }
+
+    /// Puts back lines that were taken, before all others.
+    pub fn unread(&mut self, lines: &[u8]) {
+        self.buffer.splice(..self.start, lines.iter().copied());
+        self.lines_end = self.lines_end - self.start + lines.len();
+        (self.start, self.filled) = (0, self.filled - self.start + lines.len());
+    }
+
+    fn read_lines(&mut self) -> Result<bool, Problem> {
+        self.failure.take().map_or(Ok(()), Err)?;
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.filled, 0);
             (self.filled, self.lines_end) = (self.filled - self.start, self.lines_end - self.start);
@@ -126,7 +161,7 @@ impl Input {
         }
         while !self.has_ended {
             let from = self.filled;
-            self.read().map_err(|problem| self.locate(problem))?;
+            self.read()?;
             let from = self.normalise_line_ends(from);
             if let Some(last) = memrchr(b'\n', &self.buffer[from..self.filled]) {
                 self.lines_end = from + last + 1;

@@ -119,7 +119,7 @@ fn iso(text: &str) -> Option<i128> {
 }
 
 /// The latest stamp of a text trace.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Clock(i64);
 
 impl Clock {

@@ -46,12 +46,18 @@ pub struct Mcap<'a> {
     /// `None` writes no chunks.
     pub compression: Option<&'a str>,
     pub has_summary: bool,
+    pub has_checksums: bool,
     pub encoding: &'a str,
     pub definition: &'a str,
 }
 
-pub const MCAP: Mcap =
-    Mcap { compression: Some(""), has_summary: true, encoding: "cdr", definition: DEFINITION };
+pub const MCAP: Mcap = Mcap {
+    compression: Some(""),
+    has_summary: true,
+    has_checksums: true,
+    encoding: "cdr",
+    definition: DEFINITION,
+};
 
 pub fn record(opcode: u8, parts: &[&[u8]]) -> Vec<u8> {
     let body = parts.concat();
@@ -103,8 +109,10 @@ impl Mcap<'_> {
         let times = || group.iter().map(|message| message.1);
         let numbers = [times().min().unwrap(), times().max().unwrap(), records.len() as i64]
             .map(i64::to_le_bytes);
-        let (crc, len) =
-            (crc32fast::hash(&records).to_le_bytes(), (packed.len() as u64).to_le_bytes());
+        let (crc, len) = (
+            (crc32fast::hash(&records) * u32::from(self.has_checksums)).to_le_bytes(),
+            (packed.len() as u64).to_le_bytes(),
+        );
         let chunk = record(6, &[&numbers.concat(), &crc, &string(compression), &len, &packed]);
         let indices =
             group.iter().flat_map(|message| record(7, &[&message.0.to_le_bytes(), &[0; 4]]));

@@ -1,6 +1,7 @@
 //! Traces of every format, read through the public API.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod ahead;
 mod bags;
 mod csv;
 mod damage;

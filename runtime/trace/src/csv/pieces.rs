@@ -1,0 +1,131 @@
+//! Parsing a CSV file in pieces, on all cores.
+//!
+//! A piece is whole lines, and is parsed on the guess that it starts a row and that nothing is
+//! wrong with it. If that fails, it and those after it are put back and read one row after
+//! another, so every result and every error is the one that a single thread gives.
+
+use wai_schema::Batch;
+
+use super::rows::Parser;
+use crate::ahead::Ahead;
+use crate::text::{Clock, Input};
+use crate::trace::Origins;
+
+/// Short rows can make long records. A piece is put back if its records take more than this.
+const MAX_RECORD_BYTES: usize = 4 << 20;
+const MAX_PAUSE: u32 = 256;
+
+pub(super) struct Pieces {
+    ahead: Ahead<Box<Piece>>,
+    spare: Option<Box<Piece>>,
+    /// How many more buffers to leave to the single thread, and how many after the next failure.
+    pause: u32,
+    next_pause: u32,
+}
+
+struct Piece {
+    parser: Parser,
+    text: Vec<u8>,
+    len: usize,
+    batch: Batch,
+    /// With the lines counted from 0.
+    origins: Origins,
+    /// How many lines it has, if all were read.
+    lines: Option<u64>,
+}
+
+impl Pieces {
+    pub fn new() -> Pieces {
+        Pieces { ahead: Ahead::new(), spare: None, pause: 0, next_pause: 0 }
+    }
+
+    /// Whether it holds lines that come before those of the input.
+    pub fn is_busy(&self) -> bool {
+        !self.ahead.is_empty()
+    }
+
+    /// Gives the records of the next piece. If it does not, the input has all that is left.
+    pub fn read(
+        &mut self,
+        input: &mut Input,
+        parser: &mut Parser,
+        batch: &mut Batch,
+        origins: &mut Origins,
+    ) -> bool {
+        if self.pause > 0 {
+            self.pause -= 1;
+            return false;
+        }
+        self.top_up(input, parser);
+        let Some(mut piece) = self.ahead.pop() else { return false };
+        let Some(lines) = piece.lines.filter(|_| piece.follows(parser)) else {
+            self.put_back(&piece, input);
+            return false;
+        };
+        parser.follow(&piece.parser);
+        std::mem::swap(batch, &mut piece.batch);
+        origins.extend(piece.origins.iter().map(|&(start, line)| (start, input.line + line)));
+        input.consume(0, lines);
+        (self.spare, self.next_pause) = (Some(piece), self.next_pause / 2);
+        true
+    }
+
+    fn top_up(&mut self, input: &mut Input, parser: &Parser) {
+        while self.ahead.has_room(0) {
+            let mut piece = self.spare.take().unwrap_or_else(|| Piece::new(parser.sibling()));
+            let Some(len) = input.take_lines(&mut piece.text) else {
+                return self.spare = Some(piece);
+            };
+            piece.len = len;
+            piece.parser.rows.clock = Clock::START;
+            piece.parser.rows.cells.learn_from(&parser.rows.cells);
+            self.ahead.push(len + MAX_RECORD_BYTES / 4, move || {
+                piece.lines = piece.parse();
+                piece
+            });
+        }
+    }
+
+    fn put_back(&mut self, first: &Piece, input: &mut Input) {
+        let mut lines = first.text[..first.len].to_vec();
+        while let Some(piece) = self.ahead.pop() {
+            lines.extend_from_slice(&piece.text[..piece.len]);
+        }
+        input.unread(&lines);
+        self.pause = self.next_pause;
+        self.next_pause = MAX_PAUSE.min(2 * self.next_pause + 1);
+    }
+}
+
+impl Piece {
+    fn new(parser: Parser) -> Box<Piece> {
+        let (text, batch, origins) = Default::default();
+        Box::new(Piece { parser, text, len: 0, batch, origins, lines: None })
+    }
+
+    fn parse(&mut self) -> Option<u64> {
+        let Piece { parser, batch, origins, .. } = self;
+        let (mut rest, mut line) = (&self.text[..self.len], 0);
+        batch.clear();
+        origins.clear();
+        parser.mark(rest);
+        loop {
+            let (bytes, lines) = parser.read_plain((rest, line), MAX_RECORD_BYTES, batch, origins);
+            (rest, line) = (&rest[bytes..], line + lines);
+            if rest.is_empty() {
+                return Some(line);
+            }
+            let has_room = batch.bytes().len() < MAX_RECORD_BYTES;
+            let row = rest.split_off(..parser.splitter.split(rest).filter(|_| has_room)?)?;
+            line += parser.read_split((row, line), false, batch, origins).ok()?;
+        }
+    }
+
+    /// Whether it was read as `before` would have gone on to read it.
+    fn follows(&self, before: &Parser) -> bool {
+        let (own, before) = (&self.parser.rows, &before.rows);
+        let first = self.batch.bytes().first_chunk().map(|time| i64::from_le_bytes(*time));
+        own.cells.point == before.cells.point
+            && first.is_none_or(|time| { before.clock }.advance(time).is_ok())
+    }
+}
