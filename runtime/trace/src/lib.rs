@@ -6,6 +6,7 @@
 mod ahead;
 mod bag;
 mod cdr;
+mod contents;
 mod coverage;
 mod csv;
 mod error;
@@ -23,6 +24,7 @@ pub use bag::{LogChannel, LogReader, LogWriter};
 pub use cdr::{
     CdrDecoder, Malformed, Stamp, encode_cdr, frame_id_slot, message_definition, restamp_cdr,
 };
+pub use contents::{Arrivals, Contents, FieldType, Fields, Layout, Listed};
 pub use error::{Place, Problem, TraceError, shorten};
 pub use json::{Decoded, JsonDecoder};
 pub use names::{is_misspelling, nearest};

@@ -7,11 +7,12 @@ use std::path::Path;
 use wai_schema::Schema;
 
 use crate::bag::{self, Bag, PartFile};
-use crate::csv::CsvReader;
+use crate::contents::Listing;
+use crate::csv::{self, CsvReader};
 use crate::error::{Problem, TraceError};
-use crate::json::JsonReader;
+use crate::json::{self, JsonReader};
 use crate::text::{Input, Meter};
-use crate::trace::{Options, Reader};
+use crate::trace::{Note, Options, Reader};
 
 pub(crate) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
@@ -27,46 +28,78 @@ const FOREIGN: [(&[u8], &str, &str); 5] = [
 type Stream = Box<dyn Read>;
 type Opened = Result<Box<dyn Reader>, TraceError>;
 
-pub(crate) fn path(path: &Path, schema: &Schema, options: &Options) -> Opened {
-    let failed = |error: io::Error| Problem::from(error).in_file(path);
-    let metadata = path.metadata().map_err(failed)?;
-    if metadata.is_dir() {
-        let (files, note) = bag::list_folder(path)?;
-        return Ok(Box::new(Bag::open(files, note, schema, options)?));
-    }
-    let file = File::open(path).map_err(failed)?;
-    if !metadata.is_file() {
-        return stream(Box::new(file), path, None, schema, options);
-    }
-    let meter = Meter::new(metadata.len());
-    stream(meter.watch(file), path, Some(meter), schema, options)
+/// A recording whose format is known, and which has not been read yet.
+enum Format {
+    Bag(Vec<PartFile>, Option<Note>),
+    Json(Input),
+    Csv(Input),
 }
 
-/// Only a regular file has a `meter`.
-pub(crate) fn stream(
-    stream: Stream,
-    name: &Path,
-    meter: Option<Meter>,
-    schema: &Schema,
-    options: &Options,
-) -> Opened {
-    let failed = |problem: Problem| problem.in_file(name);
-    let content = Content::sniff(stream).map_err(|error| failed(error.into()))?;
-    if bag::is_storage(&content.head) {
-        let part = match meter {
-            Some(_) => PartFile::on_disk(name),
-            None => PartFile::piped(name, content.stream),
-        };
-        return Ok(Box::new(Bag::open(vec![part], None, schema, options)?));
+pub(crate) fn path(path: &Path, schema: &Schema, options: &Options) -> Opened {
+    Format::of_path(path)?.open(schema, options)
+}
+
+pub(crate) fn stream(stream: Stream, name: &Path, schema: &Schema, options: &Options) -> Opened {
+    Format::of_stream(stream, name, None)?.open(schema, options)
+}
+
+pub(crate) fn contents(path: &Path, _: &Options, listing: &mut Listing) -> Result<(), TraceError> {
+    match Format::of_path(path)? {
+        Format::Bag(files, note) => {
+            listing.notes.extend(note);
+            bag::list(files, listing)
+        }
+        Format::Json(input) => json::list(input, listing),
+        Format::Csv(input) => csv::list(input, listing),
     }
-    if let Some((_, what, hint)) = FOREIGN.iter().find(|known| content.head.starts_with(known.0)) {
-        return Err(failed(Problem::new(format!("this is {what}, not a trace")).hint(*hint)));
+}
+
+impl Format {
+    fn open(self, schema: &Schema, options: &Options) -> Opened {
+        Ok(match self {
+            Format::Bag(files, note) => Box::new(Bag::open(files, note, schema, options)?),
+            Format::Json(input) => Box::new(JsonReader::new(input, schema)),
+            Format::Csv(input) => Box::new(CsvReader::open(input, schema)?),
+        })
     }
-    let mut input = Input::new(content.stream, name, meter);
-    match input.skip_blank_lines()? {
-        None => Err(failed(Problem::new("the trace is empty"))),
-        Some(b'{') => Ok(Box::new(JsonReader::new(input, schema))),
-        Some(_) => Ok(Box::new(CsvReader::open(input, schema)?)),
+
+    fn of_path(path: &Path) -> Result<Format, TraceError> {
+        let failed = |error: io::Error| Problem::from(error).in_file(path);
+        let metadata = path.metadata().map_err(failed)?;
+        if metadata.is_dir() {
+            let (files, note) = bag::list_folder(path)?;
+            return Ok(Format::Bag(files, note));
+        }
+        let file = File::open(path).map_err(failed)?;
+        if !metadata.is_file() {
+            return Format::of_stream(Box::new(file), path, None);
+        }
+        let meter = Meter::new(metadata.len());
+        Format::of_stream(meter.watch(file), path, Some(meter))
+    }
+
+    /// Only a regular file has a `meter`.
+    fn of_stream(stream: Stream, name: &Path, meter: Option<Meter>) -> Result<Format, TraceError> {
+        let failed = |problem: Problem| problem.in_file(name);
+        let content = Content::sniff(stream).map_err(|error| failed(error.into()))?;
+        if bag::is_storage(&content.head) {
+            let part = match meter {
+                Some(_) => PartFile::on_disk(name),
+                None => PartFile::piped(name, content.stream),
+            };
+            return Ok(Format::Bag(vec![part], None));
+        }
+        if let Some((_, what, hint)) =
+            FOREIGN.iter().find(|known| content.head.starts_with(known.0))
+        {
+            return Err(failed(Problem::new(format!("this is {what}, not a trace")).hint(*hint)));
+        }
+        let mut input = Input::new(content.stream, name, meter);
+        match input.skip_blank_lines()? {
+            None => Err(failed(Problem::new("the trace is empty"))),
+            Some(b'{') => Ok(Format::Json(input)),
+            Some(_) => Ok(Format::Csv(input)),
+        }
     }
 }
 

@@ -71,7 +71,7 @@ impl Trace {
         schema: &Schema,
         options: &Options,
     ) -> Result<Trace, TraceError> {
-        open::stream(Box::new(stream), name.as_ref(), None, schema, options).map(Trace::new)
+        open::stream(Box::new(stream), name.as_ref(), schema, options).map(Trace::new)
     }
 
     /// Reads a table without copying its columns. Errors call it `name`.

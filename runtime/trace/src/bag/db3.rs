@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use self_cell::{MutBorrow, self_cell};
 use tempfile::TempDir;
 
-use super::part::{Catalogue, Head, Storage, Topic, no_room};
+use super::part::{Catalogue, Head, Storage, Topic, no_room, read_stamps};
 use super::salvage::Pages;
 use crate::error::Problem;
 
@@ -174,6 +174,19 @@ impl Storage for Db3 {
 
     fn flaw(&self) -> Option<Problem> {
         self.flaw.clone()
+    }
+
+    fn stamps(&mut self, visit: &mut dyn FnMut(usize, i64)) -> Result<(), Problem> {
+        if self.flaw.is_some() {
+            return read_stamps(self, visit);
+        }
+        let sql = "SELECT topic_id, timestamp FROM messages ORDER BY timestamp";
+        let mut statement = self.query.borrow_owner().prepare(sql)?;
+        for row in statement.query_map([], |row| row.try_into())? {
+            let (topic, time): (i64, i64) = row?;
+            self.indices.get(&topic).into_iter().for_each(|&index| visit(index, time));
+        }
+        Ok(())
     }
 }
 

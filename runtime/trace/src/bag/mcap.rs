@@ -12,7 +12,8 @@ use super::mcap_block::{Records, channel_bit};
 use super::mcap_index::Index;
 use super::mcap_queue::BlockQueue;
 use super::mcap_records::{Fields, MessageHeader, damaged, op};
-use super::part::{Head, Storage, Topic};
+use super::mcap_stamps;
+use super::part::{Head, Storage, Topic, read_stamps};
 use crate::error::Problem;
 
 const MAX_HELD_BYTES: usize = 2 << 30;
@@ -221,5 +222,17 @@ impl Storage for Mcap {
 
     fn flaw(&self) -> Option<Problem> {
         self.flaw.clone()
+    }
+
+    fn stamps(&mut self, visit: &mut dyn FnMut(usize, i64)) -> Result<(), Problem> {
+        let is_done = self.flaw.is_none()
+            && mcap_stamps::visit(self.pending.rest(), |channel, time| {
+                let Channel::Wanted(topic) = *self.channels.get(usize::from(channel))? else {
+                    return None;
+                };
+                visit(topic.into(), time);
+                Some(())
+            })?;
+        if is_done { Ok(()) } else { read_stamps(self, visit) }
     }
 }

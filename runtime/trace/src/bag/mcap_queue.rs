@@ -29,6 +29,11 @@ impl BlockQueue {
         BlockQueue { file, blocks, sought, wanted, ahead, planned: 0, spare: None }
     }
 
+    /// The file, and the blocks that have yet to be given.
+    pub fn rest(&self) -> (&File, &VecDeque<Block>) {
+        (&self.file, &self.blocks)
+    }
+
     pub fn len(&self) -> usize {
         self.blocks.len()
     }

@@ -65,6 +65,22 @@ pub(crate) trait Storage {
     fn fraction_done(&self) -> f64;
     /// What keeps the file from being whole, though its messages so far can be read.
     fn flaw(&self) -> Option<Problem>;
+
+    /// Instead of `advance`: gives each message's topic and time, from an index if there is one.
+    fn stamps(&mut self, visit: &mut dyn FnMut(usize, i64)) -> Result<(), Problem> {
+        read_stamps(self, visit)
+    }
+}
+
+/// [`Storage::stamps`] with no index.
+pub(crate) fn read_stamps(
+    storage: &mut (impl Storage + ?Sized),
+    visit: &mut dyn FnMut(usize, i64),
+) -> Result<(), Problem> {
+    while let Some(Head { time, topic }) = storage.advance()? {
+        topic.into_iter().for_each(|topic| visit(topic, time));
+    }
+    Ok(())
 }
 
 pub(crate) fn is_storage(head: &[u8]) -> bool {

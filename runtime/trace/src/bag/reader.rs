@@ -195,7 +195,10 @@ impl Bag {
 
 /// Undoes rosbag2's compression by message. Neither CDR nor JSON can start as zstd does.
 #[inline]
-fn inflate<'a>(message: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], &'static str> {
+pub(super) fn inflate<'a>(
+    message: &'a [u8],
+    buffer: &'a mut Vec<u8>,
+) -> Result<&'a [u8], &'static str> {
     if !message.starts_with(ZSTD_MAGIC) {
         return Ok(message);
     }

@@ -6,7 +6,8 @@ use crate::names::fold;
 
 /// A name such as `odom.pose.x`, `ranges[3]`, `/cmd_vel/linear/x` or `speed [m/s]`.
 pub(crate) struct Column<'a> {
-    segments: Vec<(&'a str, String)>,
+    /// Each part of the name, as it is written and folded.
+    pub segments: Vec<(&'a str, String)>,
     pub unit: Option<&'a str>,
 }
 

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod contents;
 mod header;
 mod owned;
 mod pieces;
@@ -10,6 +11,7 @@ mod reader;
 mod rows;
 mod split;
 
+pub(crate) use contents::list;
 pub(crate) use header::Header;
 pub(crate) use owned::{Owned, refuse_strays};
 pub(crate) use plan::{EventPlan, Layout, Source, plan};

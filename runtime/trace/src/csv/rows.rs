@@ -112,7 +112,7 @@ impl Parser {
 
     fn push_split(&mut self, is_unterminated: bool, batch: &mut Batch) -> Result<(), Problem> {
         let (row, names) = (self.splitter.row(), &self.rows.header.names);
-        if self.rows.is_filler(row) {
+        if self.rows.header.is_filler(row) {
             return Ok(());
         }
         let (found, width) = (row.len(), names.len());
@@ -142,7 +142,7 @@ impl Parser {
 }
 
 /// Whether a cell looks like the first part of a value.
-fn is_unfinished(text: &[u8]) -> bool {
+pub(super) fn is_unfinished(text: &[u8]) -> bool {
     let text = String::from_utf8_lossy(text).to_lowercase();
     let begins = |word: &&str| word.starts_with(&text) && **word != text && !text.is_empty();
     let is_number = |text: &str| text.parse::<f64>().is_ok();
@@ -264,29 +264,11 @@ impl Rows {
     #[inline(never)]
     fn any_time(&self, row: Row) -> Result<Option<i64>, Box<Problem>> {
         let ((start, end), unit) = (row.trimmed_span(self.header.time), &self.header.unit);
-        if self.is_filler(row) {
+        if self.header.is_filler(row) {
             return Ok(None);
         }
         let plain = unit.plain(row.bytes, start, end, b'.');
         Ok(Some(plain.map_or_else(|| unit.parse(&row.bytes[start..end]), Ok)?))
-    }
-
-    /// An empty row, a comment, or the header again, as in files that were joined.
-    fn is_filler(&self, row: Row) -> bool {
-        let names = &self.header.names;
-        let is_name = |(column, name): (usize, &String)| {
-            let text = row.text(column);
-            text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == name.as_bytes()
-        };
-        // A first column of text may start with `#` and still be data.
-        let is_comment = || {
-            row.text(0).starts_with(b"#")
-                && (self.header.time == 0 || row.len() < names.len())
-                && !is_spreadsheet_error(row.text(0), names.len() == 1 || !row.is_blank_from(1))
-        };
-        row.is_blank_from(0)
-            || is_comment()
-            || row.len() == names.len() && names.iter().enumerate().all(is_name)
     }
 
     /// A long row may stop after its own event's columns.
@@ -302,4 +284,24 @@ impl Rows {
 fn is_in_wide_row(plan: &EventPlan, row: Row) -> bool {
     plan.columns.iter().any(|&column| !row.text(column).is_empty())
         || plan.marker.is_some_and(|column| is_mark(row.text(column)))
+}
+
+impl Header {
+    /// An empty row, a comment, or the header again, as in files that were joined.
+    pub(super) fn is_filler(&self, row: Row) -> bool {
+        let names = &self.names;
+        let is_name = |(column, name): (usize, &String)| {
+            let text = row.text(column);
+            text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == name.as_bytes()
+        };
+        // A first column of text may start with `#` and still be data.
+        let is_comment = || {
+            row.text(0).starts_with(b"#")
+                && (self.time == 0 || row.len() < names.len())
+                && !is_spreadsheet_error(row.text(0), names.len() == 1 || !row.is_blank_from(1))
+        };
+        row.is_blank_from(0)
+            || is_comment()
+            || row.len() == names.len() && names.iter().enumerate().all(is_name)
+    }
 }

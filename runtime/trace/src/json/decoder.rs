@@ -79,9 +79,15 @@ impl JsonDecoder {
         self.templates.decode(&self.schema, &self.events, lines, start, batch)
     }
 
-    /// Whether the text is sound as JSON, whatever it holds.
-    pub(crate) fn is_json(&mut self, line: &[u8]) -> bool {
-        self.tape.parse(line).is_ok()
+    /// What is wrong with a line: `problem`, unless it is the last and is not even JSON.
+    pub(crate) fn blame_cut(&mut self, line: &[u8], is_last: bool, problem: Problem) -> Problem {
+        let is_cut = is_last && self.tape.parse(line).is_err();
+        if is_cut { Problem::cut_short("its last line stops midway") } else { problem }
+    }
+
+    /// The line that was last decoded, with the tokens of its time and of its event's name.
+    pub(crate) fn envelope(&self, line: &[u8]) -> Result<(&Tape, [Option<usize>; 2]), Problem> {
+        Ok((&self.tape, [self.find_time(line)?.map(|it| it.0), self.find("event", line)?]))
     }
 
     fn push(

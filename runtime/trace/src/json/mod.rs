@@ -1,5 +1,6 @@
 //! JSON Lines: decoding records, and writing them.
 
+mod contents;
 mod decoder;
 mod fields;
 mod reader;
@@ -8,9 +9,10 @@ mod template;
 mod value;
 mod write;
 
+pub(crate) use contents::list;
 pub use decoder::{Decoded, JsonDecoder};
 pub(crate) use fields::{EventFields, set_from_json};
 pub(crate) use reader::JsonReader;
-pub(crate) use tape::Tape;
+pub(crate) use tape::{Form, Tape};
 pub use value::parse_value;
 pub use write::{write_f32, write_f64, write_record, write_slot, write_text, write_value};

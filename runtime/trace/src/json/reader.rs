@@ -51,8 +51,7 @@ impl JsonReader {
         let line = &lines[..memchr::memchr(b'\n', lines).map_or(lines.len(), |at| at + 1)];
         if !line.trim_ascii_start().is_empty() {
             let decoded = self.decoder.decode(line, None, batch).map_err(|problem| {
-                let is_cut = self.input.ends_abruptly_at(line.len()) && !self.decoder.is_json(line);
-                if is_cut { Problem::cut_short("its last line stops midway") } else { problem }
+                self.decoder.blame_cut(line, self.input.ends_abruptly_at(line.len()), problem)
             })?;
             self.clock.advance(decoded.time).map_err(|problem| {
                 batch.truncate(start);

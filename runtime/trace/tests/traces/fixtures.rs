@@ -114,8 +114,10 @@ impl Mcap<'_> {
             (packed.len() as u64).to_le_bytes(),
         );
         let chunk = record(6, &[&numbers.concat(), &crc, &string(compression), &len, &packed]);
-        let indices =
-            group.iter().flat_map(|message| record(7, &[&message.0.to_le_bytes(), &[0; 4]]));
+        // No reader here uses the offset that follows each time.
+        let indices = group.iter().flat_map(|(channel, time, _)| {
+            record(7, &[&channel.to_le_bytes(), &[16, 0, 0, 0], &time.to_le_bytes(), &[0; 8]])
+        });
         chunk.into_iter().chain(indices).collect()
     }
 }
