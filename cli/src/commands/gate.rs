@@ -73,7 +73,11 @@ pub fn execute(arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> 
     out.flush();
     let settings = Settings {
         overrides: arguments.rules.overrides().to_vec(),
-        topics: Options { remaps: arguments.remap, namespace: arguments.namespace },
+        topics: Options {
+            remaps: arguments.remap,
+            namespace: arguments.namespace,
+            ..Options::default()
+        },
         policy: Policy { fail_on: arguments.fail_on, warmup: arguments.warmup },
         style: style(out),
         is_dry_run: arguments.dry_run,

@@ -1,9 +1,9 @@
 //! A message together with every message that it holds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::parse::{full_name, numbered_lines, parse_lines};
-use crate::{Base, Error, MAX_DEPTH, MAX_FIELDS, Message};
+use crate::{Base, Error, MAX_DEPTH, MAX_FIELDS, Message, Syntax};
 
 /// A closed set of messages: none is missing, none holds itself, and all are within the limits.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,16 +16,31 @@ impl Definitions {
     /// Parses a `ros2msg` schema: the definition of `name`, then for each message that it needs a
     /// line of `=`, a line `MSG: pkg/Name` and the definition.
     pub fn parse(name: &str, text: &str) -> Result<Definitions, Error> {
-        let is_text = |&(_, line): &(u32, &str)| !line.trim_start().starts_with("===");
-        let mut lines = numbered_lines(text)?;
-        let root = parse_lines(name, lines.by_ref().take_while(is_text))?;
-        let mut others = Vec::new();
-        while let Some((line, title)) = lines.find(|(_, line)| !line.trim().is_empty()) {
-            let untitled = || Error { line, cause: "`MSG: pkg/Name` must follow `===`".into() };
-            let name = title.trim().strip_prefix("MSG:").ok_or_else(untitled)?;
-            others.push(parse_lines(name, lines.by_ref().take_while(is_text))?);
-        }
+        let (root, others) = sections(name, text, Syntax::Ros2)?;
         Definitions::new(root, others)
+    }
+
+    /// Asks `find` for the message `name`, and once for each message within it.
+    pub fn gather(
+        name: &str,
+        mut find: impl FnMut(&str) -> Result<Option<Message>, Error>,
+    ) -> Result<Definitions, Error> {
+        let undefined = || Error { line: 1, cause: format!("`{name}` is not defined") };
+        let mut messages = vec![find(name)?.ok_or_else(undefined)?];
+        let (mut seen, mut done) = (HashSet::from([name.to_owned()]), 0);
+        while let Some(message) = messages.get(done) {
+            let mut found = Vec::new();
+            for field in &message.fields {
+                if let Base::Message(inner) = &field.base
+                    && seen.insert(inner.clone())
+                {
+                    found.extend(find(inner)?);
+                }
+            }
+            messages.extend(found);
+            done += 1;
+        }
+        Definitions::new(messages.swap_remove(0), messages)
     }
 
     /// Checks that `others` hold all that `root` needs.
@@ -38,6 +53,12 @@ impl Definitions {
 
     pub fn root(&self) -> &Message {
         &self.root
+    }
+
+    /// Roughly the memory that they take.
+    pub fn bytes(&self) -> usize {
+        let fields = self.others.values().chain([&self.root]).flat_map(|message| &message.fields);
+        fields.map(|field| size_of_val(field) + field.name.len()).sum()
     }
 
     pub fn get(&self, name: &str) -> Option<&Message> {
@@ -73,6 +94,24 @@ impl Definitions {
         enclosing.pop();
         Ok(())
     }
+}
+
+/// The first message of a bundle, and the others.
+pub(crate) fn sections(
+    name: &str,
+    text: &str,
+    syntax: Syntax,
+) -> Result<(Message, Vec<Message>), Error> {
+    let is_text = |&(_, line): &(u32, &str)| !line.trim_start().starts_with("===");
+    let mut lines = numbered_lines(text)?;
+    let root = parse_lines(name, lines.by_ref().take_while(is_text), syntax)?;
+    let mut others = Vec::new();
+    while let Some((line, title)) = lines.find(|(_, line)| !line.trim().is_empty()) {
+        let untitled = || Error { line, cause: "`MSG: pkg/Name` must follow `===`".into() };
+        let name = title.trim().strip_prefix("MSG:").ok_or_else(untitled)?;
+        others.push(parse_lines(name, lines.by_ref().take_while(is_text), syntax)?);
+    }
+    Ok((root, others))
 }
 
 #[cfg(test)]

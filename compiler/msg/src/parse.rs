@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::literal::{self, find_unquoted};
-use crate::{Base, Constant, Error, Field, Length, MAX_LENGTH, MAX_TEXT_BYTES, Message};
+use crate::{Base, Constant, Error, Field, Length, MAX_LENGTH, MAX_TEXT_BYTES, Message, Syntax};
 
 /// Spells `pkg/Name`, `pkg/msg/Name` and `pkg::msg::Name` as `pkg/msg/Name`.
 pub fn full_name(name: &str) -> String {
@@ -16,7 +16,7 @@ pub fn full_name(name: &str) -> String {
 
 /// Parses the message `name`. Types that name no package are taken to be in its own.
 pub fn parse(name: &str, text: &str) -> Result<Message, Error> {
-    parse_lines(name, numbered_lines(text)?)
+    parse_lines(name, numbered_lines(text)?, Syntax::Ros2)
 }
 
 pub(crate) fn numbered_lines(text: &str) -> Result<impl Iterator<Item = (u32, &str)>, Error> {
@@ -30,11 +30,17 @@ pub(crate) fn numbered_lines(text: &str) -> Result<impl Iterator<Item = (u32, &s
 pub(crate) fn parse_lines<'a>(
     name: &str,
     lines: impl Iterator<Item = (u32, &'a str)>,
+    syntax: Syntax,
 ) -> Result<Message, Error> {
-    let mut message = Message { name: full_name(name), fields: vec![], constants: vec![] };
+    let mut message = Message::new(&full_name(name), Vec::new());
     let mut names = HashSet::new();
     for (line, text) in lines {
-        parse_line(&mut message, &mut names, line, text).map_err(|cause| Error { line, cause })?;
+        // ROS 1 is lax about constants, and they take no room in a message.
+        if syntax == Syntax::Ros1 && text.split('#').next().is_some_and(|code| code.contains('=')) {
+            continue;
+        }
+        parse_line(&mut message, &mut names, (line, text), syntax)
+            .map_err(|cause| Error { line, cause })?;
     }
     Ok(message)
 }
@@ -42,8 +48,8 @@ pub(crate) fn parse_lines<'a>(
 fn parse_line<'a>(
     message: &mut Message,
     names: &mut HashSet<&'a str>,
-    line: u32,
-    text: &'a str,
+    (line, text): (u32, &'a str),
+    syntax: Syntax,
 ) -> Result<(), String> {
     let (code, comment) = text.split_at(find_unquoted(text, '#').unwrap_or(text.len()));
     let code = code.trim();
@@ -53,7 +59,7 @@ fn parse_line<'a>(
     let (type_text, rest) = code
         .split_once(char::is_whitespace)
         .ok_or_else(|| format!("`{code}` needs a type and a name, as in `float64 speed`"))?;
-    let (base, array) = parse_type(type_text, &message.name)?;
+    let (base, array) = parse_type(type_text, &message.name, syntax)?;
     let rest = rest.trim_start();
     let name_end = rest.find(|c: char| c == '=' || c.is_whitespace()).unwrap_or(rest.len());
     let (name, value) = (&rest[..name_end], rest[name_end..].trim_start());
@@ -82,35 +88,29 @@ fn parse_line<'a>(
     Ok(())
 }
 
-fn parse_type(text: &str, owner: &str) -> Result<(Base, Option<Length>), String> {
+fn parse_type(text: &str, owner: &str, syntax: Syntax) -> Result<(Base, Option<Length>), String> {
     let Some((element, length)) = text.strip_suffix(']').and_then(|text| text.split_once('['))
     else {
-        return Ok((parse_base(text, owner)?, None));
+        return Ok((parse_base(text, owner, syntax)?, None));
     };
     let length = match length.strip_prefix("<=") {
         Some(bound) => Length::Bounded(parse_length(bound)?),
         None if length.is_empty() => Length::Unbounded,
+        None if length == "0" && syntax == Syntax::Ros1 => Length::Fixed(0),
         None => Length::Fixed(parse_length(length)?),
     };
-    Ok((parse_base(element, owner)?, Some(length)))
+    Ok((parse_base(element, owner, syntax)?, Some(length)))
 }
 
-fn parse_base(text: &str, owner: &str) -> Result<Base, String> {
-    let int = |bits, signed| Base::Int { bits, signed };
+fn parse_base(text: &str, owner: &str, syntax: Syntax) -> Result<Base, String> {
     let (name, bound) = match text.split_once("<=") {
         Some((name @ ("string" | "wstring"), bound)) => (name, Some(parse_length(bound)?)),
         _ => (text, None),
     };
     Ok(match name {
         "bool" => Base::Bool,
-        "byte" | "char" | "uint8" => int(8, false),
-        "uint16" => int(16, false),
-        "uint32" => int(32, false),
-        "uint64" => int(64, false),
-        "int8" => int(8, true),
-        "int16" => int(16, true),
-        "int32" => int(32, true),
-        "int64" => int(64, true),
+        "byte" => Base::Int { bits: 8, signed: syntax == Syntax::Ros1 },
+        "char" => Base::Int { bits: 8, signed: false },
         "float32" => Base::F32,
         "float64" => Base::F64,
         "string" => Base::String { bound },
@@ -118,13 +118,17 @@ fn parse_base(text: &str, owner: &str) -> Result<Base, String> {
         "Header" => Base::Message("std_msgs/msg/Header".into()),
         "time" => Base::Message("builtin_interfaces/msg/Time".into()),
         "duration" => Base::Message("builtin_interfaces/msg/Duration".into()),
-        _ => Base::Message(message_name(name, owner)?),
+        _ => match Base::sized_int(name) {
+            Some(int) => int,
+            None => Base::Message(message_name(name, owner, syntax)?),
+        },
     })
 }
 
-fn message_name(name: &str, owner: &str) -> Result<String, String> {
+fn message_name(name: &str, owner: &str, syntax: Syntax) -> Result<String, String> {
     let parts: Vec<&str> = name.split('/').collect();
-    let is_capitalised = parts.last().is_some_and(|last| last.starts_with(char::is_uppercase));
+    let is_capitalised = syntax == Syntax::Ros1
+        || parts.last().is_some_and(|last| last.starts_with(char::is_uppercase));
     if parts.len() > 3 || !is_capitalised || !parts.iter().all(|part| is_identifier(part)) {
         return Err(format!("`{name}` is not a type, such as `float64` or `std_msgs/Header`"));
     }

@@ -69,8 +69,10 @@ impl AuditLog {
             }
         }
         let namespace = start["namespace"].as_str().map(str::to_owned);
-        let (topics, overrides) =
-            (Options { remaps: pairs(&start["remap"]), namespace }, pairs(&start["set"]));
+        let (topics, overrides) = (
+            Options { remaps: pairs(&start["remap"]), namespace, ..Options::default() },
+            pairs(&start["set"]),
+        );
         Some(AuditLog { topics, is_plain, path: path.to_owned(), start, overrides, versions })
     }
 
@@ -84,6 +86,8 @@ impl AuditLog {
         Options {
             remaps: [remaps, &logged.remaps].concat(),
             namespace: namespace.map(str::to_owned).or(logged.namespace),
+            keeps_zero_stamps: log.is_some(),
+            ..logged
         }
     }
 

@@ -70,7 +70,7 @@ fn join(topics: &mut Options, own: &NodeSettings) -> Result<Node, Error> {
     let namespace = topics.namespace.as_deref().unwrap_or_default().trim_matches('/');
     let node = Node::new(&own.name, namespace, &arguments)?;
     let namespace = Some(node.namespace().to_owned()).filter(|it| !it.is_empty());
-    *topics = Options { remaps: node.remaps.clone(), namespace };
+    *topics = Options { remaps: node.remaps.clone(), namespace, ..Options::default() };
     Ok(node)
 }
 

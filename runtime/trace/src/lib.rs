@@ -1,6 +1,6 @@
 //! Streams recordings into batches of records.
 //!
-//! [`Trace`] reads JSON Lines, CSV, MCAP, rosbag2 and a [`table`] in memory.
+//! [`Trace`] reads JSON, CSV, MCAP, rosbag2, ROS 1 bags, ULog and a [`table`] in memory.
 //! [`JsonDecoder`] and [`CdrDecoder`] decode one message at a time, and [`json`] writes records as JSON.
 
 mod ahead;
@@ -13,6 +13,7 @@ mod error;
 pub mod json;
 mod names;
 mod open;
+mod protobuf;
 mod search;
 pub mod table;
 mod text;

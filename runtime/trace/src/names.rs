@@ -1,6 +1,7 @@
 //! Comparing the names in a trace with the declared ones.
 
 use strsim::osa_distance;
+use wai_schema::Slot;
 
 /// Longer names are not compared, since the time that it takes grows with their square.
 pub(crate) const MAX_NAME_BYTES: usize = 256;
@@ -10,6 +11,26 @@ pub(crate) const MAX_STRANGERS: usize = 1024;
 /// A name without the differences that spreadsheets and typists add.
 pub(crate) fn fold(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+/// What ROS 1, ROS 2 and protobuf call the parts of a time.
+const TIME_PARTS: [[&str; 4]; 2] =
+    [["sec", "secs", "seconds", "sec"], ["nanosec", "nsecs", "nanos", "nsec"]];
+
+/// The slot for a message's field: the one of its name, or else one that none of its `siblings`
+/// takes and that is named as another version of the message would, such as `k` for ROS 1's `K`.
+pub(crate) fn find_field<'a>(
+    slots: &[Slot],
+    name: &str,
+    siblings: impl Iterator<Item = &'a str>,
+) -> Option<usize> {
+    let is_alike = |a: &str, b: &str| {
+        a.eq_ignore_ascii_case(b) || TIME_PARTS.iter().any(|it| it.contains(&a) && it.contains(&b))
+    };
+    slots.iter().position(|slot| slot.name == name).or_else(|| {
+        let index = slots.iter().position(|slot| is_alike(&slot.name, name))?;
+        (siblings.filter(|it| is_alike(it, name)).count() == 1).then_some(index)
+    })
 }
 
 /// The candidate most like `name`, if any is like it at all.

@@ -18,7 +18,7 @@ pub(crate) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 /// Formats that are likely to be tried, and what to do about each.
 const FOREIGN: [(&[u8], &str, &str); 5] = [
-    (b"#ROSBAG", "a ROS 1 bag", "convert it to rosbag2, for example with `rosbags-convert`"),
+    (b"#ROSRECO", "a ROS 1 bag of format 1.2", "convert it with `rosbag fix`"),
     (b"\x1f\x8b", "gzip data", "pipe it through `gzip -dc` and give `-` as the trace"),
     (b"PK\x03\x04", "a zip archive or a workbook", "unpack it, or save the sheet as CSV"),
     (b"PAR1", "a Parquet file", "export it as CSV"),
@@ -81,11 +81,12 @@ impl Format {
     /// Only a regular file has a `meter`.
     fn of_stream(stream: Stream, name: &Path, meter: Option<Meter>) -> Result<Format, TraceError> {
         let failed = |problem: Problem| problem.in_file(name);
-        let content = Content::sniff(stream).map_err(|error| failed(error.into()))?;
+        let taken = Meter::new(0);
+        let content = Content::sniff(taken.watch(stream)).map_err(|error| failed(error.into()))?;
         if bag::is_storage(&content.head) {
             let part = match meter {
                 Some(_) => PartFile::on_disk(name),
-                None => PartFile::piped(name, content.stream),
+                None => PartFile::piped(name, content, taken),
             };
             return Ok(Format::Bag(vec![part], None));
         }

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::bag::{is_part_name, listed_files, split_number, unpacked};
+use crate::bag::{Numbered, is_part_name, listed_files, unpacked};
 use crate::trace::Note;
 
-const TEXT_ENDINGS: [&str; 4] = [".csv", ".tsv", ".jsonl", ".ndjson"];
+/// Of the files that are each a recording.
+const ENDINGS: [&str; 6] = [".ulg", ".ulog", ".csv", ".tsv", ".jsonl", ".ndjson"];
 /// What wai reads and writes beside recordings, which is not worth a note.
 const OWN_ENDINGS: [&str; 3] = [".wai", ".html", ".xml"];
 
@@ -22,7 +23,7 @@ pub struct Found {
 /// Whether a file in a folder would be taken for a recording, or for a part of one.
 pub fn is_recording_name(name: &str) -> bool {
     let lower = name.to_lowercase();
-    is_part_name(&lower) || TEXT_ENDINGS.iter().any(|ending| unpacked(&lower).ends_with(ending))
+    is_part_name(&lower) || ENDINGS.iter().any(|ending| unpacked(&lower).ends_with(ending))
 }
 
 /// Searches a folder and all below it, unless it is a rosbag2. Any other path stands for itself, as
@@ -101,19 +102,24 @@ impl Search {
 /// after the folder and numbers them from 0, but the folder may have been renamed since.
 fn is_split(parts: &[String], folder: &str) -> bool {
     let [first, _, ..] = parts else { return false };
-    let (series, number) = split_number(first);
-    let is_numbered = |name: &String| split_number(name).1 > 0 || name.contains("_0.");
+    let Numbered { series, counter, is_dated } = Numbered::new(first);
     parts.iter().all(|name| unpacked(name) == unpacked(first))
-        || parts.iter().all(|name| split_number(name).0 == series && is_numbered(name))
-            && (number == 0 || series == folder)
+        || parts.iter().all(|name| Numbered::new(name).counter.is_some())
+            && Numbered::is_one_series(parts)
+            && (counter == Some(0) || series == folder || is_dated)
 }
 
 /// `robot_0.mcap` and `robot_1.mcap` may as well be two robots.
 fn doubt(folder: &Path, parts: &[String], folder_name: &str) -> Option<Note> {
-    let ((series, first), (_, last)) = (split_number(parts.first()?), split_number(parts.last()?));
-    (series != folder_name && first != last).then(|| Note {
-        message: format!("the numbered files in {} are read as one recording", folder.display()),
-        hint: Some("if each is a recording, name the files and not the folder".to_owned()),
+    let (first, last) = (Numbered::new(parts.first()?), Numbered::new(parts.last()?));
+    (first.series != folder_name && first.counter != last.counter && !first.is_dated).then(|| {
+        Note {
+            message: format!(
+                "the numbered files in {} are read as one recording",
+                folder.display()
+            ),
+            hint: Some("if each is a recording, name the files and not the folder".to_owned()),
+        }
     })
 }
 
@@ -122,7 +128,7 @@ fn name(path: &Path) -> String {
 }
 
 /// `run_2` comes before `run_10`.
-fn order(name: &str) -> (String, u64, String) {
-    let (series, number) = split_number(name);
-    (series.to_owned(), number, name.to_owned())
+fn order(name: &str) -> (String, Option<u64>, String) {
+    let Numbered { series, counter, .. } = Numbered::new(name);
+    (series.to_owned(), counter, name.to_owned())
 }

@@ -19,6 +19,8 @@ pub struct Options {
     pub remaps: Vec<(String, String)>,
     /// What relative topics lie under, such as `/robot1`.
     pub namespace: Option<String>,
+    /// Whether a bag's stamps of 0 are true, and not from before its clock was set.
+    pub keeps_zero_stamps: bool,
 }
 
 /// Something that the user should hear, though the trace can be read.
@@ -36,6 +38,9 @@ pub(crate) trait Reader {
     fn notes(&self, has_ended: bool) -> Vec<Note>;
     fn progress(&self) -> Option<(u64, u64)>;
     fn place(&self, number: u64) -> Place;
+
+    /// Another file of the recording has this event, so its absence here needs no note.
+    fn excuse(&mut self, _event: EventId) {}
 }
 
 /// The byte offset at which each line's or message's records start in the batch, and its number.

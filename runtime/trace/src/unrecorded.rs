@@ -119,7 +119,7 @@ impl Gap {
     }
 }
 
-fn neutral(slot: &Slot) -> Value {
+pub(crate) fn neutral(slot: &Slot) -> Value {
     match &slot.shape {
         Shape::Scalar(scalar) => scalar.neutral(),
         Shape::Record(fields) => {

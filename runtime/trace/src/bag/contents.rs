@@ -1,25 +1,28 @@
 //! The topics of a recording's files, whichever storage they use.
 
 use rustc_hash::FxHashMap;
-use wai_msg::{Definitions, full_name};
+use wai_msg::full_name;
 
 use super::part::{PartFile, Storage, Topic};
 use super::reader::inflate;
 use super::topics::absolute;
+use super::unpack::Room;
 use crate::contents::{FieldType, Guess, Guesser, Layout, Listing};
 use crate::error::{Problem, TraceError, quoted};
 use crate::json::Tape;
 
 /// What the recording says of a topic's fields. Each encoding that a route decodes has an arm.
 fn describe(topic: &Topic) -> Layout {
-    match (topic.encoding.as_str(), &topic.definition) {
+    match (topic.encoding.as_str(), topic.definitions()) {
         ("json", _) => Layout::Guessed(Vec::new()),
-        ("cdr", None) => Layout::Undefined,
-        ("cdr", Some(text)) => match Definitions::parse(&topic.type_name, text) {
-            Ok(definitions) => Layout::Defined(FieldType::defined(&definitions)),
-            // The declared type gives the layout then.
-            Err(_) => Layout::Undefined,
-        },
+        ("cdr" | "ros1" | "ulog" | "protobuf", Some(Ok(definitions))) => {
+            Layout::Defined(FieldType::defined(&definitions))
+        }
+        // The declared type gives the layout then.
+        ("cdr", _) => Layout::Undefined,
+        (_, Some(Err(error))) => {
+            Layout::Unreadable(format!("its definition cannot be read: {error}"))
+        }
         (other, _) => Layout::Unreadable(format!("it is encoded as {}", quoted(other))),
     }
 }
@@ -37,7 +40,8 @@ struct Lister {
 pub(crate) fn list(files: Vec<PartFile>, listing: &mut Listing) -> Result<(), TraceError> {
     let mut lister = Lister::default();
     let ending = files.into_iter().try_for_each(|mut source| {
-        let listed = source.open(&|_| true).and_then(|mut file| {
+        let listed = source.open(&|_| true, &Room::default()).and_then(|mut file| {
+            listing.notes.extend(file.storage.note());
             let read = lister.add(&mut *file.storage, listing);
             file.flaw.take().map_or(read, Err)
         });

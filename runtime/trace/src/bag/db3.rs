@@ -10,8 +10,10 @@ use rustc_hash::FxHashMap;
 use self_cell::{MutBorrow, self_cell};
 use tempfile::TempDir;
 
-use super::part::{Catalogue, Head, Storage, Topic, no_room, read_stamps};
+use super::definition::Definition;
+use super::part::{Catalogue, Head, Storage, Topic, read_stamps};
 use super::salvage::Pages;
+use super::unpack::no_room;
 use crate::error::Problem;
 
 pub(crate) const MAGIC: &[u8] = b"SQLite f";
@@ -231,19 +233,23 @@ fn read_topics(connection: &Connection) -> Result<Vec<(i64, Topic)>, Problem> {
             "the database has no `topics` and `messages`, so it is not a rosbag2",
         ));
     }
-    let mut definitions = FxHashMap::<String, String>::default();
+    let mut definitions = FxHashMap::<String, Option<Definition>>::default();
     if has_table(connection, "message_definitions")? {
-        let sql = "SELECT topic_type, encoded_message_definition FROM message_definitions \
-            WHERE encoding = 'ros2msg' AND encoded_message_definition != ''";
+        let sql = "SELECT topic_type, encoding, encoded_message_definition FROM message_definitions \
+            WHERE encoded_message_definition != ''";
         let mut statement = connection.prepare(sql)?;
-        definitions = statement.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+        let rows = statement.query_map([], |row| {
+            let (name, language, text): (String, String, String) = row.try_into()?;
+            Ok((name, Definition::new(&language, text.as_bytes())))
+        });
+        definitions = rows?.collect::<Result<_, _>>()?;
     }
     let mut statement =
         connection.prepare("SELECT id, name, type, serialization_format FROM topics")?;
     let mut catalogue = Catalogue::default();
     let topics = statement.query_and_then([], |row| {
         let (id, name, type_name, encoding): (i64, String, String, String) = row.try_into()?;
-        let definition = definitions.get(&type_name).cloned();
+        let definition = definitions.get(&type_name).cloned().flatten();
         Ok((id, catalogue.admit(Topic { name, type_name, encoding, definition })?))
     })?;
     topics.collect()

@@ -4,16 +4,18 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use yaml_rust2::parser::{Event, Parser};
 
 use super::part::PartFile;
+use super::series::{Numbered, is_part_name, unpacked};
 use crate::error::{Problem, TraceError, quoted};
 use crate::trace::Note;
 
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// The files in their order. A recorder that crashed leaves no `metadata.yaml`, or an old one, so
-/// that only says which files must be there.
+/// files that it does not list follow those that it does, in the order of their counters.
 pub(crate) fn list_folder(folder: &Path) -> Result<(Vec<PartFile>, Option<Note>), TraceError> {
     let failed = |error: io::Error| Problem::from(error).in_file(folder);
     let mut names = Vec::new();
@@ -24,29 +26,35 @@ pub(crate) fn list_folder(folder: &Path) -> Result<(Vec<PartFile>, Option<Note>)
         }
     }
     let listed = listed_files(&folder.join("metadata.yaml"));
-    let series: Vec<&str> = listed.iter().map(|name| split_number(name).0).collect();
-    if names.iter().any(|name| series.contains(&split_number(name).0)) {
-        names.retain(|name| series.contains(&split_number(name).0));
-        let is_missing =
-            |listed: &&String| names.iter().all(|name| unpacked(name) != unpacked(listed));
-        names.extend(listed.iter().filter(is_missing).cloned().collect::<Vec<_>>());
+    let places: FxHashMap<&str, usize> =
+        listed.iter().map(|name| unpacked(name)).zip(0..).collect();
+    let series: FxHashSet<&str> = listed.iter().map(|name| Numbered::new(name).series).collect();
+    let is_in_series = |name: &String| series.contains(Numbered::new(name).series);
+    if names.iter().any(is_in_series) {
+        names.retain(is_in_series);
+        let present: FxHashSet<String> =
+            names.iter().map(|name| unpacked(name).to_owned()).collect();
+        names.extend(listed.iter().filter(|name| !present.contains(unpacked(name))).cloned());
     } else if names.len() < listed.len() || names.is_empty() {
         let cause = match listed.first() {
             Some(name) => {
                 format!("`metadata.yaml` lists {}, which is missing", quoted(name))
             }
-            None => "the folder holds no `.mcap` or `.db3` file".to_owned(),
+            None => "the folder holds no `.mcap`, `.db3` or `.bag` file".to_owned(),
         };
         return Err(Problem::new(cause)
             .hint("give a rosbag2 folder or a trace file")
             .in_file(folder));
-    } else if names.iter().any(|name| split_number(name).0 != split_number(&names[0]).0) {
+    } else if !Numbered::is_one_series(&names) {
         return Err(Problem::new("the folder holds several recordings")
             .hint("give one of its files")
             .in_file(folder));
     }
     // Where a file is there both plain and compressed, the compressed one may be half written.
-    names.sort_by(|a, b| (split_number(a), a).cmp(&(split_number(b), b)));
+    names.sort_by_cached_key(|name| {
+        let place = places.get(unpacked(name)).copied().unwrap_or(usize::MAX);
+        (place, Numbered::new(name).counter, name.clone())
+    });
     names.dedup_by(|later, earlier| unpacked(later) == unpacked(earlier));
     // An MCAP file shows for itself whether it is whole, but a database need not.
     let is_database = names.iter().any(|name| unpacked(name).ends_with(".db3"));
@@ -55,22 +63,6 @@ pub(crate) fn list_folder(folder: &Path) -> Result<(Vec<PartFile>, Option<Note>)
         hint: Some("if its recorder crashed, the last messages may be missing".to_owned()),
     });
     Ok((names.iter().map(|name| PartFile::on_disk(&folder.join(name))).collect(), note))
-}
-
-pub(crate) fn is_part_name(name: &str) -> bool {
-    [".mcap", ".db3"].iter().any(|end| unpacked(name).ends_with(end))
-}
-
-pub(crate) fn unpacked(name: &str) -> &str {
-    name.strip_suffix(".zstd").or_else(|| name.strip_suffix(".zst")).unwrap_or(name)
-}
-
-/// `run_12.db3` is file 12 of the series `run`.
-pub(crate) fn split_number(name: &str) -> (&str, u64) {
-    let stem = unpacked(name).rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let numbered =
-        stem.rsplit_once('_').and_then(|(series, number)| Some((series, number.parse().ok()?)));
-    numbered.unwrap_or((stem, 0))
 }
 
 /// Reads events rather than a document, so that aliases are never expanded.

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use super::mcap_records::{
     ChunkHeader, Fields, MAX_BLOCK_BYTES, MessageHeader, PREFIX_BYTES, op, too_large, unpack_chunk,
 };
+use super::queue::{Records, Stretch};
 use crate::error::Problem;
 
 /// One more call to the kernel costs about as much as copying this many bytes.
@@ -39,13 +40,13 @@ pub(crate) fn channel_bit(channel: u16) -> u128 {
     1 << (channel % 128)
 }
 
-/// A block's records. It is used again for the next, so that reading allocates nothing.
-#[derive(Default)]
-pub(crate) struct Records {
-    /// Longer than the records, since to grow it again would cost as much as to fill it.
-    bytes: Vec<u8>,
-    span: (usize, usize),
-    packed: Vec<u8>,
+/// Channels, each by its [`channel_bit`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Channels {
+    /// Those that make a block worth reading.
+    pub sought: u128,
+    /// Those whose data is wanted.
+    pub wanted: u128,
 }
 
 impl Packing {
@@ -61,15 +62,29 @@ impl Packing {
     }
 }
 
-impl Block {
-    /// The memory that reading it takes, if that is worth another core.
-    pub fn heavy_bytes(&self) -> Option<usize> {
+impl Stretch for Block {
+    type Filter = Channels;
+
+    fn start(&self) -> (i64, u64) {
+        (self.first_time, self.offset)
+    }
+
+    fn is_sought(&self, channels: Channels) -> bool {
+        self.channels == 0 || self.channels & channels.sought != 0
+    }
+
+    fn heavy_bytes(&self) -> Option<usize> {
         let Packing::Sealed(size) = self.packing else { return None };
         Some(self.len.min(MAX_BLOCK_BYTES) as usize + size as usize)
     }
 
-    /// A message on a channel whose bit `wanted` lacks may come without its data.
-    pub fn read(&self, file: &File, wanted: u128, records: &mut Records) -> Result<(), Problem> {
+    /// A message on a channel that is not wanted may come without its data.
+    fn read(
+        &self,
+        file: &File,
+        Channels { wanted, .. }: Channels,
+        records: &mut Records,
+    ) -> Result<(), Problem> {
         if self.len > MAX_BLOCK_BYTES {
             return Err(too_large());
         }
@@ -91,18 +106,6 @@ impl Block {
 }
 
 impl Records {
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes[self.span.0..self.span.1]
-    }
-
-    pub fn capacity(&self) -> usize {
-        self.bytes.capacity() + self.packed.capacity()
-    }
-
-    pub fn holding(bytes: Vec<u8>) -> Records {
-        Records { span: (0, bytes.len()), bytes, packed: Vec::new() }
-    }
-
     /// Goes from record to record, so it meets whatever damage reading every byte would meet, and
     /// a wrong index cannot hide a message. Reads grow until there is data to pass over.
     fn skim(

@@ -6,13 +6,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use super::mcap_block::{Block, Packing, Records, channel_bit};
-use super::mcap_queue::BlockQueue;
+use super::definition::Definition;
+use super::mcap_block::{Block, Channels, Packing, channel_bit};
 use super::mcap_records::{
     ChunkHeader, Fields, MAGIC, MAX_BLOCK_BYTES, MessageHeader, PREFIX_BYTES, damaged, op, stamp,
     too_large,
 };
 use super::part::{Catalogue, Topic};
+use super::queue::{BlockQueue, Records};
 use crate::error::Problem;
 
 /// Messages outside chunks are read in blocks of about this size.
@@ -24,7 +25,7 @@ const WALK_BYTES: usize = 2 << 10;
 pub(crate) struct Index {
     pub blocks: Vec<Block>,
     pub flaw: Option<Problem>,
-    schemas: BTreeMap<u16, (String, Option<String>)>,
+    schemas: BTreeMap<u16, (String, Option<Definition>)>,
     channels: BTreeMap<u16, (u16, String, String)>,
     /// The size of their records. Past the limit, no more are kept.
     catalogue: Catalogue,
@@ -161,8 +162,7 @@ impl Index {
         }
         if opcode == op::SCHEMA {
             let (name, encoding) = (fields.text()?, fields.text()?);
-            let definition =
-                Some(fields.text()?).filter(|text| encoding == "ros2msg" && !text.is_empty());
+            let definition = Definition::new(&encoding, fields.bytes::<4>()?);
             self.schemas.insert(id, (name, definition));
         } else {
             let schema = fields.number::<2>()? as u16;
@@ -178,7 +178,7 @@ impl Index {
         let chunks = blocks.iter_mut().filter(|block| block.packing != Packing::Loose);
         chunks.for_each(|chunk| chunk.channels = 0);
         let (mut blocks, mut records) =
-            (BlockQueue::new(file.clone(), blocks, 0, 0), Records::default());
+            (BlockQueue::new(file.clone(), blocks, Channels::default()), Records::default());
         while self.catalogue.add(0).is_ok()
             && let Some((mut block, read)) = blocks.next(&mut records)
         {

@@ -1,25 +1,29 @@
 //! One file of a recording, whichever storage it uses.
 
 use std::fs::File;
-use std::io::{self, Read};
+
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::db3::{self, Db3};
+use super::definition::Definition;
 use super::mcap::Mcap;
 use super::mcap_records;
+use super::ros1::{self, Ros1Bag};
+use super::salvage::Pages;
+use super::ulog::{self, Ulog};
+use super::unpack::{Room, Unpacked};
 use crate::error::Problem;
 use crate::open::Content;
+use crate::text::Meter;
+use crate::trace::Note;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Topic {
     pub name: String,
     /// Empty if the recording does not say.
     pub type_name: String,
     pub encoding: String,
-    /// In the `ros2msg` form.
-    pub definition: Option<String>,
+    pub definition: Option<Definition>,
 }
 
 /// Counts what a file says of its topics, since a short one can repeat or compress a lot of it.
@@ -41,9 +45,8 @@ impl Catalogue {
 
     pub fn admit(&mut self, topic: Topic) -> Result<Topic, Problem> {
         let texts = [&topic.name, &topic.type_name, &topic.encoding].into_iter();
-        self.add(
-            size_of::<Topic>() + texts.chain(&topic.definition).map(String::len).sum::<usize>(),
-        )?;
+        let definition = topic.definition.as_ref().map_or(0, Definition::bytes);
+        self.add(size_of::<Topic>() + texts.map(String::len).sum::<usize>() + definition)?;
         Ok(topic)
     }
 }
@@ -66,6 +69,11 @@ pub(crate) trait Storage {
     /// What keeps the file from being whole, though its messages so far can be read.
     fn flaw(&self) -> Option<Problem>;
 
+    /// What the user should hear of a file that can be read.
+    fn note(&self) -> Option<Note> {
+        None
+    }
+
     /// Instead of `advance`: gives each message's topic and time, from an index if there is one.
     fn stamps(&mut self, visit: &mut dyn FnMut(usize, i64)) -> Result<(), Problem> {
         read_stamps(self, visit)
@@ -83,22 +91,47 @@ pub(crate) fn read_stamps(
     Ok(())
 }
 
+type IsWanted<'a> = &'a dyn Fn(&str) -> bool;
+type Opener = fn(&Path, IsWanted) -> Result<Box<dyn Storage>, Problem>;
+
+/// How to open a file that starts so.
+fn opener(head: &[u8]) -> Option<Opener> {
+    let storages: [(&[u8], Opener); 4] = [
+        (&mcap_records::MAGIC[..5], |path, wanted| Ok(Box::new(Mcap::open(path, wanted)?))),
+        (db3::MAGIC, |path, wanted| Ok(Box::new(Db3::open(path, wanted)?))),
+        (ros1::MAGIC, |path, wanted| Ok(Box::new(Ros1Bag::open(path, wanted)?))),
+        (ulog::MAGIC, |path, wanted| Ok(Box::new(Ulog::open(path, wanted)?))),
+    ];
+    storages.into_iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, open)| open)
+}
+
 pub(crate) fn is_storage(head: &[u8]) -> bool {
-    head.starts_with(&mcap_records::MAGIC[..5]) || head.starts_with(db3::MAGIC)
+    opener(head).is_some()
 }
 
 /// A file that has not been opened yet.
 pub(crate) struct PartFile {
     pub path: PathBuf,
     pub size: u64,
-    piped: Option<Box<dyn Read>>,
+    /// With any compression undone, and what counts the bytes taken from the pipe.
+    piped: Option<(Content, Meter)>,
 }
 
 pub(crate) struct OpenFile {
     pub storage: Box<dyn Storage>,
     pub flaw: Option<Problem>,
-    /// Holds the file, if it had to be unpacked. Dropped after the storage.
-    _unpacked: Option<TempDir>,
+    /// Where the storage lies, and how to open it again.
+    source: (PathBuf, Opener),
+    /// Dropped after the storage.
+    _unpacked: Option<Unpacked>,
+}
+
+impl OpenFile {
+    /// The first stamp above 0 on any topic.
+    pub fn first_real_stamp(&self) -> Option<i64> {
+        let mut storage = (self.source.1)(&self.source.0, &|_| true).ok()?;
+        std::iter::from_fn(|| storage.advance().ok()?).map(|head| head.time).find(|&time| time > 0)
+    }
 }
 
 impl PartFile {
@@ -107,52 +140,41 @@ impl PartFile {
         PartFile { path: path.to_owned(), size, piped: None }
     }
 
-    pub fn piped(name: &Path, stream: Box<dyn Read>) -> PartFile {
-        PartFile { path: name.to_owned(), size: 0, piped: Some(stream) }
+    pub fn piped(name: &Path, content: Content, meter: Meter) -> PartFile {
+        PartFile { path: name.to_owned(), size: 0, piped: Some((content, meter)) }
     }
 
-    pub fn open(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Result<OpenFile, Problem> {
+    pub fn open(&mut self, is_wanted: IsWanted, room: &Room) -> Result<OpenFile, Problem> {
         let is_piped = self.piped.is_some();
-        let mut content = Content::sniff(match self.piped.take() {
-            Some(stream) => stream,
-            None if self.path.exists() => Box::new(File::open(&self.path)?),
+        let (content, meter) = match self.piped.take() {
+            Some(piped) => piped,
+            None if self.path.exists() => {
+                let meter = Meter::new(self.size);
+                (Content::sniff(meter.watch(File::open(&self.path)?))?, meter)
+            }
             None => {
                 return Err(Problem::cut_short(
                     "`metadata.yaml` lists this file, but it is missing",
                 ));
             }
+        };
+        let open = opener(&content.head).ok_or_else(|| match content.head.len() {
+            ..8 => Problem::cut_short("the file holds nothing"),
+            _ => Problem::new("this is not an MCAP file, a rosbag2 database or a ROS 1 bag"),
         })?;
-        if !is_storage(&content.head) {
-            return Err(match content.head.len() {
-                ..8 => Problem::cut_short("the file holds nothing"),
-                _ => Problem::new("this is neither an MCAP file nor a rosbag2 database"),
-            });
-        }
-        // Both storages need to seek.
         let (mut path, mut flaw, mut unpacked) = (self.path.clone(), None, None);
         if is_piped || content.is_compressed {
-            path = unpacked.insert(tempfile::tempdir().map_err(no_room)?).path().join("recording");
-            match io::copy(&mut content.stream, &mut File::create(&path).map_err(no_room)?) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    flaw = Some(error.into())
-                }
-                Err(error) if error.kind() == io::ErrorKind::StorageFull => {
-                    return Err(no_room(error));
-                }
-                copied => _ = copied?,
+            let copy = unpacked.insert(Unpacked::new(content.stream, || meter.done(), room)?);
+            (path, flaw) = (copy.path(), copy.flaw.take());
+            // To salvage a database takes another copy, and a table of what is found in that.
+            if content.head.starts_with(db3::MAGIC)
+                && Pages::open(&path).is_ok_and(|it| it.is_truncated)
+            {
+                copy.reserve(2 * copy.bytes())?;
             }
         }
-        let storage: Result<Box<dyn Storage>, _> = if content.head.starts_with(db3::MAGIC) {
-            Db3::open(&path, is_wanted).map(|db3| Box::new(db3) as _)
-        } else {
-            Mcap::open(&path, is_wanted).map(|mcap| Box::new(mcap) as _)
-        };
-        let storage = storage.map_err(|problem| flaw.clone().unwrap_or(problem))?;
-        Ok(OpenFile { flaw: flaw.or(storage.flaw()), storage, _unpacked: unpacked })
+        let storage = open(&path, is_wanted).map_err(|problem| flaw.clone().unwrap_or(problem))?;
+        let flaw = flaw.or(storage.flaw());
+        Ok(OpenFile { storage, flaw, source: (path, open), _unpacked: unpacked })
     }
-}
-
-pub(crate) fn no_room(error: io::Error) -> Problem {
-    Problem::new(format!("cannot make a temporary copy: {error}"))
-        .hint("set TMPDIR to a folder with room for it")
 }

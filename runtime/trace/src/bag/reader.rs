@@ -8,6 +8,7 @@ use wai_schema::{Batch, EventId, MAX_RECORD_BYTES, MAX_TIME, NANOS_PER_SECOND, S
 use super::part::{Head, OpenFile, PartFile};
 use super::routes::Route;
 use super::topics::{Subscriptions, absolute};
+use super::unpack::Room;
 use crate::error::{Place, Problem, TraceError, quoted};
 use crate::open::ZSTD_MAGIC;
 use crate::trace::{BATCH_BYTES, Note, Options, Origins, Reader};
@@ -15,6 +16,10 @@ use crate::unrecorded::Unrecorded;
 
 /// For one event. Each has a decoder, which may be far larger than its definition.
 const MAX_LAYOUTS: usize = 64;
+
+/// Under simulated time, a recorder stamps 0 until `/clock` speaks. A longer jump from 0 than this
+/// is taken for that, with and without `/clock` among the topics.
+const LONGEST_FIRST_GAPS: [i64; 2] = [NANOS_PER_SECOND, 60 * NANOS_PER_SECOND];
 
 struct Part {
     source: PartFile,
@@ -40,7 +45,11 @@ pub(crate) struct Bag {
     done_bytes: u64,
     total_bytes: u64,
     inflated: Vec<u8>,
-    folder_note: Option<Note>,
+    room: Room,
+    /// The time that messages stamped 0 are given, once that is settled.
+    start: Option<i64>,
+    /// Of the folder and of its files.
+    notes: Vec<Note>,
     /// Reported once all that can be read has been.
     flaw: Option<TraceError>,
 }
@@ -66,7 +75,9 @@ impl Bag {
             messages: 0,
             done_bytes: 0,
             inflated: Vec::new(),
-            folder_note,
+            room: Room::default(),
+            start: options.keeps_zero_stamps.then_some(0),
+            notes: Vec::from_iter(folder_note),
             flaw: None,
         };
         bag.open_next()?;
@@ -78,7 +89,8 @@ impl Bag {
     fn open_next(&mut self) -> Result<(), TraceError> {
         while let Some(mut source) = self.unopened.pop() {
             self.last_path.clone_from(&source.path);
-            let opened = source.open(&|topic| !self.subscriptions.readers(topic).is_empty());
+            let opened =
+                source.open(&|topic| !self.subscriptions.readers(topic).is_empty(), &self.room);
             let mut file = match opened {
                 Ok(file) => file,
                 Err(problem) if problem.is_cut_short || !self.parts.is_empty() => {
@@ -87,6 +99,7 @@ impl Bag {
                 }
                 Err(problem) => return Err(problem.in_file(&source.path)),
             };
+            self.notes.extend(file.storage.note());
             if let Some(flaw) = file.flaw.take() {
                 self.stop_after(flaw);
             }
@@ -156,8 +169,11 @@ impl Bag {
         batch: &mut Batch,
         origins: &mut Origins,
     ) -> Result<bool, Problem> {
+        let Head { mut time, topic } = self.parts[index].head;
+        if time == 0 {
+            time = self.start();
+        }
         let (part, start) = (&self.parts[index], batch.bytes().len());
-        let Head { time, topic } = part.head;
         if time < self.time || time.unsigned_abs() > MAX_TIME as u64 {
             return Err(bad_stamp(self.time, time));
         }
@@ -167,7 +183,14 @@ impl Bag {
             }
             return Ok(true);
         };
-        let message = inflate(part.file.storage.message(), &mut self.inflated);
+        let storage = &*part.file.storage;
+        let mut message = Ok(storage.message());
+        // In another encoding, these bytes may be data.
+        if message.is_ok_and(|message| message.starts_with(ZSTD_MAGIC))
+            && matches!(&*storage.topics()[topic].encoding, "cdr" | "json")
+        {
+            message = inflate(storage.message(), &mut self.inflated);
+        }
         for &route in &part.routes[topic] {
             let route = &mut self.routes[route];
             let pushed = route.push(&self.schema, time, message, self.messages + 1, batch);
@@ -184,6 +207,25 @@ impl Bag {
         (self.time, self.messages) = (time, self.messages + 1);
         origins.push((start, self.messages));
         Ok(true)
+    }
+
+    /// The time of the messages that are stamped 0.
+    #[cold]
+    fn start(&mut self) -> i64 {
+        *self.start.get_or_insert_with(|| {
+            let first = self.parts.iter().filter_map(|part| part.file.first_real_stamp()).min();
+            let has_clock = self.subscriptions.recorded.contains_key("/clock");
+            let longest = LONGEST_FIRST_GAPS[usize::from(!has_clock)];
+            let first = first.filter(|&first| first > longest && self.time == i64::MIN);
+            self.notes.extend(first.map(|first| Note {
+                message: format!(
+                    "the first messages are stamped 0, and are taken to have come at {} s, the next stamp",
+                    Seconds(first)
+                ),
+                hint: Some("a recorder on simulated time stamps 0 until `/clock` speaks".to_owned()),
+            }));
+            first.unwrap_or(0)
+        })
     }
 
     fn finish(&mut self) -> Result<bool, TraceError> {
@@ -260,13 +302,17 @@ impl Reader for Bag {
         let is_silent = |id| {
             has_ended && !self.routes.iter().any(|route| route.event == id && route.has_come())
         };
-        let mut notes = Vec::from_iter(self.folder_note.clone());
+        let mut notes = self.notes.clone();
         if self.unopened.is_empty() {
             let is_cut = self.flaw.is_some() || has_ended && !self.parts.is_empty();
             notes.extend(self.subscriptions.notes(&self.schema, is_cut, is_silent));
         }
         notes.extend(self.routes.iter().flat_map(|route| route.notes(&self.schema)));
         notes
+    }
+
+    fn excuse(&mut self, event: EventId) {
+        self.subscriptions.excused.push(event);
     }
 
     fn progress(&self) -> Option<(u64, u64)> {

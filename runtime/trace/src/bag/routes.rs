@@ -1,12 +1,14 @@
 //! Decoding the messages of one topic as one event.
 
-use wai_msg::{Definitions, full_name};
+use wai_msg::full_name;
 use wai_schema::{Batch, EventId, Schema};
 
+use super::definition::Definition;
 use super::part::Topic;
-use crate::cdr::CdrDecoder;
+use crate::cdr::{CdrDecoder, Encoding};
 use crate::error::{Problem, quoted};
 use crate::json::{EventFields, Tape};
+use crate::protobuf::{Descriptors, ProtobufDecoder};
 use crate::trace::Note;
 use crate::unrecorded::Unrecorded;
 
@@ -27,15 +29,20 @@ enum Decoder {
     /// The event has no fields, so only its coming matters.
     Signal,
     Cdr(CdrDecoder),
+    Protobuf(ProtobufDecoder),
     Json(Box<(EventFields, Tape)>),
 }
 
 impl Route {
     pub fn new(schema: &Schema, id: EventId, topic: &Topic) -> Result<Route, Problem> {
         let (event, name) = (&schema[id], quoted(&topic.name));
-        let found = full_name(&topic.type_name);
+        let found = match full_name(&topic.type_name) {
+            // The same message, from before `tf2`.
+            found if found == "tf/msg/tfMessage" => "tf2_msgs/msg/TFMessage".to_owned(),
+            found => found,
+        };
         let is_ros_type =
-            if topic.encoding == "json" { found.contains('/') } else { !found.is_empty() };
+            if topic.encoding == "cdr" { !found.is_empty() } else { found.contains('/') };
         if let Some(declared) = event.ros_type.as_deref().map(full_name)
             && is_ros_type
             && declared != found
@@ -49,26 +56,34 @@ impl Route {
                 .hint("declare it with that type, or point it at another topic with `--remap`"));
         }
         let mut unusable_definition = None;
+        let unreadable =
+            |error| Problem::new(format!("the definition of {name} cannot be read: {error}"));
+        let undefined = || Problem::new(format!("the recording has no definition of {name}"));
+        let definitions = || topic.definitions().ok_or_else(undefined)?.map_err(unreadable);
         let decoder = match topic.encoding.as_str() {
             _ if event.fields.is_empty() && event.ros_type.is_none() => Decoder::Signal,
             "json" => Decoder::Json(Box::new((EventFields::new(event), Tape::default()))),
             "cdr" => {
-                let parsed = topic.definition.as_ref().map(|text| Definitions::parse(&found, text));
-                let definitions = match parsed.transpose() {
-                    Err(error) if event.ros_type.is_none() => {
-                        return Err(Problem::new(format!(
-                            "the definition of {name} cannot be read: {error}"
-                        )));
-                    }
+                let definitions = match topic.definitions().transpose() {
+                    Err(error) if event.ros_type.is_none() => return Err(unreadable(error)),
                     parsed => {
                         parsed.map_err(|error| unusable_definition = Some(error)).ok().flatten()
                     }
                 };
                 Decoder::Cdr(CdrDecoder::new(schema, id, definitions.as_ref())?)
             }
+            "ros1" => Decoder::Cdr(CdrDecoder::of(Encoding::Ros1, schema, id, &definitions()?)?),
+            "ulog" => Decoder::Cdr(CdrDecoder::of(Encoding::Ulog, schema, id, &definitions()?)?),
+            "protobuf" => {
+                let Some(Definition::Protobuf(set)) = &topic.definition else {
+                    return Err(undefined());
+                };
+                let descriptors = Descriptors::parse(set).map_err(unreadable)?;
+                Decoder::Protobuf(ProtobufDecoder::new(schema, id, &descriptors, &definitions()?)?)
+            }
             other => {
                 let cause = format!(
-                    "{name} is encoded as {}, and only `cdr` and `json` can be read",
+                    "{name} is encoded as {}, and only `cdr`, `ros1`, `protobuf` and `json` can be read",
                     quoted(other)
                 );
                 return Err(Problem::new(cause));
@@ -109,6 +124,9 @@ impl Route {
             (Decoder::Cdr(decoder), Ok(message)) => {
                 decoder.decode(schema, time, message, batch).err().map(|fault| fault.to_string())
             }
+            (Decoder::Protobuf(decoder), Ok(message)) => {
+                decoder.decode(schema, time, message, batch).err().map(|fault| fault.to_string())
+            }
             (Decoder::Json(json), Ok(message)) => {
                 let ((fields, tape), mut writer) =
                     (&mut **json, batch.push(schema, self.event, time));
@@ -147,6 +165,7 @@ impl Route {
         match &self.decoder {
             Decoder::Signal => Unrecorded::NONE,
             Decoder::Cdr(decoder) => decoder.unrecorded(),
+            Decoder::Protobuf(decoder) => &decoder.unrecorded,
             Decoder::Json(json) => &json.0.unrecorded,
         }
     }

@@ -46,6 +46,8 @@ pub(crate) struct Subscriptions {
     readers: FxHashMap<String, Vec<EventId>>,
     /// The type of each topic in the files opened so far.
     pub recorded: BTreeMap<String, String>,
+    /// The events that another file of the recording has.
+    pub excused: Vec<EventId>,
 }
 
 impl Subscriptions {
@@ -56,7 +58,12 @@ impl Subscriptions {
         for id in ids {
             readers.entry(options.topic(&schema[id])).or_default().push(id);
         }
-        Subscriptions { options: options.clone(), readers, recorded: BTreeMap::new() }
+        Subscriptions {
+            options: options.clone(),
+            readers,
+            recorded: BTreeMap::new(),
+            excused: Vec::new(),
+        }
     }
 
     pub fn readers(&self, topic: &str) -> &[EventId] {
@@ -83,7 +90,7 @@ impl Subscriptions {
                 .map(|near| format!("did you mean `{near}`?")),
         });
         let inputs = schema.ids().filter(|&id| !schema[id].is_emitted || schema[id].from.is_some());
-        let lacking = inputs.filter_map(|id| {
+        let lacking = inputs.filter(|id| !self.excused.contains(id)).filter_map(|id| {
             let (event, topic) = (&schema[id], options.topic(&schema[id]));
             let lack = match self.recorded.contains_key(&topic) {
                 false if !is_cut => "no topic",

@@ -5,8 +5,9 @@ use std::fmt;
 use wai_msg::Definitions;
 use wai_schema::{Batch, EventId, Frame, Kind, RecordWriter, Schema};
 
-use super::plan::{ArrayStep, Step, plan};
-use super::wire::{Number, Wire};
+use super::plan::{ArrayStep, Step, plan, unaligned};
+use super::store::{set_number, set_text};
+use super::wire::{Encoding, Number, Wire};
 use crate::coverage::may_be_missing;
 use crate::error::Problem;
 use crate::unrecorded::Unrecorded;
@@ -23,11 +24,13 @@ pub enum Malformed {
     Bool,
     Text,
     TooLarge,
+    Framing,
 }
 
 /// Decodes the CDR messages of one event.
 pub struct CdrDecoder {
     event: EventId,
+    encoding: Encoding,
     steps: Vec<Step>,
     unrecorded: Unrecorded,
     /// For an older message that lacks the last field, if that is declared with `allow missing`.
@@ -44,10 +47,22 @@ impl CdrDecoder {
         definitions: Option<&Definitions>,
     ) -> Result<CdrDecoder, Problem> {
         let wire = match definitions {
-            Some(definitions) => Wire::defined(definitions.root(), definitions),
+            Some(definitions) => Wire::defined(definitions.root(), definitions, Encoding::Cdr),
             None => Wire::declared(&schema[event].fields),
         };
         CdrDecoder::planned(schema, event, wire, MAX_OPTIONAL)
+    }
+
+    /// For messages that are laid out just as `definitions` say, with no header and no alignment.
+    pub(crate) fn of(
+        encoding: Encoding,
+        schema: &Schema,
+        event: EventId,
+        definitions: &Definitions,
+    ) -> Result<CdrDecoder, Problem> {
+        let wire = Wire::defined(definitions.root(), definitions, encoding);
+        let (steps, unrecorded) = plan(&schema[event], &wire)?;
+        Ok(CdrDecoder { event, encoding, steps: unaligned(steps), unrecorded, shorter: None })
     }
 
     fn planned(
@@ -65,7 +80,7 @@ impl CdrDecoder {
             let rest = CdrDecoder::planned(schema, event, Wire::Struct(fields), optional - 1)?;
             shorter = Some(Box::new(rest));
         }
-        Ok(CdrDecoder { event, steps, unrecorded, shorter })
+        Ok(CdrDecoder { event, encoding: Encoding::Cdr, steps, unrecorded, shorter })
     }
 
     /// Appends one record. If the message is malformed, all the record's fields are unknown.
@@ -80,11 +95,14 @@ impl CdrDecoder {
     ) -> Result<(), Malformed> {
         let mut writer = batch.push(schema, self.event, time);
         let decoded = match message {
+            body if self.encoding != Encoding::Cdr => {
+                Cursor::<true, false> { body, at: 0 }.message(&self.steps, &mut writer)
+            }
             [0, 0, _, _, body @ ..] => {
-                Cursor::<false> { body, at: 0 }.message(&self.steps, &mut writer)
+                Cursor::<false, true> { body, at: 0 }.message(&self.steps, &mut writer)
             }
             [0, 1, _, _, body @ ..] => {
-                Cursor::<true> { body, at: 0 }.message(&self.steps, &mut writer)
+                Cursor::<true, true> { body, at: 0 }.message(&self.steps, &mut writer)
             }
             _ => Err(Malformed::Encapsulation),
         };
@@ -106,16 +124,17 @@ impl CdrDecoder {
     }
 }
 
-struct Cursor<'a, const IS_LITTLE_ENDIAN: bool> {
+struct Cursor<'a, const IS_LITTLE_ENDIAN: bool, const IS_CDR: bool> {
     body: &'a [u8],
     at: usize,
 }
 
-impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
+impl<'a, const IS_LITTLE_ENDIAN: bool, const IS_CDR: bool> Cursor<'a, IS_LITTLE_ENDIAN, IS_CDR> {
     fn message(mut self, steps: &[Step], writer: &mut RecordWriter) -> Result<(), Malformed> {
         self.run(steps, writer, Frame::RECORD)?;
         // Senders may pad a message to a multiple of four bytes.
-        if self.body.len() - self.at < 4 { Ok(()) } else { Err(Malformed::TooLong) }
+        let padding = if IS_CDR { 3 } else { 0 };
+        if self.body.len() - self.at <= padding { Ok(()) } else { Err(Malformed::TooLong) }
     }
 
     fn run(
@@ -136,6 +155,11 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
                 Step::Text { is_wide, target } => {
                     self.text(*is_wide, target.as_ref(), writer, frame)?
                 }
+                Step::Chars { len, offset, kind } => {
+                    let mut parts = self.take(1, *len as usize)?.split(|&byte| byte == 0);
+                    let text = str::from_utf8(parts.next().unwrap_or_default());
+                    set_text(text.or(Err(Malformed::Text))?, writer, frame, *offset, kind);
+                }
                 Step::Array(array) => self.array(array, writer, frame)?,
             }
         }
@@ -145,7 +169,8 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
     /// `count` numbers of `size` bytes. Only the first is aligned, so none of them take no padding.
     #[inline(always)]
     fn take(&mut self, size: usize, count: usize) -> Result<&'a [u8], Malformed> {
-        let start = if count == 0 { self.at } else { (self.at + size - 1) & !(size - 1) };
+        let start =
+            if count == 0 || !IS_CDR { self.at } else { (self.at + size - 1) & !(size - 1) };
         self.at = start.saturating_add(size.saturating_mul(count));
         self.body.get(start..self.at).ok_or(Malformed::TooShort)
     }
@@ -174,25 +199,7 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
             4 => self.unsigned::<4>()?,
             _ => self.unsigned::<8>()?,
         };
-        let unused = 64 - 8 * number.size();
-        let (int, float) = match number {
-            Number::Bool if bits > 1 => return Err(Malformed::Bool),
-            Number::F32 => (None, f32::from_bits(bits as u32).into()),
-            Number::F64 => (None, f64::from_bits(bits)),
-            Number::Int { signed: true, .. } => {
-                let value = (bits << unused) as i64 >> unused;
-                (Some(value), value as f64)
-            }
-            _ => (i64::try_from(bits).ok(), bits as f64),
-        };
-        match (kind, int) {
-            (Kind::F64, _) => writer.set_f64(frame, offset, float),
-            (Kind::F32, _) => writer.set_f32(frame, offset, float as f32),
-            (Kind::Bool, Some(value @ (0 | 1))) => writer.set_bool(frame, offset, value == 1),
-            (Kind::Int { .. } | Kind::Enum(_), Some(value)) => writer.set_int(frame, offset, value),
-            _ => {}
-        }
-        Ok(())
+        set_number(number, bits, writer, frame, offset, kind)
     }
 
     fn text(
@@ -204,7 +211,7 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
     ) -> Result<(), Malformed> {
         let len = self.unsigned::<4>()? as usize;
         let bytes = match self.take(if is_wide { 4 } else { 1 }, len)? {
-            bytes if is_wide || bytes.is_empty() => bytes,
+            bytes if is_wide || bytes.is_empty() || !IS_CDR => bytes,
             bytes => bytes.strip_suffix(b"\0").ok_or(Malformed::Text)?,
         };
         let Some((offset, kind)) = target else { return Ok(()) };
@@ -219,14 +226,7 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
         } else {
             str::from_utf8(bytes).or(Err(Malformed::Text))?
         };
-        match kind {
-            Kind::Enum(variants) => {
-                if let Some(index) = variants.iter().position(|name| name == text) {
-                    writer.set_int(frame, *offset, index as i64);
-                }
-            }
-            _ => writer.set_text(frame, *offset, text),
-        }
+        set_text(text, writer, frame, *offset, kind);
         Ok(())
     }
 
@@ -256,6 +256,7 @@ impl<'a, const IS_LITTLE_ENDIAN: bool> Cursor<'a, IS_LITTLE_ENDIAN> {
         }
         match step.element[..] {
             _ if step.is_packed && IS_LITTLE_ENDIAN => {}
+            [] => {}
             [Step::Skip { size, count }] => _ = self.take(size, count.saturating_mul(len))?,
             _ => (0..len as u32).try_for_each(|index| {
                 let frame = elements.map_or(frame, |(first, array)| first.element(array, index));
@@ -277,6 +278,7 @@ impl fmt::Display for Malformed {
             Malformed::TooLong => "it is longer than its type",
             Malformed::Bool => "it has a bool that is neither 0 nor 1",
             Malformed::Text => "it has a string that is not terminated or not Unicode",
+            Malformed::Framing => "it has a field that is not encoded as its type is",
             Malformed::TooLarge => "it has an array past the size limit",
         })
     }

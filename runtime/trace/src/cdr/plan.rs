@@ -1,10 +1,12 @@
 //! Matching a wire layout with an event's fields by name, once.
 
+use wai_msg::Definitions;
 use wai_schema::{Array, Event, Kind, Shape, Slot};
 
-use super::wire::{Number, Wire};
+use super::wire::{Encoding, Number, Wire};
 use crate::coverage::{Coverage, join};
 use crate::error::Problem;
+use crate::names::find_field;
 use crate::unrecorded::Unrecorded;
 
 pub(crate) enum Step {
@@ -26,6 +28,11 @@ pub(crate) enum Step {
         is_wide: bool,
         target: Option<(u32, Kind)>,
     },
+    Chars {
+        len: u32,
+        offset: u32,
+        kind: Kind,
+    },
     Array(Box<ArrayStep>),
 }
 
@@ -46,6 +53,30 @@ pub(crate) fn plan(event: &Event, wire: &Wire) -> Result<(Vec<Step>, Unrecorded)
     coverage.require_read(event, "", &planner.strangers)?;
     coverage.refuse_misspellings(event, "", &planner.strangers)?;
     Ok((steps, Unrecorded::new(event, &coverage)))
+}
+
+/// Checks that the event can be read from such messages, in any encoding.
+pub(crate) fn match_fields(
+    event: &Event,
+    definitions: &Definitions,
+) -> Result<Unrecorded, Problem> {
+    Ok(plan(event, &Wire::defined(definitions.root(), definitions, Encoding::Ros1))?.1)
+}
+
+/// With no alignment, numbers of any sizes are passed over in one step.
+pub(crate) fn unaligned(steps: Vec<Step>) -> Vec<Step> {
+    let mut joined = Vec::new();
+    for step in steps {
+        match step {
+            Step::Skip { size, count } => skip_numbers(1, size.saturating_mul(count), &mut joined),
+            Step::Array(mut array) => {
+                array.element = unaligned(array.element);
+                joined.push(Step::Array(array));
+            }
+            step => joined.push(step),
+        }
+    }
+    joined
 }
 
 struct Planner<'a> {
@@ -81,11 +112,17 @@ impl Planner<'_> {
             {
                 steps.push(Step::Text { is_wide, target: Some((offset, scalar.kind.clone())) });
             }
+            (&Wire::Chars(len), Shape::Scalar(scalar))
+                if matches!(scalar.kind, Kind::String | Kind::Enum(_)) =>
+            {
+                steps.push(Step::Chars { len, offset, kind: scalar.kind.clone() });
+            }
+            (Wire::Nothing, Shape::Record(_)) => {}
             (Wire::Struct(fields), Shape::Record(_)) if fields.is_empty() => skip(wire, steps),
             (Wire::Struct(fields), Shape::Record(slots)) => {
                 for (name, wire) in fields {
                     let (path, index) =
-                        (join(path, name), slots.iter().position(|slot| slot.name == *name));
+                        (join(path, name), find_field(slots, name, fields.iter().map(|it| &*it.0)));
                     if index.is_none() {
                         self.strangers.push(path.clone());
                     }
@@ -119,6 +156,8 @@ fn skip(wire: &Wire, steps: &mut Vec<Step>) {
     match wire {
         Wire::Number(number) => skip_numbers(number.size(), 1, steps),
         &Wire::Text { is_wide } => steps.push(Step::Text { is_wide, target: None }),
+        &Wire::Chars(len) => skip_numbers(1, len as usize, steps),
+        Wire::Nothing => {}
         // A message with no fields is sent as one byte.
         Wire::Struct(fields) if fields.is_empty() => skip_numbers(1, 1, steps),
         Wire::Struct(fields) => fields.iter().for_each(|(_, field)| skip(field, steps)),
@@ -126,6 +165,7 @@ fn skip(wire: &Wire, steps: &mut Vec<Step>) {
             let mut inner = Vec::new();
             skip(element, &mut inner);
             match (&inner[..], fixed_len) {
+                ([], Some(_)) => {}
                 (&[Step::Skip { size, count }], &Some(len)) => {
                     skip_numbers(size, count.saturating_mul(len as usize), steps)
                 }

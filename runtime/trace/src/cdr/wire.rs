@@ -3,6 +3,16 @@
 use wai_msg::{Base, Definitions, Length, Message};
 use wai_schema::{Kind, Shape, Slot};
 
+/// How fields follow one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    Cdr,
+    /// Little-endian, with no header, no alignment, and no zero after a string.
+    Ros1,
+    /// The same, but a string takes as many bytes as its bound.
+    Ulog,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Number {
     Bool,
@@ -25,13 +35,25 @@ impl Number {
 
 pub(crate) enum Wire {
     Number(Number),
-    Text { is_wide: bool },
+    Text {
+        is_wide: bool,
+    },
+    /// A string in so many bytes, which ends at any zero among them.
+    Chars(u32),
+    /// A message with no fields, in an encoding that sends no byte for it.
+    Nothing,
     Struct(Vec<(String, Wire)>),
-    Array { element: Box<Wire>, fixed_len: Option<u32> },
+    Array {
+        element: Box<Wire>,
+        fixed_len: Option<u32>,
+    },
 }
 
 impl Wire {
-    pub fn defined(message: &Message, definitions: &Definitions) -> Wire {
+    pub fn defined(message: &Message, definitions: &Definitions, encoding: Encoding) -> Wire {
+        if message.fields.is_empty() && encoding != Encoding::Cdr {
+            return Wire::Nothing;
+        }
         let fields = message.fields.iter().map(|field| {
             let base = match &field.base {
                 Base::Bool => Wire::Number(Number::Bool),
@@ -40,11 +62,16 @@ impl Wire {
                 }
                 Base::F32 => Wire::Number(Number::F32),
                 Base::F64 => Wire::Number(Number::F64),
+                &Base::String { bound: Some(len) } if encoding == Encoding::Ulog => {
+                    Wire::Chars(len)
+                }
                 Base::String { .. } => Wire::Text { is_wide: false },
                 Base::WString { .. } => Wire::Text { is_wide: true },
-                Base::Message(name) => definitions
-                    .get(name)
-                    .map_or(Wire::Struct(Vec::new()), |inner| Wire::defined(inner, definitions)),
+                Base::Message(name) => {
+                    definitions.get(name).map_or(Wire::Struct(Vec::new()), |inner| {
+                        Wire::defined(inner, definitions, encoding)
+                    })
+                }
             };
             let wire = match field.array {
                 None => base,
@@ -81,19 +108,21 @@ impl Wire {
         }
     }
 
-    /// The fewest bytes that a value takes, and at least 1.
+    /// The fewest bytes that a value takes.
     pub fn least_size(&self) -> usize {
-        let size = match self {
+        match self {
             Wire::Number(number) => number.size(),
+            &Wire::Chars(len) => len as usize,
+            Wire::Nothing => 0,
             Wire::Text { .. } | Wire::Array { fixed_len: None, .. } => 4,
+            Wire::Struct(fields) if fields.is_empty() => 1,
             Wire::Struct(fields) => {
                 fields.iter().map(|field| field.1.least_size()).fold(0, usize::saturating_add)
             }
             Wire::Array { element, fixed_len: Some(len) } => {
                 element.least_size().saturating_mul(*len as usize)
             }
-        };
-        size.max(1)
+        }
     }
 
     pub fn describe(&self) -> &'static str {
@@ -101,8 +130,8 @@ impl Wire {
             Wire::Number(Number::Bool) => "a bool",
             Wire::Number(Number::Int { .. }) => "an integer",
             Wire::Number(_) => "a float",
-            Wire::Text { .. } => "a string",
-            Wire::Struct(_) => "a message",
+            Wire::Text { .. } | Wire::Chars(_) => "a string",
+            Wire::Struct(_) | Wire::Nothing => "a message",
             Wire::Array { .. } => "an array",
         }
     }

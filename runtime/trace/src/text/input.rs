@@ -29,6 +29,10 @@ impl Meter {
         Meter { done: Rc::default(), total }
     }
 
+    pub fn done(&self) -> u64 {
+        self.done.get()
+    }
+
     pub fn watch(&self, stream: impl Read + 'static) -> Box<dyn Read> {
         Box::new(Metered(stream, self.clone()))
     }

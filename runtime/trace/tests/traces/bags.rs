@@ -60,7 +60,8 @@ fn a_split_folder_is_merged_and_a_missing_file_is_a_cut() {
     let replay = file(DECLARED, folder.path());
     assert!(replay.is_cut_short());
     assert_eq!(replay.records, expected(seconds().take(22)));
-    file(DECLARED, tempdir().unwrap().path()).assert_refused(None, &["no `.mcap` or `.db3`"]);
+    file(DECLARED, tempdir().unwrap().path())
+        .assert_refused(None, &["no `.mcap`, `.db3` or `.bag`"]);
 }
 
 #[test]
@@ -126,8 +127,8 @@ fn json_messages_decode() {
     assert!(replay.notes.contains("1 of 3 messages"));
     let fields = [r#"{"v":1.0,"w":null}"#, r#"{"v":2.0,"w":3.0}"#, r#"{"v":null,"w":null}"#];
     assert_eq!(replay.whole(), fields.map(|fields| format!("0.0 cmd {fields}")));
-    piped(DECLARED, &Mcap { encoding: "protobuf", ..MCAP }.bytes(&messages))
-        .assert_refused(None, &["`protobuf`"]);
+    piped(DECLARED, &Mcap { encoding: "flatbuffer", ..MCAP }.bytes(&messages))
+        .assert_refused(None, &["`flatbuffer`"]);
 }
 
 #[test]
