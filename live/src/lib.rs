@@ -29,7 +29,7 @@ pub use audit::AuditLog;
 pub use console::Style;
 #[doc(hidden)]
 pub use rehearsal::Rehearsal;
-pub use reload::{Comparison, TRIAL_COMMAND, serve_trial};
+pub use reload::{COMPARING_BYTES, Comparison, TRIAL_COMMAND, serve_trial};
 
 #[derive(Clone, Debug)]
 pub struct Settings {

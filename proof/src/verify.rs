@@ -14,10 +14,10 @@ use crate::reach::{self, SearchOptions};
 ///
 /// A finite model is searched state by state. Z3 gets what that leaves, and every other program.
 pub fn verify(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
-    verify_with(program, options, SearchOptions::default())
+    verify_with(program, options, SearchOptions { memory: options.memory, ..Default::default() })
 }
 
-/// [`verify`], with options for the search.
+/// [`verify`], with options for the search. Its limit on memory holds for Z3 too.
 pub fn verify_with(
     program: &Program,
     options: &Options,
@@ -30,7 +30,7 @@ pub fn verify_with(
         return Err(Error::Cancelled);
     }
     let timeout = options.timeout.saturating_sub(began.elapsed());
-    let options = Options { timeout, ..options.clone() };
+    let options = Options { timeout, memory: options.memory.min(search.memory), ..options.clone() };
     let mut answers = match searched {
         None => return wai_verify::prove(program, &options),
         Some(Err(why)) => prove_unsearchable(program, &options, &why)?,

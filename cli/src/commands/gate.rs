@@ -118,7 +118,8 @@ pub fn try_rules() -> Result<Exit, Failure> {
 
 #[cfg(feature = "verify")]
 fn looseness(old: &wai::Program, new: &wai::Program) -> Option<String> {
-    let comparison = wai::proof::diff(old, new, &wai::proof::Options::default()).ok()?;
+    let options = wai::proof::Options { memory: wai_live::COMPARING_BYTES, ..Default::default() };
+    let comparison = wai::proof::diff(old, new, &options).ok()?;
     comparison.only_new.map(|_| "allow more, as `wai diff` shows".into())
 }
 

@@ -23,9 +23,6 @@ pub struct Arguments {
     /// Do not look for dead, redundant and vacuous rules
     #[arg(long)]
     no_warnings: bool,
-    /// The search of a finite model is undecided once it needs more than this
-    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = |text: &str| parse_size::parse_size(text))]
-    memory: u64,
     /// Search a finite model without its symmetries
     #[arg(long)]
     no_symmetry: bool,
@@ -36,6 +33,9 @@ pub struct Proving {
     /// What is not settled after this long is undecided
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = wai::parse_duration)]
     timeout: i64,
+    /// What needs more memory than this is undecided
+    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = |text: &str| parse_size::parse_size(text))]
+    memory: u64,
     /// Write each witness into this folder, as a trace that `wai run` replays
     #[arg(long, value_name = "FOLDER")]
     witnesses: Option<PathBuf>,
@@ -43,7 +43,8 @@ pub struct Proving {
 
 impl Proving {
     pub fn options(&self) -> Options {
-        Options { timeout: Duration::from_nanos(self.timeout.unsigned_abs()), ..Options::default() }
+        let timeout = Duration::from_nanos(self.timeout.unsigned_abs());
+        Options { timeout, memory: self.memory, ..Options::default() }
     }
 
     /// Saves the trace if that was asked for, and in text shows it.
@@ -97,7 +98,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     }
     let Loaded { program, files, .. } = loaded;
     let options = Options { warnings: !arguments.no_warnings, ..arguments.proving.options() };
-    let search = SearchOptions { memory: arguments.memory, uses_symmetry: !arguments.no_symmetry };
+    let search = SearchOptions { memory: options.memory, uses_symmetry: !arguments.no_symmetry };
     let (answers, sources) =
         (proof::verify_with(&program, &options, search)?, Sources::new(&files));
     let not_searched = answers.iter().find_map(|answer| answer.not_searched.as_ref());

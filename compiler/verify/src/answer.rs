@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use wai_program::{Item, Location, Watch};
 use wai_schema::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use crate::limits::wire;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Question {
     Satisfiable,
     DilemmaFree,
@@ -52,7 +55,7 @@ impl Question {
 }
 
 /// A warning is given only once what it says is proved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Standing {
     Proved,
     Refuted,
@@ -65,7 +68,7 @@ impl Standing {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
     pub question: Question,
     pub status: Standing,
@@ -76,6 +79,7 @@ pub struct Answer {
     /// The items that clash, of which none can be spared, or those that the answer is about.
     pub checks: Vec<Cited>,
     /// What those items read at the witness's last step.
+    #[serde(with = "wire")]
     pub situation: Vec<(Watch, Value)>,
     /// A trace that the compiled gate has confirmed.
     pub witness: Vec<Record>,
@@ -89,7 +93,7 @@ pub struct Answer {
     pub not_searched: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Extent {
     /// Symmetric ones count once.
     pub states: u64,
@@ -106,20 +110,22 @@ impl fmt::Display for Extent {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cited {
     pub name: String,
+    #[serde(with = "wire")]
     pub location: Location,
 }
 
 /// One line of a trace.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// In nanoseconds.
     pub time: i64,
     /// `None` if it only tells the time.
     pub event: Option<String>,
     /// In their declared units, with enums by name.
+    #[serde(with = "wire")]
     pub fields: Vec<(String, Value)>,
 }
 

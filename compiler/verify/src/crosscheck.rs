@@ -18,7 +18,7 @@ use crate::model::Model;
 use crate::replay::{bits, runnable};
 use crate::system::{Kind, System};
 use crate::term::{Term, Terms};
-use crate::{Error, Options, Record};
+use crate::{Error, Record};
 
 /// Timers at one time, and rounds of long loops, after which the executor is taken to be lost.
 const MAX_FIRINGS: usize = 100;
@@ -44,7 +44,7 @@ enum Number {
 
 /// Records that only tell the time are passed over.
 pub fn crosscheck(program: &Program, traces: &[Vec<Record>]) -> Result<Vec<Crosscheck>, Error> {
-    crate::supervise(&Options::default(), |_, _| {
+    crate::limits::on_large_stack(|| {
         let models = [Model::compared(program)?];
         let modules = [runnable(&models[0].probed), wai_lower::lower(program, Detail::Holds)?];
         let codes = modules.iter().map(Compiled::new).collect::<Result<Vec<_>, _>>()?;

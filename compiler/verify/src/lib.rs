@@ -11,6 +11,8 @@ mod exec;
 mod genetic;
 mod input;
 mod invariant;
+mod job;
+mod limits;
 mod model;
 mod optimum;
 mod path;
@@ -24,8 +26,7 @@ mod term;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wai_program::Program;
 
@@ -34,19 +35,18 @@ pub use crate::answer::{Answer, Cited, Extent, Question, Record, Standing, liste
 pub use crate::crosscheck::{Crosscheck, crosscheck};
 use crate::diff::Shown;
 pub use crate::diff::{Comparison, Difference, Relation};
+pub use crate::job::prove;
+use crate::limits::{Limits, Stop};
 use crate::model::Model;
 pub use crate::optimum::{Found, Obstacle, Optimality, Optimum, Situation};
 use crate::prover::Prover;
-
-/// Reads of memory recurse once for each write before them.
-const STACK_BYTES: usize = 512 << 20;
-const CANCEL_POLL: Duration = Duration::from_millis(5);
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(1 << 30);
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// For the whole job. What is not settled by then is undecided.
     pub timeout: Duration,
+    /// The most bytes that the job may take. What needs more is undecided.
+    pub memory: u64,
     pub cancel: Cancel,
     /// Whether to look for rules that are dead, redundant or vacuous.
     pub warnings: bool,
@@ -54,7 +54,12 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { timeout: Duration::from_secs(60), cancel: Cancel::default(), warnings: true }
+        Options {
+            timeout: Duration::from_secs(60),
+            memory: 4 << 30,
+            cancel: Cancel::default(),
+            warnings: true,
+        }
     }
 }
 
@@ -94,14 +99,6 @@ pub enum Error {
     Thread(#[from] std::io::Error),
 }
 
-/// The part of `wai verify` that Z3 answers, which is all of it but the search of a finite model.
-pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
-    supervise(options, |options, deadline| {
-        let models = [Model::new(program)?];
-        Ok(questions::ask(&mut Prover::new(&models, options, deadline), options.warnings))
-    })
-}
-
 /// Whether `new` lets more through than `old`, less or the same.
 pub fn diff(old: &Program, new: &Program, options: &Options) -> Result<Comparison, Error> {
     diff::check_schemas(&old.schema, &new.schema).map_err(Error::Mismatch)?;
@@ -109,10 +106,16 @@ pub fn diff(old: &Program, new: &Program, options: &Options) -> Result<Compariso
     if let Some(comparison) = shown.settled() {
         return Ok(comparison);
     }
-    supervise(options, |options, deadline| {
-        let models = [Model::compared(old)?, Model::compared(new)?];
-        Ok(diff::compare(&mut Prover::new(&models, options, deadline), shown))
-    })
+    let (limits, models) = (Limits::new(options), || [old, new].map(Model::compared));
+    let (mut sent, stop) = limits.run(|send| {
+        if let [Ok(old), Ok(new)] = models() {
+            send(diff::compare(&mut Prover::new(&[old, new], &limits), shown));
+        }
+    })?;
+    if sent.is_empty() && stop.is_none() {
+        models().into_iter().try_for_each(|model| model.map(drop))?;
+    }
+    Ok(sent.pop().unwrap_or_else(|| shown.unfinished(stop.unwrap_or(Stop::Crash).reason())))
 }
 
 /// Whether their form alone shows `new` to be equivalent or stricter. It takes no solver, and so
@@ -120,36 +123,4 @@ pub fn diff(old: &Program, new: &Program, options: &Options) -> Result<Compariso
 pub fn is_plainly_no_looser(old: &Program, new: &Program) -> bool {
     diff::check_schemas(&old.schema, &new.schema).is_ok()
         && wai_analysis::compare::only_holds_back(old, new)
-}
-
-/// Runs a job on a thread with a solver of its own, which is interrupted once it has to stop.
-fn supervise<T: Send>(
-    options: &Options,
-    job: impl FnOnce(&Options, Instant) -> Result<T, Error> + Send,
-) -> Result<T, Error> {
-    let timeout = options.timeout.min(LONGEST_TIMEOUT);
-    let (deadline, inner) =
-        (Instant::now() + timeout, Options { timeout, cancel: Cancel::default(), ..*options });
-    let work = || {
-        let (context, (running, done)) = (z3::Context::thread_local(), channel::<()>());
-        let (handle, stop) = (context.handle(), &inner.cancel);
-        std::thread::scope(|scope| {
-            std::thread::Builder::new().spawn_scoped(scope, move || {
-                while done.recv_timeout(CANCEL_POLL) == Err(RecvTimeoutError::Timeout) {
-                    if options.cancel.is_cancelled() || Instant::now() > deadline {
-                        stop.cancel();
-                        handle.interrupt();
-                    }
-                }
-            })?;
-            let _running = running;
-            job(&inner, deadline)
-        })
-    };
-    let result = std::thread::scope(|scope| {
-        let worker =
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    if options.cancel.is_cancelled() { Err(Error::Cancelled) } else { result }
 }

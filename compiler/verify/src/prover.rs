@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Ty};
 use z3::SatResult;
 
-use crate::Options;
 use crate::exec::{Reach, State};
+use crate::limits::Limits;
 use crate::model::Model;
 use crate::replay::{Replay, Replayer};
 use crate::smt::horn::{self, Clause};
@@ -120,9 +120,8 @@ pub(crate) struct Prover<'m> {
 }
 
 impl<'m> Prover<'m> {
-    pub fn new(models: &'m [Model], options: &Options, deadline: Instant) -> Prover<'m> {
+    pub fn new(models: &'m [Model], limits: &Limits<'_>) -> Prover<'m> {
         let mut system = System::new(models);
-        system.world.memories.stop = options.cancel.clone();
         let anywhere = system.arbitrary();
         let kinds = system.kinds.clone();
         let steps: Vec<_> =
@@ -142,14 +141,14 @@ impl<'m> Prover<'m> {
             short_steps: Rc::new(short_steps.collect()),
             steps: Rc::new(steps),
             unrolled: system.initial(Reach::Some),
-            solver: Solver::new(deadline, options.cancel.clone()),
+            solver: Solver::new(limits.deadline),
             replayer: Replayer::new(models),
             invariants: None,
             turns: Vec::new(),
-            timeout: options.timeout,
+            timeout: limits.timeout,
             system,
             anywhere,
-            deadline,
+            deadline: limits.deadline,
         }
     }
 

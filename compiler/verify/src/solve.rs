@@ -9,10 +9,9 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use z3::{Params, SatResult};
 
-use crate::Cancel;
-use crate::genetic;
 use crate::smt::{Encoder, Precision};
 use crate::term::{Assignment, Node, Tape, Term, Terms};
+use crate::{genetic, limits};
 
 /// Operations that a search may spend before the solver is asked, and after it has not settled it.
 const QUICK_SEARCH: usize = 60_000;
@@ -59,7 +58,6 @@ pub(crate) struct Solver {
     /// Variables that `solve_with` replaces by their equals, so that what two gates work out alike
     /// is one term and never reaches Z3.
     pub aliases: FxHashMap<Term, Term>,
-    cancel: Cancel,
 }
 
 /// Many terms, ready to be worked out.
@@ -102,17 +100,13 @@ pub(crate) fn milliseconds(time: Duration) -> u32 {
 }
 
 impl Solver {
-    pub fn new(deadline: Instant, cancel: Cancel) -> Solver {
+    pub fn new(deadline: Instant) -> Solver {
         let aliases = FxHashMap::default();
-        Solver { z3: None, rng: Rng::with_seed(0), deadline, is_hasty: false, aliases, cancel }
+        Solver { z3: None, rng: Rng::with_seed(0), deadline, is_hasty: false, aliases }
     }
 
     pub fn time_left(&self) -> Duration {
-        if self.cancel.is_cancelled() {
-            Duration::ZERO
-        } else {
-            self.deadline.saturating_duration_since(Instant::now())
-        }
+        self.deadline.saturating_duration_since(Instant::now())
     }
 
     /// Whether all the conditions can be true.
@@ -309,7 +303,7 @@ impl Solver {
         } else {
             let mut params = Params::new();
             params.set_u32("timeout", milliseconds(time));
-            // Z3 would otherwise take SIGINT away from a live gate while it compares rules.
+            // Z3 would otherwise swallow SIGINT.
             params.set_bool("ctrl_c", false);
             if is_linear {
                 params.set_u32("arith.solver", 2);
@@ -323,15 +317,15 @@ impl Solver {
         let vars: Vec<_> = tape.vars.iter().map(|&at| tape.terms[at]).collect();
         let (mut answer, started) = (Answer::OutOfTime, Instant::now());
         for _ in 0..MAX_CORRECTIONS {
-            let model = match z3.check() {
-                _ if self.cancel.is_cancelled() => return Answer::OutOfTime,
-                SatResult::Sat => z3.get_model(),
-                SatResult::Unknown => None,
-                SatResult::Unsat => {
-                    answer = Answer::No(Vec::new());
-                    break;
-                }
-            };
+            let model =
+                match if is_linear { z3.check() } else { limits::within(limit, || z3.check()) } {
+                    SatResult::Sat => z3.get_model(),
+                    SatResult::Unknown => None,
+                    SatResult::Unsat => {
+                        answer = Answer::No(Vec::new());
+                        break;
+                    }
+                };
             let Some(model) = model else { break };
             let found = encoder.assignment(&model, &vars);
             if self.search(terms, tape, &found, QUICK_SEARCH) {

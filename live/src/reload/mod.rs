@@ -13,7 +13,7 @@ use std::{fs, panic, thread};
 
 use wai::SourceFile;
 
-pub use self::trial::{Comparison, TRIAL_COMMAND, serve_trial};
+pub use self::trial::{COMPARING_BYTES, Comparison, TRIAL_COMMAND, serve_trial};
 use self::trial::{Compiled, PATIENCE, Request, Trial};
 use crate::Settings;
 use crate::judge::Succession;

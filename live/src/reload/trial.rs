@@ -23,7 +23,8 @@ pub const TRIAL_COMMAND: &str = "try-rules";
 /// For each of the two answers.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const COMPILING_BYTES: u64 = 1 << 30;
-const COMPARING_BYTES: u64 = 512 << 20;
+/// A [`Comparison`] that starts a process of its own must hold that to this too.
+pub const COMPARING_BYTES: u64 = 512 << 20;
 /// How long one look at the child waits for its answer.
 pub(super) const PATIENCE: Duration = Duration::from_millis(5);
 

@@ -99,7 +99,7 @@ class Rules:
     ) -> Verification:
         """Proves the rules consistent and their claims true, or says why not.
 
-        `memory` limits the search of a finite model, in bytes.
+        What needs more than `memory` bytes is undecided.
         """
         text, ok = self._program.verify(duration(timeout), warnings, memory)
         return Verification([Answer.from_json(line) for line in _lines(text)], ok)

@@ -11,7 +11,7 @@ mod solve;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wai::proof::{self, Answer, Cancel, Options, Question, Record, Standing};
+use wai::proof::{self, Answer, Options, Question, Record, Standing};
 use wai::{Detail, Happened, Monitor, Program, Report, Verdict};
 
 fn compile(source: &str) -> Arc<Program> {
@@ -121,8 +121,7 @@ fn a_step_that_is_too_large_to_follow_is_undecided() {
 
 #[test]
 fn a_job_can_be_cancelled() {
-    let options =
-        Options { timeout: Duration::from_secs(3600), cancel: Cancel::default(), warnings: true };
+    let options = Options { timeout: Duration::from_secs(3600), ..Options::default() };
     let (cancel, started) = (options.cancel.clone(), Instant::now());
     std::thread::spawn(move || {
         std::thread::sleep(Duration::from_millis(100));

@@ -6,12 +6,12 @@ mod treatment;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use wai_ir::CellRole;
-use wai_ir::Port;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use wai_analysis::compare::{array_sources, only_holds_back};
 use wai_ir::report::{Site, offset};
+use wai_ir::{CellRole, Port};
 use wai_program::Program;
 
 use self::pair::Pair;
@@ -23,7 +23,7 @@ use crate::system::{Seen, Step};
 use crate::term::{Term, Terms};
 
 /// How the new rules stand to the old.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Relation {
     Equivalent,
     Stricter,
@@ -41,7 +41,7 @@ impl Relation {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     pub relation: Relation,
     /// An action that only the old rules let through as it was proposed, or leave in force.
@@ -54,7 +54,7 @@ pub struct Comparison {
     pub doubts: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Difference {
     /// The difference shows at its last record.
     pub witness: Vec<Record>,
@@ -72,6 +72,16 @@ pub(crate) struct Shown {
 impl Shown {
     pub fn by_form(old: &Program, new: &Program) -> Shown {
         Shown { is_no_looser: only_holds_back(old, new), is_no_stricter: only_holds_back(new, old) }
+    }
+
+    pub fn unfinished(self, reason: &str) -> Comparison {
+        Comparison {
+            relation: if self.is_no_looser { Relation::NoLooser } else { Relation::Undecided },
+            only_old: None,
+            only_new: None,
+            replaced: None,
+            doubts: vec![format!("whether the gates ever differ: {reason}")],
+        }
     }
 
     pub fn settled(self) -> Option<Comparison> {

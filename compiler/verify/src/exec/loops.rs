@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use wai_ir::{Binary, Block, Fold, FoldOp, Function, Op, Place, Stmt, Ty, Value};
 
-use super::{Content, Frame, Machine, Path, Reach, World};
+use super::memory::is_spent;
+use super::{Content, Frame, Machine, Path, Reach};
 use crate::input::MAX_ELEMENTS;
 use crate::term::{Range, Term};
 
@@ -58,9 +59,8 @@ impl Machine<'_> {
 
     fn unroll(&mut self, frame: &mut Frame<'_>, body: &Block, mut path: Path) {
         let mut open_rounds = 0;
-        let is_spent = |world: &World| world.memories.is_spent(&world.terms);
         for round in 1.. {
-            if is_spent(self.world) {
+            if is_spent(&self.world.terms) {
                 break;
             }
             frame.is_open = false;
@@ -74,7 +74,9 @@ impl Machine<'_> {
             }
         }
         // A search for a deadline never ends soon, but what it finds may not matter.
-        if self.reach == Reach::Every || is_spent(self.world) || only_computes(frame.function, body)
+        if self.reach == Reach::Every
+            || is_spent(&self.world.terms)
+            || only_computes(frame.function, body)
         {
             self.forget(body, true, &mut path, &mut Vec::new());
             self.block(frame, body, path);

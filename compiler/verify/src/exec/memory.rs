@@ -6,12 +6,16 @@ use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Width};
 
 use super::snapshot::Stretch;
-use crate::Cancel;
 use crate::term::{Range, Term, Terms};
 
 /// A read takes a term for each write before it, so nested loops over tables could fill any memory.
 /// No solver gets through as many as this.
 const MAX_TERMS: Term = Term(4_000_000);
+
+/// Whether the executor should finish at any cost in precision.
+pub(super) fn is_spent(terms: &Terms) -> bool {
+    terms.horizon() > MAX_TERMS
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Memory(u32);
@@ -43,8 +47,6 @@ pub(crate) struct Memories {
     contents: Vec<Content>,
     loads: FxHashMap<(Memory, Term, Width), Term>,
     pub(super) stretches: Vec<Stretch>,
-    /// Says that the job is out of time.
-    pub stop: Cancel,
 }
 
 impl Memories {
@@ -57,18 +59,12 @@ impl Memories {
         self.add(Content::Store { old, at, width, value })
     }
 
-    /// Whether the job is out of time or of room, so that the executor should finish at any cost
-    /// in precision.
-    pub fn is_spent(&self, terms: &Terms) -> bool {
-        self.stop.is_cancelled() || terms.horizon() > MAX_TERMS
-    }
-
     pub fn load(&mut self, terms: &mut Terms, memory: Memory, at: Term, width: Width) -> Term {
         if let Some(&value) = self.loads.get(&(memory, at, width)) {
             return value;
         }
         // A value that may be anything covers the real one, so no proof becomes wrong.
-        if self.is_spent(terms) {
+        if is_spent(terms) {
             return terms.havoc(Range::of_width(width));
         }
         let value = match self.contents[memory.0 as usize] {

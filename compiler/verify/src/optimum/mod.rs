@@ -13,6 +13,7 @@ mod space;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use wai_codegen::{Code, Instance};
 use wai_ir::Entry;
 use wai_program::Program;
@@ -21,6 +22,7 @@ use wai_schema::{Batch, EventId, Kind, Shape, Value};
 use self::descent::Descent;
 use self::fields::Fields;
 use self::space::Space;
+use crate::limits::{Limits, Stop};
 use crate::model::Model;
 use crate::replay::runnable;
 use crate::solve::Solver;
@@ -47,7 +49,7 @@ struct Sightings {
     keys: VecDeque<Vec<(String, Value)>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Found {
     Action(Optimum),
     /// Proved: the gate lets no such action out.
@@ -55,7 +57,7 @@ pub enum Found {
     Undecided(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Optimum {
     pub proposal: Record,
     pub cost: f64,
@@ -71,7 +73,7 @@ pub enum Optimality {
     Unproved,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Obstacle {
     /// No valid action meets all of `checks`. `unknown` are those of them that read an unknown value.
     Clash {
@@ -120,15 +122,19 @@ impl Situation {
         for text in &sightings.texts {
             model.program.symbols.intern(text);
         }
-        crate::supervise(options, |options, deadline| {
+        let limits = Limits::new(options);
+        let (mut sent, stop) = limits.run(|send| {
             let models = [model];
             let mut system = System::new(&models);
             let state = system.world.snapshot(&models[0].probed.module, instance);
             let fields = Fields::new(&mut system.world, &models[0].program, action, &fixed);
             sightings.keys.make_contiguous().reverse();
             let space = Space::new(system, state, (action, time), fields, (&plain, sightings));
-            Ok(Descent::new(space, Solver::new(deadline, options.cancel.clone())).run())
-        })
+            send(Descent::new(space, Solver::new(limits.deadline)).run());
+        })?;
+        Ok(sent
+            .pop()
+            .unwrap_or_else(|| Found::Undecided(stop.unwrap_or(Stop::Crash).reason().into())))
     }
 }
 

@@ -9,44 +9,40 @@ use crate::system::{Kind, Step};
 use crate::term::{Term, Terms};
 
 impl Prover<'_> {
-    pub(super) fn claims(&mut self) -> Vec<Answer> {
+    pub(super) fn claim(&mut self, index: usize) -> Answer {
         let (model, program) = (&self.system.models[0], self.program());
-        let answers = program.claims.iter().zip(&model.claims).map(|(source, claim)| {
-            let (items, name) = ([&source.item], &source.item.name);
-            let undecided = |reason: &str| {
-                Answer::new(
-                    Question::Claim,
-                    Standing::Undecided,
-                    format!("whether `{name}` holds: {reason}"),
-                    &items,
-                )
-            };
-            let check = match claim {
-                Ok(claim) => claim.check,
-                Err(reason) => return undecided(reason),
-            };
-            let mut goal =
-                |terms: &mut Terms, step: &Step<'_>| step.seen[0].reports(terms, check, None);
-            match self.reach(&mut goal, Depth::Full) {
-                Reached::Never => {
-                    Answer::new(Question::Claim, Standing::Proved, String::new(), &items)
+        let (source, claim) = (&program.claims[index], &model.claims[index]);
+        let (items, name) = ([&source.item], &source.item.name);
+        let undecided = |reason: &str| {
+            Answer::new(
+                Question::Claim,
+                Standing::Undecided,
+                format!("whether `{name}` holds: {reason}"),
+                &items,
+            )
+        };
+        let check = match claim {
+            Ok(claim) => claim.check,
+            Err(reason) => return undecided(reason),
+        };
+        let mut goal =
+            |terms: &mut Terms, step: &Step<'_>| step.seen[0].reports(terms, check, None);
+        match self.reach(&mut goal, Depth::Full) {
+            Reached::Never => Answer::new(Question::Claim, Standing::Proved, String::new(), &items),
+            Reached::By(mut replay) => match self.replayer.fit_to_model(&mut replay, check) {
+                false => {
+                    undecided("the one trace that was found to break it is no path of the model")
                 }
-                Reached::By(mut replay) => match self.replayer.fit_to_model(&mut replay, check) {
-                    false => undecided(
-                        "the one trace that was found to break it is no path of the model",
-                    ),
-                    true => self.refutation(
-                        Question::Claim,
-                        format!("`{name}` does not hold here"),
-                        &items,
-                        *replay,
-                        None,
-                    ),
-                },
-                Reached::Undecided(reason) => undecided(&reason),
-            }
-        });
-        answers.collect()
+                true => self.refutation(
+                    Question::Claim,
+                    format!("`{name}` does not hold here"),
+                    &items,
+                    *replay,
+                    None,
+                ),
+            },
+            Reached::Undecided(reason) => undecided(&reason),
+        }
     }
 
     /// A warning if no trace meets the assumptions, or something undecided if none was found.
@@ -66,9 +62,6 @@ impl Prover<'_> {
                 &items,
             ))
         };
-        if all.is_empty() {
-            return None;
-        }
         let (checks, truths) = self.truths_at_rest(Severity::Assumption);
         if let Some(core) = self.core(&[], truths) {
             let core: Vec<_> = core.into_iter().map(|at| checks[at]).collect();

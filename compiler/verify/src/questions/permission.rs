@@ -94,9 +94,6 @@ impl Prover<'_> {
 
     /// With no action, what must be satisfiable is the hard checks themselves.
     pub(super) fn reporting_checks_agree(&mut self) -> Vec<Answer> {
-        if self.program().schema.events.iter().any(|event| event.is_action) {
-            return Vec::new();
-        }
         let (checks, truths) = self.truths_at_rest(Severity::Hard);
         let assumed = self.truths_at_rest(Severity::Assumption).1;
         let (status, checks, message) = if let Some(core) = self.core(&assumed, truths.clone()) {

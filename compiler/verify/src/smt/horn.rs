@@ -56,5 +56,5 @@ pub(crate) fn query(
         let bound: Vec<_> = encoder.variables.iter().map(|it| it as &dyn Ast).collect();
         engine.add_rule(&forall_const(&bound, &[], &Bool::and(&body).implies(head)), None);
     }
-    engine.query(&apply(&fault, &[]))
+    crate::limits::within(time, || engine.query(&apply(&fault, &[])))
 }

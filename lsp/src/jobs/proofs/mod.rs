@@ -15,7 +15,7 @@ use crate::server::Backend;
 
 const PAUSE: Duration = Duration::from_millis(300);
 const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(10);
-/// For the search of a finite model.
+/// For a proof, and for the search of a finite model.
 const SEARCH_BYTES: u64 = 512 << 20;
 /// How many other rules of a conflict each one links to.
 const MAX_RELATED: usize = 10;

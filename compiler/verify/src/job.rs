@@ -1,0 +1,59 @@
+//! One run of `wai verify`: its tasks, each within the limits.
+
+use serde::{Deserialize, Serialize};
+use wai_program::Program;
+
+use crate::limits::{Limits, Stop};
+use crate::model::Model;
+use crate::prover::Prover;
+use crate::questions::{Task, conclude};
+use crate::{Answer, Error, Options};
+
+/// Tasks are given by their position.
+#[derive(Serialize, Deserialize)]
+enum Progress {
+    /// The program cannot be lowered.
+    Refused,
+    Begun(usize),
+    Done(usize, Vec<Answer>),
+}
+
+/// The part of `wai verify` that Z3 answers, which is all of it but the search of a finite model.
+pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
+    let (limits, tasks) = (Limits::new(options), Task::all(program, options.warnings));
+    let mut results = vec![None; tasks.len()];
+    // A task that has to be ended takes its process with it, so the rest start afresh.
+    while results.iter().any(Option::is_none) {
+        let open = tasks.iter().copied().enumerate().filter(|&(at, _)| results[at].is_none());
+        let open: Vec<_> = open.collect();
+        let (progress, stop) = limits.run(|send| work(program, &open, &limits, send))?;
+        let mut present = None;
+        for each in progress {
+            match each {
+                Progress::Refused => _ = Model::new(program)?,
+                Progress::Begun(at) => present = Some(at),
+                Progress::Done(at, answers) => (present, results[at]) = (None, Some(answers)),
+            }
+        }
+        let stop = stop.unwrap_or(Stop::Crash);
+        for (at, task) in open {
+            if stop == Stop::Time || present.is_none_or(|present| present == at) {
+                results[at].get_or_insert_with(|| task.give_up(program, stop.reason()));
+            }
+        }
+    }
+    Ok(conclude(program, tasks.into_iter().zip(results.into_iter().flatten())))
+}
+
+fn work(program: &Program, tasks: &[(usize, Task)], limits: &Limits<'_>, send: &dyn Fn(Progress)) {
+    let Ok(models) = Model::new(program).map(|model| [model]) else {
+        return send(Progress::Refused);
+    };
+    let mut prover = Prover::new(&models, limits);
+    for &(at, task) in tasks {
+        send(Progress::Begun(at));
+        send(Progress::Done(at, task.ask(&mut prover)));
+    }
+    // The process ends here, which is quicker than freeing it all.
+    std::mem::forget(prover);
+}
