@@ -60,7 +60,10 @@ fn an_object_needs_only_libm_and_memcpy() {
     let folder = Folder::new(&format!("{UNSTATED}hard rule wavy: exp(cmd.v) < 0.5"), "");
     folder.wai(&["build", "rules.wai", "-o", "."]).exits(0);
     let needed = run(&folder, "nm", &["--undefined-only", "--just-symbols", "rules.o"]);
-    let allowed = ["atan2", "cos", "exp", "fmod", "hypot", "log", "memcpy", "sin"];
+    let allowed = [
+        "acos", "asin", "atan", "atan2", "cos", "exp", "fmod", "hypot", "log", "memcpy", "pow",
+        "sin", "tan",
+    ];
     assert!(needed.contains("exp") && needed.lines().all(|it| allowed.contains(&it)), "{needed}");
 }
 

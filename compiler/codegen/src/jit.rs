@@ -145,6 +145,11 @@ fn address_of(function: Libm) -> *const u8 {
         Libm::Log => through_c!(f64::ln, x),
         Libm::Hypot => through_c!(f64::hypot, x, y),
         Libm::Atan2 => through_c!(f64::atan2, y, x),
+        Libm::Tan => through_c!(f64::tan, x),
+        Libm::Asin => through_c!(f64::asin, x),
+        Libm::Acos => through_c!(f64::acos, x),
+        Libm::Atan => through_c!(f64::atan, x),
+        Libm::Pow => through_c!(f64::powf, x, y),
         Libm::Fmod => through_c!(std::ops::Rem::rem, x, y),
     }
 }

@@ -133,19 +133,27 @@ pub enum Libm {
     Hypot,
     Atan2,
     Fmod,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Pow,
 }
 
 impl Libm {
-    pub const ALL: [Libm; 7] =
-        [Libm::Sin, Libm::Cos, Libm::Exp, Libm::Log, Libm::Hypot, Libm::Atan2, Libm::Fmod];
+    pub const ALL: [Libm; 12] = {
+        use Libm::*;
+        [Sin, Cos, Exp, Log, Hypot, Atan2, Fmod, Tan, Asin, Acos, Atan, Pow]
+    };
 
     /// Its name in C.
     pub fn name(self) -> &'static str {
-        ["sin", "cos", "exp", "log", "hypot", "atan2", "fmod"][self as usize]
+        ["sin", "cos", "exp", "log", "hypot", "atan2", "fmod", "tan", "asin", "acos", "atan", "pow"]
+            [self as usize]
     }
 
     pub fn arity(self) -> usize {
-        if matches!(self, Libm::Hypot | Libm::Atan2 | Libm::Fmod) { 2 } else { 1 }
+        if matches!(self, Libm::Hypot | Libm::Atan2 | Libm::Fmod | Libm::Pow) { 2 } else { 1 }
     }
 }
 

@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 
 use wai_ir::Module;
 use wai_ir::report::Detail;
-use wai_program::{CheckId, Program};
+use wai_program::{CheckId, Program, Repair};
 use wai_schema::EventId;
 
 use crate::context::{Host, Lowering, lower_for};
@@ -56,7 +56,7 @@ pub fn lower_sampled(
 pub type Unrepaired = BTreeMap<(EventId, CheckId), &'static str>;
 
 pub fn unrepaired(program: &Program) -> Unrepaired {
-    if !program.behaviours.iter().any(|behaviour| behaviour.is_repaired) {
+    if !program.behaviours.iter().any(|behaviour| behaviour.repair == Some(Repair::Nearest)) {
         return Unrepaired::new();
     }
     lower_for(program, Detail::Holds, Host::default(), |cx, _| cx.unrepaired.take())

@@ -145,6 +145,12 @@ pub enum Math {
     Ln,
     Hypot,
     Atan2,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    /// Of 0 with an exponent below 0 it is unknown, as a division by zero is.
+    Power,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

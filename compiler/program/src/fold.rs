@@ -152,5 +152,11 @@ fn math(op: Math, a: f64, b: f64) -> Constant {
         Math::Ln => a.ln(),
         Math::Hypot => a.hypot(b),
         Math::Atan2 => a.atan2(b),
+        Math::Tan => a.tan(),
+        Math::Asin => a.asin(),
+        Math::Acos => a.acos(),
+        Math::Atan => a.atan(),
+        Math::Power if a == 0.0 && b < 0.0 => f64::NAN,
+        Math::Power => (a + 0.0).powf(b),
     })
 }

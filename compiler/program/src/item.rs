@@ -96,10 +96,18 @@ pub struct Behaviour {
     pub fallback: Option<Data>,
     /// For `fallback last_known`, the check that the fallback can be worked out at present.
     pub last_known: Option<CheckId>,
-    /// Whether it says `repair nearest`.
-    pub is_repaired: bool,
+    pub repair: Option<Repair>,
     /// How many elements of each array may be kept for later steps, if the file says.
     pub capacity: Option<u32>,
+}
+
+/// What goes out in place of an action that breaks a hard check, if that meets them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Repair {
+    /// The nearest point that the linear constraints allow.
+    Nearest,
+    /// The largest share of it.
+    Slower,
 }
 
 /// A whole record or part of one, in the shape and the units of the slot that it fills.

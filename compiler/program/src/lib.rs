@@ -18,6 +18,7 @@ mod pattern;
 pub mod query;
 mod route;
 mod test_block;
+mod trajectory;
 
 pub use expr::{
     Arithmetic, Bound, Clock, Comparison, Constant, Expr, ExprId, Exprs, Math, Path, PathStep,
@@ -26,7 +27,7 @@ pub use expr::{
 pub use facts::{Facts, IdSet};
 pub use item::{
     Behaviour, Check, CheckId, Class, Data, Effect, Formula, Item, Location, Program, QueryId,
-    Rule, RuleId, Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
+    Repair, Rule, RuleId, Severity, Slicing, SlicingId, Steps, Var, VarId, Watch,
 };
 pub use lasting::Lasting;
 pub use model::{Draw, DrawKind, MAX_MASKED_OPTIONS, MAX_TRIALS, Model};
@@ -37,3 +38,4 @@ pub use past::{Looks, Past};
 pub use pattern::{Automaton, Machine, Pattern, StateNote};
 pub use route::Stage;
 pub use test_block::{Expectation, Test, TestLine};
+pub use trajectory::Trajectory;

@@ -231,6 +231,7 @@ pub enum ExprKind {
     /// In a query, with its operand (none for `*`) and its filter.
     Aggregate(Aggregate, Option<ExprId>, Option<ExprId>),
     Negate(ExprId),
+    Power(ExprId, ExprId),
     Binary(Binary, ExprId, ExprId),
     Compare(Comparison, ExprId, ExprId),
     In(ExprId, Collection),

@@ -39,6 +39,9 @@ pub(crate) fn explain(error: &ParseError, text: &str, lexemes: &[Lexeme]) -> Pro
     let expected: Vec<&str> = expected.iter().map(|name| name.trim_matches('"')).collect();
     let at = lexemes.partition_point(|lexeme| lexeme.span.start < start);
     let (before, wanted) = (&lexemes[at.saturating_sub(1)], describe(&expected));
+    if let Some(problem) = crate::habits::recognise(text, lexemes, at) {
+        return problem;
+    }
     let Some(found) = lexemes.get(at) else {
         return Problem::new(Code::Syntax, before.span, format!("expected {wanted} after this"));
     };
@@ -113,7 +116,6 @@ pub(crate) fn explain(error: &ParseError, text: &str, lexemes: &[Lexeme]) -> Pro
             plain.help("put `;` between productions")
         }
         Token::Invalid if word == "#" => plain.help("a comment starts with `//`"),
-        Token::Invalid if word == "^" => plain.help("there is no power operator: write `x * x`"),
         _ => plain,
     }
 }

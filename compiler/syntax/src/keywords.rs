@@ -389,6 +389,7 @@ impl<'a> Scan<'a> {
             Comma | Semicolon => (self.nesting, self.prefixes) = (floor, 0),
             If if self.follows_operand(at) => (self.nesting, self.prefixes) = (floor, 0),
             If | Arrow => self.nesting += 1,
+            Caret => (self.nesting, self.prefixes) = (self.nesting + 1, self.prefixes + 1),
             Minus if self.follows_operand(at) => {}
             Minus | Not | Prev | Next | Once | Historically | Eventually | Always => {
                 (self.nesting, self.prefixes) = (self.nesting + 1, self.prefixes + 1);

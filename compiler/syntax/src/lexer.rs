@@ -43,6 +43,7 @@ pub enum Token {
     #[token("*")] Star,
     #[token("/")] Slash,
     #[token("%")] Percent,
+    #[token("^")] Caret,
     #[token("->")] Arrow,
     #[token("??")] OrElse,
     #[token("|")] Bar,

@@ -7,6 +7,7 @@
 pub mod ast;
 mod explain;
 mod format;
+mod habits;
 mod keywords;
 mod lexer;
 mod parser;
@@ -23,6 +24,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 pub use format::format;
+pub use habits::ROS_PACKAGES;
 pub use lexer::with_line_feeds;
 pub use parser::{File, parse};
 pub use pieces::{Piece, PieceKind, pieces};

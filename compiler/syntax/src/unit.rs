@@ -40,8 +40,14 @@ impl Dimension {
         Some(self)
     }
 
-    pub fn square_root(self) -> Option<Dimension> {
-        self.0.iter().all(|power| power % 2 == 0).then(|| Dimension(self.0.map(|power| power / 2)))
+    /// `None` unless every power comes out whole.
+    pub fn raised(mut self, exponent: f64) -> Option<Dimension> {
+        for power in &mut self.0 {
+            let exact = f64::from(*power) * exponent;
+            let is_whole = (exact - exact.round()).abs() < 1e-12;
+            *power = i8::try_from(exact.round() as i64).ok().filter(|_| is_whole)?;
+        }
+        Some(self)
     }
 }
 

@@ -261,7 +261,9 @@ impl Offers<'_> {
         let cursor = self.cursor;
         match (cursor.keyword(), cursor.back(1)) {
             (_, "for") if self.is_in_header() && open.is_empty() => return self.words("each"),
-            (_, "repair") => return self.words("nearest"),
+            (_, "repair") => {
+                return words::choices("repair").for_each(|(word, _)| self.words(word));
+            }
             (_, clause @ ("fallback" | "stale")) => {
                 words::choices(clause).for_each(|(word, _)| self.words(word))
             }

@@ -13,6 +13,10 @@ pub const FUNCTIONS: &[(&str, &str)] = &[
     ("floor(x)", "The greatest whole number that is not above `x`."),
     ("sin(angle)", "The sine."),
     ("cos(angle)", "The cosine."),
+    ("tan(angle)", "The tangent."),
+    ("asin(x)", "The angle with that sine. It is unknown outside -1..1."),
+    ("acos(x)", "The angle with that cosine. It is unknown outside -1..1."),
+    ("atan(x)", "The angle with that tangent."),
     ("exp(x)", "e to the power `x`."),
     ("ln(x)", "The natural logarithm."),
     ("hypot(x, y)", "The length of the vector `(x, y)`."),
@@ -49,6 +53,8 @@ pub const CHOICES: &[(&str, &str, &str)] = &[
     ("fallback", "zero", "Zero in every field goes out in place of a blocked or revoked command."),
     ("fallback", "last_known", "The record as it last was known goes out. Commands pass only while it is known."),
     ("fallback", "none", "Nothing goes out in place of a blocked command, and none is revoked."),
+    ("repair", "slower", "A command that breaks a hard check goes out as the largest share of it that does not."),
+    ("repair", "nearest", "A command that breaks a linear hard check is moved to the nearest that does not."),
 ];
 pub const REPORTS: &str = "The check is meant to report, and blocks no action.";
 

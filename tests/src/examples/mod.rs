@@ -16,6 +16,7 @@ mod rules;
 mod sensors;
 mod silence;
 mod slices;
+mod slower;
 mod standing;
 mod unknown;
 mod values;

@@ -133,6 +133,40 @@ fn functions() {
 }
 
 #[test]
+fn inverse_functions_and_powers() {
+    judge(
+        "event e { x: f64, zero: f64, one: f64, none: f64, n: int, d: f64<cm>, angle: f64<deg> }",
+        "x = -3, zero = 0, one = 1, none = nan, n = 3, d = 200, angle = 45",
+        "T abs(tan(e.angle) - 1) < 1e-15 and atan(e.one) == 45 deg
+         T asin(e.one) == 90 deg and acos(e.zero) == 90 deg and acos(e.one) == 0
+         ? asin(e.x) < 0
+         ? acos(e.x) > 0
+         T -e.x^2 == -9 and e.x^3 == -27 and 2^e.n^2 == 512 and e.n^2 / 2 == 4
+         T e.d^2 == 4 m^2 and e.d^-2 * 1 m^2 == 0.25 and (e.d^2)^1.5 == 8 m^3
+         T e.x^e.n == -27 and e.n^-1 == 1.0 / 3 and e.zero^0 == 1
+         ? e.n^64 > 0
+         ? e.x^1.5 > 0
+         ? e.zero^-1 > 0
+         ? e.zero^e.x > 0
+         ? e.none^0 == 1
+         ? e.one^e.none == 1",
+    );
+}
+
+#[test]
+fn a_ros_duration_is_a_time_and_a_time_fills_one() {
+    judge(
+        "use std.ros.builtin_interfaces.Duration
+         event e { due: Duration, early: Duration, t: f64<ms> }
+         let filled: Duration = e.t",
+        "due = { sec = 1, nanosec = 100000000 }, early = { sec = -1, nanosec = 750000000 }, t = -1500",
+        "T e.due == 1.1 s and e.early == -250 ms and e.early < e.due
+         T 11 m / e.due == 10 m/s and max(e.due, 2 s) == 2 s and e.due in 1 s..2 s
+         T filled.sec == -2 and filled.nanosec == 500000000 and filled == e.t",
+    );
+}
+
+#[test]
 fn a_constant_is_worked_out_as_a_field_would_be() {
     judge("event e { x: f64 }", "x = 0.1", "T hypot(e.x, 1.5) == hypot(0.1, 1.5)");
 }

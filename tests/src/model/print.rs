@@ -167,8 +167,11 @@ impl<'a> Printer<'a> {
             Op::Compare(word) | Op::Infix(word) => infix(word),
             Op::Within => format!("({} in {}..{})", args[0], args[1], args[2]),
             Op::Negate => prefix("-"),
-            Op::Call(name @ ("sin" | "cos")) => format!("{name}({} * 1 rad)", args[0]),
-            Op::Call("atan2") => format!("({} / 1 rad)", call("atan2")),
+            Op::Call(name @ ("sin" | "cos" | "tan")) => format!("{name}({} * 1 rad)", args[0]),
+            Op::Call(name @ ("atan2" | "asin" | "acos" | "atan")) => {
+                format!("({} / 1 rad)", call(name))
+            }
+            Op::Call(power @ ("^3" | "^-1.5")) => format!("(({}){power})", args[0]),
             Op::Call(name) => call(name),
             Op::Element(field) => format!("{}[{}]", self.path(field), args[0]),
             Op::Len(field) => format!("len({})", self.path(field)),

@@ -269,6 +269,9 @@ impl Generator<'_> {
     fn number(&mut self, ty: Ty, depth: u32, scope: &Scope) -> (Op, Vec<Expr>) {
         let (name, arity) = match ty == Ty::Float && self.sometimes(Feature::Math, 2) {
             true if self.one_in(3) => (self.pick(&["hypot", "atan2"]), 2),
+            true if self.one_in(3) => {
+                (self.pick(&["tan", "asin", "acos", "atan", "^3", "^-1.5"]), 1)
+            }
             true => (self.pick(&["sqrt", "sin", "cos", "exp", "ln", "floor"]), 1),
             false if self.one_in(3) => {
                 self.pick(&[("abs", 1), ("min", 2), ("max", 2), ("clamp", 3)])

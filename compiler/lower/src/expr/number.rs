@@ -116,10 +116,26 @@ pub fn math(e: &mut Emitter<impl Sized>, function: Math, args: &[Val]) -> Val {
         Math::Ln => Libm::Log,
         Math::Hypot => Libm::Hypot,
         Math::Atan2 => Libm::Atan2,
+        Math::Tan => Libm::Tan,
+        Math::Asin => Libm::Asin,
+        Math::Acos => Libm::Acos,
+        Math::Atan => Libm::Atan,
+        Math::Power => return power(e, a, b),
     };
     // Not left to NaN, since `hypot` of a NaN and an infinity is infinity.
     let known = [a, b].map(|arg| e.is_known(arg));
     Val::new(e.b.libm(function, a.value, b.value), e.b.all(known))
+}
+
+fn power(e: &mut Emitter<impl Sized>, base: Val, exponent: Val) -> Val {
+    let zero = e.b.float(0.0);
+    let divides_by_zero = [e.b.equal(base.value, zero), e.b.less(exponent.value, zero)];
+    // C gives 1 for a NaN to the power 0, and for 1 to the power NaN.
+    let known = [base, exponent].map(|arg| e.is_known(arg));
+    let (is_known, fails) = (e.b.all(known), e.b.all(divides_by_zero));
+    // Adding zero turns -0 into +0, so that equal operands give equal results.
+    let base = e.b.add(base.value, zero);
+    Val::new(e.b.libm(Libm::Pow, base, exponent.value), e.b.and_not(is_known, fails))
 }
 
 pub fn truncate(e: &mut Emitter<impl Sized>, a: Val) -> Val {

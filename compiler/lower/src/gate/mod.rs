@@ -14,7 +14,9 @@ mod reasons;
 mod repair;
 mod rewrite;
 mod settle;
+mod slower;
 mod standing;
+mod trajectory;
 
 use std::collections::BTreeMap;
 
@@ -73,7 +75,7 @@ impl Actions {
                 |&id: &CheckId| program[id].gates.contains(&action) && !cx.analysis.is_claim(id);
             let checks: Vec<_> = cx.analysis.check_ids().filter(gates).collect();
             let state = ActionState {
-                is_rewritten: program.behaviour(action).is_repaired
+                is_rewritten: program.behaviour(action).repair.is_some()
                     || program.rules.iter().any(|rule| rule.rewrites(action)),
                 outgoing: Store::new(cx, &home, "outgoing", action)
                     .with_role(cx, CellRole::Transient),

@@ -94,6 +94,10 @@ impl Actions {
                 .scratch
                 .cells
                 .extend(standing.silence.into_iter().chain([standing.is_unsettled]));
+            if let Some(pace) = standing.pace {
+                let group = StateGroup::new(inventory.prints.of(("pace", key)), [pace]);
+                inventory.all.push(StateGroup { loss: Loss::Standing, ..group });
+            }
             standing.keyed.iter().for_each(|keyed| keyed.list(inventory));
             standing.proposal.list(cx, inventory, "proposal");
             for moments in standing.bearings.iter().filter_map(|it| it.moments.as_ref()) {

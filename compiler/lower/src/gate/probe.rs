@@ -3,7 +3,7 @@
 use wai_emit::NEVER;
 use wai_ir::report::Site;
 use wai_ir::{Binary, Output, Probe, Value, Width};
-use wai_program::{Formula, Lasting};
+use wai_program::{Formula, Lasting, Repair};
 use wai_schema::EventId;
 
 use super::judge::Judgement;
@@ -49,7 +49,7 @@ impl Actions {
         probe::probe(cx, Probe::Fallback(action, checks), values);
     }
 
-    /// A repair can undo all but a `limit`, so with one the proposal stands for any point within them.
+    /// `repair nearest` can undo all but a `limit`, so the proposal then stands for any point within them.
     pub(super) fn probe_rewritten(
         &self,
         cx: &mut Lowering<'_>,
@@ -63,7 +63,7 @@ impl Actions {
         let Some(&known) = known else { return };
         let (mut valid, mut after) =
             (walk::validity(cx, action, &proposal.record).1, env.afresh(None));
-        if cx.program.behaviour(action).is_repaired {
+        if cx.program.behaviour(action).repair == Some(Repair::Nearest) {
             valid.extend(walk::walk(
                 cx,
                 action,

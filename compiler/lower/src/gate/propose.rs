@@ -10,7 +10,7 @@ use super::halts::Halting;
 use super::judge::Judgement;
 use crate::expr::{Arrival, Env};
 use crate::gate::rewrite::Rewrites;
-use crate::gate::{Actions, reasons, repair};
+use crate::gate::{Actions, reasons, repair, slower};
 use crate::live::{Handling, order};
 use crate::record::{Record, walk};
 use crate::step::{Firing, Trigger};
@@ -19,6 +19,8 @@ use crate::{Lowering, margin, report, samples, step};
 /// A proposal after rewriting.
 struct Candidate {
     record: Record,
+    /// The factor by which `scale` slowed it.
+    ratio: Value,
     is_modified: Value,
     is_permitted: Value,
     /// The hard checks, and if it is modified a mask of those that do not hold.
@@ -59,8 +61,7 @@ impl Actions {
         let is_held_back = cx.b.or(is_halted, handling.is_vetoed);
         let goes = cx.b.and_not(candidate.is_permitted, is_held_back);
         let goes = self.goes_with_fallback(cx, action, &candidate.record, goes);
-        let (goes, is_released) =
-            state.prepare_release(cx, (proposal, handling), &candidate.record, goes);
+        let (goes, is_released) = state.prepare_release(cx, (proposal, handling), &candidate, goes);
 
         if position.is_none() {
             report::record(cx, Part::Emitted, cx.parts.emitted.store(action));
@@ -112,6 +113,7 @@ impl Actions {
             let record = (*proposal.record).clone();
             return Candidate {
                 record,
+                ratio: cx.b.float(1.0),
                 is_modified: Value::FALSE,
                 is_permitted,
                 failed: Default::default(),
@@ -119,16 +121,17 @@ impl Actions {
         }
         let rewrites = Rewrites::new(cx, rewrites);
         let (record, is_sound) = rewrites.rewrite(cx, action, &proposal.record);
-        if !is_emitted {
-            self.probe_rewritten(cx, env, proposal, &rewrites, (&record, is_sound));
-        }
         let hard: Vec<_> =
             state.checks.iter().copied().filter(|&id| cx.analysis.is_hard(id)).collect();
         let is_same = walk::are_same_records(cx, action, &record, &proposal.record);
         let is_fine = cx.b.and(is_same, is_permitted);
         let needs_repair = cx.b.not(is_fine);
+        let record = slower::repair(cx, env, action, (&hard, &rewrites), record, needs_repair);
+        if !is_emitted {
+            self.probe_rewritten(cx, env, proposal, &rewrites, (&record, is_sound));
+        }
         let record = repair::repair(cx, env, action, (&hard, &rewrites), record, needs_repair);
-        let is_same = if cx.program.behaviour(action).is_repaired {
+        let is_same = if cx.program.behaviour(action).repair.is_some() {
             walk::are_same_records(cx, action, &record, &proposal.record)
         } else {
             is_same
@@ -150,6 +153,7 @@ impl Actions {
             (cx.b.read(verdict), words.into_iter().map(|word| cx.b.read(word)).collect());
         Candidate {
             record,
+            ratio: rewrites.ratio(cx).value,
             is_modified,
             is_permitted: cx.b.and(verdict, is_sound),
             failed: (hard, words),
@@ -190,7 +194,7 @@ impl ActionState {
         &self,
         cx: &mut Lowering<'p>,
         (proposal, handling): (&Arrival, Handling<Value>),
-        result: &Record,
+        Candidate { record: result, ratio, .. }: &Candidate,
         mut goes: Value,
     ) -> (Value, Value) {
         let keyed = self.standing.as_ref().and_then(|standing| standing.keyed.as_ref());
@@ -208,7 +212,10 @@ impl ActionState {
             // Another gate's rewriting stands for the proposal that this one tried first.
             let is_retrial = cx.b.and(handling.is_trial, handling.is_repeat);
             let is_copy = cx.b.or(is_retrial, handling.is_rewritten);
-            cx.unless(is_copy, |cx| standing.proposal.write(cx, &proposal.record));
+            cx.unless(is_copy, |cx| {
+                standing.proposal.write(cx, &proposal.record);
+                standing.pace.into_iter().for_each(|pace| cx.set(pace, *ratio));
+            });
             cx.unless(handling.is_trial, |cx| {
                 standing.stand(cx, proposal);
                 keyed.into_iter().for_each(|(keyed, row)| keyed.stand(cx, standing, row, result));

@@ -2,9 +2,11 @@
 
 use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Binary, Contest, Ty, Value};
-use wai_program::{Arithmetic, Effect, Expr, PathStep, RuleId};
+use wai_program::{Arithmetic, Effect, Expr, PathStep, RuleId, Trajectory};
 use wai_schema::EventId;
 
+use super::slower::Ratio;
+use super::trajectory;
 use crate::expr::number;
 use crate::probe::Rival;
 use crate::record::{Position, Record, Spot, leaf, store, walk};
@@ -45,8 +47,43 @@ impl<'p> Rewrites<'p> {
         rewrites
     }
 
+    /// The factor of `scale`.
+    pub(super) fn ratio(&self, e: &mut Emitter<impl Sized>) -> Val {
+        self.ratio.unwrap_or_else(|| Val::number(e.b.float(1.0)))
+    }
+
     /// The rewritten record, and whether every field that was rewritten is known.
     pub(super) fn rewrite(
+        &self,
+        cx: &mut Lowering<'_>,
+        action: EventId,
+        proposal: &Record,
+    ) -> (Record, Value) {
+        let (record, is_sound) = self.rewrite_fields(cx, action, proposal);
+        let Some((parts, ratio)) = Trajectory::of(&cx.program.schema[action]).zip(self.ratio)
+        else {
+            return (record, is_sound);
+        };
+        let (is_valid, one) = (walk::validity(cx, action, &record).0, cx.b.float(1.0));
+        let stretch = Ratio { times: ratio.value, over: one };
+        let record = trajectory::retimed(cx, action, parts, &record, stretch);
+        let (is_known, is_allowed) = (cx.is_known(ratio), self.allows(cx, action, &record));
+        (record, cx.b.all([is_sound, is_valid, is_known, is_allowed]))
+    }
+
+    /// Whether the record is valid, and lies within every `limit` that may fire.
+    pub(super) fn allows(&self, cx: &mut Lowering<'_>, action: EventId, record: &Record) -> Value {
+        let mut each = vec![walk::validity(cx, action, record).0];
+        if !self.limits.is_empty() {
+            each.extend(walk::walk(cx, action, &mut [record.clone()], &mut |cx, spot| {
+                self.is_within_limits(cx, spot, spot.vals[0])
+            }));
+        }
+        cx.b.all(each)
+    }
+
+    /// All of the rewriting but the retiming of a trajectory.
+    pub(super) fn rewrite_fields(
         &self,
         cx: &mut Lowering<'_>,
         action: EventId,
@@ -78,7 +115,8 @@ impl<'p> Rewrites<'p> {
         val = leaf::confine(cx, scalar, val);
 
         let mut is_untouched = is_not_set;
-        if let Some(ratio) = self.ratio.filter(|_| scalar.is_rate()) {
+        let is_scaled = scalar.is_rate() && Trajectory::of(&cx.program.schema[action]).is_none();
+        if let Some(ratio) = self.ratio.filter(|_| is_scaled) {
             let [zero, one] = [0.0, 1.0].map(|constant| Val::number(cx.b.float(constant)));
             let (scaled, is_zero) =
                 (number::arithmetic(cx, Arithmetic::Multiply, val, ratio), cx.are_equal(val, zero));
@@ -177,6 +215,13 @@ fn ratio(e: &mut Emitter<impl Sized>, factors: &[(Truth, Val)]) -> Val {
         e.b.and(all, is_fine)
     });
     Val::new(ratio, is_known)
+}
+
+/// The rate nearest to `wanted` that lies between zero and `fastest`.
+pub(super) fn no_faster(e: &mut Emitter<impl Sized>, wanted: Val, fastest: Val) -> Val {
+    let zero = e.b.float(0.0);
+    let [low, high] = [e.b.min(zero, fastest.value), e.b.max(zero, fastest.value)].map(Val::number);
+    number::clamp(e, wanted, low, high)
 }
 
 /// A copy whose arrays can be changed. They are good until this code runs again.

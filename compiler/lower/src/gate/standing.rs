@@ -1,9 +1,9 @@
 //! An action that stays in force is judged again when its context changes.
 
-use wai_emit::{Emitter, Home, Val};
+use wai_emit::{Emitter, Home};
 use wai_ir::report::{Cause, Outcome, Site, offset};
 use wai_ir::{Binary, CellId, CellRole, FunctionId, Ty, Value, Width};
-use wai_program::{CheckId, IdSet, Lasting};
+use wai_program::{CheckId, IdSet, Lasting, Trajectory};
 use wai_schema::EventId;
 
 use super::bearing::{Bearer, Bearing};
@@ -11,8 +11,8 @@ use super::judge::Judgement;
 use super::keyed::Keyed;
 use super::rewrite::Rewrites;
 use crate::Lowering;
-use crate::expr::{Arrival, Env, number};
-use crate::gate::{Actions, propose, repair, rewrite};
+use crate::expr::{Arrival, Env};
+use crate::gate::{Actions, propose, repair, rewrite, slower, trajectory};
 use crate::record::{Record, Spot, Store, leaf, walk};
 
 #[derive(Debug)]
@@ -24,6 +24,8 @@ pub(super) struct Standing {
     pub is_overdue: CellId,
     /// The proposal that it came from.
     pub proposal: Store,
+    /// For a trajectory, the least factor of `scale` that it has been retimed by.
+    pub pace: Option<CellId>,
     /// The timer of `stale`.
     pub silence: Option<CellId>,
     pub keyed: Option<Keyed>,
@@ -52,6 +54,8 @@ impl Standing {
             is_unsettled: cx.bool_cell(home, "unsettled", false),
             is_overdue: cx.bool_cell(home, "overdue", false),
             proposal: Store::new(cx, home, "proposal", action).with_role(cx, CellRole::Proposal),
+            pace: Trajectory::of(&cx.program.schema[action])
+                .map(|_| cx.cell(home, "pace", Ty::Float, 1f64.to_bits())),
             silence: cx.program.behaviour(action).stale.map(|_| cx.timer(home, "silence")),
             keyed: Keyed::new(cx, home, action),
             rejudge: cx.b.declare(format!("rejudge_{}", home.owner), &[Ty::Bool], None),
@@ -79,6 +83,22 @@ impl Standing {
     pub(super) fn unsettle(&self, cx: &mut Lowering<'_>, condition: Value) {
         cx.raise(self.is_unsettled, condition);
         cx.raise(cx.parts.actions.unsettled, condition);
+    }
+
+    /// What the action in force has yet to do, and whether the gate can tell. That is all of it,
+    /// unless it is a trajectory, of which the gate must know when it began.
+    fn ahead(&self, cx: &mut Lowering<'_>, action: EventId, current: &Record) -> (Record, Value) {
+        let Some(parts) = Trajectory::of(&cx.program.schema[action]) else {
+            return (current.clone(), Value::TRUE);
+        };
+        let at_once = trajectory::starts_at_once(cx, parts, current);
+        let is_timed = cx.b.and(at_once, cx.b.bool(self.keyed.is_none()));
+        let (released_at, clock) =
+            (cx.get(cx.parts.histories.of(cx, action, None)[0].time), cx.clock());
+        let (halves, zero) = (cx.b.subtract(clock, released_at), cx.b.int(0));
+        let elapsed = cx.b.with(Binary::Divide, halves, 2);
+        let elapsed = cx.b.select(is_timed, elapsed, zero);
+        (trajectory::rest(cx, action, parts, current, elapsed), is_timed)
     }
 
     fn is_silent(&self, e: &mut Emitter<impl Sized>) -> Value {
@@ -143,20 +163,31 @@ impl Actions {
         cx.function(rejudge, |cx, params| {
             self.keep_fallback(cx, action, None);
             let current = in_force.read(cx);
+            let (ahead, is_timed) = standing.ahead(cx, action, &current);
             let (mut env, proposal) = (Env::at_rest(cx, None), standing.proposal.read(cx));
             env.arrival = Some(Arrival::new(
                 action,
-                if state.is_rewritten { proposal.clone() } else { current.clone() },
+                if state.is_rewritten { proposal.clone() } else { ahead.clone() },
                 Value::TRUE,
             ));
             env.standing = Some(action);
             let (halts, firings) = self.halts.interventions(cx, &mut env, action);
-            let (mut result, mut is_sound, mut is_same) =
-                (current.clone(), Value::TRUE, Value::TRUE);
+            let (mut result, mut is_sound, mut is_same) = (ahead.clone(), Value::TRUE, Value::TRUE);
+            let rewrites = Rewrites::new(cx, &firings);
             if state.is_rewritten {
-                let rewrites = Rewrites::new(cx, &firings);
-                (result, is_sound) = tighten(cx, &env, action, &rewrites, &current, proposal);
-                is_same = walk::are_same_records(cx, action, &result, &current);
+                (result, is_sound) =
+                    match Trajectory::of(&cx.program.schema[action]).zip(standing.pace) {
+                        Some((parts, pace)) => {
+                            trajectory::tighten(cx, action, parts, &rewrites, (&ahead, pace))
+                        }
+                        None => tighten(cx, &env, action, &rewrites, &ahead, proposal),
+                    };
+                let checks = self.standing_checks(action);
+                result = slower::repair(cx, &env, action, (&checks, &rewrites), result, is_sound);
+                is_same = walk::are_same_records(cx, action, &result, &ahead);
+                // To send a trajectory again from anywhere but where it has got to would be a leap.
+                let can_go = cx.b.or(is_same, is_timed);
+                is_sound = cx.b.and(is_sound, can_go);
                 env = env.afresh(None);
                 env.arrival = Some(Arrival::new(action, result.clone(), Value::TRUE));
             }
@@ -175,6 +206,10 @@ impl Actions {
                 stays,
                 |cx| {
                     state.outgoing.write(cx, &result);
+                    if let Some(pace) = standing.pace {
+                        let ratio = rewrites.ratio(cx).value;
+                        cx.update(cx.place(pace), Binary::Min, ratio);
+                    }
                     if standing.keyed.is_some() {
                         let tightened = state.outgoing.read(cx);
                         in_force.write(cx, &tightened);
@@ -238,11 +273,8 @@ fn tighten_scalar(cx: &mut Lowering<'_>, rewrites: &Rewrites<'_>, spot: &mut Spo
     let [current, wanted, proposed] = [0, 1, 2].map(|record| spot.vals[record]);
     let is_same = cx.are_same(current, wanted);
     let (result, can_follow) = if spot.scalar.is_rate() {
-        let zero = cx.b.float(0.0);
-        let [low, high] =
-            [cx.b.min(zero, current.value), cx.b.max(zero, current.value)].map(Val::number);
         let wanted = leaf::confine(cx, spot.scalar, wanted);
-        let slowed = number::clamp(cx, wanted, low, high);
+        let slowed = rewrite::no_faster(cx, wanted, current);
         let result = cx.choose(is_same, current, slowed);
         spot.replacement = Some(result);
         (result, cx.is_known(slowed))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use super::{Checker, Res};
+use super::{Checker, Res, duration};
 use crate::db::OrderedMap;
 use crate::types::{RecordType, Type};
 use crate::value::{Entry, Place, Val};
@@ -23,6 +23,7 @@ fn content(fields: &[SmolStr]) -> Option<&SmolStr> {
 /// form. So one rule serves `Twist` and `TwistStamped`. Any other value stays as it is.
 pub(super) fn restamped(cx: &mut Checker<'_>, value: Val, ty: &Type) -> Res<Val> {
     let Type::Record(record) = ty else { return Ok(value) };
+    let value = duration::as_fields(cx, value, record.fields.keys())?;
     let given = value.field_names().unwrap_or_default();
     if given.is_empty() || given.iter().any(|name| record.fields.contains_key(name)) {
         return Ok(value);

@@ -33,7 +33,7 @@ pub(super) enum Builtin {
 }
 
 /// Each with its number of arguments; `min` and `max` also take more.
-const BUILTINS: [(&str, Builtin, usize); 35] = [
+const BUILTINS: [(&str, Builtin, usize); 39] = [
     ("abs", Builtin::Abs, 1),
     ("clamp", Builtin::Clamp, 3),
     ("int", Builtin::Int, 1),
@@ -42,6 +42,10 @@ const BUILTINS: [(&str, Builtin, usize); 35] = [
     ("floor", Builtin::Math(Math::Floor), 1),
     ("sin", Builtin::Math(Math::Sin), 1),
     ("cos", Builtin::Math(Math::Cos), 1),
+    ("tan", Builtin::Math(Math::Tan), 1),
+    ("asin", Builtin::Math(Math::Asin), 1),
+    ("acos", Builtin::Math(Math::Acos), 1),
+    ("atan", Builtin::Math(Math::Atan), 1),
     ("exp", Builtin::Math(Math::Exp), 1),
     ("ln", Builtin::Math(Math::Ln), 1),
     ("hypot", Builtin::Math(Math::Hypot), 2),
@@ -177,15 +181,16 @@ impl Checker<'_> {
         }
     }
 
-    fn math(&mut self, op: Math, numbers: Vec<Num>) -> Res<Num> {
+    pub(super) fn math(&mut self, op: Math, numbers: Vec<Num>) -> Res<Num> {
         let (own, angle) = (numbers[0].unit.clone(), Unit::si(Dimension::ANGLE));
         let (takes, gives) = match op {
             // `floor` rounds in the unit that its operand has.
             Math::Floor | Math::Hypot => (own.clone(), own),
             Math::Atan2 => (own, angle),
-            Math::Sin | Math::Cos => (angle, NO_UNIT),
-            Math::Exp | Math::Ln => (NO_UNIT, NO_UNIT),
-            Math::Sqrt => match own.dimension.square_root() {
+            Math::Sin | Math::Cos | Math::Tan => (angle, NO_UNIT),
+            Math::Asin | Math::Acos | Math::Atan => (NO_UNIT, angle),
+            Math::Exp | Math::Ln | Math::Power => (NO_UNIT, NO_UNIT),
+            Math::Sqrt => match own.dimension.raised(0.5) {
                 Some(root) => (Unit::si(own.dimension), Unit::si(root)),
                 None => {
                     return self.fail(Code::UnitMismatch, format!("`{own}` has no square root"));

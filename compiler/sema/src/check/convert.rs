@@ -1,6 +1,7 @@
 //! Fitting a value to a declared type.
 
 use crate::check::adapt;
+use crate::check::duration;
 use crate::check::reduce;
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ pub(super) fn admits(scalar: &Scalar, constant: Constant) -> bool {
 impl Checker<'_> {
     /// The expression for a place of this type: of its kind and in its unit.
     pub(super) fn store(&mut self, value: Val, ty: &ScalarType) -> Res<ExprId> {
-        match (value, &ty.scalar.kind) {
+        match (duration::as_time(self, value)?, &ty.scalar.kind) {
             (Val::Unknown, _) => Ok(self.literal(Constant::Unknown, ty.ty())),
             (value @ (Val::Bool(_) | Val::Place(_) | Val::Lifted(..)), Kind::Bool) => {
                 self.as_truth(value)
@@ -92,6 +93,7 @@ impl Checker<'_> {
     }
 
     fn conform_scalar(&mut self, value: Val, ty: &Arc<ScalarType>) -> Res<Val> {
+        let value = duration::as_time(self, value)?;
         let id = self.store(value.clone(), ty)?;
         let typed = match value {
             Val::Num(number) => {
@@ -336,6 +338,7 @@ impl Checker<'_> {
                 })
             }
             (value, Type::Record(record)) => {
+                let value = duration::as_fields(self, value, record.fields.keys())?;
                 self.constant_fields(&value, record, what).map(Value::Record)
             }
             (Val::List(items, _), Type::Array(element, _)) => self

@@ -83,7 +83,11 @@ fn named_type(cx: &mut Checker<'_>, path: &[Name], unit: Option<&Name>) -> Res<T
             let message = format!("`{}` is not a unit", unit.text);
             let problem = Problem::new(Code::UnknownUnit, unit.span, message)
                 .help("units are written like `m`, `ms`, `deg` and `m/s^2`");
-            cx.report(problem.suggest(&unit.text, Unit::examples()))
+            let with_caret = unit.text.replace("**", "^");
+            cx.report(match Unit::parse(&with_caret.replace(' ', "")) {
+                Some(_) => problem.help("a power is written `^`").replace(unit.span, with_caret),
+                None => problem.suggest(&unit.text, Unit::examples()),
+            })
         })
     });
     let mut ty = ScalarType::new(kind.clone(), unit.unwrap_or(Ok(NO_UNIT))?);

@@ -82,7 +82,7 @@ fn effect(cx: &mut Checker<'_>, effect: ast::Effect, guard: ExprId, out: &mut Ef
             let action = cx.with(action, |checker, value| {
                 let Place { event, ty, .. } = checker.as_event(value)?;
                 require_action(checker, event)?;
-                stopping::require_scalable(checker, &checker.label(checker.here), &ty)
+                stopping::require_scalable(checker, "scale", &checker.label(checker.here), &ty)
                     .map(|()| event)
             });
             let is_literal = matches!(cx.frame.item[factor].kind, ExprKind::Number { .. });
@@ -165,6 +165,7 @@ fn assign(
 ) -> Res<()> {
     cx.spend(1)?;
     if let Some(names) = target.field_names() {
+        let value = super::duration::as_fields(cx, value, names.iter())?;
         let given = value.field_names().unwrap_or_default();
         if let (Val::Record(..), Some(extra)) =
             (&value, given.iter().find(|it| !names.contains(it)))

@@ -5,9 +5,11 @@ use crate::check::declare;
 use crate::check::fallback;
 use crate::check::model;
 use crate::check::rule;
+use crate::check::stopping;
 use crate::check::temporal;
 use std::sync::Arc;
 
+use wai_program::Repair;
 use wai_schema::EventId;
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Name, Namespace};
 use wai_syntax::{Code, Dimension, Problem, Unit};
@@ -60,16 +62,27 @@ pub(super) fn behaviour(cx: &mut Checker<'_>, is_action: bool) -> Res<Output> {
             ClauseKind::Fallback(id) => behaviour.fallback = fallback::fallback(checker, *id, ty)?,
             ClauseKind::Capacity(id) => behaviour.capacity = clause::capacity(checker, *id),
             ClauseKind::Every(id) => behaviour.period = Some(rule::period(checker, *id)?),
-            ClauseKind::Repair(how) if how.text == "nearest" => behaviour.is_repaired = true,
-            ClauseKind::Repair(how) => {
-                let message = format!("the only repair is `nearest`, not `{}`", how.text);
-                return Err(checker.report(Problem::new(Code::Unsupported, how.span, message)));
-            }
+            ClauseKind::Repair(how) => behaviour.repair = Some(repair(checker, how, ty)?),
             _ => {}
         }
         Ok(())
     })?;
     Ok(Output::Behaviour(behaviour))
+}
+
+fn repair(cx: &mut Checker<'_>, how: &Name, ty: &Type) -> Res<Repair> {
+    match how.text.as_str() {
+        "nearest" => Ok(Repair::Nearest),
+        "slower" => cx.at(how.span, |cx| {
+            let action = cx.frame.item.name.text.as_str();
+            stopping::require_scalable(cx, "repair slower", action, ty).map(|()| Repair::Slower)
+        }),
+        other => {
+            let message = format!("a repair is `slower` or `nearest`, not `{other}`");
+            let problem = Problem::new(Code::Unsupported, how.span, message);
+            Err(cx.report(problem.suggest(other, ["slower", "nearest"])))
+        }
+    }
 }
 
 fn topic(cx: &mut Checker<'_>, name: &Name) -> Res<smol_str::SmolStr> {

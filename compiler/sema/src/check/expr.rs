@@ -1,8 +1,11 @@
 //! Expressions: the walk itself, logic and comparisons.
 
+use crate::check::duration;
 use crate::check::model;
+use crate::check::power;
 use crate::check::query;
 use crate::check::reduce;
+use crate::check::slips;
 use crate::check::temporal;
 use wai_program::{Comparison, Constant, Expr, ExprId, Ty};
 use wai_syntax::ast::{self, Binary, Collection, ExprKind};
@@ -75,8 +78,9 @@ impl Checker<'_> {
             ExprKind::List(items) => self.list_literal(items, site.as_ref()),
             ExprKind::Record(ty, entries) => self.record_literal(*ty, entries, site.as_ref()),
             ExprKind::Index(array, index) => {
-                let (array, index) = (self.array(*array), self.with(*index, Self::as_int));
-                self.element(&array?, index?)
+                let (elements, at) = (self.array(*array), self.with(*index, Self::as_int));
+                slips::refuse_index_from_end(self, *array, *index, at?)?;
+                self.element(&elements?, at?)
             }
             ExprKind::Call(callee, arguments) => self.call(*callee, arguments, site),
             ExprKind::Reduce(reduce) => reduce::comprehension(self, reduce, site),
@@ -91,6 +95,7 @@ impl Checker<'_> {
                 let both = self.each([*left, *right], Self::expr)?;
                 self.lift(Lift::OrElse, both)
             }
+            ExprKind::Power(base, exponent) => power::power(self, *base, *exponent),
             ExprKind::Binary(op, left, right) => self.arithmetic(*op, *left, *right),
             ExprKind::Compare(op, left, right) => {
                 let (left, right) = (self.expr(*left), self.expr(*right));
@@ -190,7 +195,7 @@ impl Checker<'_> {
             return self.fail_with_help(Code::BadValue, "this comparison is always unknown", help);
         }
         let is_equality = matches!(op, Comparison::Equal | Comparison::NotEqual);
-        let mut sides = match (left, right) {
+        let mut sides = match (duration::as_time(self, left)?, duration::as_time(self, right)?) {
             (Val::Num(left), Val::Num(right)) => return self.compare_numbers(op, left, right),
             (left, right) => [left, right],
         };

@@ -289,6 +289,8 @@ impl<'db> Checker<'db> {
                 Problem { edit, ..problem.help(format!("add `use {path}`")) }
             }
             _ if problem.help.is_some() => problem,
+            _ if word == "pow" => problem.help("a power is written `x^2`"),
+            _ if word == "between" => problem.help("write `x in a..b`, which includes both ends"),
             _ if builtin::names().any(|other| other == word) => {
                 problem.help(format!("`{word}` is a function: write `{word}(...)`"))
             }

@@ -6,7 +6,7 @@ use wai_program::{Arithmetic, Comparison, Constant, Expr, ExprId, Ty, UnitScale}
 use wai_syntax::ast::{self, Binary, ExprKind};
 use wai_syntax::{Code, Dimension, Problem, Span, Unit};
 
-use super::{Checker, Failed, Res};
+use super::{Checker, Failed, Res, duration, slips};
 use crate::arena::map_operands;
 use crate::exact::{Exact, MAX_DIGITS, conversion};
 use crate::fold;
@@ -14,7 +14,7 @@ use crate::value::{Literal, Num, Origin, Sources, Val};
 
 pub(super) const NO_UNIT: Unit = Unit::si(Dimension::NONE);
 
-fn is_plain(unit: &Unit) -> bool {
+pub(super) fn is_plain(unit: &Unit) -> bool {
     unit.dimension == Dimension::NONE && unit.is_si()
 }
 
@@ -63,7 +63,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn as_number(&mut self, value: Val) -> Res<Num> {
-        match value {
+        match duration::as_time(self, value)? {
             Val::Num(number) => Ok(number),
             Val::Unknown => Ok(Num {
                 fits_any_unit: true,
@@ -317,6 +317,8 @@ impl Checker<'_> {
     pub(super) fn compare_numbers(&mut self, op: Comparison, left: Num, right: Num) -> Res<ExprId> {
         self.refuse_bare_ratio(&left, &right.unit)?;
         self.refuse_bare_ratio(&right, &left.unit)?;
+        slips::refuse_percentage_of_fraction(self, &left, &right)?;
+        slips::refuse_percentage_of_fraction(self, &right, &left)?;
         // Comparing an integer with 2.0 needs no floats.
         let mut sides = [left, right].map(|side| Num { is_whole: true, ..side });
         self.unify(&mut sides)?;

@@ -120,7 +120,7 @@ pub(crate) struct Behaviour {
     pub stale: Option<i64>,
     /// For a model's step.
     pub period: Option<i64>,
-    pub is_repaired: bool,
+    pub repair: Option<wai_program::Repair>,
     pub fallback: Option<Fallback>,
     pub capacity: Option<u32>,
 }

@@ -1,6 +1,6 @@
 //! Where `scale` does not slow an action, and zero does not stop it.
 
-use wai_program::{Constant, ExprId};
+use wai_program::{Constant, ExprId, Trajectory};
 use wai_schema::{Kind, Scalar};
 use wai_syntax::{Code, Dimension};
 
@@ -108,7 +108,7 @@ fn obstacle_to_scale(ty: &Type) -> Option<(String, String)> {
             }
             _ if part.is_time() && has_position && (*array || !has_rate || name.ends_with("time_from_start")) => (
                 format!("it is a trajectory, whose positions are due by `{name}` however it is scaled"),
-                "block a trajectory that is too fast with a hard rule, or scale the velocities that follow it".into(),
+                "only a `JointTrajectory` can be retimed: block any other that is too fast with a hard rule".into(),
             ),
             Part::Number(ty) if *ros_message && ty.scalar.kind.is_float() && has_no_unit(ty) => (
                 format!("`{name}` has no unit, so it may be a position, which would move"),
@@ -194,8 +194,17 @@ fn obstacle_left_out(within: &Within, value: &Val, ty: &Type) -> Option<(String,
     }
 }
 
-pub(super) fn require_scalable(cx: &mut Checker<'_>, action: &str, ty: &Type) -> Res<()> {
-    let head = format!("`scale` does not slow `{action}`");
+/// `means` is the words that would slow it.
+pub(super) fn require_scalable(
+    cx: &mut Checker<'_>,
+    means: &str,
+    action: &str,
+    ty: &Type,
+) -> Res<()> {
+    if Trajectory::of(&crate::link::schema::event(String::new(), true, ty)).is_some() {
+        return Ok(());
+    }
+    let head = format!("`{means}` does not slow `{action}`");
     refuse_obstacle(cx, Code::BadScale, &head, obstacle_to_scale(ty))
 }
 

@@ -12,7 +12,7 @@ mod motion;
 mod never_blocks;
 mod omissions;
 mod query;
-mod schema;
+pub(crate) mod schema;
 mod sensor_keys;
 mod slicing;
 mod steps;
@@ -341,7 +341,7 @@ impl<'a> Linker<'a> {
                 self.program.behaviours[at as usize] = wai_program::Behaviour {
                     location: source.location(),
                     stale: behaviour.stale,
-                    is_repaired: behaviour.is_repaired,
+                    repair: behaviour.repair,
                     fallback: behaviour.fallback.as_ref().map(|it| copier.data(&it.data)),
                     last_known: None,
                     capacity: behaviour.capacity,

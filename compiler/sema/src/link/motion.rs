@@ -38,7 +38,9 @@ fn motion(exprs: &Exprs, id: ExprId, known: &[(Motion, bool)]) -> Motion {
         Expr::Negate(_) | Expr::ToFloat(_) | Expr::If(..) | Expr::OrElse(..) => fastest,
         Expr::Pick { index, .. } if of(index) == Still => fastest,
         Expr::Clamp(_, low, high) if of(low).max(of(high)) == Still => fastest.max(Monotone),
-        Expr::Math(Math::Sqrt | Math::Floor | Math::Exp | Math::Ln, _) => fastest.max(Monotone),
+        Expr::Math(Math::Sqrt | Math::Floor | Math::Exp | Math::Ln | Math::Atan, _) => {
+            fastest.max(Monotone)
+        }
         Expr::ToInt(_) | Expr::RoundToF32(_) => fastest.max(Monotone),
         _ => Any,
     }

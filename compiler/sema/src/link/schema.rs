@@ -6,7 +6,7 @@ use wai_schema::{Array, Event, Shape, Slot, Usage};
 use super::Linker;
 use crate::types::Type;
 
-pub(super) fn event(name: String, is_action: bool, ty: &Type) -> Event {
+pub(crate) fn event(name: String, is_action: bool, ty: &Type) -> Event {
     let ros_type = if let Type::Record(record) = ty { record.ros_type.clone() } else { None };
     // A `.msg` file of no known package is matched by its fields, like a type written here.
     let ros_type = ros_type.filter(|name| name.contains('/'));

@@ -76,6 +76,14 @@ fn the_standard_library_checks_clean() {
 }
 
 #[test]
+fn cures_know_which_messages_the_library_has() {
+    let packages = STD_MODULES.iter().filter_map(|it| it.0.strip_prefix("std.ros."));
+    let mut packages = Vec::from_iter(packages);
+    packages.sort_unstable();
+    assert_eq!(packages, wai_syntax::ROS_PACKAGES);
+}
+
+#[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     let text = case("tour.wai");
     let (plain, windows) =

@@ -38,6 +38,9 @@ impl Spacing {
             (_, "," | ";", _) => true,
             (_, "." | ".." | "#", _) | (_, _, "." | ".." | "#") => false,
             (style, "{", _) | (style, _, "}") => style != Style::Close,
+            // Set close, the power of `2 m ^ 2` would become part of its unit.
+            (_, _, "^") => left.kind == PieceKind::Unit && as_written,
+            (_, "^", _) => false,
             _ if right.kind == PieceKind::Unit => left.kind == PieceKind::Number,
             (Style::Query, ":", _) if self.after_header => true,
             (Style::Query, "-" | ":" | "=" | "@", _) | (Style::Query, _, "=" | "(" | "[") => {

@@ -21,8 +21,10 @@ const AGGREGATES: [(&str, Aggregate); 8] = [
 ];
 
 /// Functions that EPL has in any letter case, or after `Math.`.
-const FUNCTIONS: [&str; 12] =
-    ["abs", "min", "max", "sqrt", "hypot", "sin", "cos", "atan2", "exp", "floor", "ln", "coalesce"];
+const FUNCTIONS: [&str; 16] = [
+    "tan", "asin", "acos", "atan", "abs", "min", "max", "sqrt", "hypot", "sin", "cos", "atan2",
+    "exp", "floor", "ln", "coalesce",
+];
 
 /// EPL's other functions, each with what to write instead.
 const MISSING: [(&[&str], &str); 6] = [

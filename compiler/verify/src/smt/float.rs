@@ -266,8 +266,12 @@ impl Encoder<'_> {
         let (mut result, left, right) = (self.fresh_float(term), self.float(a), self.float(b));
         let (zero, is_unknown) = (self.real(0.0), or([&left.is_nan, &right.is_nan]));
         result.is_nan = match function {
-            Libm::Sin | Libm::Cos => self.is_finite(a).not(),
-            Libm::Exp | Libm::Atan2 => is_unknown,
+            Libm::Sin | Libm::Cos | Libm::Tan => self.is_finite(a).not(),
+            Libm::Exp | Libm::Atan | Libm::Atan2 => is_unknown,
+            Libm::Asin | Libm::Acos => {
+                or([&is_unknown, &magnitude(&left.value).gt(self.real(1.0))])
+            }
+            Libm::Pow => and([&or([&is_unknown, &left.value.lt(&zero)]), &result.is_nan]),
             Libm::Log => or([&is_unknown, &left.value.lt(&zero)]),
             Libm::Fmod => or([&is_unknown, &self.is_infinite(a), &right.value.eq(&zero)]),
             Libm::Hypot => and([&is_unknown, &result.is_nan]),

@@ -176,6 +176,11 @@ pub(super) fn apply(node: &Node, ty: Ty, bits: impl Fn(Term) -> u64) -> u64 {
             Libm::Log => float(a).ln(),
             Libm::Hypot => float(a).hypot(float(b)),
             Libm::Atan2 => float(a).atan2(float(b)),
+            Libm::Tan => float(a).tan(),
+            Libm::Asin => float(a).asin(),
+            Libm::Acos => float(a).acos(),
+            Libm::Atan => float(a).atan(),
+            Libm::Pow => float(a).powf(float(b)),
             Libm::Fmod => float(a) % float(b),
         }),
     }

@@ -282,6 +282,20 @@ impl Floats {
                 Floats { may_be_nan: self.may_be_nan || other.may_be_nan, ..Floats::ANY },
                 (-PI, PI),
             ),
+            Libm::Tan => (self.tangent(), (f64::MIN, f64::MAX)),
+            Libm::Asin => (self.arc(|x, _| x.clamp(-1.0, 1.0).asin()), (-FRAC_PI_2, FRAC_PI_2)),
+            Libm::Acos => (self.arc(|x, _| x.clamp(-1.0, 1.0).acos()), (0.0, PI)),
+            Libm::Atan => (self.corners(self, |x, _| x.atan()), (-FRAC_PI_2, FRAC_PI_2)),
+            // From 0 up it is monotone in each operand. A NaN gives a NaN or 1.
+            Libm::Pow if self.low > 0.0 || self.low == 0.0 && other.low > 0.0 => {
+                let bounds = self.corners(other, |x, y| x.abs().powf(y));
+                let (low, high) = match bounds.may_be_nan {
+                    true => (bounds.low.min(1.0), bounds.high.max(1.0)),
+                    false => (bounds.low, bounds.high),
+                };
+                (Floats { low, high, ..bounds }, (0.0, f64::INFINITY))
+            }
+            Libm::Pow => (Floats::ANY, (f64::NEG_INFINITY, f64::INFINITY)),
             Libm::Fmod => {
                 let reach = magnitudes[1].high;
                 (Floats::ANY, (self.low.clamp(-reach, 0.0), self.high.clamp(0.0, reach)))
@@ -291,6 +305,23 @@ impl Floats {
         let low = (bounds.low.min(f64::MAX) - slack(bounds.low)).max(limits.0);
         let high = (bounds.high.max(f64::MIN) + slack(bounds.high)).min(limits.1);
         Floats { low, high, ..bounds }
+    }
+
+    /// Within less than half a turn, the tangent ends lower than it began if it has passed a pole.
+    fn tangent(self) -> Floats {
+        let rises = self.high - self.low < 3.0 && self.low.tan() <= self.high.tan();
+        let may_be_nan = self.may_be_nan || self.may_be_infinite();
+        if rises {
+            self.corners(self, |x, _| x.tan())
+        } else {
+            Floats { may_be_nan, ..Floats::ANY }
+        }
+    }
+
+    /// A monotone function that is NaN outside -1..1.
+    fn arc(self, apply: fn(f64, f64) -> f64) -> Floats {
+        let may_be_nan = self.may_be_nan || self.low < -1.0 || self.high > 1.0;
+        Floats { may_be_nan, ..self.corners(self, apply) }
     }
 
     /// A sine wave that has a crest at `crest`.

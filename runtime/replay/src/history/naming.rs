@@ -156,6 +156,11 @@ fn function_label(function: Math) -> &'static str {
         Math::Ln => "ln",
         Math::Hypot => "hypot",
         Math::Atan2 => "atan2",
+        Math::Tan => "tan",
+        Math::Asin => "asin",
+        Math::Acos => "acos",
+        Math::Atan => "atan",
+        Math::Power => "power",
     }
 }
 

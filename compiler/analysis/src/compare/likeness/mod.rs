@@ -67,7 +67,7 @@ fn is_safe_to_block(program: &Program, action: EventId) -> bool {
     let mut is_at_rest = true;
     // Where one gate slows a standing action, the other may keep it for want of a fallback, or
     // because it is the fallback.
-    if behaviour.is_repaired || program.rules.iter().any(|rule| rule.rewrites(action)) {
+    if behaviour.repair.is_some() || program.rules.iter().any(|rule| rule.rewrites(action)) {
         behaviour.fallback.iter().for_each(|fallback| {
             fallback.for_each_expr(&mut |expr| {
                 is_at_rest &= match program.exprs[expr] {

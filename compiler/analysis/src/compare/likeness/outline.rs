@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wai_program::query::Query;
-use wai_program::{Check, Effect, ExprId, Formula, Item, Program, Rule, Severity};
+use wai_program::{Check, Effect, ExprId, Formula, Item, Program, Repair, Rule, Severity};
 use wai_schema::EventId;
 
 use crate::compare::Structure;
@@ -102,11 +102,17 @@ impl<'p> Outline<'p> {
         let output = |id: EventId| {
             let behaviour = program.behaviour(id);
             let keys = behaviour.fallback.as_ref().map(|_| program.key_fields(id));
-            // A repair steers by the checks, so one more may move the action anywhere.
-            let steering = self.printed_checks().filter(|(check, _)| {
-                behaviour.is_repaired && is_demand(check) && check.gates.contains(&id)
-            });
-            let fallback = self.prints.of((id, &behaviour.fallback, behaviour.is_repaired, keys));
+            // One more check may move the nearest point anywhere, but can only lower a share.
+            let is_steered = behaviour.repair == Some(Repair::Nearest);
+            let steering = self
+                .printed_checks()
+                .filter(|(check, _)| is_steered && is_demand(check) && check.gates.contains(&id));
+            let fallback = self.prints.of((
+                id,
+                &behaviour.fallback,
+                behaviour.repair.map(|it| it as u32),
+                keys,
+            ));
             hash((fallback, schema[id].is_action, Vec::from_iter(steering.map(|it| it.1))))
         };
         // Standing actions are judged again in the order of their declarations.

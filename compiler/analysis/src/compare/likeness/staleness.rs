@@ -1,6 +1,6 @@
 //! Where a shorter `stale` can only hold actions back.
 
-use wai_program::{Effect, Expr, ExprId, Formula, Program, Severity};
+use wai_program::{Effect, Expr, ExprId, Formula, Program, Repair, Severity};
 use wai_schema::EventId;
 
 use super::is_safe_to_block;
@@ -35,8 +35,10 @@ fn only_blocks_when_unknown(program: &Program, event: EventId) -> bool {
             _ => false,
         })
     };
-    let may_block =
-        |action| !program.behaviour(action).is_repaired && is_safe_to_block(program, action);
+    let may_block = |action| {
+        program.behaviour(action).repair != Some(Repair::Nearest)
+            && is_safe_to_block(program, action)
+    };
     let mut is_fine = !program.queries.iter().any(|query| {
         query.item.steps.events.contains(&event) || query.roots().into_iter().any(reads)
     });

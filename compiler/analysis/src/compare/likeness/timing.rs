@@ -1,6 +1,6 @@
 //! A check's deadlines and slices also have standing actions judged again, which may show.
 
-use wai_program::{Check, Effect, Expr, ExprId, Formula, Program};
+use wai_program::{Check, Effect, Expr, ExprId, Formula, Program, Trajectory};
 use wai_schema::EventId;
 
 use super::outline::is_demand;
@@ -12,7 +12,9 @@ pub(super) fn is_steady(program: &Program) -> bool {
 }
 
 fn stands_steadily(program: &Program, action: EventId) -> bool {
-    let (exprs, behaviour, mut is_steady) = (&program.exprs, program.behaviour(action), true);
+    let (exprs, behaviour) = (&program.exprs, program.behaviour(action));
+    // What is left of a trajectory changes with no event.
+    let mut is_steady = Trajectory::of(&program.schema[action]).is_none();
     let counts_steps =
         |expr| exprs.contains(expr, |node| matches!(node, Expr::Past(past) if past.counts_steps()));
     let drifts = |expr| exprs.facts(expr).moves_with_time;
@@ -20,7 +22,7 @@ fn stands_steadily(program: &Program, action: EventId) -> bool {
         is_steady &= matches!(check.formula, Formula::Expr(expr)
             if !(exprs.facts(expr).has_future
                 || counts_steps(expr)
-                || behaviour.is_repaired && (drifts(expr) || exprs.facts(expr).recalls.contains(&action))));
+                || behaviour.repair.is_some() && (drifts(expr) || exprs.facts(expr).recalls.contains(&action))));
     }
     for rule in &program.rules {
         let effects = || rule.effects.iter().map(|pair| &pair.1);

@@ -7,7 +7,7 @@ mod project;
 
 use wai_emit::{Emitter, Val};
 use wai_ir::{Binary, Place, Unary, Value};
-use wai_program::CheckId;
+use wai_program::{CheckId, Repair};
 use wai_schema::{Domain, EventId, Kind, Scalar, Shape};
 
 use self::constraints::{Constraint, System};
@@ -53,7 +53,7 @@ pub(super) fn repair(
     mut record: Record,
     is_needed: Value,
 ) -> Record {
-    if !cx.program.behaviour(action).is_repaired {
+    if cx.program.behaviour(action).repair != Some(Repair::Nearest) {
         return record;
     }
     let axes = leaves_of(&cx.program.schema[action].fields).into_iter().filter_map(|slot| {
