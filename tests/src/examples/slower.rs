@@ -23,7 +23,7 @@ fn a_command_keeps_its_curve_and_a_standing_one_only_slows() {
          > 2 cmd unpermissible modified [can_stop] {v: 3, w: 0.75, steer: 0.5}
          > 3 cmd tightened {v: 1.5, w: 0.375, steer: 0.5}
          > 5 cmd revoked [can_stop] {v: 0, w: 0, steer: 0}
-         > 6 cmd efficient passed
+         > 6 cmd efficient passed {v: -4, w: 1, steer: 0}
          > 7 cmd unpermissible blocked [can_stop?] {v: 0, w: 0, steer: 0}
          > 9 cmd unpermissible modified [can_stop] {v: 1, w: 0, steer: 0}
          > 18 cmd revoked [can_stop?] {v: 0, w: 0, steer: 0}",
@@ -55,7 +55,7 @@ fn a_dead_sensor_leaves_the_speed_that_needs_none() {
         "0 wall gaps = [3, 4]
          0.5 cmd wheels = [1, -0.5]
          2
-         > 0.5 cmd efficient passed
+         > 0.5 cmd efficient passed {wheels: [1, -0.5]}
          > 1 cmd tightened {wheels: [0.25, -0.125]}",
     );
 }
