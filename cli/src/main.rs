@@ -34,6 +34,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the topics of a recording or a live robot, or the ranges of one topic's fields
+    Inspect(commands::inspect::Arguments),
+    /// Draft a rule file from what a robot did
+    Init(commands::init::Arguments),
     /// Check a rule file, and show each check's class and the memory bound
     Check(check::Arguments),
     /// Replay recordings through the compiled gate
@@ -73,6 +77,8 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut out = Output::new(arguments.format);
     let result = match arguments.command {
+        Command::Inspect(arguments) => commands::inspect::execute(arguments, &mut out),
+        Command::Init(arguments) => commands::init::execute(arguments, &mut out),
         Command::Build(arguments) => build::execute(&arguments, &mut out),
         Command::Check(arguments) => check::execute(&arguments, &mut out),
         Command::Run(arguments) => run::execute(&arguments, &mut out),

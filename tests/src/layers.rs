@@ -11,7 +11,7 @@ const FLOORS: [&[&str]; 8] = [
     &["runtime"],
     &["proof"],
     &["api"],
-    &["live", "tester"],
+    &["draft", "live", "tester"],
     &["lsp"],
     &["cli", "python"],
     &["fuzz", "tests"],

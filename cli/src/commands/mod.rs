@@ -8,11 +8,14 @@ pub mod diff;
 pub mod explore;
 pub mod fmt;
 pub mod gate;
+pub mod init;
+pub mod inspect;
 pub mod lsp;
 pub mod run;
 pub mod simulate;
 #[cfg(feature = "verify")]
 pub mod solve;
+mod sources;
 pub mod stress;
 pub mod test;
 #[cfg(feature = "verify")]

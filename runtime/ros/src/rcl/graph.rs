@@ -49,6 +49,12 @@ impl Node {
 
     /// The topics that some endpoint has with this type.
     pub fn topics_of_type(&self, type_name: &str) -> Result<Vec<String>, Error> {
+        let fitting = self.topics()?.into_iter().filter(|it| it.1.iter().any(|it| it == type_name));
+        Ok(fitting.map(|(name, _)| name).collect())
+    }
+
+    /// Each topic, with the types that its endpoints have.
+    pub fn topics(&self) -> Result<Vec<(String, Vec<String>)>, Error> {
         let (rcl, node, allocator) =
             (self.core.rcl, self.core.node.get(), self.core.rcl.allocator());
         // SAFETY: the result starts as zeros, gets one array of types for each name, and is read
@@ -58,10 +64,10 @@ impl Node {
             let result = (rcl.rcl_get_topic_names_and_types)(node, &allocator, false, &mut all);
             rcl.check(result, || "list the topics".into())?;
             let topics = slice(all.names.first, all.names.len).iter();
-            let fitting = topics.zip(slice(all.types, all.names.len)).filter(|(_, types)| {
-                slice(types.first, types.len).iter().any(|&name| text(name) == type_name)
+            let typed = topics.zip(slice(all.types, all.names.len)).map(|(&name, types)| {
+                (text(name), slice(types.first, types.len).iter().map(|&it| text(it)).collect())
             });
-            let names = fitting.map(|(&name, _)| text(name)).collect();
+            let names = typed.collect();
             rcl.ignore((rcl.rcl_names_and_types_fini)(&mut all));
             Ok(names)
         }
