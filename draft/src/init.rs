@@ -20,7 +20,7 @@ use crate::{Error, timing};
 /// A draft has no finding on its recordings from this long after their first stamps.
 pub const WARMUP: i64 = 2 * NANOS_PER_SECOND;
 /// About how many rules the events share, so that the draft can be read.
-const EVENT_RULES: usize = 30;
+const EVENT_RULES: usize = 24;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

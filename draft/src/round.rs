@@ -24,9 +24,9 @@ fn round_numbers(near: f64) -> impl Iterator<Item = f64> {
 }
 
 /// The nearest multiples of a round step that lie outside `low..high`. The step is 1, 2 or 5 times
-/// a power of ten, at most an eighth of the width, and at least `least_step`.
+/// a power of ten, at most a quarter of the width, and at least `least_step`.
 pub fn round_outwards(low: f64, high: f64, least_step: f64) -> Option<(f64, f64)> {
-    let coarsest = ((high - low) / 8.0).max(least_step);
+    let coarsest = ((high - low) / 4.0).max(least_step);
     if !(1e-300..1e300).contains(&coarsest) {
         return None;
     }
