@@ -8,6 +8,7 @@ from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
     built,
+    columns,
     compile,
     editor,
     explore,
@@ -17,6 +18,7 @@ from workloads import (
     growth,
     live,
     python,
+    reading,
     recording,
     repair,
     simulate,
@@ -31,6 +33,8 @@ from workloads import (
 WORKLOADS = {
     "gate": gate.run,
     "built": built.run,
+    "columns": columns.run,
+    "reading": reading.run,
     "recording": recording.run,
     "fleet": fleet.run,
     "compile": compile.run,

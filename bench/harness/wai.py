@@ -37,10 +37,10 @@ def text_command(rules: Path, trace: Path) -> list[Argument]:
     return [tools.cli(), "run", rules, trace]
 
 
-def summary(rules: Path, trace: Path, read: Callable[[Any], Result]) -> Contender:
+def summary(rules: Path, trace: Path, read: Callable[[Any], Result], *more: Argument) -> Contender:
     """The whole process; `read` takes the result from the summary."""
     command = summary_command(rules, trace)
-    return process(*command, read=lambda text: read(json.loads(text)), statuses=STATUSES)
+    return process(*command, *more, read=lambda text: read(json.loads(text)), statuses=STATUSES)
 
 
 def violated(summary: Any) -> list[int]:  # noqa: ANN401

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from harness import inputs, tools, wai
@@ -21,6 +21,7 @@ MESSAGES = SCANS * (1 + COMMANDS_A_SCAN)
 BEAMS = 360
 START = 1_700_000_000 * inputs.SECOND
 SCAN, TWIST = "sensor_msgs/msg/LaserScan", "geometry_msgs/msg/Twist"
+IMAGE = "sensor_msgs/msg/Image"
 
 SOURCE = """\
 use std.ros.geometry_msgs.Twist
@@ -37,7 +38,10 @@ soft rule comfort weight 2: abs(cmd.angular.z) <= 0.25 rad/s
 """
 
 
-def record(path: Path, storage: StoragePlugin) -> Path:
+def record(
+    path: Path, storage: StoragePlugin, count: int = SCANS, pixels: int = 0, is_packed: bool = False
+) -> Path:
+    """With `pixels`, each scan is followed by an image that packs to about half its size."""
     store, random = get_typestore(Stores.ROS2_HUMBLE), inputs.generator()
     types: Any = store.types
     stamp, vector = types["builtin_interfaces/msg/Time"], types["geometry_msgs/msg/Vector3"]
@@ -55,12 +59,26 @@ def record(path: Path, storage: StoragePlugin) -> Path:
         speed, turn = random.uniform(-0.1, 0.55), random.uniform(-0.35, 0.35)
         return types[TWIST](vector(speed, 0, 0), vector(0, 0, turn))
 
+    def image(index: int) -> bytes:
+        header = types["std_msgs/msg/Header"](stamp(0, 0), "camera")
+        data = inputs.generator(index + 1).integers(16, size=pixels, dtype=np.uint8)
+        message = types[IMAGE](header, 1, pixels, "mono8", 0, pixels, data)
+        return bytes(store.serialize_cdr(message, IMAGE))
+
+    # No chunk holds the same image twice.
+    images = [image(index) for index in range(50 if pixels else 0)]
     shutil.rmtree(path, ignore_errors=True)
-    with Writer(path, version=9, storage_plugin=storage) as bag:
+    bag = Writer(path, version=9, storage_plugin=storage)
+    if is_packed:
+        bag.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with bag:
+        camera = bag.add_connection("/camera", IMAGE, typestore=store) if images else None
         scans = bag.add_connection("/scan", SCAN, typestore=store)
         commands = bag.add_connection("/cmd_vel", TWIST, typestore=store)
-        for time in range(START, START + SCANS * SCAN_PERIOD, SCAN_PERIOD):
+        for time in range(START, START + count * SCAN_PERIOD, SCAN_PERIOD):
             bag.write(scans, time, store.serialize_cdr(scan(time), SCAN))
+            if camera:
+                bag.write(camera, time + 1, images[time // SCAN_PERIOD % len(images)])
             for index in range(COMMANDS_A_SCAN):
                 delay = SCAN_PERIOD * (2 * index + 1) // (2 * COMMANDS_A_SCAN)
                 bag.write(commands, time + delay, store.serialize_cdr(command(), TWIST))

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use wai::frames::{Decisions, Findings, Rows, Series};
 use wai::proof::Cancel;
 use wai::trace::Options;
-use wai::{BuildError, Monitor, Policy, Program, Recording, Replay, Stretch};
+use wai::{BuildError, Monitor, Policy, Program, Recording, Replay};
 use wai_live::AuditLog;
 
 use crate::error::{bad_input, failure};
@@ -65,7 +65,8 @@ impl Job {
         cancel: &Cancel,
     ) -> Result<Recording, BuildError> {
         let (log, options) = self.options(path);
-        let mut recording = drain(Replay::open(monitor, path, &options, policy)?, cancel, count);
+        let mut recording =
+            drain(Replay::open(monitor, path, &options, policy)?, cancel, Replay::count_stretch);
         recording.notes.extend(log.and_then(|log| log.only_inputs()));
         Ok(recording)
     }
@@ -81,8 +82,13 @@ impl Job {
         let mut decisions = self.decisions.then(|| Decisions::new(program));
         let mut rows = (self.rows && !program.queries.is_empty()).then(|| Rows::new(program));
         let recording = match (&mut findings, &mut decisions, &mut rows) {
-            (None, None, None) => drain(replay, cancel, count),
-            (findings, decisions, rows) => drain(replay, cancel, |stretch| {
+            (None, None, None) => drain(replay, cancel, Replay::count_stretch),
+            (Some(findings), None, None) => drain(replay, cancel, |replay| {
+                replay
+                    .sift_stretch(|verdict, is_warming_up| findings.record(verdict, is_warming_up))
+            }),
+            (findings, decisions, rows) => drain(replay, cancel, |replay| {
+                let Some(stretch) = replay.next_stretch() else { return false };
                 let trace = stretch.trace;
                 stretch.judge(|verdict, is_warming_up| {
                     findings.iter_mut().for_each(|it| it.record(verdict, is_warming_up));
@@ -90,7 +96,8 @@ impl Job {
                         .iter_mut()
                         .for_each(|it| it.record(verdict, |id| trace.unrecorded(id)));
                     rows.iter_mut().for_each(|it| it.record(verdict));
-                })
+                });
+                true
             }),
         };
         let named = |frames: Vec<(String, Vec<Series>)>| -> PyResult<Named> {
@@ -111,20 +118,12 @@ impl Job {
     }
 }
 
-fn count(stretch: Stretch<'_, '_>) {
-    stretch.judge(|_, _| {})
-}
-
 /// If it is cancelled, the result is of part of the trace and must be dropped.
-fn drain(
-    mut replay: Replay<'_>,
+fn drain<'m>(
+    mut replay: Replay<'m>,
     cancel: &Cancel,
-    mut judge: impl FnMut(Stretch<'_, '_>),
+    mut judge_next: impl FnMut(&mut Replay<'m>) -> bool,
 ) -> Recording {
-    while !cancel.is_cancelled()
-        && let Some(stretch) = replay.next_stretch()
-    {
-        judge(stretch);
-    }
+    while !cancel.is_cancelled() && judge_next(&mut replay) {}
     replay.end()
 }

@@ -8,6 +8,7 @@ mod compiled;
 mod examples;
 mod formalisms;
 mod future;
+mod lanes;
 mod layers;
 mod line;
 mod literal;

@@ -4,7 +4,7 @@ use bench_common::{Result, Table, Tally, measure};
 use wai::schema::{Kind, Shape};
 use wai::trace::Trace;
 use wai::trace::table::{self, Column, Number, Numbers, Values};
-use wai::{ActionClass, Detail, Monitor, Policy, Replay, Status, Summary};
+use wai::{ActionClass, Detail, Monitor, Policy, Replay, Schema, Status, Summary};
 
 use crate::records::Records;
 
@@ -31,10 +31,8 @@ pub fn records(rules: &str, table: &str) -> Result<()> {
     )
 }
 
-/// From columns of the types that NumPy would hold them in.
-pub fn columns(rules: &str, path: &str) -> Result<()> {
-    let (monitor, source) = (compile(rules)?, Table::load(path)?);
-    let schema = &monitor.program().schema;
+/// With the types that NumPy would hold them in.
+pub fn as_columns(schema: &Schema, source: &Table) -> Result<table::Table> {
     let is_bool = |name: &str| {
         let mut slots = schema.events.iter().filter_map(|event| event.field(name));
         slots.any(|slot| matches!(&slot.shape, Shape::Scalar(it) if it.kind == Kind::Bool))
@@ -53,14 +51,19 @@ pub fn columns(rules: &str, path: &str) -> Result<()> {
             Numbers { kind, bytes: bytes.into(), first: 0, stride: kind.bytes() as isize };
         table.push(name, vec![Column::new(source.rows(), Values::Numbers(numbers))]);
     }
+    Ok(table)
+}
+
+pub fn columns(rules: &str, path: &str) -> Result<()> {
+    let monitor = compile(rules)?;
+    let schema = &monitor.program().schema;
+    let table = as_columns(schema, &Table::load(path)?)?;
     measure(
         || Ok(()),
         |()| {
             let trace = Trace::from_table(table.clone(), path, schema);
             let mut replay = Replay::of_trace(&monitor, trace, path.as_ref(), Policy::default())?;
-            while let Some(stretch) = replay.next_stretch() {
-                stretch.judge(|_, _| {});
-            }
+            while replay.count_stretch() {}
             Ok(totals(replay.end().summary))
         },
     )

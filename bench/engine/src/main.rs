@@ -4,8 +4,10 @@
 //! - `engine batch|each|start actions|violations|rows RULES TABLE` feeds the table as one batch,
 //!   fills and feeds one record at a time, or times the compiler together with the batch.
 //! - `engine count records|columns RULES TABLE` sums up a run, as `wai run --summary` does.
+//! - `engine lanes actions|violations RULES TABLE` feeds the table as columns.
 
 mod count;
+mod lanes;
 mod records;
 mod sinks;
 
@@ -23,6 +25,11 @@ fn main() -> Result<()> {
                 println!("{error}");
             }
             Ok(())
+        }
+        ["lanes", sink, rules, table] => {
+            let run =
+                if sink == "actions" { lanes::run::<Actions> } else { lanes::run::<Violations> };
+            run(&compile(&std::fs::read_to_string(rules)?)?, table)
         }
         ["count", "records", rules, table] => count::records(rules, table),
         ["count", "columns", rules, table] => count::columns(rules, table),

@@ -16,6 +16,7 @@ mod op;
 mod probe;
 mod prune;
 pub mod report;
+pub mod scalar;
 mod schedule;
 mod simplify;
 mod small;

@@ -1,5 +1,6 @@
 //! Compiling a program and running it.
 
+mod columns;
 mod live;
 mod model;
 #[allow(unsafe_code)]
@@ -14,6 +15,7 @@ use wai_ir::{Entry, Module, Port};
 use wai_program::{CheckId, Program};
 use wai_schema::{Batch, EventId, MAX_TIME, Seconds, Symbol, Symbols, Value};
 
+pub use self::columns::ColumnSink;
 pub use self::live::{Fallback, Handover, LiveGate, LiveMonitor};
 pub use self::model::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
 pub use self::vars::{Halt, VarRow};
@@ -75,11 +77,14 @@ pub struct Monitor {
     program: Arc<Program>,
     code: Arc<Code>,
     has_margins: bool,
+    plans: Option<Arc<columns::Plans>>,
 }
 
 impl Monitor {
     pub fn compile(program: Arc<Program>, detail: Detail) -> Result<Monitor, BuildError> {
-        Monitor::compile_sampled(program, detail, &[])
+        let module = wai_lower::lower(&program, detail)?;
+        let monitor = Monitor::new(program, &module, detail)?;
+        Ok(Monitor { plans: columns::Plans::new(module), ..monitor })
     }
 
     /// Its gates give [`Gate::feed_sampled`] the values of these signals at each step of their check.
@@ -103,7 +108,7 @@ impl Monitor {
         checks: Checks,
     ) -> Result<Monitor, BuildError> {
         let code = Arc::new(trusted::compile(&program, module, checks)?);
-        Ok(Monitor { program, code, has_margins: detail >= Detail::Margins })
+        Ok(Monitor { program, code, has_margins: detail >= Detail::Margins, plans: None })
     }
 
     pub fn program(&self) -> &Arc<Program> {
@@ -120,6 +125,7 @@ impl Monitor {
             scratch: Batch::new(),
             margins: self.has_margins.then(|| Margins::new(self.program.checks.len())),
             var_rows: None,
+            lanes: None,
         })
     }
 }
@@ -135,6 +141,7 @@ pub struct Gate {
     margins: Option<Margins>,
     /// While a live host listens, what was last reported of `var`s.
     var_rows: Option<Vec<VarRow>>,
+    lanes: Option<Box<columns::Lanes>>,
 }
 
 impl Gate {

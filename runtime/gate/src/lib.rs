@@ -12,7 +12,8 @@ mod verdict;
 
 pub use action::{ActionVerdict, Checks, Judgement, Revocation};
 pub use gate::{
-    BuildError, Fallback, FeedError, Gate, Halt, Handover, LiveGate, LiveMonitor, Monitor, VarRow,
+    BuildError, ColumnSink, Fallback, FeedError, Gate, Halt, Handover, LiveGate, LiveMonitor,
+    Monitor, VarRow,
 };
 #[doc(hidden)]
 pub use gate::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
@@ -24,6 +25,8 @@ pub use verdict::{Verdict, What};
 pub use wai_analysis::compare::{only_holds_back, same_fallback};
 #[doc(hidden)]
 pub use wai_codegen::{ForeignSnapshot, Snapshot, with_all_checks};
+pub use wai_columns::Columns;
 pub use wai_ir::CellRole;
 pub use wai_ir::report::{ActionClass, Cause, Detail, Outcome, Status};
+pub use wai_lanes::{Group, Rows};
 pub use wai_lower::{Handling, Interests, Question};

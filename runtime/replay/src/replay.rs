@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use wai_gate::{BuildError, FeedError, Gate, Monitor, Samples, Verdict};
+use wai_gate::{BuildError, ColumnSink, FeedError, Gate, Group, Monitor, Rows, Samples, Verdict};
 use wai_schema::Batch;
 use wai_trace::{Note, Options, Place, Problem, Trace, TraceError};
 
@@ -51,9 +51,7 @@ impl Recording {
         policy: Policy,
     ) -> Result<Recording, BuildError> {
         let mut replay = Replay::open(monitor, path, options, policy)?;
-        while let Some(stretch) = replay.next_stretch() {
-            stretch.judge(|_, _| {});
-        }
+        while replay.count_stretch() {}
         Ok(replay.end())
     }
 
@@ -72,6 +70,8 @@ pub struct Replay<'m> {
     run: Run<'m>,
     trace: Option<Trace>,
     batch: Batch,
+    /// Until the rules turn out to need records.
+    wants_columns: bool,
 }
 
 struct Run<'m> {
@@ -118,7 +118,7 @@ impl<'m> Replay<'m> {
             flaw: opened.as_ref().err().cloned(),
             is_over: false,
         };
-        Ok(Replay { run, trace: opened.ok(), batch: Batch::new() })
+        Ok(Replay { run, trace: opened.ok(), batch: Batch::new(), wants_columns: true })
     }
 
     /// Whether the recording could be opened.
@@ -127,7 +127,7 @@ impl<'m> Replay<'m> {
     }
 
     pub fn next_stretch(&mut self) -> Option<Stretch<'_, 'm>> {
-        let Replay { run, trace, batch } = self;
+        let Replay { run, trace, batch, .. } = self;
         let trace = trace.as_mut().filter(|_| !run.is_over)?;
         let filled = trace.fill(batch);
         run.is_over = filled != Ok(true);
@@ -136,10 +136,64 @@ impl<'m> Replay<'m> {
         is_sound.then_some(Stretch { batch, trace, run })
     }
 
+    /// Judges the next stretch and only counts its verdicts, which for a table or a CSV file may
+    /// be many times faster. Says whether there was one.
+    pub fn count_stretch(&mut self) -> bool {
+        self.judge_any(false, |_, _| {})
+    }
+
+    /// The same, but `sink` gets in order every verdict that is not of a proposal that simply
+    /// passed, and some that are, each with whether it fell in the warm-up.
+    pub fn sift_stretch(&mut self, sink: impl FnMut(&Verdict<'_>, bool)) -> bool {
+        self.judge_any(true, sink)
+    }
+
+    /// As in [`Trace::progress`].
+    pub fn progress(&self) -> Option<(u64, u64)> {
+        self.trace.as_ref()?.progress()
+    }
+
+    fn judge_any(&mut self, wants_findings: bool, sink: impl FnMut(&Verdict<'_>, bool)) -> bool {
+        let Run { gate, tally, path, flaw, is_over } = &mut self.run;
+        let wants_columns = self.wants_columns && !*is_over && !tally.is_warming_up();
+        if let Some(trace) = self.trace.as_mut().filter(|_| wants_columns)
+            && let Some(columns) = trace.next_columns()
+        {
+            self.wants_columns = gate.has_lanes_for(&columns);
+            let fed = gate.feed_columns(&columns, &mut Counter { tally, sink, wants_findings });
+            *flaw = fed.err().map(|error| locate_feed_error(&error, trace, path));
+            *is_over = flaw.is_some();
+            return true;
+        }
+        self.next_stretch().map(|stretch| stretch.judge(sink)).is_some()
+    }
+
     pub fn end(self) -> Recording {
         let Run { gate, mut tally, path, flaw, .. } = self.run;
         let notes = self.trace.map(|trace| trace.notes()).unwrap_or_default();
         Recording { path, events: gate.events(), summary: tally.summary(), notes, flaw }
+    }
+}
+
+struct Counter<'t, 'm, F> {
+    tally: &'t mut Tally<'m>,
+    sink: F,
+    wants_findings: bool,
+}
+
+impl<F: FnMut(&Verdict<'_>, bool)> ColumnSink for Counter<'_, '_, F> {
+    #[inline(always)]
+    fn verdict(&mut self, verdict: &Verdict<'_>) {
+        self.tally.record(verdict);
+        (self.sink)(verdict, false);
+    }
+
+    fn group(&mut self, group: Group, rows: Rows<'_>) {
+        self.tally.record_group(group, rows.count());
+    }
+
+    fn wants_findings(&self) -> bool {
+        self.wants_findings
     }
 }
 

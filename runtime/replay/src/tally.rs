@@ -1,6 +1,6 @@
 //! Counting verdicts.
 
-use wai_gate::{ActionClass, ActionVerdict, Outcome, Status, Verdict, What};
+use wai_gate::{ActionClass, ActionVerdict, Group, Outcome, Status, Verdict, What};
 use wai_program::{CheckId, Program, Severity};
 use wai_schema::Batch;
 
@@ -113,6 +113,12 @@ pub fn finding_of(severity: Severity, status: Status) -> Finding {
         (Severity::Hard | Severity::Claim, Status::Violated) => Finding::Violated,
         (Severity::Hard | Severity::Claim, Status::Unknown) => Finding::Unknown,
     }
+}
+
+/// Whether a proposal that may not go out as it is went out rewritten.
+#[inline(always)]
+fn is_rescue(class: ActionClass, outcome: Outcome) -> bool {
+    (outcome == Outcome::Modified) & (class == ActionClass::Unpermissible)
 }
 
 /// The result of a run so far.
@@ -249,6 +255,24 @@ impl<'p> Tally<'p> {
         }
     }
 
+    /// Counts verdicts that came together, which must be after the warm-up.
+    pub fn record_group(&mut self, group: Group, count: u64) {
+        let counts = &mut self.counts;
+        match group {
+            Group::Proposal { class, outcome, fails_hard_check, .. } => {
+                counts.proposals[class as usize][outcome as usize] += count;
+                counts.invalid +=
+                    if is_rescue(class, outcome) && !fails_hard_check { count } else { 0 };
+            }
+            Group::Check { check, status } => {
+                counts.checks[check.0 as usize].statuses[status as usize] += count
+            }
+            Group::Revoke { outcome: Outcome::Blocked, .. } => counts.revoked += count,
+            Group::Revoke { .. } => counts.tightened += count,
+            Group::RevokedBy(check) => counts.checks[check.0 as usize].revoked += count,
+        }
+    }
+
     pub fn summary(&mut self) -> Summary {
         let counts = self.counts();
         let warmup = self.warmup.clone().unwrap_or_else(|| counts.clone());
@@ -268,8 +292,7 @@ impl<'p> Tally<'p> {
     #[inline(always)]
     fn record_proposal(&mut self, action: &ActionVerdict<'_>) {
         self.counts.proposals[action.class() as usize][action.outcome() as usize] += 1;
-        if (action.outcome() == Outcome::Modified) & (action.class() == ActionClass::Unpermissible)
-        {
+        if is_rescue(action.class(), action.outcome()) {
             self.record_rescue(action);
         }
         let backlog = &mut self.backlogs[action.action.0 as usize];

@@ -15,6 +15,7 @@ mod names;
 mod open;
 mod protobuf;
 mod search;
+mod strips;
 pub mod table;
 mod text;
 mod trace;

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
+use wai_columns::Columns;
 use wai_schema::{Batch, EventId, Schema};
 
 use crate::error::{Place, TraceError};
@@ -34,6 +35,10 @@ pub struct Note {
 pub(crate) trait Reader {
     /// Appends records, and says whether more may follow.
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError>;
+    /// The next rows and the number of the first, if it has them as columns.
+    fn read_columns(&mut self) -> Option<(Columns, u64)> {
+        None
+    }
     fn unrecorded(&self, event: EventId) -> &Unrecorded;
     fn notes(&self, has_ended: bool) -> Vec<Note>;
     fn progress(&self) -> Option<(u64, u64)>;
@@ -49,6 +54,8 @@ pub(crate) type Origins = Vec<(usize, u64)>;
 pub struct Trace {
     reader: Box<dyn Reader>,
     origins: Origins,
+    /// The number of the first row, if the latest were columns.
+    first_row: Option<u64>,
     has_ended: bool,
     /// Held back until the records before it have been delivered.
     error: Option<TraceError>,
@@ -90,7 +97,7 @@ impl Trace {
     }
 
     fn new(reader: Box<dyn Reader>) -> Trace {
-        Trace { reader, origins: Vec::new(), has_ended: false, error: None }
+        Trace { reader, origins: Vec::new(), first_row: None, has_ended: false, error: None }
     }
 
     /// Clears `batch` and refills it. Returns `false`, with the batch empty, at the end.
@@ -99,6 +106,7 @@ impl Trace {
     /// is empty.
     pub fn fill(&mut self, batch: &mut Batch) -> Result<bool, TraceError> {
         batch.clear();
+        self.first_row = None;
         while batch.is_empty() && !self.has_ended {
             self.origins.clear();
             let more = self.reader.read(batch, &mut self.origins);
@@ -111,6 +119,14 @@ impl Trace {
         }
     }
 
+    /// The next rows of a table or a CSV file as columns. If they cannot be had so, or there are
+    /// none, call [`Trace::fill`]; later rows may come as columns again.
+    pub fn next_columns(&mut self) -> Option<Columns> {
+        let (columns, first) = (!self.has_ended).then(|| self.reader.read_columns())??;
+        self.first_row = Some(first);
+        Some(columns)
+    }
+
     /// Bytes done and bytes in all, or a table's rows, unless it is a stream.
     pub fn progress(&self) -> Option<(u64, u64)> {
         self.reader.progress()
@@ -121,8 +137,11 @@ impl Trace {
         self.reader.notes(self.has_ended && self.error.as_ref().is_none_or(|e| e.is_cut_short))
     }
 
-    /// Where the record at byte `offset` of the latest batch came from.
+    /// Where the record at byte `offset` of the latest batch came from, or that row of columns.
     pub fn place(&self, offset: usize) -> Option<Place> {
+        if let Some(first) = self.first_row {
+            return Some(self.reader.place(first + offset as u64));
+        }
         let after = self.origins.partition_point(|&(start, _)| start <= offset);
         Some(self.reader.place(self.origins[after.checked_sub(1)?].1))
     }

@@ -20,6 +20,7 @@ pub fn replay(job: &Job<'_>, paths: &[PathBuf], out: &mut Output) -> Result<Flee
         let log = AuditLog::open(path);
         let mut replay = job.open(&monitor, path, log.as_ref())?;
         let mut history = job.report.as_ref().map(Report::history);
+        while history.is_none() && replay.count_stretch() {}
         while let Some(stretch) = replay.next_stretch() {
             judge(stretch, &mut history, |_, _| {});
         }

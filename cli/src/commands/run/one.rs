@@ -39,6 +39,11 @@ pub fn replay(
         Format::Json => Mode::Lines(json::Verdicts::new(program).into()),
         Format::Text => Mode::episodes(loaded, arguments.all),
     };
+    while matches!((&mode, &history), (Mode::Summary, None)) && replay.count_stretch() {
+        if let Some((done, total)) = replay.progress() {
+            out.progress.update(done, total);
+        }
+    }
     while let Some(stretch) = replay.next_stretch() {
         mode.judge(stretch, &mut history, out);
         // The files are still wanted when whatever reads the output has had enough.

@@ -1,7 +1,7 @@
 //! Working terms out exactly as the machine does, and putting terms for variables.
 
 use rustc_hash::FxHashMap;
-use wai_ir::{Binary, Libm, Ty, Unary};
+use wai_ir::{Ty, scalar};
 
 use super::{Node, Term, Terms};
 
@@ -151,80 +151,13 @@ impl Node {
 /// The bits of a node, given those of its operands, the last of which is a `ty`.
 #[inline]
 pub(super) fn apply(node: &Node, ty: Ty, bits: impl Fn(Term) -> u64) -> u64 {
-    let float = |term| f64::from_bits(bits(term));
     match *node {
         Node::Const(bits) | Node::Var(_, bits) => bits,
         Node::Select(condition, a, b) => bits(if bits(condition) != 0 { a } else { b }),
         Node::Bits(ref all) => all.iter().rev().fold(0, |word, &bit| word << 1 | bits(bit)),
-        Node::Unary(op, a) => match op {
-            Unary::Not => bits(a) ^ 1,
-            Unary::BoolToInt => bits(a),
-            Unary::FloatToInt => float(a) as i64 as u64,
-            Unary::IntToFloat => (bits(a) as i64 as f64).to_bits(),
-            Unary::Negate => (-float(a)).to_bits(),
-            Unary::Abs => float(a).abs().to_bits(),
-            Unary::Sqrt => float(a).sqrt().to_bits(),
-            Unary::Floor => float(a).floor().to_bits(),
-            Unary::RoundToF32 => f64::from(float(a) as f32).to_bits(),
-        },
-        Node::Binary(op, a, b) if ty == Ty::Float => on_floats(op, float(a), float(b)),
-        Node::Binary(op, a, b) => on_integers(op, bits(a) as i64, bits(b) as i64) as u64,
-        Node::Libm(function, a, b) => f64::to_bits(match function {
-            Libm::Sin => float(a).sin(),
-            Libm::Cos => float(a).cos(),
-            Libm::Exp => float(a).exp(),
-            Libm::Log => float(a).ln(),
-            Libm::Hypot => float(a).hypot(float(b)),
-            Libm::Atan2 => float(a).atan2(float(b)),
-            Libm::Tan => float(a).tan(),
-            Libm::Asin => float(a).asin(),
-            Libm::Acos => float(a).acos(),
-            Libm::Atan => float(a).atan(),
-            Libm::Pow => float(a).powf(float(b)),
-            Libm::Fmod => float(a) % float(b),
-        }),
-    }
-}
-
-fn on_floats(op: Binary, a: f64, b: f64) -> u64 {
-    match op {
-        Binary::Add => (a + b).to_bits(),
-        Binary::Subtract => (a - b).to_bits(),
-        Binary::Multiply => (a * b).to_bits(),
-        Binary::Divide => (a / b).to_bits(),
-        Binary::Min | Binary::Max if a.is_nan() || b.is_nan() => f64::NAN.to_bits(),
-        Binary::Min => std::cmp::min_by(a, b, f64::total_cmp).to_bits(),
-        Binary::Max => std::cmp::max_by(a, b, f64::total_cmp).to_bits(),
-        Binary::Less => (a < b).into(),
-        Binary::LessEqual => (a <= b).into(),
-        Binary::Equal => (a == b).into(),
-        _ => a.partial_cmp(&b).is_some_and(|order| order.is_ne()).into(),
-    }
-}
-
-/// A divisor of 0 is only met on a path that is not taken.
-fn on_integers(op: Binary, a: i64, b: i64) -> i64 {
-    match op {
-        Binary::Add => a.wrapping_add(b),
-        Binary::Subtract => a.wrapping_sub(b),
-        Binary::Multiply => a.wrapping_mul(b),
-        Binary::Divide => a.checked_div(b).unwrap_or(0),
-        Binary::Remainder => a.checked_rem(b).unwrap_or(0),
-        Binary::Min => a.min(b),
-        Binary::Max => a.max(b),
-        Binary::And => a & b,
-        Binary::Or => a | b,
-        Binary::Xor => a ^ b,
-        Binary::ShiftLeft => a.wrapping_shl(b as u32),
-        Binary::ShiftRight => (a as u64).wrapping_shr(b as u32) as i64,
-        Binary::ShiftRightSigned => a.wrapping_shr(b as u32),
-        Binary::Less => (a < b).into(),
-        Binary::LessEqual => (a <= b).into(),
-        Binary::Equal => (a == b).into(),
-        Binary::NotEqual => (a != b).into(),
-        Binary::Below => ((a as u64) < b as u64).into(),
-        Binary::AddOverflows => a.checked_add(b).is_none().into(),
-        Binary::SubtractOverflows => a.checked_sub(b).is_none().into(),
-        Binary::MultiplyOverflows => a.checked_mul(b).is_none().into(),
+        Node::Unary(op, a) => scalar::unary(op, bits(a)),
+        Node::Binary(op, a, b) if ty == Ty::Float => scalar::on_floats(op, bits(a), bits(b)),
+        Node::Binary(op, a, b) => scalar::on_integers(op, bits(a), bits(b)),
+        Node::Libm(function, a, b) => scalar::libm(function, bits(a), bits(b)),
     }
 }

@@ -1,7 +1,8 @@
-//! The two places where the gate takes the lowering's word that generated code stays in bounds.
+//! The places where the gate takes the lowering's word that generated code stays in bounds.
 
 use wai_codegen::{Checks, Code, Error, Instance};
 use wai_ir::Module;
+use wai_lanes::Run;
 use wai_program::Program;
 
 /// The module must be what `wai_lower` made of the program.
@@ -18,4 +19,11 @@ pub(super) fn carry(heir: &mut Instance, start: usize, bytes: &[u8]) {
     // SAFETY: pieces have the same key only if their code and their layout are the same, and an
     // index lies in one piece with what it points into.
     unsafe { heir.patch(start, bytes) }
+}
+
+/// Gives a gate the state that it would have after the first `count` rows of a block, which must
+/// have been worked out from its state by a plan of its own code.
+pub(super) fn skip_rows(instance: &mut Instance, block: &Run<'_>, count: usize) {
+    // SAFETY: these rows write only cells, and the plan gives each what the code would have.
+    block.state_after(count, &mut |start, bytes| unsafe { instance.patch(start, bytes) });
 }

@@ -54,7 +54,7 @@ impl Cells {
                 floats = write_pairs(floats, row, point, writer.bytes_mut());
             }
             for &(column, offset) in floats.split_off(..floats.len().min(2)).unwrap_or_default() {
-                match self.point.and_then(|point| any_float(row, column, point)) {
+                match self.point.and_then(|point| any_float(row.bytes, row.span(column), point)) {
                     Some(value) => writer.set_f64(Frame::RECORD, offset, value),
                     None => {
                         self.scalar_cell(row, column, writer, Frame::RECORD, offset, &Kind::F64)?
@@ -131,7 +131,7 @@ impl Cells {
             .map_err(|problem| Box::new((column, problem)))
     }
 
-    fn scalar(
+    pub fn scalar(
         &mut self,
         bytes: &[u8],
         span: (usize, usize),
@@ -290,14 +290,13 @@ fn write_pairs<'a>(
 
 /// A number with no padding and the file's own decimal mark.
 #[inline(always)]
-fn any_float(row: Row, column: usize, point: u8) -> Option<f64> {
+pub(super) fn any_float(bytes: &[u8], (start, end): (usize, usize), point: u8) -> Option<f64> {
     const LONGEST_EXACT: usize = 16;
-    let (start, end) = row.span(column);
-    let short = (end - start <= LONGEST_EXACT)
-        .then(|| Decimal::parse(row.bytes, start, end, point)?.to_f64());
+    let short =
+        (end - start <= LONGEST_EXACT).then(|| Decimal::parse(bytes, start, end, point)?.to_f64());
     short
         .flatten()
-        .or_else(|| fast_float2::parse(&row.bytes[start..end]).ok().filter(|_| point == b'.'))
+        .or_else(|| fast_float2::parse(&bytes[start..end]).ok().filter(|_| point == b'.'))
 }
 
 impl Source {

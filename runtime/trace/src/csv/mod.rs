@@ -3,6 +3,7 @@
 mod cells;
 mod columns;
 mod contents;
+mod grid;
 mod header;
 mod owned;
 mod pieces;

@@ -1,5 +1,6 @@
 //! A CSV trace, row by row.
 
+use wai_columns::Columns;
 use wai_schema::{Batch, EventId, Schema};
 
 use super::header::Header;
@@ -63,11 +64,11 @@ impl CsvReader {
 
 impl Reader for CsvReader {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
-        if self.input.lines().is_empty() || self.pieces.is_busy() {
-            if self.pieces.read(&mut self.input, &mut self.parser, batch, origins) {
-                return Ok(true);
-            }
-            if self.input.lines().is_empty() && !self.input.extend()? {
+        if self.pieces.read(&mut self.input, &mut self.parser, batch, origins) {
+            return Ok(true);
+        }
+        if self.input.lines().is_empty() {
+            if !self.input.extend()? {
                 return Ok(false);
             }
             self.parser.mark(self.input.lines());
@@ -81,6 +82,11 @@ impl Reader for CsvReader {
                 return Ok(true);
             }
         }
+    }
+
+    fn read_columns(&mut self) -> Option<(Columns, u64)> {
+        let first = self.input.line;
+        self.pieces.read_columns(&mut self.input, &mut self.parser).map(|it| (it, first))
     }
 
     fn unrecorded(&self, event: EventId) -> &Unrecorded {

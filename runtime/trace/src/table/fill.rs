@@ -79,10 +79,7 @@ impl<'a> Run<'a> {
         size: usize,
     ) -> Result<(), BadRow> {
         let (mut now, count) = (*clock, records.len() / size);
-        let nanos = match self.column.values {
-            Values::Times(_, nanos) => nanos,
-            _ => unit.nanos(),
-        };
+        let nanos = self.nanos(unit);
         let ticks = self.dense(Number::I64, count).unwrap_or_default();
         let allowed = -MAX_TIME / nanos..=MAX_TIME / nanos;
         for (row, record) in records.chunks_exact_mut(size).enumerate() {
@@ -95,6 +92,14 @@ impl<'a> Run<'a> {
         }
         *clock = now;
         Ok(())
+    }
+
+    /// The nanoseconds in one step of a column of stamps.
+    pub fn nanos(self, unit: &TimeUnit) -> i64 {
+        match self.column.values {
+            Values::Times(_, nanos) => nanos,
+            _ => unit.nanos(),
+        }
     }
 
     fn dense<const N: usize>(self, kind: Number, count: usize) -> Option<&'a [[u8; N]]> {

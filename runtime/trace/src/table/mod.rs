@@ -5,7 +5,10 @@ mod column;
 mod fill;
 mod gaps;
 mod reader;
+mod rows;
 mod stamp;
+mod stretch;
+mod strips;
 
 pub use bytes::Bytes;
 pub use cell::{set_row, set_value};

@@ -2,58 +2,46 @@
 
 use std::path::{Path, PathBuf};
 
-use wai_schema::{Batch, EventId, Frame, HEADER_BYTES, Kind, RecordWriter, Schema, Shape, Slot};
+use wai_columns::Columns;
+use wai_schema::{Batch, EventId, Frame, HEADER_BYTES, Kind, Schema, Shape};
 
 use super::Table;
-use super::cell::{Cell, misfit, set_cell};
-use super::column::Column;
-use super::fill::{ABREAST, BadRow, Field, Run, copy_abreast};
+use super::fill::{ABREAST, BadRow, Field, copy_abreast};
 use super::gaps::{Gap, Gaps, doubt};
+use super::rows::{Chunks, Rows};
 use super::stamp::stamp;
-use crate::csv::{EventPlan, Header, Layout, Owned, Source, plan, refuse_strays};
+use crate::csv::{EventPlan, Header, Layout, Source, plan, refuse_strays};
 use crate::error::{Place, Problem, TraceError, quoted};
-use crate::text::{Clock, EventNames, TimeUnit, is_mark, set_array};
+use crate::text::{Clock, EventNames, TimeUnit};
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
 use crate::unrecorded::Unrecorded;
 
 pub(crate) struct TableReader {
     name: PathBuf,
-    schema: Schema,
-    layout: Layout,
-    rows: Rows,
+    pub(super) schema: Schema,
+    pub(super) layout: Layout,
+    pub(super) rows: Rows,
     len: usize,
-    targets: Vec<Target>,
+    pub(super) targets: Vec<Target>,
     names: EventNames,
-    clock: Clock,
+    pub(super) clock: Clock,
     /// `None` if a missing cell is always an empty one.
-    gaps: Option<Gaps>,
+    pub(super) gaps: Option<Gaps>,
     /// The events for which the current row has gaps.
     open: Vec<EventId>,
     /// What stopped the reading, if it lies in an earlier row.
     doubt: Option<Gap>,
-}
-
-/// The table, from the next row on.
-struct Rows {
-    header: Header,
-    columns: Vec<Chunks>,
-    next: usize,
-}
-
-struct Chunks {
-    /// The current one comes last.
-    rest: Vec<Column>,
-    /// The row at which the current one starts.
-    start: usize,
+    /// The rows before this one could not be read as columns.
+    pub(super) records_until: usize,
 }
 
 /// How to make the records of one event.
-struct Target {
+pub(super) struct Target {
     /// Its scalars have been taken out, which leaves the arrays.
-    plan: EventPlan,
-    fields: Vec<Field>,
+    pub plan: EventPlan,
+    pub fields: Vec<Field>,
     /// Whether a wide row that lacks all its cells might hold it all the same.
-    is_blurred: bool,
+    pub is_blurred: bool,
     /// The rows that hold it in this batch, each with the byte at which its record starts.
     places: Vec<(usize, usize)>,
 }
@@ -91,6 +79,7 @@ impl TableReader {
             gaps: has_gaps.then(Gaps::default),
             open: Vec::new(),
             doubt: None,
+            records_until: 0,
         })
     }
 
@@ -232,147 +221,6 @@ impl Target {
     }
 }
 
-impl Rows {
-    /// Goes to the chunks that hold the next row, and says how many rows they all have left.
-    fn turn(&mut self) -> usize {
-        let left = self.columns.iter_mut().map(|Chunks { rest, start }| {
-            while let Some(done) = rest.pop_if(|chunk| *start + chunk.len <= self.next) {
-                *start += done.len;
-            }
-            rest.last().map_or(0, |chunk| *start + chunk.len - self.next)
-        });
-        left.min().unwrap_or(0)
-    }
-
-    #[inline(always)]
-    fn run(&self, column: usize) -> Run<'_> {
-        let Chunks { rest, start } = &self.columns[column];
-        Run { column: &rest[rest.len() - 1], first: self.next - start }
-    }
-
-    #[inline(always)]
-    fn cell(&self, column: usize, row: usize) -> Cell<'_> {
-        let run = self.run(column);
-        run.column.cell(run.first + row)
-    }
-
-    /// NaN is a value, though an unknown one, so a proposal of it is judged and not passed over.
-    #[inline]
-    fn is_filled(&self, column: usize, row: usize) -> bool {
-        !matches!(self.cell(column, row), Cell::Null)
-    }
-
-    #[inline]
-    fn named_event(
-        &self,
-        names: &mut EventNames,
-        column: usize,
-        row: usize,
-        sole: Option<EventId>,
-    ) -> Result<Option<EventId>, Box<Problem>> {
-        let has_value = |at| at != self.header.time && at != column && self.is_filled(at, row);
-        match self.cell(column, row) {
-            Cell::Text(name @ [_, ..]) => Ok(names.find(name)),
-            Cell::Null | Cell::Text(_) if sole.is_some() => Ok(sole),
-            Cell::Null | Cell::Text(_) if !(0..self.columns.len()).any(has_value) => Ok(None),
-            Cell::Null | Cell::Text(_) => {
-                Err(Box::new(Problem::new("the row has values but names no event")))
-            }
-            other => Err(self.in_column(column, &misfit(other, "an event's name"))),
-        }
-    }
-
-    /// Whether a wide row holds an event.
-    #[inline]
-    fn holds(&self, plan: &EventPlan, row: usize) -> bool {
-        plan.columns.iter().any(|&column| self.is_filled(column, row))
-            || plan.marker.is_some_and(|column| self.is_marked(column, row))
-    }
-
-    #[inline]
-    fn is_marked(&self, column: usize, row: usize) -> bool {
-        match self.cell(column, row) {
-            Cell::Null | Cell::Bool(false) | Cell::Int(0) | Cell::Float(0.0) => false,
-            Cell::Text(text) => is_mark(text),
-            _ => true,
-        }
-    }
-
-    /// Counts the events that a wide row surely holds, and lists those that it might.
-    fn survey(
-        &self,
-        all: &[Target],
-        events: &[EventId],
-        row: usize,
-        open: &mut Vec<EventId>,
-    ) -> usize {
-        open.clear();
-        let mut held = 0;
-        for &event in events {
-            let target = &all[event.0 as usize];
-            if self.holds(&target.plan, row) {
-                held += 1;
-            } else if target.is_blurred {
-                open.push(event);
-            }
-        }
-        held
-    }
-
-    /// NumPy has no null, so there a long row fills other events' cells with NaN or empty text.
-    #[inline]
-    fn has_value(&self, owned: &Owned, row: usize) -> bool {
-        !self.cell(owned.column, row).is_blank()
-            && (!owned.is_marker || self.is_marked(owned.column, row))
-    }
-
-    fn write(
-        &self,
-        row: usize,
-        source: &Source,
-        writer: &mut RecordWriter,
-        frame: Frame,
-        slot: &Slot,
-    ) -> Result<(), Box<Problem>> {
-        match (source, &slot.shape) {
-            _ if !slot.is_stored() => Ok(()),
-            (&Source::Cell(column), _) => set_cell(writer, frame, slot, self.cell(column, row))
-                .map_err(|problem| self.in_column(column, &problem)),
-            (Source::Parts(sources), Shape::Record(fields)) => {
-                sources.iter().try_for_each(|(&index, source)| {
-                    self.write(row, source, writer, frame, &fields[index as usize])
-                })
-            }
-            (Source::Parts(sources), Shape::Array(array))
-                if source.has_column(&|column| self.is_filled(column, row)) =>
-            {
-                let len = source.elements(array);
-                let Some(first) = set_array(writer, frame, slot.offset, array, len)? else {
-                    return Ok(());
-                };
-                sources.iter().try_for_each(|(&index, source)| {
-                    self.write(row, source, writer, first.element(array, index), &array.element)
-                })
-            }
-            (Source::Parts(_), _) => Ok(()),
-        }
-    }
-
-    fn keep_first(&self, first: &mut Option<BadRow>, field: &Field, filled: Result<(), BadRow>) {
-        if let Err((row, problem)) = filled
-            && first.as_ref().is_none_or(|(other, _)| row < *other)
-        {
-            *first = Some((row, self.in_column(field.column, &problem)));
-        }
-    }
-
-    #[cold]
-    fn in_column(&self, column: usize, problem: &Problem) -> Box<Problem> {
-        let cause = format!("in column {}, {problem}", quoted(&self.header.names[column]));
-        Box::new(Problem { cause, ..problem.clone() })
-    }
-}
-
 impl Reader for TableReader {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
         let bad = match (self.rows.turn(), &self.layout) {
@@ -400,6 +248,11 @@ impl Reader for TableReader {
         }
         self.rows.next += origins.len();
         Ok(true)
+    }
+
+    fn read_columns(&mut self) -> Option<(Columns, u64)> {
+        let first = self.rows.next as u64;
+        self.read_stretch().map(|columns| (columns, first))
     }
 
     fn unrecorded(&self, event: EventId) -> &Unrecorded {

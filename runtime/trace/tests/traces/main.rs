@@ -3,6 +3,7 @@
 
 mod ahead;
 mod bags;
+mod columns;
 mod contents;
 mod csv;
 mod damage;
