@@ -17,6 +17,9 @@ pub enum Probe {
     Fallback(EventId, Vec<CheckId>),
     /// At one of its steps, whether a check holds and whether its formula is true.
     Holds(CheckId),
+    /// At a step of a property with future operators, whether each of its operands is true and
+    /// whether it is false.
+    Operands(CheckId),
     /// Whether the condition of one of a rule's effects is true.
     Fires(RuleId),
     /// For each rule: whether it fires, and the least and the greatest value that it accepts.

@@ -178,7 +178,11 @@ fn lay_out(cx: &mut Lowering<'_>) {
     parts.silent_keys.fill(SilentKeys::new(cx));
     parts.emitted.fill(Emitted::new(cx));
     parts.past.fill(Monitors::new(cx));
-    parts.futures.fill(Futures::new(cx));
+    parts.futures.fill(if crate::probe::leaves_obligations(cx) {
+        Futures::default()
+    } else {
+        Futures::new(cx)
+    });
     parts.automata.fill(Automata::new(cx));
     parts.queries.fill(Queries::new(cx));
     parts.gauges.fill(Gauges::new(cx));

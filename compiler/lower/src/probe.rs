@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wai_emit::{Emitter, Val};
 use wai_ir::report::{Detail, Site, offset};
 use wai_ir::{Contest, FunctionId, Module, Probe, Report, Ty, Unary, Value, Width};
-use wai_program::{CheckId, ExprId, Formula, Program, RuleId, Severity, VarId};
+use wai_program::{CheckId, ExprId, Formula, Outlook, Program, RuleId, Severity, VarId};
 use wai_schema::{EventId, Shape};
 
 use crate::context::{Host, lower_for};
@@ -26,6 +26,8 @@ pub struct Conditions {
     pub of_rewrites: BTreeMap<EventId, ExprId>,
     /// Whether [`Probe::Output`]s are wanted.
     pub has_outputs: bool,
+    /// Whether the prover follows future operators itself, from [`Probe::Operands`].
+    pub leaves_obligations: bool,
 }
 
 impl Conditions {
@@ -100,6 +102,18 @@ pub fn probe_rivals(
         report::watches(cx, &mut env.clone(), rivals.iter().map(|rival| &program[rival.rule].item));
     }
     probe(cx, Probe::Rivals(contest, rivals.iter().map(|rival| rival.rule).collect()), values);
+}
+
+pub fn leaves_obligations(cx: &Lowering<'_>) -> bool {
+    cx.host.conditions.is_some_and(|conditions| conditions.leaves_obligations)
+}
+
+pub fn probe_operands(cx: &mut Lowering<'_>, env: &mut Env, id: CheckId) {
+    let check = &cx.program[id];
+    env.timeline = cx.analysis.timeline(&check.item);
+    let operands = Outlook::of(cx.exprs, check.formula.roots()[0]).unwrap_or_default().operands;
+    let truths: Vec<_> = operands.into_iter().map(|operand| env.truth(cx, operand)).collect();
+    probe(cx, Probe::Operands(id), truths.iter().flat_map(|truth| [truth.yes, truth.no]));
 }
 
 pub fn probe_check(cx: &mut Lowering<'_>, env: &mut Env, id: CheckId, holds: Value) {

@@ -12,6 +12,8 @@ use crate::limits::wire;
 pub enum Question {
     Satisfiable,
     DilemmaFree,
+    /// Some controller can always meet the hard checks, obligations included.
+    Realizable,
     FallbackSafe,
     ConflictFree,
     /// No run of a finite model breaks a hard check or turns a `var` unknown.
@@ -40,6 +42,7 @@ impl Question {
         [
             "satisfiable",
             "dilemma_free",
+            "realizable",
             "fallback_safe",
             "conflict_free",
             "safe",
@@ -74,7 +77,7 @@ pub struct Answer {
     pub status: Standing,
     /// The claim, or what a warning is about.
     pub name: Option<String>,
-    /// One sentence. It is empty for a question that is proved.
+    /// One sentence. For a question that is proved it is empty, unless there is more to say.
     pub message: String,
     /// The items that clash, of which none can be spared, or those that the answer is about.
     pub checks: Vec<Cited>,

@@ -21,12 +21,13 @@ enum Progress {
 /// The part of `wai verify` that Z3 answers, which is all of it but the search of a finite model.
 pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
     let (limits, tasks) = (Limits::new(options), Task::all(program, options.warnings));
-    let mut results = vec![None; tasks.len()];
+    let mut results: Vec<Option<Vec<Answer>>> = vec![None; tasks.len()];
     // A task that has to be ended takes its process with it, so the rest start afresh.
     while results.iter().any(Option::is_none) {
         let open = tasks.iter().copied().enumerate().filter(|&(at, _)| results[at].is_none());
         let open: Vec<_> = open.collect();
-        let (progress, stop) = limits.run(|send| work(program, &open, &limits, send))?;
+        let earlier = results.iter().flatten().flatten().cloned().collect();
+        let (progress, stop) = limits.run(|send| work(program, &open, earlier, &limits, send))?;
         let mut present = None;
         for each in progress {
             match each {
@@ -45,14 +46,22 @@ pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error>
     Ok(conclude(program, tasks.into_iter().zip(results.into_iter().flatten())))
 }
 
-fn work(program: &Program, tasks: &[(usize, Task)], limits: &Limits<'_>, send: &dyn Fn(Progress)) {
+fn work(
+    program: &Program,
+    tasks: &[(usize, Task)],
+    mut earlier: Vec<Answer>,
+    limits: &Limits<'_>,
+    send: &dyn Fn(Progress),
+) {
     let Ok(models) = Model::new(program).map(|model| [model]) else {
         return send(Progress::Refused);
     };
     let mut prover = Prover::new(&models, limits);
     for &(at, task) in tasks {
         send(Progress::Begun(at));
-        send(Progress::Done(at, task.ask(&mut prover)));
+        let answers = task.ask(&mut prover, &earlier, limits);
+        earlier.extend(answers.iter().cloned());
+        send(Progress::Done(at, answers));
     }
     // The process ends here, which is quicker than freeing it all.
     std::mem::forget(prover);

@@ -8,6 +8,7 @@ mod answer;
 mod crosscheck;
 mod diff;
 mod exec;
+mod game;
 mod genetic;
 mod input;
 mod invariant;

@@ -34,6 +34,14 @@ impl Model {
         Model::without_claims(program, Detail::Holds, true)
     }
 
+    /// For a game, which follows future operators by itself.
+    pub fn without_obligations(program: &Program) -> Result<Model, Error> {
+        let mut program = Program { tests: Vec::new(), ..program.clone() };
+        let conditions = Conditions { leaves_obligations: true, ..conditions(&mut program) };
+        let probed = lower_with_probes(&program, Detail::Holds, &conditions)?;
+        Ok(Model { program, probed, claims: Vec::new(), conditions })
+    }
+
     fn without_claims(
         program: &Program,
         detail: Detail,

@@ -199,6 +199,22 @@ impl<'m> Replayer<'m> {
             && reported.iter().all(|&id| program[id].severity != Severity::Assumption)
     }
 
+    /// What the compiled gate reports at each record of a trace that starts at time 0.
+    fn at_each(&mut self, terms: &mut Terms, trace: &[Record]) -> Option<Vec<Seen<'m>>> {
+        let (Model { program, probed, .. }, compiled) = (&self.models[0], &self.compiled()?[0]);
+        let reports = compiled.run(program, 0, trace, &mut Symbols::default())?;
+        let each = reports.iter().map(|reports| Seen {
+            sites: &probed.module.sites,
+            observations: compiled.observations(terms, reports),
+        });
+        Some(each.collect())
+    }
+
+    fn compiled(&mut self) -> Option<&[Compiled]> {
+        let compile = || self.models.iter().map(|model| Compiled::new(&model.probed)).collect();
+        self.compiled.get_or_insert_with(compile).as_deref()
+    }
+
     /// The values that the last step read. With `whole`, from a report on just those watches.
     pub fn values(
         &mut self,
@@ -241,6 +257,17 @@ impl<'m> Replayer<'m> {
 }
 
 impl<'m> Prover<'m> {
+    /// A trace that starts at time 0 as a replay, if it keeps the assumptions.
+    pub fn replayed(&mut self, trace: Vec<Record>) -> Option<Replay<'m>> {
+        let mut step = Step { id: 0, ..self.steps.first()?.clone() };
+        let all = self.replayer.at_each(&mut self.system.world.terms, &trace)?;
+        for seen in all {
+            step.seen = vec![seen];
+            (self.system.is_covered(&step.seen) == Term::TRUE).then_some(())?;
+        }
+        Some(Replay { trace, step, start: 0 })
+    }
+
     /// A trace that ends in turn `last`, if the compiled gate bears it out.
     pub fn witness(
         &mut self,
@@ -299,8 +326,7 @@ impl<'m> Prover<'m> {
         });
         let (mut trace, start): (Vec<_>, _) =
             (trace.collect(), terms.value(self.system.start, values) as i64);
-        let compile = || models.iter().map(|model| Compiled::new(&model.probed)).collect();
-        let compiled = self.replayer.compiled.get_or_insert_with(compile).as_ref()?;
+        let compiled = self.replayer.compiled()?;
         let runs = compiled
             .iter()
             .zip(models)

@@ -6,6 +6,7 @@ mod enumeration;
 mod interventions;
 mod random;
 mod random_edits;
+mod realizable;
 mod solve;
 
 use std::sync::Arc;

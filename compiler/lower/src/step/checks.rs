@@ -37,7 +37,11 @@ pub fn verdict<'p>(cx: &mut Lowering<'p>, env: &mut Env, id: CheckId) -> Truth {
         }
         _ if cx.analysis.looks_ahead(id) => {
             let (ahead, implied) = (
-                cx.parts.futures.verdict(cx, env, id),
+                if probe::leaves_obligations(cx) {
+                    Truth::TRUE
+                } else {
+                    cx.parts.futures.verdict(cx, env, id)
+                },
                 check.implied.map(|implied| env.truth(cx, implied)),
             );
             cx.both(ahead, implied.unwrap_or(Truth::TRUE))
@@ -68,13 +72,17 @@ pub(super) fn report_checks(cx: &mut Lowering<'_>, env: &mut Env, trigger: &Trig
     let mut always_judged = None;
     for id in cx.analysis.check_ids() {
         let is_due = is_due(cx, id);
-        if cx.analysis.looks_ahead(id) {
+        if cx.analysis.looks_ahead(id) && !probe::leaves_obligations(cx) {
             cx.when(is_due, |cx| cx.parts.futures.advance(cx, env, trigger, id));
             continue;
         }
         let is_step = trigger.is_step(cx, &cx.program[id].item.steps);
         let is_step = cx.b.and(is_due, is_step);
         if is_step == Value::FALSE {
+            continue;
+        }
+        if cx.analysis.looks_ahead(id) {
+            cx.when(is_step, |cx| probe::probe_operands(cx, env, id));
             continue;
         }
         let is_reported = is_reported_at(cx, id, trigger);

@@ -13,7 +13,7 @@ const SECOND: i64 = 1_000_000_000;
 
 /// A record of `sec` and `nanosec` in seconds. Any other value stays as it is.
 pub(super) fn as_time(cx: &mut Checker<'_>, value: Val) -> Res<Val> {
-    if !value.field_names().is_some_and(|names| names == FIELDS) {
+    if value.field_names().is_none_or(|names| names != FIELDS) {
         return Ok(value);
     }
     let parts = cx.map(&FIELDS, |cx, name| {

@@ -12,6 +12,7 @@ mod space;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use wai_codegen::{Code, Instance};
@@ -117,24 +118,26 @@ impl Situation {
 
     /// For a proposal at `time`, which the context must have reached.
     pub fn solve(self, time: i64, options: &Options) -> Result<Found, Error> {
+        let limits = Limits::new(options);
+        let (mut sent, stop) = limits.run(|send| send(self.solve_until(time, limits.deadline)))?;
+        Ok(sent
+            .pop()
+            .unwrap_or_else(|| Found::Undecided(stop.unwrap_or(Stop::Crash).reason().into())))
+    }
+
+    pub(crate) fn solve_until(self, time: i64, deadline: Instant) -> Found {
         let Situation { mut model, instance, action, fixed, mut sightings } = self;
         let plain = fields::plain_texts(&mut model.program, action, &sightings.texts);
         for text in &sightings.texts {
             model.program.symbols.intern(text);
         }
-        let limits = Limits::new(options);
-        let (mut sent, stop) = limits.run(|send| {
-            let models = [model];
-            let mut system = System::new(&models);
-            let state = system.world.snapshot(&models[0].probed.module, instance);
-            let fields = Fields::new(&mut system.world, &models[0].program, action, &fixed);
-            sightings.keys.make_contiguous().reverse();
-            let space = Space::new(system, state, (action, time), fields, (&plain, sightings));
-            send(Descent::new(space, Solver::new(limits.deadline)).run());
-        })?;
-        Ok(sent
-            .pop()
-            .unwrap_or_else(|| Found::Undecided(stop.unwrap_or(Stop::Crash).reason().into())))
+        let models = [model];
+        let mut system = System::new(&models);
+        let state = system.world.snapshot(&models[0].probed.module, instance);
+        let fields = Fields::new(&mut system.world, &models[0].program, action, &fixed);
+        sightings.keys.make_contiguous().reverse();
+        let space = Space::new(system, state, (action, time), fields, (&plain, sightings));
+        Descent::new(space, Solver::new(deadline)).run()
     }
 }
 

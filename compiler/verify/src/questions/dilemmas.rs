@@ -54,6 +54,7 @@ impl<'m> Prover<'m> {
             return answers;
         }
         let (name, mut pending) = (&declared.name, self.groups((action, form), None));
+        let mut cornered = if form == Form::Proposed { self.cornered(action) } else { None };
         while let Some(checks) = pending.pop() {
             let mut goal = Dilemma {
                 program,
@@ -63,7 +64,16 @@ impl<'m> Prover<'m> {
                 attempts: FxHashMap::default(),
                 core: Vec::new(),
             };
-            match self.reach(&mut goal, Depth::Full) {
+            let known =
+                cornered.take_if(|(_, clash)| clash.iter().all(|it| goal.checks.contains(it)));
+            let reached = match known {
+                Some((replay, clash)) => {
+                    goal.core = clash;
+                    Reached::By(Box::new(replay))
+                }
+                None => self.reach(&mut goal, Depth::Full),
+            };
+            match reached {
                 Reached::Never => {}
                 Reached::By(replay) => {
                     let mut items = self.items(&goal.core);

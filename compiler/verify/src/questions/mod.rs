@@ -3,10 +3,12 @@
 mod choice;
 mod claims;
 mod conflicts;
+mod cornered;
 mod dilemmas;
 mod fallbacks;
 mod permission;
 pub(crate) mod proposal;
+mod realizable;
 mod redundancy;
 mod tasks;
 mod warnings;

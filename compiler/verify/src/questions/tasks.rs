@@ -3,8 +3,9 @@
 use wai_program::{Item, Program, Severity};
 use wai_schema::EventId;
 
-use super::fallbacks;
+use super::{fallbacks, realizable};
 use crate::answer::{Answer, Question, Standing};
+use crate::limits::Limits;
 use crate::prover::Prover;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,7 @@ pub(crate) enum Task {
     Agreement,
     Satisfiable(EventId),
     Dilemmas(EventId),
+    Realizable,
     Fallbacks(EventId),
     Conflicts,
     Claim(usize),
@@ -32,18 +34,25 @@ impl Task {
         tasks.extend(actions().filter(has_fallback).map(Task::Fallbacks));
         tasks.extend((!program.rules.is_empty()).then_some(Task::Conflicts));
         tasks.extend((0..program.claims.len()).map(Task::Claim));
+        tasks.extend(realizable::is_asked(program).then_some(Task::Realizable));
         tasks.extend(has_warnings.then_some(Task::Warnings));
         tasks
     }
 
     /// A built-in question with no fault has no answer here.
-    pub fn ask(self, prover: &mut Prover<'_>) -> Vec<Answer> {
+    pub fn ask(
+        self,
+        prover: &mut Prover<'_>,
+        earlier: &[Answer],
+        limits: &Limits<'_>,
+    ) -> Vec<Answer> {
         match self {
             Task::Assumptions => prover.doubt_assumptions().into_iter().collect(),
             Task::Agreement => prover.reporting_checks_agree(),
             Task::Satisfiable(action) => prover.satisfiable(action).into_iter().collect(),
             Task::Dilemmas(action) => prover.dilemmas(action),
             Task::Fallbacks(action) => prover.unsafe_fallbacks(action),
+            Task::Realizable => prover.realizable(earlier, limits).into_iter().collect(),
             Task::Conflicts => prover.conflicts(),
             Task::Claim(index) => vec![prover.claim(index)],
             Task::Warnings => prover.warnings(),
@@ -71,6 +80,10 @@ impl Task {
             }
             Task::Fallbacks(it) => {
                 (Question::FallbackSafe, format!("the fallback of `{}` is safe", name(it)))
+            }
+            Task::Realizable => {
+                items.extend(realizable::players(program).into_iter().map(|id| &program[id].item));
+                (Question::Realizable, "some controller can always meet the rules".to_owned())
             }
             Task::Conflicts => (Question::ConflictFree, "two rules ever clash".to_owned()),
             Task::Claim(index) => {

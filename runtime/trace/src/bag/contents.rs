@@ -91,7 +91,7 @@ impl Lister {
         }
         let is_guessed = matches!(layout, Layout::Guessed(_));
         let place = listing.add(&key.0, &key.1, layout)?;
-        self.guesses.extend(is_guessed.then(|| (place, Guess::Nothing)));
+        self.guesses.extend(is_guessed.then_some((place, Guess::Nothing)));
         self.places.insert(key, place);
         Ok(place)
     }
