@@ -23,8 +23,13 @@ impl<'p> Analysis<'p> {
         // Only then is it unknown whenever the record is stale.
         let is_over_field = matches!(self.exprs[len], Expr::Len(..))
             || element.is_some_and(|element| matches!(self.exprs[element], Expr::Field(..)));
+        let is_over_bytes = facts.has_unpack && !self.exprs.facts(len).fields.is_empty();
+        // The elements of a merged array go stale one by one.
+        let is_merged = |event| self.program.schema[event].merged_array().is_some();
         match *facts.names {
-            [event] if stands_alone && is_over_field => Some(event),
+            [event] if stands_alone && (is_over_field || is_over_bytes) && !is_merged(event) => {
+                Some(event)
+            }
             _ => None,
         }
     }

@@ -17,6 +17,8 @@ mod report;
 mod scalar;
 mod translate;
 mod vector;
+mod vector_loop;
+mod vector_plan;
 mod walk;
 
 pub use check::{Checks, with_all_checks};

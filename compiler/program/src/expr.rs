@@ -54,6 +54,16 @@ pub enum Expr {
     /// The operand's value at the event before the latest. The operand has no temporal operator.
     /// If it has a free [`Expr::Index`], it reads nothing but that event's fields.
     Previous(EventId, ExprId),
+    /// The value that the operand had as the latest event came. To the rest of the program it is
+    /// one more field of that event. The operand reads nothing but sensors and the time.
+    AsOf(EventId, ExprId),
+    /// The number that starts at `byte`, which is a [`Expr::Field`] in an array of bytes.
+    Unpack {
+        byte: ExprId,
+        /// One of [`datatype`].
+        datatype: ExprId,
+        is_big_endian: ExprId,
+    },
 
     Not(ExprId),
     /// Any number of operands, so that long chains do not nest.
@@ -98,11 +108,29 @@ pub enum Expr {
         filter: ExprId,
         body: ExprId,
     },
+    /// Replaces a state by the next, `times` times. `state` holds the parts of the first one and
+    /// then those of the next, in which `index` binds [`Expr::Carried`]. Its value is part 0.
+    Iterate {
+        index: u32,
+        times: ExprId,
+        state: Box<[ExprId]>,
+    },
+    /// A part of the present state of the [`Expr::Iterate`] with this index number.
+    Carried(u32, u32),
+    /// A part of the last state of an [`Expr::Iterate`].
+    Part(ExprId, u32),
 
     Past(Past),
     Next(ExprId),
     /// `p until q`, from which `eventually` and `always` are made as their past twins are.
     Until(Bound, ExprId, ExprId),
+}
+
+/// The sorts of number that [`Expr::Unpack`] reads, numbered as in ROS's `PointField`. Those from
+/// 1 on are the signed and the unsigned integers of 1, 2 and 4 bytes.
+pub mod datatype {
+    pub const FLOAT32: i64 = 7;
+    pub const FLOAT64: i64 = 8;
 }
 
 pub type Path = Box<[PathStep]>;
@@ -203,7 +231,12 @@ impl Expr {
         use Expr::*;
         match self {
             Const(_) | Var(_) | Key(_) | Column(_) | Index(_) | Occurs(_) | Now | Age(_)
-            | Dt(_) => {}
+            | Dt(_) | Carried(..) => {}
+            AsOf(_, a) | Part(a, _) => visit(*a),
+            Unpack { byte, datatype, is_big_endian } => {
+                [*byte, *datatype, *is_big_endian].into_iter().for_each(visit)
+            }
+            Iterate { times, state, .. } => [*times].iter().chain(state).copied().for_each(visit),
             Field(_, path) | Len(_, path) => path.iter().for_each(|step| {
                 if let PathStep::Element(index) = *step {
                     visit(index);
@@ -272,8 +305,7 @@ impl Exprs {
 
     /// Whether it reads the event's present fields, and not just earlier ones.
     pub fn reads_fields(&self, root: ExprId, event: EventId) -> bool {
-        let is_field =
-            |node: &Expr| matches!(*node, Expr::Field(it, _) | Expr::Len(it, _) if it == event);
+        let is_field = |node: &Expr| matches!(*node, Expr::Field(it, _) | Expr::Len(it, _) | Expr::AsOf(it, _) if it == event);
         self.facts(root).fields.contains(&event) && self.contains(root, is_field)
     }
 

@@ -82,6 +82,9 @@ pub struct Facts {
     pub has_future: bool,
     pub has_key: bool,
     pub has_reduction: bool,
+    pub has_unpack: bool,
+    /// Whether it has an [`Expr::AsOf`], of whose operand no other fact here tells.
+    pub has_as_of: bool,
     /// The length of the longest chain of operands.
     pub depth: u32,
 }
@@ -108,6 +111,11 @@ impl Facts {
                 facts.moves_with_time = false;
                 facts.occurs = IdSet::default();
             }
+            Expr::AsOf(event, _) => {
+                facts = Facts { depth: facts.depth, has_as_of: true, ..Facts::default() };
+                facts.read(event).fields.insert(event);
+            }
+            Expr::Unpack { .. } => facts.has_unpack = true,
             Expr::Age(event) => {
                 facts.names.insert(event);
                 facts.moves_with_time = true;
@@ -115,8 +123,8 @@ impl Facts {
             Expr::Now => facts.moves_with_time = true,
             Expr::Var(var) => facts.vars.insert(var),
             Expr::Key(_) | Expr::Column(_) => facts.has_key = true,
-            Expr::Index(index) => facts.free_indices = 1 << index,
-            Expr::Reduce { index, len, .. } => {
+            Expr::Index(index) | Expr::Carried(index, _) => facts.free_indices = 1 << index,
+            Expr::Reduce { index, len, .. } | Expr::Iterate { index, times: len, .. } => {
                 facts.free_indices &= !(1 << index);
                 facts.free_indices |= exprs.facts(len).free_indices;
                 facts.has_reduction = true;
@@ -149,6 +157,8 @@ impl Facts {
         self.has_future |= other.has_future;
         self.has_key |= other.has_key;
         self.has_reduction |= other.has_reduction;
+        self.has_unpack |= other.has_unpack;
+        self.has_as_of |= other.has_as_of;
         self.depth = self.depth.max(other.depth);
     }
 

@@ -22,7 +22,7 @@ mod trajectory;
 
 pub use expr::{
     Arithmetic, Bound, Clock, Comparison, Constant, Expr, ExprId, Exprs, Math, Path, PathStep,
-    Reduction, Ty, UnitScale,
+    Reduction, Ty, UnitScale, datatype,
 };
 pub use facts::{Facts, IdSet};
 pub use item::{

@@ -2,9 +2,7 @@
 
 use crate::layout::{self, CLOCK_KIND, HEADER_BYTES, KIND_OFFSET, SIZE_OFFSET, encoding};
 use crate::symbol::Symbols;
-use crate::types::{
-    Array, EventId, Kind, MAX_ARRAY_LEN, MAX_RECORD_BYTES, Schema, Shape, Slot, Value,
-};
+use crate::types::{Array, EventId, Kind, MAX_RECORD_BYTES, Schema, Shape, Slot, Value};
 
 /// Records laid end to end, in time order. Clear and refill one to avoid allocating.
 #[derive(Clone, Debug, Default)]
@@ -180,7 +178,8 @@ impl RecordWriter<'_> {
     }
 
     /// Gives an array `len` unknown elements and returns the first one's frame, or `None` past
-    /// [`MAX_ARRAY_LEN`] or [`MAX_RECORD_BYTES`].
+    /// [`Array::max_len`] or [`MAX_RECORD_BYTES`]. A packed array has no unknown elements, so it
+    /// takes [`RecordWriter::set_packed`] or [`RecordWriter::set_bytes`] instead.
     pub fn set_array(
         &mut self,
         frame: Frame,
@@ -188,7 +187,10 @@ impl RecordWriter<'_> {
         array: &Array,
         len: usize,
     ) -> Option<Frame> {
-        let first = self.reserve(frame, offset, array, len)?;
+        if array.is_packed() {
+            return None;
+        }
+        let first = self.reserve(frame, offset, array, len, &[])?;
         if array.stride > 0 {
             let elements = &mut self.batch.bytes[self.start + first.0 as usize..];
             for element in elements.chunks_exact_mut(array.stride as usize).take(len) {
@@ -198,7 +200,7 @@ impl RecordWriter<'_> {
         Some(first)
     }
 
-    /// Sets an array of floats from its elements' little-endian bytes, within the same limits.
+    /// Sets an array of floats or a packed one from its elements' little-endian bytes, within the same limits.
     pub fn set_packed(
         &mut self,
         frame: Frame,
@@ -206,10 +208,20 @@ impl RecordWriter<'_> {
         array: &Array,
         bytes: &[u8],
     ) -> Option<()> {
-        let first =
-            self.reserve(frame, offset, array, bytes.len().checked_div(array.stride as usize)?)?;
-        self.batch.bytes[self.start + first.0 as usize..][..bytes.len()].copy_from_slice(bytes);
-        Some(())
+        let len = bytes.len().checked_div(array.stride as usize)?;
+        self.reserve(frame, offset, array, len, bytes).map(drop)
+    }
+
+    /// Sets a packed array from numbers. It stays unknown if one is, or does not fit a byte.
+    pub fn set_bytes(
+        &mut self,
+        frame: Frame,
+        offset: u32,
+        array: &Array,
+        numbers: impl Iterator<Item = Option<i64>>,
+    ) -> Option<()> {
+        let bytes: Option<Vec<u8>> = numbers.map(|number| array.byte_for(number?)).collect();
+        bytes.map_or(Some(()), |bytes| self.set_packed(frame, offset, array, &bytes))
     }
 
     /// To be called once an array's elements are written. With another length than the declared
@@ -238,6 +250,12 @@ impl RecordWriter<'_> {
             }
             (Shape::Array(array), Value::List(items)) => {
                 let too_long = || format!("`{}` has too many elements", slot.name);
+                if array.is_packed() {
+                    let int =
+                        |item: &Value| if let Value::Int(it) = *item { Some(it) } else { None };
+                    let numbers = items.iter().map(int);
+                    return self.set_bytes(frame, offset, array, numbers).ok_or_else(too_long);
+                }
                 let first =
                     self.set_array(frame, offset, array, items.len()).ok_or_else(too_long)?;
                 for (index, item) in (0..).zip(items) {
@@ -283,12 +301,21 @@ impl RecordWriter<'_> {
         })
     }
 
-    fn reserve(&mut self, frame: Frame, offset: u32, array: &Array, len: usize) -> Option<Frame> {
-        let len = u32::try_from(len).ok().filter(|&len| len <= MAX_ARRAY_LEN)?;
+    /// Appends `len` elements, which start with `content` and are zero after it.
+    fn reserve(
+        &mut self,
+        frame: Frame,
+        offset: u32,
+        array: &Array,
+        len: usize,
+        content: &[u8],
+    ) -> Option<Frame> {
+        let len = u32::try_from(len).ok().filter(|&len| len <= array.max_len())?;
         let first = (self.batch.bytes.len() - self.start) as u32;
         let size =
             (u64::from(first) + u64::from(len) * u64::from(array.stride)).next_multiple_of(8);
         let size = u32::try_from(size).ok().filter(|&size| size <= MAX_RECORD_BYTES)?;
+        self.batch.bytes.extend_from_slice(content);
         self.batch.bytes.resize(self.start + size as usize, 0);
         self.put(Frame::RECORD, SIZE_OFFSET, size.to_le_bytes());
         self.put(frame, offset, first.to_le_bytes());

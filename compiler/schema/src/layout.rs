@@ -3,7 +3,7 @@
 //! A record is little-endian and a multiple of 8 bytes long: its time (`i64`), its kind (`u32`),
 //! its size (`u32`, only if it has a tail), its stored fields, then the elements of its arrays.
 
-use crate::types::{Event, Kind, Shape, Slot};
+use crate::types::{ARRIVAL_BYTES, Array, Event, Kind, Shape, Slot};
 
 pub const TIME_OFFSET: u32 = 0;
 pub const KIND_OFFSET: u32 = 8;
@@ -57,6 +57,24 @@ impl Event {
         found
     }
 
+    /// The stored arrays of the fixed part.
+    pub fn arrays(&self) -> impl Iterator<Item = (&Slot, &Array)> {
+        let leaves = if self.has_tail { self.leaves() } else { Vec::new() };
+        leaves.into_iter().filter_map(|(_, slot)| match &slot.shape {
+            Shape::Array(array) => Some((slot, &**array)),
+            _ => None,
+        })
+    }
+
+    /// The array in which the gate keeps the latest element for each key, if the event has one.
+    pub fn merged_array(&self) -> Option<(&Slot, &Array)> {
+        self.arrays().find(|(_, array)| array.key().is_some())
+    }
+
+    pub fn has_packed_array(&self) -> bool {
+        self.arrays().any(|(_, array)| array.is_packed())
+    }
+
     /// The field with a dotted name such as `linear.x`, stored or not.
     pub fn field(&self, path: &str) -> Option<&Slot> {
         let mut names = path.split('.');
@@ -91,6 +109,7 @@ fn place(mut leaves: Vec<&mut Slot>, start: u32) -> u32 {
             collect_leaves(&mut array.element, &mut inner);
             let alignment = inner.iter().map(|leaf| size_and_alignment(leaf).1).max();
             array.stride = place(inner, 0).next_multiple_of(alignment.unwrap_or(1));
+            array.stride += if array.key().is_some() { ARRIVAL_BYTES } else { 0 };
         }
         leaf.offset + size
     })
@@ -99,6 +118,7 @@ fn place(mut leaves: Vec<&mut Slot>, start: u32) -> u32 {
 fn size_and_alignment(leaf: &Slot) -> (u32, u32) {
     match &leaf.shape {
         Shape::Scalar(scalar) => match scalar.kind {
+            _ if scalar.is_packed => (1, 1),
             Kind::Bool => (1, 1),
             Kind::Int { .. } | Kind::Enum(_) => (encoding::INT_KNOWN_OFFSET + 1, 1),
             Kind::F32 => (4, 4),

@@ -103,6 +103,10 @@ impl<'a> RecordRef<'a> {
                 [encoding::FALSE] => Some(Datum::Bool(false)),
                 _ => None,
             },
+            Kind::Int { signed, .. } if scalar.is_packed => {
+                let [byte] = self.take(offset)?;
+                Some(Datum::Int(if *signed { (byte as i8).into() } else { byte.into() }))
+            }
             Kind::Int { .. } => self.int(offset).map(Datum::Int),
             Kind::Enum(variants) => Some(variant(variants, self.int(offset)?)),
             Kind::F32 => {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 /// The most elements that one array of one record may have.
 pub const MAX_ARRAY_LEN: u32 = 1 << 24;
+/// The same for an array of packed bytes.
+pub const MAX_PACKED_LEN: u32 = 1 << 26;
 /// The most bytes that the decoded fields of one record may take.
 pub const MAX_RECORD_BYTES: u32 = 1 << 28;
 
@@ -105,6 +107,37 @@ pub struct Array {
     pub stride: u32,
 }
 
+impl Array {
+    /// Whether its elements are single bytes, as `unpack` reads them.
+    pub fn is_packed(&self) -> bool {
+        matches!(&self.element.shape, Shape::Scalar(scalar) if scalar.is_packed)
+    }
+
+    pub fn max_len(&self) -> u32 {
+        if self.is_packed() { MAX_PACKED_LEN } else { MAX_ARRAY_LEN }
+    }
+
+    /// The byte for an element of a packed array, if it can have this value.
+    pub fn byte_for(&self, value: i64) -> Option<u8> {
+        let Shape::Scalar(scalar) = &self.element.shape else { return None };
+        let (low, high) = scalar.int_range();
+        (low..=high).contains(&value).then_some(value as u8)
+    }
+
+    /// The field by which the elements of successive events are merged, if they are.
+    pub fn key(&self) -> Option<&Slot> {
+        let Shape::Record(fields) = &self.element.shape else { return None };
+        fields.iter().find(|field| matches!(&field.shape, Shape::Scalar(it) if it.is_key))
+    }
+
+    /// With a key, where in each element the gate keeps the clock at which that came.
+    pub fn arrival_offset(&self) -> u32 {
+        self.stride - ARRIVAL_BYTES
+    }
+}
+
+pub(crate) const ARRIVAL_BYTES: u32 = 8;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {
     pub kind: Kind,
@@ -121,6 +154,10 @@ pub struct Scalar {
     pub may_be_missing: bool,
     /// A string that is ROS's `wstring` on the wire.
     pub is_wide: bool,
+    /// A `u8` or an `i8` in an array that takes one byte, so only the whole array can be unknown.
+    pub is_packed: bool,
+    /// The field of an array's elements that the event's `for each` names.
+    pub is_key: bool,
 }
 
 impl Scalar {
@@ -134,6 +171,8 @@ impl Scalar {
             may_be_nonfinite: false,
             may_be_missing: false,
             is_wide: false,
+            is_packed: false,
+            is_key: false,
         }
     }
 

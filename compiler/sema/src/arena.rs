@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wai_program::{Constant, Expr, ExprId, Exprs, PathStep, Reduction, Ty};
+use wai_program::{Constant, Expr, ExprId, Exprs, PathStep, Reduction, Ty, Watch};
 use wai_schema::{EventId, Symbols};
 
 use crate::check::Turn;
@@ -23,6 +23,8 @@ pub(crate) struct Arena {
     /// An item and the place in its value that a draw fills. Until linking, a draw is the field
     /// of its event that has its number here.
     pub draws: IndexSet<(Def, Vec<Turn>), FxBuildHasher>,
+    /// What `explain` has findings show of a condition.
+    pub explanations: FxHashMap<ExprId, Vec<Watch>>,
 }
 
 impl Arena {
@@ -119,7 +121,12 @@ pub(crate) fn map_operands(expr: &mut Expr, mut map: impl FnMut(ExprId) -> ExprI
             }
         }),
         Previous(_, a) | Not(a) | Known(a) | Negate(a) | Abs(a) | ToFloat(a) | ToInt(a) => visit(a),
-        RoundToF32(a) | Next(a) => visit(a),
+        RoundToF32(a) | Next(a) | AsOf(_, a) | Part(a, _) => visit(a),
+        Carried(..) => {}
+        Unpack { byte, datatype, is_big_endian } => {
+            [byte, datatype, is_big_endian].into_iter().for_each(visit)
+        }
+        Iterate { times, state, .. } => [times].into_iter().chain(state).for_each(visit),
         Past(past) => past.operands_mut().into_iter().for_each(visit),
         Implies(a, b) | OrElse(a, b) | Compare(_, a, b, _) | Arithmetic(_, a, b) => {
             [a, b].into_iter().for_each(visit)

@@ -440,7 +440,7 @@ impl Loader<'_> {
         self.require_replaceable(module, path, request.item).map(|()| module)
     }
 
-    /// Checks that the module has each constant and type that a `with` gives it.
+    /// Checks that the module has each item that a `with` gives it.
     fn require_replaceable(
         &self,
         module: Module,
@@ -456,8 +456,15 @@ impl Loader<'_> {
         });
         let replaceable = || {
             let items = outline(self.db, module.file(self.db)).items.iter().map(|it| &it.1);
-            let items =
-                items.filter(|it| matches!(it.kind, ItemKind::Const(_) | ItemKind::Type(_)));
+            let items = items.filter(|it| {
+                matches!(
+                    it.kind,
+                    ItemKind::Const(_)
+                        | ItemKind::Type(_)
+                        | ItemKind::Let(_)
+                        | ItemKind::Event { .. }
+                )
+            });
             items.map(|item| item.name.text.as_str())
         };
         let mut names = entries.map(|entry| &entry.0[0]);

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 use wai_program::{ExprId, PathStep, Ty};
 use wai_schema::{EventId, Kind};
-use wai_syntax::{Span, Unit};
+use wai_syntax::{Span, Unit, ast};
 
-use crate::db::OrderedMap;
+use crate::check::Local;
+use crate::db::{Def, OrderedMap};
 use crate::exact::Exact;
 use crate::types::{Extent, ScalarType, Type, write_fields};
 
@@ -25,6 +26,29 @@ pub(crate) enum Val {
     List(Arc<[Val]>, Extent),
     /// An operator on records or arrays, which is applied to whichever scalar is read from it.
     Lifted(Lift, Arc<[Val]>, Extent),
+    Generated(Arc<Generated>),
+}
+
+/// What a `for` walks over.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    Array(Val),
+    Range { first: ExprId, len: ExprId },
+}
+
+/// An array that a `for` makes from one of no fixed length. It is never stored: the `for`'s source
+/// text is walked again wherever an element is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Generated {
+    pub source: Source,
+    /// The item in which `each` stands, and the names that are bound there.
+    pub def: Def,
+    pub locals: Vec<Local>,
+    pub each: ast::Reduce,
+    /// The types that each element has been declared to have since.
+    pub types: Vec<Type>,
+    /// An element, and the filter that it passes, at an index that nothing binds.
+    pub sample: (Val, Option<ExprId>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +112,7 @@ pub(crate) enum Lift {
     OrElse,
     Pick(ExprId),
     Previous(EventId),
+    AsOf(EventId),
 }
 
 impl Sources {
@@ -211,7 +236,10 @@ impl Val {
     }
 
     pub fn is_array(&self) -> bool {
-        matches!(self.sample(), Val::List(..) | Val::Place(Place { ty: Type::Array(..), .. }))
+        matches!(
+            self.sample(),
+            Val::List(..) | Val::Generated(_) | Val::Place(Place { ty: Type::Array(..), .. })
+        )
     }
 
     /// The length of an array, if its type says.
@@ -235,6 +263,7 @@ impl fmt::Display for Val {
             (_, Some(ty)) => ty.fmt(f),
             (Val::Place(place), _) => place.ty.fmt(f),
             (Val::Record(entries, _), _) => write_fields(f, entries.keys()),
+            (Val::Generated(array), _) => write!(f, "[{}]", array.sample.0),
             (Val::List(items, _), _) => match items.first() {
                 Some(first) => write!(f, "[{first}; {}]", items.len()),
                 None => f.write_str("[]"),

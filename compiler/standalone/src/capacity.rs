@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wai_ir::report::Detail;
 use wai_program::query::{Query, Window};
 use wai_program::{Item, Location, Program, SlicingId};
-use wai_schema::EventId;
+use wai_schema::{Event, EventId};
 
 /// Slices, obligations, stack entries and the like.
 const ENTRIES: u32 = 256;
@@ -17,6 +17,8 @@ const QUERY_ENTRIES: u32 = 1024;
 const ENTRIES_PER_SLICE: u32 = 64;
 /// Of an array: enough for one sweep of a planar lidar.
 const ELEMENTS: u32 = 4096;
+/// Of a packed array: enough for a depth camera's cloud, or a map of 4096 by 4096 cells.
+const PACKED_BYTES: u32 = 1 << 24;
 
 const PER_SLICE: &str = "obligations in each slice";
 
@@ -35,8 +37,17 @@ pub struct Assumed {
 
 /// The largest record of the event that the monitor takes in or hands out.
 pub(crate) fn record_bytes(program: &Program, event: EventId) -> u64 {
-    let elements = program.behaviour(event).capacity.unwrap_or(ELEMENTS);
+    let elements =
+        program.behaviour(event).capacity.unwrap_or(elements_of(&program.schema[event]).0);
     wai_lower::record_bytes(&program.schema[event], elements)
+}
+
+/// An event's capacity if it states none, and what that counts.
+fn elements_of(event: &Event) -> (u32, &'static str) {
+    match event.has_packed_array() {
+        true => (PACKED_BYTES, "bytes of data"),
+        false => (ELEMENTS, "elements of each array"),
+    }
 }
 
 pub(crate) fn fill_in(
@@ -73,8 +84,8 @@ pub(crate) fn fill_in(
         query.item.capacity = query.item.capacity.or(Some(query_entries(query)));
     }
     program.entries_per_slice.get_or_insert(ENTRIES_PER_SLICE);
-    for behaviour in &mut program.behaviours {
-        behaviour.capacity.get_or_insert(ELEMENTS);
+    for (event, behaviour) in stated.schema.events.iter().zip(&mut program.behaviours) {
+        behaviour.capacity.get_or_insert(elements_of(event).0);
     }
     let after = memory(&program)?;
 
@@ -93,7 +104,8 @@ pub(crate) fn fill_in(
     let events = stated.schema.events.iter().zip(&stated.behaviours).zip(&mut program.behaviours);
     for ((event, behaviour), filled) in events.filter(|((_, it), _)| it.capacity.is_none()) {
         if wai_lower::record_bytes(event, ELEMENTS) > wai_lower::record_bytes(event, 0) {
-            assume(&event.name, &behaviour.location, ELEMENTS, "elements of each array");
+            let (capacity, counts) = elements_of(event);
+            assume(&event.name, &behaviour.location, capacity, counts);
         }
         // What only slices keep has a smaller default already.
         if after.get(&event.name) > before.get(&event.name) {

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use wai_ir::{Ty, Unary, Width};
 use wai_program::{Constant, Expr, PathStep, Program};
 use wai_schema::{
-    Array, Event, Kind, MAX_ARRAY_LEN, MAX_RECORD_BYTES, SIZE_OFFSET, Scalar, Shape, Slot, Symbol,
-    Value, encoding,
+    Array, Event, Kind, MAX_RECORD_BYTES, SIZE_OFFSET, Scalar, Shape, Slot, Symbol, Value, encoding,
 };
 
 use crate::exec::{Content, Memory, World};
@@ -181,7 +180,12 @@ impl Writer<'_> {
     fn array(&mut self, array: &Array, at: u32, path: &str) {
         let is_nested = path.contains('[');
         let (room, len) = match (array.fixed_len, self.elements) {
-            (Some(len), _) if len <= MAX_ELEMENTS => (len, self.world.terms.int(len.into())),
+            (_, Some(_)) if array.is_packed() => {
+                (0, self.var(format!("{path}#"), Range::Int(0, 0), 0))
+            }
+            (Some(len), _) if len <= MAX_ELEMENTS && !array.is_packed() => {
+                (len, self.world.terms.int(len.into()))
+            }
             (Some(len), Some(_)) if !is_nested && len <= MAX_ELEMENTS * MAX_ELEMENTS => {
                 (len, self.world.terms.int(len.into()))
             }
@@ -191,7 +195,7 @@ impl Writer<'_> {
             }
             _ => {
                 self.opaque.push(at);
-                (0, self.world.terms.havoc(Range::Int(0, MAX_ARRAY_LEN.into())))
+                (0, self.world.terms.havoc(Range::Int(0, array.max_len().into())))
             }
         };
         let (first, is_known, terms) = (self.end, self.is_known(path), &mut self.world.terms);

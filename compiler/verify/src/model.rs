@@ -231,6 +231,10 @@ impl Inputs<'_> {
             Expr::Previous(..) | Expr::Dt(_) if is_handled => return,
             Expr::Previous(..) | Expr::Dt(_) | Expr::Var(_) => true,
             Expr::Field(..) | Expr::Len(..) => is_context,
+            Expr::AsOf(..) | Expr::Unpack { .. } => true,
+            // What a loop reads has no meaning outside it.
+            Expr::Iterate { .. } if !is_context => return,
+            Expr::Iterate { .. } | Expr::Part(..) => is_context,
             Expr::Reduce { .. } => is_context && is_of_one_record && facts.recalls.is_empty(),
             _ => false,
         };

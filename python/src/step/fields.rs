@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::PyUntypedArray;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyList, PyMemoryView, PyString, PyTuple};
 use rustc_hash::FxHashMap;
 use wai::schema::{Event, Shape, Slot, Usage};
 use wai::trace::table::{Values, set_row, set_value};
@@ -70,6 +70,18 @@ impl Names {
     }
 }
 
+/// The content of `bytes`, or of what else holds single bytes, as the `array` of `rclpy` does.
+fn raw_bytes<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+    if let Ok(bytes) = object.cast::<PyBytes>() {
+        return Ok(Some(bytes.clone()));
+    }
+    let Ok(view) = PyMemoryView::from(object) else { return Ok(None) };
+    if view.getattr("itemsize")?.extract::<usize>()? != 1 {
+        return Ok(None);
+    }
+    Ok(Some(view.call_method0("tobytes")?.cast_into()?))
+}
+
 #[cold]
 fn suggest(name: &str, among: &[Node]) -> String {
     let near = nearest(name, among.iter().map(|node| node.slot.name.as_str()));
@@ -110,6 +122,14 @@ impl Node {
             Shape::Record(_) => self.write_record(writer, object),
             Shape::Array(_) if let Ok(array) = object.cast_exact::<PyUntypedArray>() => {
                 self.write_array(writer, array)
+            }
+            Shape::Array(array)
+                if array.is_packed()
+                    && let Some(bytes) = raw_bytes(object)? =>
+            {
+                let written =
+                    writer.set_packed(Frame::RECORD, self.slot.offset, array, bytes.as_bytes());
+                written.ok_or_else(|| self.misfit(&Problem::new("there are too many bytes")))
             }
             _ => self.write_value(writer, object),
         }

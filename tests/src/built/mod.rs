@@ -84,6 +84,11 @@ fn examples() {
     compare(&cases_in("../examples"), &BACK_ENDS).unwrap();
 }
 
+#[test]
+fn frames_clouds_and_maps() {
+    compare(&cases_in("stdlib/space"), &BACK_ENDS).unwrap();
+}
+
 fn cases_in(folder: &str) -> Vec<Case> {
     let paths = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder), "wai");
     let cases = (0..).zip(&paths).map(|(seed, path)| {

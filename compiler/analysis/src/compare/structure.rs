@@ -132,7 +132,11 @@ impl Structure for Expr {
             Field(event, path) | Len(event, path) => digest.add((event, &path[..])),
             Var(var) => digest.add(var),
             Key(number) | Column(number) | Index(number) => digest.plain(number),
-            Occurs(event) | Age(event) | Dt(event) | Previous(event, _) => digest.add(event),
+            Occurs(event) | Age(event) | Dt(event) | Previous(event, _) | AsOf(event, _) => {
+                digest.add(event)
+            }
+            Iterate { index, .. } | Part(_, index) => digest.plain(index),
+            Carried(index, part) => digest.plain((index, part)),
             Compare(op, _, _, scale) => digest.plain((op, scale)),
             Arithmetic(op, ..) => digest.plain(op),
             Math(op, _) => digest.plain(op),
@@ -144,7 +148,7 @@ impl Structure for Expr {
             }
             Now | Not(_) | And(_) | Or(_) | Implies(..) | If(..) | Known(_) | OrElse(..) => {}
             Negate(_) | Abs(_) | Clamp(..) | ToFloat(_) | ToInt(_) | RoundToF32(_) => {}
-            Pick { .. } | Next(_) => {}
+            Pick { .. } | Unpack { .. } | Next(_) => {}
         }
         self.for_each_operand(|operand| digest.add(operand));
     }
@@ -260,7 +264,13 @@ impl Structure for Scalar {
             may_be_nonfinite,
             may_be_missing,
             is_wide,
+            // An array's stride tells.
+            is_packed: _,
+            is_key,
         } = self;
+        if *is_key {
+            digest.plain(is_key);
+        }
         let domain = domain.map(|domain| match domain {
             Domain::Int(low, high) => [low as u64, high as u64],
             Domain::Float(low, high) => [low.to_bits(), high.to_bits()],

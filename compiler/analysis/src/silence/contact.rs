@@ -74,6 +74,9 @@ impl Contacts {
                 contact.recalled.extend(&others.collect());
                 contact.read = sensors(&[event]);
             }
+            Expr::AsOf(event, _) => {
+                contact = Contact { read: sensors(&[event]), ..Contact::default() }
+            }
             Expr::Age(event) => contact.said.extend(&sensors(&[event])),
             Expr::Dt(event) => contact.recalled.extend(&sensors(&[event])),
             Expr::Past(_) => {

@@ -48,9 +48,10 @@ fn value_of(
     let is_age = |expr: ExprId| program.exprs[expr] == Expr::Age(silent);
     match *node {
         Expr::Const(constant) => Some(constant),
-        Expr::Field(event, _) | Expr::Len(event, _) | Expr::Previous(event, _) => {
-            (event == silent).then_some(Unknown)
-        }
+        Expr::Field(event, _)
+        | Expr::Len(event, _)
+        | Expr::Previous(event, _)
+        | Expr::AsOf(event, _) => (event == silent).then_some(Unknown),
         Expr::Occurs(event) => {
             let may_occur = match step {
                 Step::Missed => event == silent || program.schema[event].is_emitted,

@@ -66,8 +66,17 @@ pub(crate) struct Env {
     /// Tells one binding of `back` and `indices` from another.
     pub(super) frame: u32,
     pub(super) frames: u32,
-    pub(super) memo: FxHashMap<(ExprId, Timeline, u32), (Val, Scope)>,
+    /// The frame in which each of `indices` was bound.
+    pub(super) index_frames: Vec<u32>,
+    /// The present state of each open `iterate`, by the number of its index.
+    pub(super) carried: Vec<(u32, Vec<Val>)>,
+    /// The last state of each `iterate` that is in `memo`.
+    pub(super) last_states: FxHashMap<MemoKey, Vec<Val>>,
+    pub(super) memo: FxHashMap<MemoKey, (Val, Scope)>,
 }
+
+/// An expression, the timeline of its past operators, and the frame of its indices.
+pub(super) type MemoKey = (ExprId, Timeline, u32);
 
 impl Env {
     pub fn at(clock: Value, slicing: Sliced) -> Env {
@@ -87,6 +96,9 @@ impl Env {
             indices: Vec::new(),
             frame: 0,
             frames: 0,
+            index_frames: Vec::new(),
+            carried: Vec::new(),
+            last_states: FxHashMap::default(),
             memo: FxHashMap::default(),
         }
     }
@@ -136,9 +148,20 @@ impl Env {
         body: impl FnOnce(&mut Env) -> T,
     ) -> T {
         self.indices.push((number, index, len));
+        self.index_frames.push(self.frames + 1);
         let result = self.in_new_frame(body);
+        self.index_frames.pop();
         self.indices.pop();
         result
+    }
+
+    /// The outermost frame in which an expression with these free indices has its present value.
+    pub(super) fn frame_of(&self, free_indices: u32) -> u32 {
+        if self.back > 0 {
+            return self.frame;
+        }
+        let innermost = self.indices.iter().rposition(|index| free_indices >> index.0 & 1 == 1);
+        innermost.map_or(0, |at| self.index_frames[at])
     }
 
     pub(super) fn one_further_back<T>(&mut self, body: impl FnOnce(&mut Env) -> T) -> T {

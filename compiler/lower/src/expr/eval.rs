@@ -5,7 +5,7 @@ use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Binary, Ty, Unary, Value};
 use wai_program::{Comparison, Constant, Expr, ExprId};
 
-use super::env::Env;
+use super::env::{Env, MemoKey};
 use crate::expr::{budget, number};
 use crate::record::access;
 use crate::{Lowering, Refusal, model, silence};
@@ -15,10 +15,16 @@ impl Env {
         self.eval(cx, expr).truth()
     }
 
-    fn memo_key(&self, cx: &Lowering<'_>, expr: ExprId) -> (ExprId, Timeline, u32) {
+    pub(super) fn memo_key(&self, cx: &Lowering<'_>, expr: ExprId) -> MemoKey {
         let facts = cx.exprs.facts(expr);
         let timeline = if facts.has_past { self.timeline } else { Timeline::default() };
-        (expr, timeline, if facts.free_indices != 0 || self.back > 0 { self.frame } else { 0 })
+        (expr, timeline, self.frame_of(facts.free_indices))
+    }
+
+    /// The expression's value, if it has been worked out where this code can use it.
+    pub(super) fn recalled(&self, cx: &Lowering<'_>, expr: ExprId) -> Option<Val> {
+        let &(val, scope) = self.memo.get(&self.memo_key(cx, expr))?;
+        cx.b.is_open(scope).then_some(val)
     }
 
     /// Takes `val` as the expression's value in the present block.
@@ -30,8 +36,7 @@ impl Env {
         if !budget::may_evaluate(cx, expr) {
             return cx.unknown(cx.ty(expr));
         }
-        let key = self.memo_key(cx, expr);
-        if let Some(&(val, _)) = self.memo.get(&key).filter(|(_, scope)| cx.b.is_open(*scope)) {
+        if let Some(val) = self.recalled(cx, expr) {
             return val;
         }
         let val = self.by_which_came(cx, expr).unwrap_or_else(|| {
@@ -70,6 +75,23 @@ impl Env {
             }
             Expr::Previous(event, operand) => {
                 return cx.parts.histories.column(cx, self, event, operand, self.back + 1);
+            }
+            Expr::AsOf(event, operand) if cx.parts.histories.is_arriving(cx, self, event) => {
+                return self.eval(cx, operand);
+            }
+            Expr::AsOf(event, operand) => {
+                return cx.parts.histories.column(cx, self, event, operand, self.back);
+            }
+            Expr::Unpack { .. } => return self.unpack(cx, expr),
+            Expr::Iterate { .. } => return self.iterate(cx, expr),
+            Expr::Carried(number, part) => {
+                let state = self.carried.iter().rfind(|state| state.0 == number);
+                return state.map_or_else(|| cx.unknown(ty), |state| state.1[part as usize]);
+            }
+            Expr::Part(whole, part) => {
+                self.eval(cx, whole);
+                let state = self.last_states.get(&self.memo_key(cx, whole));
+                return state.map_or_else(|| cx.unknown(ty), |state| state[part as usize]);
             }
             Expr::Reduce { .. } => return self.reduce(cx, expr),
             Expr::Past(_) => {

@@ -63,12 +63,13 @@ impl Env {
             // Outside a model, of an earlier record only the result is kept, and not the array.
             Expr::Reduce { op: Reduction::All | Reduction::Any, .. }
                 if cx.program.model.is_some()
-                    || cx
-                        .exprs
-                        .facts(expr)
-                        .names
-                        .iter()
-                        .all(|&it| self.arrival_of(it).is_some()) =>
+                    || !cx.exprs.facts(expr).has_unpack
+                        && cx
+                            .exprs
+                            .facts(expr)
+                            .names
+                            .iter()
+                            .all(|&it| self.arrival_of(it).is_some()) =>
             {
                 let margin = self.quantified_margin(cx, expr);
                 agreeing(cx, truth, margin)

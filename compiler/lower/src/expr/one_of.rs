@@ -76,6 +76,7 @@ impl Env {
             | Expr::Age(_)
             | Expr::Dt(_)
             | Expr::Previous(..)
+            | Expr::AsOf(..)
             | Expr::Reduce { .. } => &cx.exprs.facts(expr).names,
             _ => return None,
         };

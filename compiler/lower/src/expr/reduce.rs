@@ -22,42 +22,82 @@ struct Element {
     body: Val,
 }
 
+/// The operands of an [`Expr::Reduce`].
+#[derive(Clone, Copy)]
+pub(super) struct Reduce {
+    pub id: ExprId,
+    pub op: Reduction,
+    pub index: u32,
+    pub len: ExprId,
+    pub element: Option<ExprId>,
+    pub filter: ExprId,
+    pub body: ExprId,
+}
+
+impl Reduce {
+    pub fn of(cx: &Lowering<'_>, id: ExprId) -> Option<Reduce> {
+        let Expr::Reduce { op, index, len, element, filter, body } = cx.exprs[id] else {
+            return None;
+        };
+        Some(Reduce { id, op, index, len, element, filter, body })
+    }
+
+    fn element(&self, cx: &mut Lowering<'_>, env: &mut Env, index: Value) -> Element {
+        Element { index, is_included: env.truth(cx, self.filter), body: env.eval(cx, self.body) }
+    }
+
+    /// What the element at `index`, which `env` binds, adds to each total.
+    pub fn inputs(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        index: Value,
+    ) -> Vec<(FoldOp, Value)> {
+        let own = self.element.map(|element| env.eval(cx, element));
+        let is_known = own.map_or(Value::TRUE, |own| cx.is_known(own));
+        let element = self.element(cx, env, index);
+        let mut inputs = contributions(cx, self.op, &element);
+        inputs.push((FoldOp::Any, is_known));
+        inputs
+    }
+
+    /// Its value, unless it is a sum of integers.
+    pub fn result(&self, cx: &mut Lowering<'_>, totals: &[Value]) -> Val {
+        let result = conclude(cx, self.op, totals);
+        cx.only_if(result, totals[totals.len() - 1])
+    }
+
+    pub fn sums_integers(&self, cx: &Lowering<'_>) -> bool {
+        self.op == Reduction::Sum && cx.ty(self.id) == Ty::Int
+    }
+}
+
 impl Env {
     pub(super) fn reduce<'p>(&mut self, cx: &mut Lowering<'p>, expr: ExprId) -> Val {
-        let Expr::Reduce { op, index: number, len, element, filter, body } = cx.exprs[expr] else {
-            return cx.unknown(cx.ty(expr));
-        };
-        let invariants = self.invariants(cx, expr, number);
-        let len = self.eval(cx, len);
+        let Some(reduce) = Reduce::of(cx, expr) else { return cx.unknown(cx.ty(expr)) };
+        if let Some(result) = self.reduce_strided(cx, reduce) {
+            return result;
+        }
+        let invariants = self.invariants(cx, expr, reduce.index);
+        let len = self.eval(cx, reduce.len);
         let zero = cx.b.int(0);
         let count = cx.b.select(len.flag, len.value, zero);
         self.limit_turns(cx, expr, count);
         let unrolled = self.unrolled_len(cx, count);
-        let mut at = |cx: &mut Lowering<'p>, index: Value| {
-            self.with_index(number, index, len.value, |env| {
-                let element = element.map(|element| env.eval(cx, element));
-                let is_known = element.map_or(Value::TRUE, |element| cx.is_known(element));
-                (
-                    is_known,
-                    Element { index, is_included: env.truth(cx, filter), body: env.eval(cx, body) },
-                )
-            })
-        };
         let totals = fold(cx, count, unrolled, |cx, index| {
-            let (is_known, element) = at(cx, index);
-            let mut inputs = contributions(cx, op, &element);
-            inputs.push((FoldOp::Any, is_known));
-            inputs
+            self.with_index(reduce.index, index, len.value, |env| reduce.inputs(cx, env, index))
         });
-        let result = match (op, cx.ty(expr)) {
-            (Reduction::Sum, Ty::Int) => {
-                let sum = sum_integers(cx, count, unrolled, |cx, index| at(cx, index).1);
-                let is_sound = cx.b.not(totals[0]);
-                cx.only_if(sum, is_sound)
-            }
-            _ => conclude(cx, op, &totals),
+        let result = if reduce.sums_integers(cx) {
+            let sum = sum_integers(cx, count, unrolled, |cx, index| {
+                self.with_index(reduce.index, index, len.value, |env| {
+                    reduce.element(cx, env, index)
+                })
+            });
+            let is_sound = cx.b.and_not(totals[1], totals[0]);
+            cx.only_if(sum, is_sound)
+        } else {
+            reduce.result(cx, &totals)
         };
-        let result = cx.only_if(result, totals[totals.len() - 1]);
         cx.derived(result, &invariants)
     }
 
@@ -74,28 +114,42 @@ impl Env {
     }
 
     /// Works out, ahead of the loop, the largest parts that do not depend on its index.
-    fn invariants(&mut self, cx: &mut Lowering<'_>, reduction: ExprId, number: u32) -> Vec<Val> {
-        let outer = cx.exprs.facts(reduction).free_indices & !(1 << number);
-        let (mut pending, mut seen, mut found) = (Vec::new(), FxHashSet::default(), Vec::new());
-        cx.exprs[reduction].for_each_operand(|operand| pending.push(operand));
-        while let Some(expr) = pending.pop() {
-            match cx.exprs[expr] {
-                _ if !seen.insert(expr) => {}
-                _ if cx.exprs.facts(expr).free_indices & !outer == 0 => {
-                    found.push(self.eval(cx, expr))
-                }
-                Expr::Previous(event, _) => {
-                    found.push(cx.parts.histories.presence(cx, self, event, self.back + 1))
-                }
-                Expr::Field(event, _) => {
-                    found.push(cx.parts.histories.presence(cx, self, event, self.back));
-                    cx.exprs[expr].for_each_operand(|operand| pending.push(operand));
-                }
-                ref node => node.for_each_operand(|operand| pending.push(operand)),
+    pub(super) fn invariants(
+        &mut self,
+        cx: &mut Lowering<'_>,
+        whole: ExprId,
+        number: u32,
+    ) -> Vec<Val> {
+        let parts = loop_parts(cx, whole, number).into_iter();
+        let found = parts.filter_map(|(expr, is_invariant)| match cx.exprs[expr] {
+            _ if is_invariant => Some(self.eval(cx, expr)),
+            Expr::Previous(event, _) => {
+                Some(cx.parts.histories.presence(cx, self, event, self.back + 1))
             }
-        }
-        found
+            Expr::Field(event, _) => Some(cx.parts.histories.presence(cx, self, event, self.back)),
+            _ => None,
+        });
+        found.collect()
     }
+}
+
+/// The parts of a loop that depend on its index or an inner one, and the largest that do not, each
+/// with whether it is one of those.
+pub(super) fn loop_parts(cx: &Lowering<'_>, whole: ExprId, number: u32) -> Vec<(ExprId, bool)> {
+    let outer = cx.exprs.facts(whole).free_indices & !(1 << number);
+    let (mut pending, mut seen, mut found) = (Vec::new(), FxHashSet::default(), Vec::new());
+    cx.exprs[whole].for_each_operand(|operand| pending.push(operand));
+    while let Some(expr) = pending.pop() {
+        if !seen.insert(expr) {
+            continue;
+        }
+        let is_invariant = cx.exprs.facts(expr).free_indices & !outer == 0;
+        found.push((expr, is_invariant));
+        if !is_invariant && !matches!(cx.exprs[expr], Expr::Previous(..)) {
+            cx.exprs[expr].for_each_operand(|operand| pending.push(operand));
+        }
+    }
+    found
 }
 
 /// What one element adds to each total. The first says that it spoils the result.

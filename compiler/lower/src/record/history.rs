@@ -64,6 +64,10 @@ impl Histories {
                         back = if is_open { back + 1 } else { 0 };
                         (!is_open).then_some((event, operand))
                     }
+                    Expr::AsOf(event, operand) => {
+                        back = 0;
+                        Some((event, operand))
+                    }
                     _ => cx.analysis.reduced_event(expr).map(|event| (event, expr)),
                 };
                 if let Some((event, column)) = column {
@@ -196,8 +200,17 @@ impl Histories {
     /// A reduction that was worked out when its record came.
     pub fn kept_reduction(&self, cx: &mut Lowering<'_>, env: &Env, expr: ExprId) -> Option<Val> {
         let event = cx.analysis.reduced_event(expr)?;
-        let is_arriving = matches!(self.source(cx, env, event, env.back()), Source::Arrival(_));
-        (!is_arriving).then(|| self.column(cx, env, event, expr, env.back()))
+        (!self.is_arriving(cx, env, event)).then(|| self.column(cx, env, event, expr, env.back()))
+    }
+
+    /// Whether the record that `env` reads has yet to be remembered.
+    pub fn is_arriving(&self, cx: &Lowering<'_>, env: &Env, event: EventId) -> bool {
+        matches!(self.source(cx, env, event, env.back()), Source::Arrival(_))
+    }
+
+    /// What is worked out as a record of the event comes.
+    pub fn column_exprs(&self, cx: &Lowering<'_>, env: &Env, event: EventId) -> Vec<ExprId> {
+        self.of(cx, event, env.slicing)[0].columns.keys().copied().collect()
     }
 
     pub fn column(
@@ -221,7 +234,7 @@ impl Histories {
 
     /// Works out the arriving record's columns, before the step changes anything.
     pub fn columns(&self, cx: &mut Lowering<'_>, env: &mut Env, event: EventId) -> Vec<Val> {
-        self.of(cx, event, env.slicing)[0].columns.keys().map(|&expr| env.eval(cx, expr)).collect()
+        self.column_exprs(cx, env, event).into_iter().map(|expr| env.eval(cx, expr)).collect()
     }
 
     pub fn remember(&self, cx: &mut Lowering<'_>, env: &Env, arrival: &Arrival, columns: &[Val]) {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use wai_emit::{Emitter, Truth, Val};
 use wai_ir::{Address, Binary, Ty, Unary, Value, Width};
-use wai_schema::{
-    Array, Domain, EventId, Kind, MAX_ARRAY_LEN, Scalar, Shape, Slot, Symbol, encoding,
-};
+use wai_schema::{Array, Domain, EventId, Kind, Scalar, Shape, Slot, Symbol, encoding};
 
 use crate::Lowering;
+use crate::record::merge;
 
 /// A scalar or an array as it is stored: one value for each of [`pieces`], the last one repeated.
 pub(crate) type Leaf = [Value; 2];
@@ -54,6 +53,7 @@ pub(crate) fn pieces(slot: &Slot) -> &'static [(u32, Width, u64)] {
         ];
     };
     match scalar.kind {
+        _ if scalar.is_packed => &[(0, Width::U8, 0)],
         Kind::Bool => &[(0, Width::U8, 0)],
         Kind::Int { .. } | Kind::Enum(_) => {
             &[(0, Width::I64, 0), (encoding::INT_KNOWN_OFFSET, Width::U8, 0)]
@@ -82,11 +82,12 @@ pub(super) fn leaf_from(
 }
 
 impl Record {
-    /// The record of `bytes` bytes at `start`.
+    /// The record of `bytes` bytes at `start`, as rules are to see it.
     pub fn load(cx: &mut Lowering<'_>, event: EventId, start: Address, bytes: Value) -> Record {
         let leaves = leaves_of(&cx.program.schema[event].fields).into_iter();
         let leaves = leaves.map(|slot| (slot.offset, load_leaf(cx, start.plus(slot.offset), slot)));
-        Record { leaves: leaves.collect(), tail: Tail { start, bytes } }
+        let record = Record { leaves: leaves.collect(), tail: Tail { start, bytes } };
+        merge::merged(cx, event, record)
     }
 }
 
@@ -112,6 +113,11 @@ pub fn decode(e: &mut Emitter<impl Sized>, scalar: &Scalar, leaf: Leaf) -> Val {
             let [yes, no] = [encoding::TRUE, encoding::FALSE]
                 .map(|byte| e.b.with(Binary::Equal, leaf[0], byte.into()));
             Truth::new(yes, no).val()
+        }
+        Kind::Int { signed, .. } if scalar.is_packed => {
+            let sign = if signed { 0x80 } else { 0 };
+            let flipped = e.b.with(Binary::Xor, leaf[0], sign);
+            Val::number(e.b.with(Binary::Subtract, flipped, sign))
         }
         Kind::Int { .. } | Kind::Enum(_) => Val::new(leaf[0], e.b.with(Binary::Equal, leaf[1], 1)),
         Kind::F32 | Kind::F64 => Val::number(leaf[0]),
@@ -178,7 +184,7 @@ pub fn elements(
 ) -> Elements {
     let fits_type = match array.fixed_len {
         Some(fixed) => e.b.with(Binary::Equal, len, fixed.into()),
-        None => e.b.with(Binary::LessEqual, len, MAX_ARRAY_LEN.into()),
+        None => e.b.with(Binary::LessEqual, len, array.max_len().into()),
     };
     let size = e.b.with(Binary::Multiply, len, array.stride.into());
     let end = e.b.add(offset, size);

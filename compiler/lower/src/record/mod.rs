@@ -4,6 +4,7 @@ pub(crate) mod access;
 mod build;
 pub(crate) mod history;
 pub(crate) mod leaf;
+pub(crate) mod merge;
 pub(crate) mod store;
 pub(crate) mod walk;
 

@@ -6,7 +6,7 @@ use wai_analysis::compare::Structure;
 use wai_emit::{Buffer, Emitter, Home};
 use wai_ir::report::Site;
 use wai_ir::{Binary, CellId, CellRole, State, Value};
-use wai_schema::{Event, EventId, Kind, MAX_RECORD_BYTES, Shape, Slot, encoding};
+use wai_schema::{Event, EventId, Kind, MAX_PACKED_LEN, MAX_RECORD_BYTES, Shape, Slot, encoding};
 
 use super::leaf::{Leaf, Record, Tail, leaf_from, leaves_of, pieces};
 use crate::live::{Inventory, Loss, StateGroup, pieces};
@@ -17,6 +17,8 @@ use crate::{Lowering, report};
 const DEFAULT_CAPACITY: u32 = 1 << 16;
 /// The same for each slice.
 const DEFAULT_SLICE_CAPACITY: u32 = 64;
+/// Beside a packed array, the capacity counts its bytes, and other arrays hold at most this many.
+const BESIDE_PACKED: u32 = 1 << 12;
 /// What an array inside an array's element is taken to hold.
 const NESTED_ELEMENTS: u64 = 16;
 
@@ -38,14 +40,16 @@ impl Store {
 
 /// The size of a record of the event with that many elements in each array.
 pub fn record_bytes(event: &Event, elements: u32) -> u64 {
-    event.blank.len() as u64 + tail_bytes(&event.fields, elements.into())
+    let others = if event.has_packed_array() { elements.min(BESIDE_PACKED) } else { elements };
+    event.blank.len() as u64 + tail_bytes(&event.fields, others.into(), elements.into())
 }
 
-fn tail_bytes(slots: &[Slot], elements: u64) -> u64 {
+fn tail_bytes(slots: &[Slot], elements: u64, packed: u64) -> u64 {
     let arrays = leaves_of(slots).into_iter().map(|slot| {
         let Shape::Array(array) = &slot.shape else { return 0 };
         let each = u64::from(array.stride)
-            + tail_bytes(std::slice::from_ref(&array.element), NESTED_ELEMENTS);
+            + tail_bytes(std::slice::from_ref(&array.element), NESTED_ELEMENTS, NESTED_ELEMENTS);
+        let elements = if array.is_packed() { packed } else { elements };
         (array.fixed_len.map_or(elements, u64::from) * each)
             .next_multiple_of(8)
             .min(MAX_RECORD_BYTES.into())
@@ -135,8 +139,12 @@ pub fn buffer_for(
     name: &'static str,
     event: EventId,
 ) -> Buffer {
-    let default = if home.rows.is_some() { DEFAULT_SLICE_CAPACITY } else { DEFAULT_CAPACITY };
     let (declared, capacity) = (&cx.program.schema[event], cx.program.behaviour(event).capacity);
+    let default = match home.rows {
+        Some(_) => DEFAULT_SLICE_CAPACITY,
+        None if declared.has_packed_array() => MAX_PACKED_LEN,
+        None => DEFAULT_CAPACITY,
+    };
     cx.buffer(home, name, record_bytes(declared, capacity.unwrap_or(default)))
 }
 

@@ -73,6 +73,7 @@ pub fn draft<'p, 't>(cx: &mut Lowering<'p>, env: &mut Env, trigger: &'t Trigger)
         let now = cx.whole(env.clock);
         cx.set(cx.parts.histories.of(cx, proposal.event, env.slicing)[0].proposed_at, now);
     }
+    env.reduce_arriving_bytes(cx);
     checks::report_checks(cx, env, trigger, Phase::Early);
     cx.parts.actions.keep_moments(cx, env, trigger);
     let firings = firing::firings(cx, env, |cx, rule, effect| is_judged(cx, rule, effect, trigger));

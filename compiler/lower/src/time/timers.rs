@@ -14,7 +14,8 @@ use crate::context::gate_home;
 use crate::expr::Env;
 use crate::gate::Bearing;
 use crate::live::{Inventory, StateGroup};
-use crate::step::Change;
+use crate::record::merge;
+use crate::step::{Change, Trigger};
 use crate::time::crossing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -222,6 +223,13 @@ impl Timers {
         for (cause, timer) in timers.map(|((_, cause), timer)| (*cause, *timer)).collect::<Vec<_>>()
         {
             let is_moved = match cause {
+                // Its elements go stale one after another.
+                Cause::Stale(event)
+                    if cx.program.schema[event].merged_array().is_some()
+                        && matches!(change.trigger, Trigger::Deadline(_)) =>
+                {
+                    Value::TRUE
+                }
                 Cause::Stale(event) => change.trigger.is_arrival(cx, &[event]),
                 Cause::Crossing(timeline, expr) | Cause::Edge(timeline, expr) => {
                     change.touches(cx, cx.exprs.facts(expr), timeline)
@@ -229,7 +237,9 @@ impl Timers {
             };
             cx.when(is_moved, |cx| match cause {
                 Cause::Stale(event) => {
-                    if let Some(lifetime) = cx.analysis.lifetime(event) {
+                    if let Some(key) = merge::next_expiry(cx, event) {
+                        cx.arm(timer, key);
+                    } else if let Some(lifetime) = cx.analysis.lifetime(event) {
                         let now = cx.whole(rest.clock);
                         cx.arm_after(timer, now, lifetime);
                     }
@@ -252,6 +262,9 @@ impl Timers {
             self.by_cause.clone().into_iter().filter(|((slicing, _), _)| slicing.is_none());
         let guesses = timers.filter_map(|((_, cause), timer)| {
             let wanted = match cause {
+                Cause::Stale(event) if cx.program.schema[event].merged_array().is_some() => {
+                    return None;
+                }
                 Cause::Stale(event) => {
                     let (since, lifetime) = (
                         cx.get(cx.parts.histories.of(cx, event, None)[0].time),
@@ -292,7 +305,10 @@ impl Timers {
                 && let Some(lifetime) = cx.analysis.lifetime(event)
             {
                 let came_at = cx.get(cx.parts.histories.of(cx, event, None)[0].time);
-                cx.arm_after(timer, came_at, lifetime);
+                match merge::next_expiry(cx, event) {
+                    Some(key) => cx.arm(timer, key),
+                    None => cx.arm_after(timer, came_at, lifetime),
+                }
             }
         }
     }

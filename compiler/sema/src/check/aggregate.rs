@@ -1,7 +1,7 @@
 //! Records and arrays, and operators that choose among values of any type.
 
-use crate::check::model;
 use crate::check::temporal;
+use crate::check::{as_of, generate, model};
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -177,6 +177,7 @@ impl Checker<'_> {
                 let parts = self.map(parts, |checker, part| checker.element(part, index))?;
                 self.lift(*lift, parts)
             }
+            Val::Generated(array) => generate::element(self, array, index),
             other => self.mismatch("an array", other),
         }
     }
@@ -184,6 +185,7 @@ impl Checker<'_> {
     pub(super) fn len(&mut self, array: &Val) -> Res<Val> {
         let expr = match array {
             Val::Unknown => return Ok(Val::Unknown),
+            Val::Generated(array) => return generate::len(self, array),
             Val::List(items, _) => Expr::Const(Constant::Int(items.len() as i64)),
             Val::Place(Place { event, path, ty: Type::Array(..) }) => {
                 Expr::Len(*event, path[..].into())
@@ -249,6 +251,10 @@ impl Checker<'_> {
             Lift::If(condition) => Expr::If(condition, ids[0], ids[1]),
             Lift::OrElse => Expr::OrElse(ids[0], ids[1]),
             Lift::Pick(index) => Expr::Pick { index, options: ids[..].into() },
+            Lift::AsOf(event) => match as_of::sampled(self, event, ids[0])? {
+                Some(expr) => expr,
+                None => return Ok(parts.swap_remove(0)),
+            },
             Lift::Previous(event) => temporal::previous_of(self, event, ids[0])?,
         };
         let numbers: Vec<_> = (parts.iter())

@@ -1,8 +1,8 @@
 //! The built-in functions.
 
-use crate::check::draw;
 use crate::check::reduce;
 use crate::check::temporal;
+use crate::check::{as_of, draw, explain, generate, iterate, unpack};
 use wai_program::{Arithmetic, Expr, Math, Reduction, Ty};
 use wai_syntax::ast::ExprId;
 use wai_syntax::{Code, Dimension, Unit};
@@ -10,7 +10,7 @@ use wai_syntax::{Code, Dimension, Unit};
 use super::draw::Law;
 use super::model::Site;
 use super::number::NO_UNIT;
-use super::{Checker, Res};
+use super::{Checker, Failed, Res};
 use crate::value::{Num, Val};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,12 @@ pub(super) enum Builtin {
     Age,
     Dt,
     Previous,
+    AsOf,
+    Concat,
+    Explain,
+    Iterate,
+    Single,
+    Unpack,
     Held,
     Rises,
     Falls,
@@ -33,7 +39,7 @@ pub(super) enum Builtin {
 }
 
 /// Each with its number of arguments; `min` and `max` also take more.
-const BUILTINS: [(&str, Builtin, usize); 39] = [
+const BUILTINS: &[(&str, Builtin, usize)] = &[
     ("abs", Builtin::Abs, 1),
     ("clamp", Builtin::Clamp, 3),
     ("int", Builtin::Int, 1),
@@ -63,6 +69,12 @@ const BUILTINS: [(&str, Builtin, usize); 39] = [
     ("age", Builtin::Age, 1),
     ("dt", Builtin::Dt, 1),
     ("previous", Builtin::Previous, 1),
+    ("as_of", Builtin::AsOf, 2),
+    ("concat", Builtin::Concat, 2),
+    ("explain", Builtin::Explain, 3),
+    ("f32", Builtin::Single, 1),
+    ("iterate", Builtin::Iterate, 3),
+    ("unpack", Builtin::Unpack, 4),
     ("held", Builtin::Held, 2),
     ("rises", Builtin::Rises, 1),
     ("falls", Builtin::Falls, 1),
@@ -102,6 +114,8 @@ impl Checker<'_> {
             (Builtin::Reduce(Reduction::Max), 2..) => {
                 return self.extreme(Arithmetic::Max, arguments);
             }
+            (Builtin::Concat, 2..) => return generate::concat(self, arguments),
+            (Builtin::Iterate, 3..) => return iterate::iterate(self, arguments),
             _ => {}
         }
         let wanted = BUILTINS.iter().find(|entry| entry.1 == builtin).map_or(1, |entry| entry.2);
@@ -124,6 +138,12 @@ impl Checker<'_> {
                     Expr::Dt(event)
                 })?
             }
+            Builtin::AsOf => as_of::as_of(self, first, arguments[1])?,
+            Builtin::Explain => explain::explain(self, arguments)?,
+            Builtin::Single => return unpack::single(self, first),
+            Builtin::Unpack => unpack::unpack(self, arguments)?,
+            // These had enough arguments above, or have been refused.
+            Builtin::Concat | Builtin::Iterate => return Err(Failed),
             Builtin::Previous => self.with(first, temporal::previous)?,
             Builtin::Held => Val::Bool(temporal::held(self, first, arguments[1])?),
             Builtin::Rises | Builtin::Falls => {

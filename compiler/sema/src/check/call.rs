@@ -13,6 +13,7 @@ use super::name::Resolved;
 use super::{Checker, Failed, Frame, Local, Output, Res};
 use crate::arena::PARAMETERS;
 use crate::db::{Def, Target};
+use crate::types::Type;
 use crate::value::{Place, Val};
 
 impl Checker<'_> {
@@ -104,6 +105,18 @@ impl Checker<'_> {
     }
 
     fn inline(&mut self, def: &Def, arguments: &[ast::ExprId]) -> Res<Val> {
+        self.inline_with(def, arguments.len(), |checker, at, ty| {
+            declare::annotated(checker, arguments[at], ty)
+        })
+    }
+
+    /// `argument` gives each of `count` arguments, fitted to its parameter's type.
+    pub(super) fn inline_with(
+        &mut self,
+        def: &Def,
+        count: usize,
+        mut argument: impl FnMut(&mut Self, usize, Option<&Type>) -> Res<Val>,
+    ) -> Res<Val> {
         let item = def.item(self.db).ok_or(Failed)?;
         let (
             Output::Function { parameters: types, result },
@@ -112,11 +125,10 @@ impl Checker<'_> {
         else {
             return Err(Failed);
         };
-        self.require_count(&def.name, parameters.len(), arguments.len())?;
-        let locals =
-            self.each(parameters.iter().zip(types).zip(arguments), |c, ((it, ty), id)| {
-                Ok(Local::Named(it.name.text.clone(), Ok(declare::annotated(c, *id, ty.as_ref())?)))
-            })?;
+        self.require_count(&def.name, parameters.len(), count)?;
+        let locals = self.each(parameters.iter().zip(types).enumerate(), |c, (at, (it, ty))| {
+            Ok(Local::Named(it.name.text.clone(), Ok(argument(c, at, ty.as_ref())?)))
+        })?;
         let anchor = Some((self.here, format!("in this call of `{}`", def.name)));
         self.inside(Frame { module: def.module, item, locals, anchor }, |checker| {
             declare::annotated(checker, body.value, result.as_ref())

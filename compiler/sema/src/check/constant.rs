@@ -99,10 +99,9 @@ impl Checker<'_> {
             Ok(())
         })?;
         clause::refuse_repeats(self, types.iter().map(|it| it.0))?;
-        let constants = self.record_literal(None, &values, None)?;
-        self.require_constants(&constants)?;
+        let values = self.record_literal(None, &values, None)?;
         let types = types.into_iter().map(|(name, ty)| (name.text.clone(), ty));
-        Ok(Output::With(constants, types.collect()))
+        Ok(Output::With(values, types.collect()))
     }
 
     /// The type that a `with` puts in the place of the one that is being declared.

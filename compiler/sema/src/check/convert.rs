@@ -1,8 +1,8 @@
 //! Fitting a value to a declared type.
 
-use crate::check::adapt;
 use crate::check::duration;
 use crate::check::reduce;
+use crate::check::{adapt, generate};
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -82,6 +82,9 @@ impl Checker<'_> {
                 self.record(entries)
             }
             (Val::Unknown, Type::Array(_, None)) => Ok(Val::Unknown),
+            (Val::Generated(array), Type::Array(element, None)) => {
+                generate::typed(self, array, element)
+            }
             (value @ (Val::List(..) | Val::Unknown), Type::Array(element, len)) => {
                 let len = len.map(|len| len as usize).or(value.fixed_len()).unwrap_or(0);
                 let items = self.elements(&value, len)?;

@@ -1,7 +1,7 @@
 //! Types, and the items that name a value.
 
 use crate::check::clause;
-use crate::check::model;
+use crate::check::{given, model};
 use std::sync::Arc;
 
 use wai_program::{Constant, Expr, VarId};
@@ -214,6 +214,9 @@ pub(super) fn enum_item(cx: &mut Checker<'_>, variants: &[Name]) -> Res<Output> 
 pub(super) fn let_item(cx: &mut Checker<'_>, binding: &Binding) -> Res<Output> {
     clause::clauses(cx, "a `let`", &[]);
     let ty = annotation(cx, binding.ty.as_ref())?;
+    if let Some(value) = given::given_value(cx)? {
+        return given::as_let(cx, value, ty.as_ref());
+    }
     model::allow_draws(cx);
     annotated(cx, binding.value, ty.as_ref()).map(Output::Value)
 }

@@ -70,16 +70,7 @@ fn sight_guard(cx: &Checker<'_>, value: ExprId) -> Option<SightGuard> {
 /// puts `??` or `known` round the reduction, has said what an empty array means. Then the
 /// guards against a blind scanner, with those of one scan side by side.
 fn unguarded_reductions(cx: &Checker<'_>, body: &Body) -> (Vec<(ExprId, ExprId)>, Vec<SightGuard>) {
-    let mut pending = Vec::new();
-    match body {
-        Body::Check(_, formula) => pending.extend(formula.roots()),
-        Body::Claim(_) => {}
-        Body::Production { effects, .. } => {
-            let effects = effects.clone();
-            let rule = wai_program::Rule { item: Default::default(), priority: 0, effects };
-            rule.for_each_expr(|id| pending.push(id));
-        }
-    }
+    let mut pending = body.watched_roots();
     let exprs = &cx.db.arena().borrow().exprs;
     let (mut seen, mut settled, mut found) =
         (FxHashSet::default(), FxHashSet::default(), Vec::new());

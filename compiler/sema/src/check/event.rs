@@ -3,13 +3,14 @@
 use crate::check::clause;
 use crate::check::declare;
 use crate::check::fallback;
-use crate::check::model;
 use crate::check::rule;
 use crate::check::stopping;
 use crate::check::temporal;
+use crate::check::{given, model};
 use std::sync::Arc;
 
 use wai_program::Repair;
+use wai_program::Ty;
 use wai_schema::EventId;
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Name, Namespace};
 use wai_syntax::{Code, Dimension, Problem, Unit};
@@ -34,6 +35,9 @@ pub(super) fn event(cx: &mut Checker<'_>, is_action: bool, ty: Option<&ast::Type
             return cx.fail_with_help(Code::TypeMismatch, message, help);
         }
     };
+    if let Some(value) = given::given_value(cx)? {
+        return given::as_event(cx, value, &ty, is_action);
+    }
     let id = cx.db.arena().borrow_mut().events.insert_full(cx.def.clone()).0;
     let place = Place { event: EventId(id as u32), path: Vec::new(), ty };
     Ok(Output::Event { place, is_action })
@@ -41,8 +45,11 @@ pub(super) fn event(cx: &mut Checker<'_>, is_action: bool, ty: Option<&ast::Type
 
 pub(super) fn behaviour(cx: &mut Checker<'_>, is_action: bool) -> Res<Output> {
     let event = Def { part: Part::Item(Namespace::Value), ..cx.def.clone() };
-    let Output::Event { place: Place { ty, .. }, .. } = &event.checked(cx.db).output else {
-        return Err(Failed);
+    let ty = match &event.checked(cx.db).output {
+        Output::Event { place, .. } => &place.ty,
+        // A `with` has put another event in its place, with clauses of its own.
+        Output::Value(given) => return Ok(Output::Value(given.clone())),
+        _ => return Err(Failed),
     };
     let clauses = match is_action {
         true => clause::clauses(
@@ -51,7 +58,7 @@ pub(super) fn behaviour(cx: &mut Checker<'_>, is_action: bool) -> Res<Output> {
             &["from", "to", "stale", "fallback", "repair", "capacity"],
         ),
         false if is_model_step(cx.frame.item) => model::step_clauses(cx),
-        false => clause::clauses(cx, "an event", &["from", "to", "stale", "capacity"]),
+        false => clause::clauses(cx, "an event", &["from", "to", "stale", "for each", "capacity"]),
     };
     let mut behaviour = Behaviour::default();
     cx.each(clauses, |checker, clause| {
@@ -61,6 +68,7 @@ pub(super) fn behaviour(cx: &mut Checker<'_>, is_action: bool) -> Res<Output> {
             ClauseKind::Stale(id) => behaviour.stale = stale(checker, *id, ty, is_action)?,
             ClauseKind::Fallback(id) => behaviour.fallback = fallback::fallback(checker, *id, ty)?,
             ClauseKind::Capacity(id) => behaviour.capacity = clause::capacity(checker, *id),
+            ClauseKind::ForEach(names) => behaviour.key = Some(key(checker, names, ty)?),
             ClauseKind::Every(id) => behaviour.period = Some(rule::period(checker, *id)?),
             ClauseKind::Repair(how) => behaviour.repair = Some(repair(checker, how, ty)?),
             _ => {}
@@ -83,6 +91,25 @@ fn repair(cx: &mut Checker<'_>, how: &Name, ty: &Type) -> Res<Repair> {
             Err(cx.report(problem.suggest(other, ["slower", "nearest"])))
         }
     }
+}
+
+/// Finds the array whose elements have the field that `for each` names.
+fn key(cx: &mut Checker<'_>, names: &[Name], ty: &Type) -> Res<[usize; 2]> {
+    let (Type::Record(record), Some(name)) = (ty, names.last()) else { return Err(Failed) };
+    let is_key =
+        |ty: &Type| matches!(ty, Type::Scalar(it) if matches!(it.ty(), Ty::Int | Ty::Text));
+    let found = record.fields.values().enumerate().filter_map(|(array, (ty, _))| {
+        let Type::Array(element, None) = ty else { return None };
+        let Type::Record(element) = &**element else { return None };
+        let (field, _, (ty, _)) = element.fields.get_full(&name.text)?;
+        is_key(ty).then_some([array, field])
+    });
+    if let ([only], [_]) = (&found.collect::<Vec<_>>()[..], names) {
+        return Ok(*only);
+    }
+    let message = "an event's `for each` takes one string, integer or enum that the elements of one of its arrays have";
+    let help = "to judge each value of one of the event's own fields by itself, write `for each` on the rule";
+    Err(cx.report(Problem::new(Code::BadSlicing, name.span, message).help(help)))
 }
 
 fn topic(cx: &mut Checker<'_>, name: &Name) -> Res<smol_str::SmolStr> {

@@ -5,6 +5,7 @@
 
 mod adapt;
 mod aggregate;
+mod as_of;
 mod builtin;
 mod call;
 mod clause;
@@ -16,9 +17,13 @@ mod duration;
 mod effect;
 mod empty;
 mod event;
+mod explain;
 mod expr;
 mod fallback;
+mod generate;
+mod given;
 mod grammar;
+mod iterate;
 mod letters;
 mod model;
 mod name;
@@ -33,6 +38,7 @@ mod slips;
 mod stopping;
 mod temporal;
 mod test_block;
+mod unpack;
 mod unroll;
 
 use std::cell::Ref;
@@ -59,12 +65,13 @@ use crate::value::{Origin, Val};
 const MAX_EXPANSION: usize = 250_000;
 
 /// The cause has been reported, here or in the item that has it.
-#[derive(Clone, Copy, Debug)]
-struct Failed;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Failed;
 
 type Res<T> = Result<T, Failed>;
 
-enum Local {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Local {
     /// Without a value for a parameter that has no type, while its `fn` is checked by itself.
     Named(SmolStr, Res<Val>),
     /// The fields of this event, inside its filter.

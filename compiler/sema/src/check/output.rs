@@ -63,7 +63,7 @@ pub(crate) enum Output {
     Failed,
     /// A `const` or a `let`.
     Value(Val),
-    /// What the `with` of a `use` gives: a record of constants, and types.
+    /// What the `with` of a `use` gives: a record of values, and types.
     With(Val, Vec<(SmolStr, Type)>),
     Function {
         parameters: Vec<Option<Type>>,
@@ -122,6 +122,8 @@ pub(crate) struct Behaviour {
     pub period: Option<i64>,
     pub repair: Option<wai_program::Repair>,
     pub fallback: Option<Fallback>,
+    /// For `for each`: the position of the array among the fields, and of the key in its elements.
+    pub key: Option<[usize; 2]>,
     pub capacity: Option<u32>,
 }
 
@@ -148,6 +150,22 @@ pub(crate) enum Body {
     Check(Severity, Formula),
     Claim(ExprId),
     Production { priority: i64, effects: Vec<(ExprId, Effect)> },
+}
+
+impl Body {
+    /// The expressions whose values findings tell of.
+    pub fn watched_roots(&self) -> Vec<ExprId> {
+        let mut roots = Vec::new();
+        match self {
+            Body::Check(_, formula) => roots.extend(formula.roots()),
+            Body::Claim(_) => {}
+            Body::Production { effects, .. } => effects.iter().for_each(|(condition, effect)| {
+                roots.push(*condition);
+                effect.for_each_expr(|id| roots.push(id));
+            }),
+        }
+        roots
+    }
 }
 
 pub(crate) type Fields = Vec<(String, Value)>;

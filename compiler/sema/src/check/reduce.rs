@@ -1,7 +1,7 @@
 //! Reductions over arrays and ranges.
 
-use crate::check::draw;
 use crate::check::unroll;
+use crate::check::{draw, generate};
 use wai_program::{Arithmetic, Comparison, Constant, Expr, ExprId, Reduction, Ty};
 use wai_schema::MAX_ARRAY_LEN;
 use wai_syntax::Code;
@@ -13,13 +13,8 @@ use super::model::Site;
 use super::number::NO_UNIT;
 use super::rule::watch_of;
 use super::{Checker, Failed, Local, Res};
+pub(super) use crate::value::Source;
 use crate::value::{Num, Val};
-
-/// What a reduction walks over.
-pub(super) enum Source {
-    Array(Val),
-    Range { first: ExprId, len: ExprId },
-}
 
 /// Opens an index, and hands `work` its number and its value.
 pub(super) fn with_index<'db, T>(
@@ -56,7 +51,7 @@ pub(super) fn comprehension(
         }
     };
     let (source, reported) = (self::source(cx, reduce.source)?, cx.problems.len());
-    let result = self::reduce(cx, op, &source, |checker, at, element| {
+    let result = self::reduce(cx, op, &source, &|checker, at, element| {
         with_element(checker, reduce, at, element, |checker| {
             let filter = reduce.filter.map(|filter| checker.condition(filter)).transpose();
             let body = checker.expr(reduce.body);
@@ -111,7 +106,10 @@ fn watch_culprit(cx: &mut Checker<'_>, whole: ExprId, source: &Source, name: &st
     let facts = cx.facts(whole).clone();
     let is_shown = cx.frame.anchor.is_none() && facts.free_indices == 0;
     let is_new = cx.watches.iter().all(|watch| watch.1.id() != Some(whole));
-    if !is_shown || !is_new || facts.has_past || facts.has_future {
+    // Such an array has no places to name, and looking for one would take a slow pass.
+    let is_generated =
+        matches!(source, Source::Array(array) if matches!(array.sample(), Val::Generated(_)));
+    if !is_shown || !is_new || is_generated || facts.has_past || facts.has_future {
         return Ok(());
     }
     let (decides, verb) =
@@ -144,7 +142,7 @@ pub(super) fn whole_array(
 ) -> Res<Val> {
     let array = cx.array(arguments[0]);
     let Some(&wanted) = arguments.get(1) else {
-        return self::reduce(cx, op, &Source::Array(array?), |_, _, element| Ok((None, element)));
+        return self::reduce(cx, op, &Source::Array(array?), &|_, _, element| Ok((None, element)));
     };
     let wanted = cx.expr(wanted)?;
     Ok(Val::Num(Num::new(search(cx, op, &array?, wanted)?, true, NO_UNIT)))
@@ -152,8 +150,8 @@ pub(super) fn whole_array(
 
 /// Reduces whether each element equals `wanted`.
 pub(super) fn search(cx: &mut Checker<'_>, op: Reduction, array: &Val, wanted: Val) -> Res<ExprId> {
-    let found = self::reduce(cx, op, &Source::Array(array.clone()), |checker, _, element| {
-        Ok((None, Val::Bool(checker.compare(Comparison::Equal, element, wanted)?)))
+    let found = self::reduce(cx, op, &Source::Array(array.clone()), &|checker, _, element| {
+        Ok((None, Val::Bool(checker.compare(Comparison::Equal, element, wanted.clone())?)))
     });
     found?.id().ok_or(Failed)
 }
@@ -174,28 +172,30 @@ fn range(cx: &mut Checker<'_>, low: ast::ExprId, high: ast::ExprId) -> Res<Sourc
     Ok(Source::Range { first, len: cx.only_if(is_short, len)? })
 }
 
-/// `visit` takes the index and the element, and gives the filter and the body.
+/// Takes the index and the element, and gives the filter and the body.
+type Visit<'v, 'db> = &'v dyn Fn(&mut Checker<'db>, ExprId, Val) -> Res<(Option<ExprId>, Val)>;
+
 fn reduce<'db>(
     cx: &mut Checker<'db>,
     op: Reduction,
     source: &Source,
-    visit: impl FnOnce(&mut Checker<'db>, ExprId, Val) -> Res<(Option<ExprId>, Val)>,
+    visit: Visit<'_, 'db>,
 ) -> Res<Val> {
+    if let Some(result) = generate::for_each_choice(cx, source, |cx, it| reduce(cx, op, it, visit))
+    {
+        return result;
+    }
     with_index(cx, |checker, index, at| {
-        let (len, value, element) = match *source {
-            Source::Array(ref array) => {
-                let (len, value) = (checker.len(array)?, checker.element(array, at)?);
-                (checker.as_int(len)?, value.clone(), value.id())
-            }
-            Source::Range { first, len } => {
-                let sum = Expr::Arithmetic(Arithmetic::Add, first, at);
-                let is_zero = checker.constant(first) == Some(Constant::Int(0));
-                let id = if is_zero { at } else { checker.add(sum, Ty::Int)? };
-                (len, Val::Num(Num::new(id, true, NO_UNIT)), None)
-            }
+        let (len, (value, is_there)) =
+            (generate::span(checker, source)?, generate::at(checker, source, at)?);
+        let own = value.id().filter(|_| matches!(source, Source::Array(_)));
+        let element = match is_there {
+            Some(is_there) => Some(generate::known_if(checker, is_there, own)?),
+            None => own,
         };
         let (filter, body) = visit(checker, at, value)?;
-        let filter = filter.unwrap_or_else(|| checker.truth_literal(true));
+        let filter = generate::both(checker, is_there, filter)?
+            .unwrap_or_else(|| checker.truth_literal(true));
         fold(checker, op, body, |body| Expr::Reduce { op, index, len, element, filter, body })
     })
 }

@@ -2,9 +2,9 @@
 
 use crate::check::clause;
 use crate::check::effect;
-use crate::check::empty;
 use crate::check::pattern;
 use crate::check::temporal;
+use crate::check::{empty, explain};
 use wai_program::{Formula, Severity, Watch};
 use wai_schema::Kind;
 use wai_syntax::ast::{self, ClauseKind, ExprKind, Role};
@@ -90,6 +90,7 @@ pub(super) fn rule_item(
         watches.extend(cx.culprits.iter().filter(|it| it.explains == value.id()).cloned());
     }
     watches.extend(empty::empty_array_watches(cx, &body)?);
+    watches.extend(explain::explanations(cx, &body)?);
     let keys = std::mem::take(&mut cx.keys);
     Ok(Output::Rule(Rule { on, every, keys, capacity, watches, body }))
 }

@@ -1,5 +1,6 @@
 //! Temporal operators, `previous`, and lengths of time.
 
+use crate::check::generate;
 use wai_program::Past;
 use wai_program::{Bound, Clock, Constant, Expr, ExprId, Facts, Ty};
 use wai_schema::{EventId, MAX_TIME, NANOS_PER_SECOND};
@@ -157,6 +158,7 @@ pub(super) fn previous(cx: &mut Checker<'_>, value: Val) -> Res<Val> {
 pub(super) fn absorb(cx: &Checker<'_>, value: &Val, facts: &mut Facts) {
     match value {
         Val::Place(place) => facts.names.insert(place.event),
+        Val::Generated(array) => generate::absorb(cx, array, facts),
         Val::Record(entries, _) => entries.values().for_each(|it| absorb(cx, &it.value, facts)),
         Val::List(parts, _) | Val::Lifted(_, parts, _) => {
             parts.iter().for_each(|part| absorb(cx, part, facts));

@@ -1,8 +1,8 @@
 //! A `for` whose body is checked once for each element, with constants for its indices.
 
+use crate::check::generate;
 use crate::check::model;
 use crate::check::reduce;
-use crate::check::temporal;
 use wai_program::{Constant, Expr, ExprId, Reduction, Ty};
 use wai_schema::Kind;
 use wai_syntax::Code;
@@ -47,17 +47,16 @@ pub(super) fn fixed_len(cx: &Checker<'_>, source: &Source) -> Option<usize> {
     }
 }
 
+/// Whether it depends on the arguments of a `fn` that is checked by itself.
+fn is_up_to_the_call(cx: &Checker<'_>, source: &Source) -> bool {
+    let mut facts = wai_program::Facts::default();
+    generate::absorb_source(cx, source, &mut facts);
+    facts.names.contains(&PARAMETERS)
+}
+
 pub(super) fn elements_of(cx: &mut Checker<'_>, source: &Source) -> Res<Vec<Val>> {
     let Some(len) = fixed_len(cx, source) else {
-        let mut facts = wai_program::Facts::default();
-        match *source {
-            Source::Array(ref array) => temporal::absorb(cx, array, &mut facts),
-            Source::Range { first, len } => {
-                [first, len].into_iter().for_each(|id| facts.absorb(&cx.facts(id)));
-            }
-        }
-        // Each call decides.
-        if facts.names.contains(&PARAMETERS) {
+        if is_up_to_the_call(cx, source) {
             return Err(Failed);
         }
         let help = "it takes a range between constants, an enum, or an array of fixed length";
@@ -113,6 +112,9 @@ pub(super) fn unrolled<'db, T>(
 /// `[body for element in source]`
 pub(super) fn array_of(cx: &mut Checker<'_>, each: &ast::Reduce, site: Option<&Site>) -> Res<Val> {
     let source = reduce::source(cx, each.source)?;
+    if fixed_len(cx, &source).is_none() && !is_up_to_the_call(cx, &source) && !cx.is_const {
+        return generate::generate(cx, each, &source);
+    }
     let items = unrolled(cx, each, &source, |checker, at, len, filter| {
         checker.at(checker.span(each.filter.unwrap_or(each.body)), |checker| {
             match checker.require_constant(filter, "the condition of an array's `for`")? {

@@ -18,7 +18,7 @@ pub(super) fn classify(program: &mut Program) {
                 Class::Nl
             }
             (Expr::Arithmetic(Arithmetic::Remainder, ..), Ty::Float) => Class::Nl,
-            (Expr::Math(..) | Expr::ToInt(_), _) => Class::Nl,
+            (Expr::Math(..) | Expr::ToInt(_) | Expr::Unpack { .. }, _) => Class::Nl,
             (_, Ty::Int | Ty::Text) => Class::Fd,
             (_, Ty::Float) => Class::Lr,
         };

@@ -1,5 +1,7 @@
 //! Copies what the program needs out of the arena, renumbering events and `var`s.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 use wai_program::{
     Constant, Data, Effect, Expr, ExprId, Exprs, Formula, Path, PathStep, Pattern, VarId,
@@ -15,6 +17,8 @@ pub(super) struct Copier<'a> {
     symbols: Symbols,
     copies: Vec<Option<ExprId>>,
     events: Vec<EventId>,
+    /// Whether anything that was copied names each event.
+    is_named: Vec<Cell<bool>>,
     vars: Vec<VarId>,
     /// For each of a model's events, the path to each of its draws, by the numbers of the arena.
     draws: FxHashMap<EventId, FxHashMap<u32, Path>>,
@@ -28,6 +32,7 @@ impl<'a> Copier<'a> {
             symbols: Symbols::default(),
             copies: vec![None; arena.exprs.len()],
             events: vec![EventId(0); arena.events.len()],
+            is_named: vec![Cell::new(false); arena.events.len()],
             vars: vec![VarId(0); arena.vars.len()],
             draws: FxHashMap::default(),
         }
@@ -57,7 +62,12 @@ impl<'a> Copier<'a> {
     }
 
     pub fn event(&self, event: EventId) -> EventId {
+        self.is_named[event.0 as usize].set(true);
         self.events[event.0 as usize]
+    }
+
+    pub fn is_named(&self, event: EventId) -> bool {
+        self.is_named[event.0 as usize].get()
     }
 
     pub fn event_of(&self, def: &Def) -> Option<EventId> {
@@ -81,7 +91,10 @@ impl<'a> Copier<'a> {
             path.clone_from(placed);
         }
         match &mut expr {
-            Expr::Field(event, _) | Expr::Len(event, _) | Expr::Previous(event, _) => {
+            Expr::Field(event, _)
+            | Expr::Len(event, _)
+            | Expr::Previous(event, _)
+            | Expr::AsOf(event, _) => {
                 *event = self.event(*event);
             }
             Expr::Occurs(event) | Expr::Age(event) | Expr::Dt(event) => *event = self.event(*event),

@@ -100,19 +100,23 @@ impl Walk<'_> {
         }
         facts.names.iter().for_each(|&event| self.follow(Made::Event(event)));
         facts.vars.iter().for_each(|&var| self.follow(Made::Var(var)));
-        self.find_intervals(expr);
+        self.look_inside(expr);
     }
 
-    /// A `dt` outlives its event as a field does.
-    fn find_intervals(&mut self, expr: ExprId) {
+    /// A `dt` outlives its event as a field does, and facts do not tell what an `as_of` reads.
+    fn look_inside(&mut self, expr: ExprId) {
         let exprs = &self.program.exprs;
-        if exprs.facts(expr).recalls.is_empty() || !self.searched.insert(expr) {
+        if exprs.facts(expr).recalls.is_empty() && !exprs.facts(expr).has_as_of
+            || !self.searched.insert(expr)
+        {
             return;
         }
-        if let Expr::Dt(event) = exprs[expr] {
-            self.dependents.entry(event).or_insert(self.dependent);
+        match exprs[expr] {
+            Expr::Dt(event) => _ = self.dependents.entry(event).or_insert(self.dependent),
+            Expr::AsOf(_, operand) => return self.expr(operand),
+            _ => {}
         }
-        exprs[expr].for_each_operand(|operand| self.find_intervals(operand));
+        exprs[expr].for_each_operand(|operand| self.look_inside(operand));
     }
 
     fn follow(&mut self, made: Made) {

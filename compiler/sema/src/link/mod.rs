@@ -1,5 +1,6 @@
 //! Gathers the checked items of all modules into one program, and runs the analyses across them.
 
+mod arrivals;
 mod chain;
 mod class;
 mod copy;
@@ -33,6 +34,7 @@ use crate::db::{Db, Def, Module, Part, Target, is_model_step, key_of, lookup, ou
 use crate::diagnostic::{self, Diagnostic};
 use crate::load::{Graph, Instance};
 use crate::types::Type;
+use crate::value::Val;
 
 /// The most that all items together may have of added operations and of parts of events.
 const MAX_SIZE: usize = 4_000_000;
@@ -118,7 +120,24 @@ struct Linker<'a> {
 
 /// The program is whole unless an error is among the diagnostics.
 pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>) -> Program {
-    let Some(sources) = gather(db, graph, diagnostics) else { return Program::default() };
+    let (before, mut unread) = (diagnostics.len(), FxHashSet::default());
+    let program = link_without(db, graph, &mut unread, diagnostics);
+    if unread.is_empty() {
+        return program;
+    }
+    diagnostics.truncate(before);
+    link_without(db, graph, &mut unread, diagnostics)
+}
+
+/// A module of the library, or one that is given values by `with`, may declare inputs that this
+/// use of it has no need of. Leaves out those in `unread`, and adds those that it finds.
+fn link_without(
+    db: &dyn Db,
+    graph: &Graph,
+    unread: &mut FxHashSet<Def>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Program {
+    let Some(sources) = gather(db, graph, unread, diagnostics) else { return Program::default() };
     let has_errors =
         |all: &[Diagnostic]| all.iter().any(|it| it.severity == diagnostic::Severity::Error);
     let failed = sources.iter().find(|source| *source.output == Output::Failed);
@@ -162,11 +181,29 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
         sensor_keys::bind_sensors(&mut linker.program);
     }
     linker.lay_out();
+    arrivals::refuse_misuse(&mut linker);
     if !has_errors(linker.diagnostics) && !db.is_recorded() && linker.program.model.is_none() {
         linker.program.omissions = omissions::omissions(&linker, &copier);
     }
     sources.iter().for_each(|source| test_block::add_test(&mut linker, source, &copier, is_whole));
+    let is_unread = |source: &&Source<'_>| {
+        matches!(source.output, Output::Event { place, is_action: false } if !copier.is_named(place.event))
+            && has_optional_inputs(db, source.instance)
+            && !is_model_step(source.item)
+    };
+    unread.extend(sources.iter().filter(is_unread).map(|source| source.def.clone()));
     linker.program
+}
+
+fn has_optional_inputs(db: &dyn Db, instance: &Instance) -> bool {
+    let with = instance.module.overrides(db).with.as_ref().map(|with| &with.checked(db).output);
+    let is_let = |name: &smol_str::SmolStr| {
+        let def =
+            Def { module: instance.module, part: Part::Item(Namespace::Value), name: name.clone() };
+        def.item(db).is_some_and(|item| matches!(item.kind, ItemKind::Let(_)))
+    };
+    instance.is_std
+        || matches!(with, Some(Output::With(Val::Record(given, _), _)) if given.keys().any(is_let))
 }
 
 /// Checks every item outside the standard library, and reports what each has to say. It stops
@@ -174,6 +211,7 @@ pub(crate) fn link(db: &dyn Db, graph: &Graph, diagnostics: &mut Vec<Diagnostic>
 fn gather<'a>(
     db: &'a dyn Db,
     graph: &'a Graph,
+    unread: &FxHashSet<Def>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Option<Vec<Source<'a>>> {
     let (mut sources, mut names, mut size) = (Vec::new(), FxHashSet::default(), 0);
@@ -192,6 +230,9 @@ fn gather<'a>(
             item.problems.iter().for_each(&mut report);
             let Some(key) = key_of(item).filter(|_| !instance.is_inert) else { continue };
             if instance.is_std && matches!(item.kind, ItemKind::Test(_)) {
+                continue;
+            }
+            if unread.contains(&Def { module, part: key.0, name: key.1.clone() }) {
                 continue;
             }
             let duplicate = |place: &str| {
@@ -271,12 +312,16 @@ fn bad_given_value(
     problems.map(error).collect()
 }
 
-/// Where a `with` gives this constant or type the value that it has.
+/// Where a `with` gives this item the value that it has.
 fn given_at(db: &dyn Db, graph: &Graph, def: &Def) -> Option<Location> {
     let overrides = def.module.overrides(db);
     let is_set = overrides.settings.iter().any(|item| item.name.text == def.name);
     let with = overrides.with.as_ref().filter(|_| !is_set)?;
-    matches!(def.item(db)?.kind, ItemKind::Const(_) | ItemKind::Type(_)).then_some(())?;
+    matches!(
+        def.item(db)?.kind,
+        ItemKind::Const(_) | ItemKind::Type(_) | ItemKind::Let(_) | ItemKind::Event { .. }
+    )
+    .then_some(())?;
     let outline = outline(db, with.module.file(db));
     let (offset, item) = &outline.items[*outline.index.get(&(with.part, with.name.clone()))?];
     let span = item.clauses.iter().find_map(|clause| match clause.kind {
@@ -338,6 +383,7 @@ impl<'a> Linker<'a> {
                 let event = &mut self.program.schema.events[at as usize];
                 (event.from, event.to) =
                     (behaviour.from.as_ref().map(topic), behaviour.to.as_ref().map(topic));
+                behaviour.key.into_iter().for_each(|key| schema::mark_key(event, key));
                 self.program.behaviours[at as usize] = wai_program::Behaviour {
                     location: source.location(),
                     stale: behaviour.stale,

@@ -24,7 +24,7 @@ fn motion(exprs: &Exprs, id: ExprId, known: &[(Motion, bool)]) -> Motion {
     exprs[id].for_each_operand(|operand| fastest = fastest.max(of(operand)));
     match exprs[id] {
         Expr::Now | Expr::Age(_) => Affine,
-        Expr::Previous(..) => Still,
+        Expr::Previous(..) | Expr::AsOf(..) => Still,
         _ if fastest == Still || exprs.ty(id) == Ty::Bool => Still,
         Expr::Arithmetic(op, a, b) => match (op, of(a), of(b)) {
             (Arithmetic::Add | Arithmetic::Subtract, Affine, Affine) => Affine,
@@ -60,6 +60,8 @@ fn crosses_back(exprs: &Exprs, id: ExprId, known: &[(Motion, bool)]) -> bool {
             _ => true,
         },
         Expr::Pick { index, .. } => of(index) != Still,
+        // The state hides which of its parts move.
+        Expr::Iterate { .. } => exprs.facts(id).moves_with_time,
         Expr::Field(_, ref path) => path.iter().any(
             |step| matches!(*step, wai_program::PathStep::Element(index) if of(index) != Still),
         ),
@@ -72,7 +74,9 @@ pub(super) fn refuse_crossing_back(linker: &mut Linker<'_>) {
     let mut known: Vec<(Motion, bool)> = Vec::with_capacity(exprs.len());
     for id in (0..exprs.len() as u32).map(ExprId) {
         let mut is_refused = crosses_back(exprs, id, &known);
-        if !matches!(exprs[id], Expr::Previous(..)) && !exprs[id].looks(Looks::AtOneStep) {
+        if !matches!(exprs[id], Expr::Previous(..) | Expr::AsOf(..))
+            && !exprs[id].looks(Looks::AtOneStep)
+        {
             exprs[id].for_each_operand(|operand| is_refused |= known[operand.0 as usize].1);
         }
         known.push((motion(exprs, id, &known), is_refused));

@@ -53,6 +53,16 @@ fn read<'a>(event: &'a mut Event, path: &[PathStep]) -> &'a mut [Slot] {
     })
 }
 
+/// Marks the field that an event's `for each` names.
+pub(super) fn mark_key(event: &mut Event, [array, field]: [usize; 2]) {
+    let path = [PathStep::Member(array as u32), PathStep::Element(ExprId(0))];
+    let key = &mut read(event, &path)[field];
+    key.usage = Usage::Read;
+    if let Shape::Scalar(scalar) = &mut key.shape {
+        scalar.is_key = true;
+    }
+}
+
 impl Linker<'_> {
     pub(super) fn mark_emitted(&mut self) {
         let events = &mut self.program.schema.events;
@@ -71,6 +81,13 @@ impl Linker<'_> {
         for id in (0..exprs.len() as u32).map(ExprId) {
             if let Expr::Field(event, path) | Expr::Len(event, path) = &exprs[id] {
                 read(&mut events[event.0 as usize], path);
+            }
+            if let Expr::Unpack { byte, .. } = exprs[id]
+                && let Expr::Field(event, path) = &exprs[byte]
+                && let [Slot { shape: Shape::Scalar(byte), .. }] =
+                    read(&mut events[event.0 as usize], &path[..path.len() - 1])
+            {
+                byte.is_packed = true;
             }
         }
         for (_, effect) in self.program.rules.iter().flat_map(|rule| &rule.effects) {

@@ -68,6 +68,10 @@ fn fields<'a>(slots: &'a [Slot], path: &str, scope: &mut Scope) -> Vec<CField<'a
 
 fn field<'a>(slot: &'a Slot, member: String, path: &str, scope: &mut Scope) -> CField<'a> {
     let type_name = match &slot.shape {
+        Shape::Scalar(scalar) if scalar.is_packed => {
+            if matches!(scalar.kind, Kind::Int { signed: true, .. }) { "int8_t" } else { "uint8_t" }
+                .into()
+        }
         Shape::Scalar(scalar) => scalar_type(&scalar.kind).0.into(),
         _ => scope.claim(&format!("{path}_t")),
     };

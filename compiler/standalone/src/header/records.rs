@@ -95,7 +95,7 @@ fn write(field: &CField<'_>, value: &str, frame: &str, depth: usize, out: &mut T
 }
 
 fn is_stored_as_in_c(field: &CField<'_>) -> bool {
-    matches!(field.shape, CShape::Scalar(it, _) if it.kind.is_float() || it.kind == Kind::String)
+    matches!(field.shape, CShape::Scalar(it, _) if it.is_packed || it.kind.is_float() || it.kind == Kind::String)
 }
 
 pub(super) fn define_read(built: &Standalone, event: &CEvent<'_>, out: &mut Text) {

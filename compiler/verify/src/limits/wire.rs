@@ -112,6 +112,8 @@ struct ScalarForm {
     may_be_nonfinite: bool,
     may_be_missing: bool,
     is_wide: bool,
+    is_packed: bool,
+    is_key: bool,
 }
 
 #[derive(Serialize, Deserialize)]

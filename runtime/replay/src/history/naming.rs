@@ -112,6 +112,7 @@ impl Names<'_> {
             Expr::Abs(_) => call("abs"),
             Expr::Clamp(..) => call("clamp"),
             Expr::Previous(..) => call("previous"),
+            Expr::AsOf(_, inner) => self.label(inner, depth, binding),
             Expr::Age(event) => format!("age({})", self.program.schema[event].name),
             Expr::Dt(event) => format!("dt({})", self.program.schema[event].name),
             Expr::Now => "now".to_owned(),

@@ -174,7 +174,10 @@ fn comparisons(program: &Program, mut stack: Vec<ExprId>) -> impl Iterator<Item 
             match program.exprs[expr] {
                 _ if program.exprs.ty(expr) != Ty::Bool || !visited.insert(expr) => {}
                 Expr::Compare(_, left, right, Some(_)) => return Some([left, right]),
-                Expr::Reduce { .. } | Expr::Previous(..) => {}
+                Expr::Reduce { .. }
+                | Expr::Iterate { .. }
+                | Expr::Previous(..)
+                | Expr::AsOf(..) => {}
                 ref other => {
                     let from = stack.len();
                     other.for_each_operand(|operand| stack.push(operand));

@@ -243,9 +243,10 @@ impl<'a, const IS_LITTLE_ENDIAN: bool, const IS_CDR: bool> Cursor<'a, IS_LITTLE_
         if len.saturating_mul(step.least_element_size) > self.body.len() - self.at {
             return Err(Malformed::TooShort);
         }
+        let is_copied = step.is_packed && (IS_LITTLE_ENDIAN || step.least_element_size == 1);
         let mut elements = None;
         if let Some((offset, array)) = &step.target {
-            if step.is_packed && IS_LITTLE_ENDIAN {
+            if is_copied {
                 let bytes = self.take(step.least_element_size, len)?;
                 writer.set_packed(frame, *offset, array, bytes).ok_or(Malformed::TooLarge)?;
             } else {
@@ -255,8 +256,8 @@ impl<'a, const IS_LITTLE_ENDIAN: bool, const IS_CDR: bool> Cursor<'a, IS_LITTLE_
             }
         }
         match step.element[..] {
-            _ if step.is_packed && IS_LITTLE_ENDIAN => {}
             [] => {}
+            _ if is_copied => {}
             [Step::Skip { size, count }] => _ = self.take(size, count.saturating_mul(len))?,
             _ => (0..len as u32).try_for_each(|index| {
                 let frame = elements.map_or(frame, |(first, array)| first.element(array, index));

@@ -130,7 +130,10 @@ impl Planner<'_> {
                     self.add(wire, target, &path, steps)?;
                 }
             }
-            (Wire::Array { element, fixed_len }, Shape::Array(array)) => {
+            (Wire::Array { element, fixed_len }, Shape::Array(array))
+                if !array.is_packed()
+                    || matches!(**element, Wire::Number(it) if it.size() == 1) =>
+            {
                 let mut inner = Vec::new();
                 self.add(
                     element,
@@ -190,11 +193,13 @@ fn array_step(
     target: Option<(u32, Array)>,
     element: Vec<Step>,
 ) -> Step {
-    let is_packed = matches!(wire, Wire::Number(_))
-        && matches!(
-            element[..],
-            [Step::F64 { .. } | Step::Number { number: Number::F32, kind: Kind::F32, .. }]
-        );
+    let are_bytes = target.as_ref().is_some_and(|(_, array)| array.is_packed());
+    let is_packed = are_bytes
+        || matches!(wire, Wire::Number(_))
+            && matches!(
+                element[..],
+                [Step::F64 { .. } | Step::Number { number: Number::F32, kind: Kind::F32, .. }]
+            );
     let least_element_size = wire.least_size();
     Step::Array(Box::new(ArrayStep { fixed_len, least_element_size, target, element, is_packed }))
 }

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashSet;
 use wai_schema::{Event, Frame, Kind, RecordWriter, Shape, Slot};
 
+use super::bytes::bytes_at;
 use super::tape::{Form, Tape, content};
 use crate::coverage::{Coverage, parts};
 use crate::error::{Problem, quoted};
 use crate::names::{MAX_NAME_BYTES, MAX_STRANGERS};
-use crate::text::{is_unknown, set_array, set_scalar};
+use crate::text::{is_unknown, set_array, set_scalar, too_large};
 use crate::unrecorded::Unrecorded;
 
 /// What the JSON records of one event have held so far.
@@ -229,6 +230,15 @@ impl<'a, 'b, 'w> Walk<'a, 'b, 'w> {
                 .map_err(|problem| self.blame(problem))
             }
             (Shape::Record(fields), Form::Object) => self.object(index, fields, coverage, frame),
+            (Shape::Array(array), Form::Array | Form::Text) if array.is_packed() => {
+                self.bindings.is_flat = false;
+                self.has_news |= coverage.record_all();
+                let bytes =
+                    bytes_at(self.json, self.tape, index, array).map_err(|it| self.blame(it))?;
+                let Some(bytes) = bytes else { return Ok(()) };
+                let written = self.writer.set_packed(frame, slot.offset, array, &bytes);
+                written.ok_or_else(|| self.blame(too_large(array)))
+            }
             (Shape::Array(array), Form::Array) => {
                 self.bindings.is_flat = false;
                 let tape = self.tape;

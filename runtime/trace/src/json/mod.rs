@@ -1,5 +1,6 @@
 //! JSON Lines: decoding records, and writing them.
 
+mod bytes;
 mod contents;
 mod decoder;
 mod fields;

@@ -6,7 +6,7 @@ use wai_schema::{Frame, Kind, RecordWriter, Seconds, Shape, Slot, Value};
 
 use super::column::{Column, Number, Values, stepped};
 use crate::error::{Problem, quoted};
-use crate::text::{set_array, set_scalar};
+use crate::text::{set_array, set_scalar, too_large};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Cell<'a> {
@@ -213,6 +213,18 @@ fn set_items<'a>(
     items: impl ExactSizeIterator<Item = Cell<'a>>,
 ) -> Result<(), Box<Problem>> {
     if let Shape::Array(array) = &slot.shape
+        && array.is_packed()
+    {
+        let numbers = items.map(|cell| match cell {
+            Cell::Int(number) => Ok(Some(number)),
+            Cell::Null => Ok(None),
+            other => Err(misfit(other, "a byte")),
+        });
+        let numbers = numbers.collect::<Result<Vec<_>, _>>()?.into_iter();
+        let written = writer.set_bytes(frame, slot.offset, array, numbers);
+        return written.ok_or_else(|| too_large(array).into());
+    }
+    if let Shape::Array(array) = &slot.shape
         && let Some(first) = set_array(writer, frame, slot.offset, array, items.len())?
     {
         for (index, item) in (0..).zip(items) {
@@ -244,7 +256,7 @@ pub(super) fn misfit(cell: Cell, wanted: &str) -> Box<Problem> {
 }
 
 impl<'a> Items<'a> {
-    /// Their bytes, if they are floats that lie just as an array of `element` holds them.
+    /// Their bytes, if they lie just as an array of `element` holds them.
     fn packed(self, element: &Slot) -> Option<&'a [u8]> {
         let (Values::Numbers(numbers), Shape::Scalar(scalar)) =
             (&self.column.values, &element.shape)
@@ -252,10 +264,15 @@ impl<'a> Items<'a> {
             return None;
         };
         let width = numbers.kind.bytes();
-        let is_alike = matches!(
-            (numbers.kind, &scalar.kind),
-            (Number::F32, Kind::F32) | (Number::F64, Kind::F64)
-        ) && numbers.stride.checked_mul(self.step) == Some(width as isize)
+        let is_same_type = match (numbers.kind, &scalar.kind) {
+            (Number::F32, Kind::F32) | (Number::F64, Kind::F64) => true,
+            (Number::I8 | Number::U8, &Kind::Int { signed, .. }) => {
+                scalar.is_packed && signed == matches!(numbers.kind, Number::I8)
+            }
+            _ => false,
+        };
+        let is_alike = is_same_type
+            && numbers.stride.checked_mul(self.step) == Some(width as isize)
             && self.column.validity.is_empty()
             && cfg!(target_endian = "little");
         let rest = numbers.bytes.get(stepped(numbers.first, self.first, numbers.stride)..)?;

@@ -12,6 +12,6 @@ pub(crate) use events::{EventNames, sole_event};
 pub(crate) use input::{Input, Meter};
 pub(crate) use number::Decimal;
 pub(crate) use pair::parse_pair;
-pub(crate) use scalar::{is_mark, is_unknown, plain_bool, set_array, set_scalar};
+pub(crate) use scalar::{is_mark, is_unknown, plain_bool, set_array, set_scalar, too_large};
 pub(crate) use stops::{find_near, mark_stops};
 pub(crate) use time::{Clock, TimeUnit};

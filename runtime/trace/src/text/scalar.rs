@@ -1,6 +1,6 @@
 //! Writing a value given as text into its slot.
 
-use wai_schema::{Array, Frame, Kind, MAX_ARRAY_LEN, MAX_RECORD_BYTES, RecordWriter, encoding};
+use wai_schema::{Array, Frame, Kind, MAX_RECORD_BYTES, RecordWriter, encoding};
 
 use super::number::{Decimal, scale_exactly};
 use crate::error::{Problem, quoted};
@@ -54,13 +54,16 @@ pub(crate) fn set_array(
     if array.fixed_len.is_some_and(|fixed| fixed as usize != len) {
         return Ok(None);
     }
-    let too_large = || {
-        let megabytes = MAX_RECORD_BYTES >> 20;
-        Problem::new(format!(
-            "an array may have {MAX_ARRAY_LEN} elements, and a record {megabytes} MiB"
-        ))
-    };
-    writer.set_array(frame, offset, array, len).map(Some).ok_or_else(too_large)
+    if array.is_packed() {
+        let cause = "the bytes of a cloud or a map cannot have a column each";
+        return Err(Problem::new(cause).hint("give them as one list, or in base64"));
+    }
+    writer.set_array(frame, offset, array, len).map(Some).ok_or_else(|| too_large(array))
+}
+
+pub(crate) fn too_large(array: &Array) -> Problem {
+    let (elements, megabytes) = (array.max_len(), MAX_RECORD_BYTES >> 20);
+    Problem::new(format!("an array may have {elements} elements, and a record {megabytes} MiB"))
 }
 
 /// Writes `bytes[start..end]` to a slot that is still unknown. The bytes after it speed that up.

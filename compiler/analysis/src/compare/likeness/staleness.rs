@@ -42,6 +42,8 @@ fn only_blocks_when_unknown(program: &Program, event: EventId) -> bool {
     let mut is_fine = !program.queries.iter().any(|query| {
         query.item.steps.events.contains(&event) || query.roots().into_iter().any(reads)
     });
+    let is_kept = |id| matches!(exprs[ExprId(id)], Expr::AsOf(other, operand) if other != event && reads(operand));
+    is_fine &= !(0..exprs.len() as u32).any(is_kept);
     // What the event feeds turns unknown along with it, and `??` may read that anywhere.
     let is_guard = |id| matches!(exprs[ExprId(id)], Expr::Known(_) | Expr::OrElse(..));
     is_fine &= !(0..exprs.len() as u32).any(is_guard)
