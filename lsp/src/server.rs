@@ -103,7 +103,7 @@ impl LanguageServer for Backend {
                 id: "sources".into(),
                 method: "workspace/didChangeWatchedFiles".into(),
                 register_options: Some(
-                    json!({ "watchers": [{ "globPattern": "**/*.{wai,msg}" }] }),
+                    json!({ "watchers": [{ "globPattern": "**/*.{wai,msg,urdf}" }] }),
                 ),
             };
             let client = self.client.clone();

@@ -32,8 +32,15 @@ fn every_numeric_constant_has_a_domain() {
         for entry in fs::read_dir(repository().join(folder)).unwrap() {
             let text = fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
             for line in text.lines().filter(|line| line.starts_with("const ")) {
-                let declared =
-                    [" in ", ": bool", ": string", ": Zone", ": Placement", ": Transform"];
+                let declared = [
+                    " in ",
+                    ": bool",
+                    ": string",
+                    ": Zone",
+                    ": Placement",
+                    ": Transform",
+                    ": Tolerance",
+                ];
                 assert!(declared.iter().any(|words| line.contains(words)), "{line}");
             }
         }

@@ -36,3 +36,4 @@ mod support;
 mod text;
 #[cfg(feature = "verify")]
 mod tutorial;
+mod urdf;

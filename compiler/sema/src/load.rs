@@ -1,5 +1,7 @@
 //! Follows `use` from the root, and sets the database's inputs to the modules that it finds.
 
+mod urdf;
+
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -138,16 +140,21 @@ impl Loader<'_> {
     }
 
     fn add_file(&mut self, path: String, text: String) -> u32 {
+        let source: fn(&str) -> &str = if urdf::is_urdf(&path) { |_| "" } else { |text| text };
         let file = match self.inputs.files.get(&path) {
             Some(&file) if file.text(self.db) == text => file,
             Some(&file) => {
-                let tree = wai_syntax::reparse(file.tree(self.db), file.text(self.db), &text);
+                let tree = wai_syntax::reparse(
+                    file.tree(self.db),
+                    source(file.text(self.db)),
+                    source(&text),
+                );
                 file.set_tree(self.db).to(tree);
                 file.set_text(self.db).to(text);
                 file
             }
             None => {
-                let tree = wai_syntax::parse(&text);
+                let tree = wai_syntax::parse(source(&text));
                 *self.inputs.files.entry(path.clone()).or_insert(File::new(self.db, text, tree))
             }
         };
@@ -297,7 +304,7 @@ impl Loader<'_> {
                 problem.help(help).suggest(&dotted, names)
             }
             None => problem.help(format!(
-                "there is no `{}.wai` or `{last}.msg` beside this file",
+                "there is no `{0}.wai`, `{0}.urdf` or `{last}.msg` beside this file",
                 join(module, "/")
             )),
         }
@@ -316,7 +323,14 @@ impl Loader<'_> {
             })
         } else {
             let relative = [join(path, "/") + ".wai"];
-            self.find_file(&relative, path, request, &|_, text| Ok(text))?
+            let file = self.find_file(&relative, path, request, &|_, text| Ok(text))?;
+            // The rules for `ur5e.urdf` may well be in `ur5e.wai`.
+            if file.is_none_or(|file| file == request.importer.file)
+                && let Some(module) = self.find_urdf(path, request)?
+            {
+                return Ok(Some(module));
+            }
+            file
         };
         file.map(|file| self.instantiate(file, is_std, path, request)).transpose()
     }

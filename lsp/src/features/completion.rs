@@ -182,8 +182,8 @@ impl Offers<'_> {
             self.names(exports(&text));
         }
         for file in place.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let is_module =
-                file.is_dir() || file.extension().is_some_and(|it| it == "wai" || it == "msg");
+            let is_module = file.is_dir()
+                || file.extension().is_some_and(|it| it == "wai" || it == "msg" || it == "urdf");
             let name = file.file_stem().unwrap_or_default().to_string_lossy();
             if is_module && file != root && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
                 self.add(&name, Kind::MODULE);

@@ -1,5 +1,6 @@
 //! `wai gate --stdio`, and the audit log. The ROS 2 node is tested in `tests/ros`.
 
+mod arm;
 mod fleet;
 mod jumps;
 mod old_rules;
