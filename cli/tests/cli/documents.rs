@@ -21,7 +21,7 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 /// The modules of the standard library that hold rules.
 fn library_rules() -> Vec<PathBuf> {
     let mut modules = files(&repository().join("stdlib"), "wai");
-    modules.retain(|path| fs::read_to_string(path).unwrap().contains("\nevent "));
+    modules.retain(|path| fs::read_to_string(path).unwrap().contains("\naction "));
     assert!(modules.len() > 2);
     modules
 }
