@@ -89,7 +89,9 @@ impl Solver {
         path: &Path,
         options: &wai_trace::Options,
     ) -> Result<Vec<Note>, TraceError> {
-        let mut trace = Trace::open(path, &self.gate.program().schema, options)?;
+        let is_timeless = !self.gate.program().measures_time();
+        let options = wai_trace::Options { is_timeless, ..options.clone() };
+        let mut trace = Trace::open(path, &self.gate.program().schema, &options)?;
         let mut batch = Batch::new();
         while trace.fill(&mut batch)? {
             self.feed(&batch).map_err(|error| locate_feed_error(&error, &trace, path))?;

@@ -36,6 +36,8 @@ fn reworded(text: &str) -> String {
         let (argument, sign) = match flag {
             "--remap" => ("remap", ":="),
             "--set" => ("constants", "="),
+            "--time-unit" => return format!("time_unit='{value}'"),
+            "--merge" => return "replay([...])".to_owned(),
             _ => return quoted.to_owned(),
         };
         match value.split_once(sign) {

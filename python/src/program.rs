@@ -109,7 +109,9 @@ impl Program {
         // The last reference is dropped here, where its owners can be released at once.
         let (recording, frames) = detached(py, |cancel| {
             let monitor = self.monitor(job.needs_costs())?;
-            let trace = Trace::from_table(table.clone(), name, &self.loaded.program.schema);
+            let (program, options) =
+                (&self.loaded.program, job.table_options(&self.loaded.program)?);
+            let trace = Trace::from_table_with(table.clone(), name, &program.schema, &options);
             let replay = Replay::of_trace(monitor, trace, name, job.policy()?).map_err(failure)?;
             job.finish(&self.loaded.program, replay, cancel)
         })?;

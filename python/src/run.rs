@@ -1,11 +1,12 @@
 //! Replaying a table or a recording, and keeping its verdicts as frames.
 
-use std::path::Path;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use wai::frames::{Decisions, Findings, Rows, Series};
 use wai::proof::Cancel;
-use wai::trace::Options;
+use wai::trace::{Options, parse_time_unit};
 use wai::{BuildError, Monitor, Policy, Program, Recording, Replay};
 use wai_live::AuditLog;
 
@@ -24,6 +25,9 @@ pub struct Job {
     warmup: String,
     remaps: Vec<(String, String)>,
     namespace: Option<String>,
+    #[pyo3(from_py_with = time_unit)]
+    time_unit: Option<NonZeroU64>,
+    merged: Vec<PathBuf>,
     findings: bool,
     decisions: bool,
     rows: bool,
@@ -33,7 +37,19 @@ pub fn duration(option: &str, text: &str) -> PyResult<i64> {
     wai::parse_duration(text).map_err(|cause| bad_input(format!("{option} is `{text}`: {cause}")))
 }
 
+fn time_unit(name: &Bound<'_, PyAny>) -> PyResult<Option<NonZeroU64>> {
+    let Some(name) = name.extract::<Option<String>>()? else { return Ok(None) };
+    parse_time_unit(&name)
+        .map(Some)
+        .map_err(|cause| bad_input(format!("time_unit is `{name}`: {cause}")))
+}
+
 impl Job {
+    pub fn table_options(&self, program: &Program) -> PyResult<Options> {
+        let is_timeless = self.policy()?.is_timeless(program);
+        Ok(Options { time_unit: self.time_unit, is_timeless, ..Options::default() })
+    }
+
     pub fn needs_costs(&self) -> bool {
         self.decisions
     }
@@ -112,9 +128,9 @@ impl Job {
     }
 
     fn options(&self, path: &Path) -> (Option<AuditLog>, Options) {
-        let log = AuditLog::open(path);
+        let log = AuditLog::open(path).filter(|_| self.merged.is_empty());
         let options = AuditLog::options(log.as_ref(), &self.remaps, self.namespace.as_deref());
-        (log, options)
+        (log, Options { time_unit: self.time_unit, merged: self.merged.clone(), ..options })
     }
 }
 

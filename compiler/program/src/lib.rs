@@ -18,6 +18,7 @@ mod pattern;
 pub mod query;
 mod route;
 mod test_block;
+mod timing;
 mod trajectory;
 
 pub use expr::{

@@ -76,6 +76,17 @@ impl Batch {
         self.bytes.extend_from_slice(&record);
     }
 
+    /// Appends whole records of another batch, whose strings this one must share.
+    #[inline]
+    pub fn push_from(&mut self, other: &Batch, bytes: std::ops::Range<usize>) {
+        self.bytes.extend_from_slice(&other.bytes[bytes]);
+    }
+
+    /// Takes in the strings of `other`. Fails with one whose hash another has here.
+    pub fn share_strings<'a>(&mut self, other: &'a Batch) -> Result<(), &'a str> {
+        self.symbols.merge(&other.symbols)
+    }
+
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.symbols.clear();

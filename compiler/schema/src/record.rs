@@ -144,19 +144,31 @@ impl Batch {
         &'a self,
         schema: &'a Schema,
     ) -> impl Iterator<Item = (i64, Option<(EventId, RecordRef<'a>)>)> {
-        let mut rest = self.bytes();
+        let mut at = 0;
         std::iter::from_fn(move || {
-            let record = RecordRef::new(rest, self.symbols());
-            let time = i64::from_le_bytes(record.take(TIME_OFFSET)?);
-            let kind = u32::from_le_bytes(record.take(KIND_OFFSET)?);
-            let size = match schema.events.get(kind as usize) {
-                Some(event) if event.has_tail => u32::from_le_bytes(record.take(SIZE_OFFSET)?),
-                Some(event) => event.blank.len() as u32,
-                None => HEADER_BYTES,
-            };
-            rest = rest.get(size as usize..)?;
-            Some((time, (kind != CLOCK_KIND).then_some((EventId(kind), record))))
+            let (time, event, size) = self.head_at(schema, at)?;
+            let record = RecordRef::new(&self.bytes()[at..], self.symbols());
+            at += size;
+            Some((time, event.map(|event| (event, record))))
         })
+    }
+
+    /// The time, the event and the size of the record at byte `at`, if one is there.
+    #[inline]
+    pub fn head_at(&self, schema: &Schema, at: usize) -> Option<(i64, Option<EventId>, usize)> {
+        let record = RecordRef::new(self.bytes().get(at..)?, self.symbols());
+        let time = i64::from_le_bytes(record.take(TIME_OFFSET)?);
+        let kind = u32::from_le_bytes(record.take(KIND_OFFSET)?);
+        let size = match schema.events.get(kind as usize) {
+            Some(event) if event.has_tail => u32::from_le_bytes(record.take(SIZE_OFFSET)?) as usize,
+            Some(event) => event.blank.len(),
+            None => HEADER_BYTES as usize,
+        };
+        (size <= record.bytes.len()).then_some((
+            time,
+            (kind != CLOCK_KIND).then_some(EventId(kind)),
+            size,
+        ))
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 12] = [
     Target { name: "format", run: source::format, seeds: seeds::sources },
     Target { name: "source", run: source::rules, seeds: seeds::sources },
     Target { name: "run", run: run::rules, seeds: seeds::sources },
@@ -24,6 +24,9 @@ pub const TARGETS: [Target; 9] = [
     Target { name: "text", run: traces::text, seeds: seeds::texts },
     Target { name: "mcap", run: traces::recording, seeds: seeds::mcaps },
     Target { name: "db3", run: traces::recording, seeds: seeds::databases },
+    Target { name: "ros1", run: traces::recording, seeds: seeds::ros1_bags },
+    Target { name: "ulog", run: traces::recording, seeds: seeds::ulogs },
+    Target { name: "schemas", run: traces::recording, seeds: seeds::foreign_schemas },
     Target { name: "metadata", run: traces::metadata, seeds: seeds::metadata },
 ];
 

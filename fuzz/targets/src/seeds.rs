@@ -13,6 +13,9 @@ use crate::traces::SCHEMAS;
 #[path = "../../../runtime/trace/tests/traces/fixtures.rs"]
 mod fixtures;
 
+#[path = "../../../runtime/trace/tests/traces/foreign_fixtures.rs"]
+mod foreign_fixtures;
+
 type Seeds = Vec<Vec<u8>>;
 
 pub fn repository() -> PathBuf {
@@ -77,6 +80,9 @@ pub fn texts() -> Seeds {
     files.map(|path| fs::read(path).unwrap()).chain(blocks).collect()
 }
 
+/// Of the first chunk's checksum. One of zero is not checked, so changes then reach the reader.
+const CHECKSUM_OFFSET: usize = b"\x89MCAP0\r\n".len() + 9 + 12 + 9 + 24;
+
 pub fn short_mcap(second: i64) -> Vec<u8> {
     MCAP.bytes(&commands([second]))
 }
@@ -89,11 +95,30 @@ pub fn mcaps() -> Seeds {
     let json = (1, 0, br#"{"id":1,"v":0.5,"tag":"a","r":[1,2]}"#.to_vec());
     seeds.push(Mcap { encoding: "json", compression: None, ..MCAP }.bytes(&[json]));
     seeds.push(zstd::encode_all(&seeds[0][..], 0).unwrap());
-    // A checksum of zero is not checked, so changes to this chunk reach the reader.
-    let (mut unchecked, opening) = (short_mcap(0), b"\x89MCAP0\r\n".len() + 9 + 12);
-    unchecked[opening + 9 + 24..][..4].fill(0);
+    let mut unchecked = short_mcap(0);
+    unchecked[CHECKSUM_OFFSET..][..4].fill(0);
     seeds.push(unchecked);
     seeds
+}
+
+pub fn ros1_bags() -> Seeds {
+    let bags =
+        ["none", "lz4"].map(|compression| foreign_fixtures::ros1_bag(compression, &[0, 2, 1, 5]));
+    bags.iter().flat_map(|bag| [bag.clone(), bag[..bag.len() * 2 / 3].to_vec()]).collect()
+}
+
+pub fn ulogs() -> Seeds {
+    vec![foreign_fixtures::ulog(&[0, 2, 1, 5])]
+}
+
+/// MCAP with `ros1msg`, IDL and protobuf. The summary is lost, so the one schema is the chunk's.
+pub fn foreign_schemas() -> Seeds {
+    let unchecked = |mut file: Vec<u8>| {
+        file[CHECKSUM_OFFSET..][..4].fill(0);
+        file.truncate(file.len() * 3 / 4);
+        file
+    };
+    foreign_fixtures::foreign_mcaps(&[1, 2, 3]).map(unchecked).into()
 }
 
 /// A whole one, and cut ones for the salvage.

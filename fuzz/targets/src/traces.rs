@@ -33,8 +33,10 @@ fn read(trace: Result<Trace, TraceError>, schema: &Schema) -> (String, bool) {
     (String::from_utf8(out).unwrap(), trace.fill(&mut batch).is_ok())
 }
 
+/// With the time's unit given, since a guess at it may depend on how much of a pipe has come.
 fn stream(stream: impl Read + 'static, schema: &Schema) -> (String, bool) {
-    read(Trace::from_reader(stream, "trace", schema, &Options::default()), schema)
+    let options = Options { time_unit: wai_trace::parse_time_unit("s").ok(), ..Options::default() };
+    read(Trace::from_reader(stream, "trace", schema, &options), schema)
 }
 
 /// Gives a few bytes at a time, so that a reader takes few of its fast paths.
@@ -46,10 +48,11 @@ impl Read for Trickle {
     }
 }
 
-/// CSV or JSON Lines, which must read the same however the bytes arrive.
+/// CSV or JSON, which must read the same however the bytes arrive.
 pub fn text(bytes: &[u8]) {
     for schema in &*SCHEMAS {
         let whole = Cursor::new(bytes.to_vec());
+        read(Trace::from_reader(whole.clone(), "trace", schema, &Options::default()), schema);
         assert_eq!(stream(whole.clone(), schema), stream(Trickle(whole), schema));
     }
 }

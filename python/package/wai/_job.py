@@ -16,6 +16,9 @@ Duration: TypeAlias = float | str | timedelta | np.timedelta64
 
 Kept: TypeAlias = Literal["findings", "decisions", "rows"]
 
+TimeUnit: TypeAlias = Literal["h", "min", "s", "ms", "us", "ns"]
+"""The unit of a time column that names none."""
+
 
 def duration(value: Duration) -> str:
     if (count := nanos(value)) is not None:
@@ -29,6 +32,8 @@ class Job:
     warmup: str
     remaps: list[tuple[str, str]]
     namespace: str | None
+    time_unit: TimeUnit | None
+    merged: list[str]
     findings: bool
     decisions: bool
     rows: bool
@@ -40,8 +45,12 @@ def job(
     remap: Mapping[str, str] | None = None,
     namespace: str | None = None,
     keep: Kept | Collection[Kept] = (),
+    time_unit: TimeUnit | None = None,
+    merged: Collection[str] = (),
 ) -> Job:
     kept = {keep} if isinstance(keep, str) else set(keep)
+    if time_unit is not None and time_unit not in get_args(TimeUnit):
+        raise InputError(f"time_unit is `{time_unit}`, not one of {', '.join(get_args(TimeUnit))}")
     if strangers := kept.difference(get_args(Kept)):
         raise InputError(f"in keep, `{strangers.pop()}` is not one of {', '.join(get_args(Kept))}")
     return Job(
@@ -49,6 +58,8 @@ def job(
         warmup=duration(warmup),
         remaps=list((remap or {}).items()),
         namespace=namespace,
+        time_unit=time_unit,
+        merged=list(merged),
         findings="findings" in kept,
         decisions="decisions" in kept,
         rows="rows" in kept,

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from wai._job import Duration, Kept, duration, job
+from wai._job import Duration, Kept, TimeUnit, duration, job
 from wai._native import Gate, Program
 from wai._proofs import Answer, Comparison, Verification
 from wai._results import Fleet, Run, warn
 from wai._tables import Table, sources
+from wai.errors import InputError
 
 Path: TypeAlias = str | os.PathLike[str]
 Constants: TypeAlias = Mapping[str, str | float | bool]
@@ -62,22 +63,30 @@ class Rules:
         keep: Kept | Collection[Kept] = "findings",
         fail_on: str | Collection[str] = "default",
         warmup: Duration = 0,
+        time_unit: TimeUnit | None = None,
     ) -> Run:
         """Runs a fresh gate over a table's columns, which must not be written to meanwhile."""
-        return Run(*self._program.run(sources(table), job(fail_on, warmup, keep=keep)))
+        options = job(fail_on, warmup, keep=keep, time_unit=time_unit)
+        return Run(*self._program.run(sources(table), options))
 
     def replay(
         self,
-        recording: Path,
+        recording: Path | Iterable[Path],
         *,
         keep: Kept | Collection[Kept] = "findings",
         fail_on: str | Collection[str] = "default",
         warmup: Duration = 0,
         remap: Mapping[str, str] | None = None,
         namespace: str | None = None,
+        time_unit: TimeUnit | None = None,
     ) -> Run:
-        """Runs a fresh gate over a JSON Lines, CSV, MCAP or rosbag2 recording."""
-        return Run(*self._program.replay(recording, job(fail_on, warmup, remap, namespace, keep)))
+        """Runs a fresh gate over a recording. A list of files is read as one recording."""
+        paths = [os.fspath(path) for path in listed(recording)]
+        if not paths:
+            raise InputError("the list of files is empty")
+        merged = [] if isinstance(recording, str | os.PathLike) else paths
+        options = job(fail_on, warmup, remap, namespace, keep, time_unit, merged)
+        return Run(*self._program.replay(paths[0], options))
 
     def replay_all(
         self,
@@ -87,10 +96,11 @@ class Rules:
         warmup: Duration = 0,
         remap: Mapping[str, str] | None = None,
         namespace: str | None = None,
+        time_unit: TimeUnit | None = None,
         jobs: int | None = None,
     ) -> Fleet:
         """Replays recordings, and folders of them, on `jobs` threads or else on all cores."""
-        options = job(fail_on, warmup, remap, namespace)
+        options = job(fail_on, warmup, remap, namespace, time_unit=time_unit)
         paths, notes = find(listed(recordings))
         return Fleet(self._program, self._program.replay_all(paths, options, jobs), notes)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from distributed import Client, KilledWorker
 
-from wai._job import Duration, Job, job
+from wai._job import Duration, Job, TimeUnit, job
 from wai._native import Recording
 from wai._results import Fleet
 from wai._rules import Path, Rules, find, listed
@@ -22,12 +22,13 @@ def replay_all(
     warmup: Duration = 0,
     remap: Mapping[str, str] | None = None,
     namespace: str | None = None,
+    time_unit: TimeUnit | None = None,
 ) -> Fleet:
     """`Rules.replay_all` with a task for each recording.
 
     The workers need this package and the recordings. The rules travel with the tasks.
     """
-    options = job(fail_on, warmup, remap, namespace)
+    options = job(fail_on, warmup, remap, namespace, time_unit=time_unit)
     # A worker's own directory is another.
     roots = [os.path.abspath(path) for path in listed(recordings)]
     # Tasks are not pure, since a recording may have changed since the last call.

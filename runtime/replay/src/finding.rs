@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use wai_program::Program;
+
 macro_rules! findings {
     ($($(#[$doc:meta])* $kind:ident $name:literal)*) => {
         /// A kind of thing that can make a run fail.
@@ -123,4 +125,11 @@ pub struct Policy {
     pub fail_on: FailOn,
     /// Nanoseconds from the first stamp, before whose end nothing counts.
     pub warmup: i64,
+}
+
+impl Policy {
+    /// Whether the findings are the same whatever unit a trace's stamps are read in.
+    pub fn is_timeless(self, program: &Program) -> bool {
+        self.warmup == 0 && !program.measures_time()
+    }
 }

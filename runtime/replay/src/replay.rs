@@ -99,7 +99,9 @@ impl<'m> Replay<'m> {
         options: &Options,
         policy: Policy,
     ) -> Result<Replay<'m>, BuildError> {
-        let opened = Trace::open(path, &monitor.program().schema, options);
+        let options =
+            Options { is_timeless: policy.is_timeless(monitor.program()), ..options.clone() };
+        let opened = Trace::open(path, &monitor.program().schema, &options);
         Replay::of_trace(monitor, opened, path, policy)
     }
 

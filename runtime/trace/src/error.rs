@@ -67,6 +67,10 @@ impl Problem {
 
 impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Problem {
+        // A stream that rewrites another passes its problems on.
+        if let Some(problem) = error.get_ref().and_then(|inner| inner.downcast_ref::<Problem>()) {
+            return problem.clone();
+        }
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Problem::cut_short("the data stops midway"),
             _ => Problem::new(format!("cannot be read: {error}")),

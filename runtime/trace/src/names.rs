@@ -1,7 +1,7 @@
 //! Comparing the names in a trace with the declared ones.
 
 use strsim::osa_distance;
-use wai_schema::Slot;
+use wai_schema::{Shape, Slot};
 
 /// Longer names are not compared, since the time that it takes grows with their square.
 pub(crate) const MAX_NAME_BYTES: usize = 256;
@@ -14,8 +14,16 @@ pub(crate) fn fold(name: &str) -> String {
 }
 
 /// What ROS 1, ROS 2 and protobuf call the parts of a time.
-const TIME_PARTS: [[&str; 4]; 2] =
-    [["sec", "secs", "seconds", "sec"], ["nanosec", "nsecs", "nanos", "nsec"]];
+const TIME_PARTS: [&[&str]; 2] =
+    [&["sec", "secs", "seconds"], &["nanosec", "nsecs", "nsec", "nanos"]];
+
+/// Its seconds and its nanoseconds, if it is a ROS time or duration.
+pub(crate) fn time_parts(slot: &Slot) -> Option<[&Slot; 2]> {
+    let Shape::Record(fields) = &slot.shape else { return None };
+    let [whole, part] = &fields[..] else { return None };
+    let is_time = TIME_PARTS[0].contains(&&*whole.name) && TIME_PARTS[1].contains(&&*part.name);
+    is_time.then_some([whole, part])
+}
 
 /// The slot for a message's field: the one of its name, or else one that none of its `siblings`
 /// takes and that is named as another version of the message would, such as `k` for ROS 1's `K`.

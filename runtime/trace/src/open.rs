@@ -2,17 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wai_schema::Schema;
 
 use crate::bag::{self, Bag, PartFile};
 use crate::contents::Listing;
-use crate::csv::{self, CsvReader};
+use crate::csv::{self, Sole};
 use crate::error::{Problem, TraceError};
 use crate::json::{self, JsonReader};
-use crate::text::{Input, Meter};
-use crate::trace::{Note, Options, Reader};
+use crate::merge;
+use crate::text::{self, BareStamps, Input, Meter, TimeUnit};
+use crate::trace::{Note, Options, Reader, Trace};
 
 pub(crate) const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
@@ -26,7 +27,40 @@ const FOREIGN: [(&[u8], &str, &str); 5] = [
 ];
 
 type Stream = Box<dyn Read>;
-type Opened = Result<Box<dyn Reader>, TraceError>;
+type Opened = Result<Trace, TraceError>;
+
+/// What the opening of one file is told, and what it has to say.
+pub(crate) struct Opening<'o> {
+    pub options: &'o Options,
+    pub sole: Sole,
+    /// Whether it is one of the files that `ulog2csv` has made of a log.
+    pub is_from_ulog: bool,
+    pub notes: Vec<Note>,
+}
+
+impl Opening<'_> {
+    pub fn new(options: &Options) -> Opening<'_> {
+        Opening { options, sole: Sole::Declared, is_from_ulog: false, notes: Vec::new() }
+    }
+
+    /// The unit of a text's time `column`, which names none. `stamp` finds the stamp in a line.
+    pub fn settle_unit(
+        &mut self,
+        mut stamps: BareStamps,
+        input: &mut Input,
+        column: &str,
+        stamp: impl FnMut(&[u8]) -> Option<Vec<u8>>,
+    ) -> Result<TimeUnit, Problem> {
+        if let Some(unit) = self.options.stated_unit() {
+            return Ok(unit);
+        }
+        stamps.is_from_ulog = self.is_from_ulog;
+        stamps.look_ahead(input, column, stamp);
+        let (unit, note) = stamps.settle(column, self.options)?;
+        self.notes.extend(note);
+        Ok(unit)
+    }
+}
 
 /// A recording whose format is known, and which has not been read yet.
 enum Format {
@@ -35,35 +69,75 @@ enum Format {
     Csv(Input),
 }
 
+/// The files of a recording that has several.
+fn merged_files(path: &Path, options: &Options) -> Option<Vec<PathBuf>> {
+    if options.merged.is_empty() { merge::ulog_export(path) } else { Some(options.merged.clone()) }
+}
+
 pub(crate) fn path(path: &Path, schema: &Schema, options: &Options) -> Opened {
-    Format::of_path(path)?.open(schema, options)
+    match merged_files(path, options) {
+        Some(files) => merge::open(path, &files, schema, options),
+        None => one(path, schema, &mut Opening::new(options)),
+    }
+}
+
+/// One file, one rosbag2 folder, or standard input.
+pub(crate) fn one(path: &Path, schema: &Schema, opening: &mut Opening) -> Opened {
+    Format::of_path(path)?.open(schema, opening)
 }
 
 pub(crate) fn stream(stream: Stream, name: &Path, schema: &Schema, options: &Options) -> Opened {
-    Format::of_stream(stream, name, None)?.open(schema, options)
+    Format::of_stream(stream, name, None)?.open(schema, &mut Opening::new(options))
 }
 
-pub(crate) fn contents(path: &Path, _: &Options, listing: &mut Listing) -> Result<(), TraceError> {
-    match Format::of_path(path)? {
+pub(crate) fn contents(
+    path: &Path,
+    options: &Options,
+    listing: &mut Listing,
+) -> Result<(), TraceError> {
+    match merged_files(path, options) {
+        Some(files) => merge::contents(&files, options, listing),
+        None => list_one(path, &mut Opening::new(options), listing),
+    }
+}
+
+pub(crate) fn list_one(
+    path: &Path,
+    opening: &mut Opening,
+    listing: &mut Listing,
+) -> Result<(), TraceError> {
+    let ending = match Format::of_path(path)? {
         Format::Bag(files, note) => {
             listing.notes.extend(note);
             bag::list(files, listing)
         }
-        Format::Json(input) => json::list(input, listing),
-        Format::Csv(input) => csv::list(input, listing),
-    }
+        Format::Json(mut input) => {
+            let unit = json::bare_unit(&mut input, opening)?;
+            json::list(input, unit, listing)
+        }
+        Format::Csv(input) => csv::list(input, opening, listing),
+    };
+    listing.notes.append(&mut opening.notes);
+    ending
 }
 
 impl Format {
-    fn open(self, schema: &Schema, options: &Options) -> Opened {
-        Ok(match self {
-            Format::Bag(files, note) => Box::new(Bag::open(files, note, schema, options)?),
-            Format::Json(input) => Box::new(JsonReader::new(input, schema)),
-            Format::Csv(input) => Box::new(CsvReader::open(input, schema)?),
-        })
+    fn open(self, schema: &Schema, opening: &mut Opening) -> Opened {
+        let reader: Box<dyn Reader> = match self {
+            Format::Bag(files, note) => Box::new(Bag::open(files, note, schema, opening.options)?),
+            Format::Json(mut input) => {
+                let unit = json::bare_unit(&mut input, opening)?;
+                Box::new(JsonReader::new(input, unit, schema))
+            }
+            Format::Csv(input) => csv::open(input, schema, opening)?,
+        };
+        Ok(Trace::new(reader, std::mem::take(&mut opening.notes)))
     }
 
     fn of_path(path: &Path) -> Result<Format, TraceError> {
+        if path == "-" {
+            return Format::of_stream(Box::new(io::stdin()), "standard input".as_ref(), None);
+        }
         let failed = |error: io::Error| Problem::from(error).in_file(path);
         let metadata = path.metadata().map_err(failed)?;
         if metadata.is_dir() {
@@ -95,7 +169,8 @@ impl Format {
         {
             return Err(failed(Problem::new(format!("this is {what}, not a trace")).hint(*hint)));
         }
-        let mut input = Input::new(content.stream, name, meter);
+        let text = json::unwrap_array(text::decode(content.stream));
+        let mut input = Input::new(text.map_err(|error| failed(error.into()))?, name, meter);
         match input.skip_blank_lines()? {
             None => Err(failed(Problem::new("the trace is empty"))),
             Some(b'{') => Ok(Format::Json(input)),

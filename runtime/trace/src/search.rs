@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::bag::{Numbered, is_part_name, listed_files, unpacked};
+use crate::merge::ulog_export;
 use crate::trace::Note;
 
 /// Of the files that are each a recording.
@@ -79,6 +80,10 @@ impl Search {
         if is_split {
             self.found.recordings.push(folder.to_owned());
             self.found.notes.extend(doubt(folder, &parts, &name(&place)));
+        }
+        if let Some(export) = ulog_export(folder) {
+            self.found.recordings.push(folder.to_owned());
+            paths.retain(|path| export.binary_search(path).is_err());
         }
         for path in paths {
             let name = name(&path);

@@ -1,14 +1,16 @@
 //! A trace of any format, read batch by batch.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::io::Read;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
 
 use wai_columns::Columns;
 use wai_schema::{Batch, EventId, Schema};
 
-use crate::error::{Place, TraceError};
+use crate::error::{Place, Problem, TraceError};
 use crate::open;
 use crate::table::{Table, TableReader};
+use crate::text::TimeUnit;
 use crate::unrecorded::Unrecorded;
 
 /// A batch ends once it is this large, so that the gate finds it in the cache.
@@ -22,6 +24,18 @@ pub struct Options {
     pub namespace: Option<String>,
     /// Whether a bag's stamps of 0 are true, and not from before its clock was set.
     pub keeps_zero_stamps: bool,
+    /// The nanoseconds in the unit of a time column that names none.
+    pub time_unit: Option<NonZeroU64>,
+    /// Whether no verdict can depend on that unit, so that a doubt about it refuses nothing.
+    pub is_timeless: bool,
+    /// If there are any, these files and folders are read as one recording, which a path only names.
+    pub merged: Vec<PathBuf>,
+}
+
+impl Options {
+    pub(crate) fn stated_unit(&self) -> Option<TimeUnit> {
+        self.time_unit.map(|nanos| TimeUnit::new(nanos.get()))
+    }
 }
 
 /// Something that the user should hear, though the trace can be read.
@@ -53,6 +67,8 @@ pub(crate) type Origins = Vec<(usize, u64)>;
 
 pub struct Trace {
     reader: Box<dyn Reader>,
+    /// From when it was opened.
+    notes: Vec<Note>,
     origins: Origins,
     /// The number of the first row, if the latest were columns.
     first_row: Option<u64>,
@@ -68,12 +84,7 @@ impl Trace {
         schema: &Schema,
         options: &Options,
     ) -> Result<Trace, TraceError> {
-        match path.as_ref() {
-            path if path == "-" => {
-                Trace::from_reader(io::stdin(), "standard input", schema, options)
-            }
-            path => open::path(path, schema, options).map(Trace::new),
-        }
+        open::path(path.as_ref(), schema, options)
     }
 
     /// Reads a stream. Errors call it `name`.
@@ -83,7 +94,7 @@ impl Trace {
         schema: &Schema,
         options: &Options,
     ) -> Result<Trace, TraceError> {
-        open::stream(Box::new(stream), name.as_ref(), schema, options).map(Trace::new)
+        open::stream(Box::new(stream), name.as_ref(), schema, options)
     }
 
     /// Reads a table without copying its columns. Errors call it `name`.
@@ -92,12 +103,28 @@ impl Trace {
         name: impl AsRef<Path>,
         schema: &Schema,
     ) -> Result<Trace, TraceError> {
-        let reader = TableReader::open(table, name.as_ref(), schema);
-        Ok(Trace::new(Box::new(reader.map_err(|problem| problem.in_file(name.as_ref()))?)))
+        Trace::from_table_with(table, name, schema, &Options::default())
     }
 
-    fn new(reader: Box<dyn Reader>) -> Trace {
-        Trace { reader, origins: Vec::new(), first_row: None, has_ended: false, error: None }
+    /// The same, with the options that concern the time's unit.
+    pub fn from_table_with(
+        mut table: Table,
+        name: impl AsRef<Path>,
+        schema: &Schema,
+        options: &Options,
+    ) -> Result<Trace, TraceError> {
+        let failed = |problem: Problem| problem.in_file(name.as_ref());
+        let note = table.settle_time_unit(options).map_err(failed)?;
+        let reader = TableReader::open(table, name.as_ref(), schema).map_err(failed)?;
+        Ok(Trace::new(Box::new(reader), Vec::from_iter(note)))
+    }
+
+    pub(crate) fn new(reader: Box<dyn Reader>, notes: Vec<Note>) -> Trace {
+        Trace { reader, notes, origins: Vec::new(), first_row: None, has_ended: false, error: None }
+    }
+
+    pub(crate) fn excuse(&mut self, event: EventId) {
+        self.reader.excuse(event);
     }
 
     /// Clears `batch` and refills it. Returns `false`, with the batch empty, at the end.
@@ -134,7 +161,8 @@ impl Trace {
 
     /// All the notes so far. Some are known only at the end.
     pub fn notes(&self) -> Vec<Note> {
-        self.reader.notes(self.has_ended && self.error.as_ref().is_none_or(|e| e.is_cut_short))
+        let has_ended = self.has_ended && self.error.as_ref().is_none_or(|e| e.is_cut_short);
+        [self.notes.clone(), self.reader.notes(has_ended)].concat()
     }
 
     /// Where the record at byte `offset` of the latest batch came from, or that row of columns.

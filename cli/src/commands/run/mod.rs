@@ -3,11 +3,11 @@
 mod many;
 mod one;
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use wai::history::History;
-use wai::trace::{Found, Note, Options, find_recordings};
+use wai::trace::{Found, Note, Options, find_recordings, parse_time_unit};
 use wai::{
     BuildError, Detail, FailOn, Fleet, Health, Loaded, Monitor, Policy, Replay, Stretch, Verdict,
 };
@@ -23,10 +23,13 @@ use crate::rules::RuleFile;
 pub struct Arguments {
     #[command(flatten)]
     rules: RuleFile,
-    /// JSON Lines, CSV, MCAP, a rosbag2 file or folder, a folder of recordings, or - for standard
-    /// input. Several give one table
+    /// JSON, CSV, MCAP, ULog, a ROS 1 bag, a rosbag2 file or folder, a folder of recordings, or -
+    /// for standard input. Several give one table
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
+    /// Read all the traces as one recording, such as a CSV file for each topic
+    #[arg(long)]
+    merge: bool,
     /// Print only the closing summary
     #[arg(long)]
     summary: bool,
@@ -63,6 +66,9 @@ pub struct Topics {
     /// The namespace that relative topics lie under
     #[arg(long)]
     namespace: Option<String>,
+    /// The unit of a time column that names none: h, min, s, ms, us or ns
+    #[arg(long, value_name = "UNIT", value_parser = parse_time_unit)]
+    time_unit: Option<NonZeroU64>,
 }
 
 pub fn remap(text: &str) -> Result<(String, String), &'static str> {
@@ -86,7 +92,8 @@ impl Arguments {
 
 impl Topics {
     pub fn options(&self, log: Option<&AuditLog>) -> Options {
-        AuditLog::options(log, &self.remap, self.namespace.as_deref())
+        let options = AuditLog::options(log, &self.remap, self.namespace.as_deref());
+        Options { time_unit: self.time_unit, ..options }
     }
 }
 
@@ -113,6 +120,9 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 /// at all, since the library or the language has changed.
 fn as_logged(arguments: &Arguments, loaded: &Result<Loaded, Failure>) -> Option<Loaded> {
     let [trace] = &arguments.traces[..] else { return None };
+    if arguments.merge {
+        return None;
+    }
     let (log, overrides) = (AuditLog::open(trace)?, arguments.rules.overrides());
     let files = match loaded {
         Ok(loaded) if !log.has_rules(loaded) => &loaded.files,
@@ -134,14 +144,15 @@ fn run(
         out.warning(&Problem::new("no-rules", "the file has no check, rule or query"));
     }
     notes.iter().for_each(|note| out.warning(&warning(note)));
-    let report =
-        arguments.report.as_ref().map(|_| Report::new(loaded, paths.len(), arguments.warmup));
+    let count = if arguments.merge { 1 } else { paths.len() };
+    let report = arguments.report.as_ref().map(|_| Report::new(loaded, count, arguments.warmup));
     let job = Job { arguments, loaded, report };
-    let is_many = paths.len() > 1 || *paths != arguments.traces;
+    let is_many = !arguments.merge && (paths.len() > 1 || *paths != arguments.traces);
     let fleet = if is_many {
         many::replay(&job, paths, out)?
     } else {
-        let (path, log) = (&paths[0], AuditLog::open(&paths[0]));
+        let path = &arguments.traces[0];
+        let log = AuditLog::open(path).filter(|_| !arguments.merge);
         let rules = (&arguments.rules, loaded);
         if let Some(log) = log.as_ref().filter(|_| !arguments.writes_files())
             && let Some(ending) = super::gate::replay((log, path), rules, arguments.policy(), out)
@@ -189,7 +200,14 @@ impl Job<'_> {
         path: &Path,
         log: Option<&AuditLog>,
     ) -> Result<Replay<'m>, BuildError> {
-        Replay::open(monitor, path, &self.arguments.topics.options(log), self.arguments.policy())
+        let Arguments { traces, merge, topics, .. } = self.arguments;
+        let merged = if *merge { traces.clone() } else { Vec::new() };
+        Replay::open(
+            monitor,
+            path,
+            &Options { merged, ..topics.options(log) },
+            self.arguments.policy(),
+        )
     }
 }
 

@@ -98,6 +98,18 @@ impl Arrivals {
         self.count += 1;
     }
 
+    /// Adds those of another file. Where the two interleave, the longest gap is an upper bound.
+    pub(crate) fn absorb(&mut self, other: &Arrivals) {
+        if self.count == 0 || other.count == 0 {
+            *self = if self.count == 0 { *other } else { *self };
+            return;
+        }
+        let between = (other.first - self.last).max(self.first - other.last);
+        self.longest_gap = self.longest_gap.max(other.longest_gap).max(between);
+        (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
+        self.count += other.count;
+    }
+
     /// Messages a second, unless all came at one time.
     pub fn rate(&self) -> Option<f64> {
         let span = self.last.abs_diff(self.first);

@@ -8,11 +8,13 @@ use wai_schema::Schema;
 
 use super::columns::Column;
 use super::header::Header;
+use super::open::make_plain;
 use super::split::{Row, Splitter};
 use crate::contents::{Arrivals, Guess, Guesser, Layout, Listing};
 use crate::error::{Problem, TraceError};
 use crate::json::Tape;
 use crate::names::fold;
+use crate::open::Opening;
 use crate::text::{Clock, Input, is_mark};
 
 /// Names that begin a message's fields far more often than they name an event.
@@ -60,8 +62,13 @@ struct Lister<'h> {
     tape: Tape,
 }
 
-pub(crate) fn list(mut input: Input, listing: &mut Listing) -> Result<(), TraceError> {
+pub(crate) fn list(
+    mut input: Input,
+    opening: &mut Opening,
+    listing: &mut Listing,
+) -> Result<(), TraceError> {
     let header = Header::read(&mut input, &Schema::default())?;
+    let (mut input, header) = make_plain(input, header, &Schema::default(), opening)?;
     let mut lister = Lister::new(&header);
     let ending = lister.read(&mut input);
     lister.finish(listing).map_err(|problem| problem.on_line(input.name(), header.line))?;

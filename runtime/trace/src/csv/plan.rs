@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use wai_schema::{Event, EventId, Kind, Schema, Shape, Slot};
 
 use super::columns::{Column, Target};
-use super::header::Header;
+use super::header::{Header, Sole};
 use super::owned::Owned;
+use super::units::is_same_unit;
 use crate::coverage::{Coverage, parts};
 use crate::error::{Problem, quoted};
 use crate::names::is_misspelling;
@@ -54,7 +55,11 @@ pub(crate) struct EventPlan {
 type Claims<'a> = Vec<(usize, Target<'a>)>;
 
 pub(crate) fn plan(header: &Header, schema: &Schema) -> Result<(Layout, Vec<EventPlan>), Problem> {
-    let sole = sole_event(schema);
+    let sole = match header.sole {
+        Sole::Declared => sole_event(schema),
+        Sole::Named(id) => Some(id),
+        Sole::Nobody => None,
+    };
     let columns: Vec<Column> = header.names.iter().map(|name| Column::new(name)).collect();
     refuse_twins(header)?;
     let (claims, strangers) = claim(header, &columns, schema, sole);
@@ -88,7 +93,8 @@ pub(crate) fn plan(header: &Header, schema: &Schema) -> Result<(Layout, Vec<Even
             ids.sort_by_key(|&id| schema[id].is_action);
             Layout::Wide(ids)
         }
-        (_, _, Some(near)) => {
+        (_, None, _) if header.sole == Sole::Nobody => Layout::Wide(Vec::new()),
+        (_, _, Some(near)) if header.dialect.is_none() && header.sole == Sole::Declared => {
             return Err(Problem::new(format!(
                 "the header has no `event` column, only {}",
                 quoted(near)
@@ -100,7 +106,8 @@ pub(crate) fn plan(header: &Header, schema: &Schema) -> Result<(Layout, Vec<Even
         _ => {
             schema.events.iter().try_for_each(|event| refuse_misspelt_event(event, &strangers))?;
             return Err(Problem::new("the header does not say which event a row is").hint(
-                "add an `event` column, or name the columns after their events, as in `odom.speed`",
+                "add an `event` column, or name the columns after their events, as in `odom.speed`; \
+                for a file that is named after its topic, use `--merge`",
             ));
         }
     };
@@ -121,7 +128,9 @@ fn claim<'a>(
     {
         let mut offer = |in_any_case: bool| {
             let mut is_claimed = false;
-            for id in schema.ids() {
+            for id in
+                schema.ids().filter(|&id| !matches!(header.sole, Sole::Named(own) if own != id))
+            {
                 let may_be_bare = header.event.is_some() || sole == Some(id);
                 if let Some(target) = column.find(&schema[id], may_be_bare, in_any_case) {
                     claims[id.0 as usize].push((index, target));
@@ -200,7 +209,7 @@ impl EventPlan {
             };
             if let Some((found, declared)) = columns[column].unit.zip(unit(slot))
                 && slot.is_stored()
-                && !found.eq_ignore_ascii_case(declared)
+                && !is_same_unit(found, declared)
             {
                 let cause =
                     format!("the column {} is not in `{declared}`, its field's unit", name());
@@ -244,7 +253,7 @@ impl EventPlan {
     }
 }
 
-fn unit(slot: &Slot) -> Option<&str> {
+pub(super) fn unit(slot: &Slot) -> Option<&str> {
     match &slot.shape {
         Shape::Scalar(scalar) => Some(scalar.unit.as_str()).filter(|unit| !unit.is_empty()),
         Shape::Array(array) => unit(&array.element),

@@ -7,7 +7,8 @@ use super::header::Header;
 use super::pieces::Pieces;
 use super::plan::plan;
 use super::rows::{Parser, Rows};
-use crate::error::{Place, Problem, TraceError};
+use super::split::open_quote;
+use crate::error::{Place, TraceError};
 use crate::text::Input;
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
 use crate::unrecorded::Unrecorded;
@@ -19,8 +20,7 @@ pub(crate) struct CsvReader {
 }
 
 impl CsvReader {
-    pub fn open(mut input: Input, schema: &Schema) -> Result<CsvReader, TraceError> {
-        let header = Header::read(&mut input, schema)?;
+    pub fn open(input: Input, header: Header, schema: &Schema) -> Result<CsvReader, TraceError> {
         let (layout, plans) =
             plan(&header, schema).map_err(|problem| problem.on_line(input.name(), header.line))?;
         let mut parser =
@@ -50,15 +50,7 @@ impl CsvReader {
                 return Ok(len);
             }
         }
-        Err(self.input.locate(self.open_quote()))
-    }
-
-    fn open_quote(&self) -> Problem {
-        let line = memchr::memchr(b'\n', self.input.lines()).map_or(0, |at| at + 1);
-        if self.input.ends_abruptly_at(line) {
-            return Problem::cut_short("its last row stops inside quotes");
-        }
-        Problem::new("a quote is opened and never closed")
+        Err(self.input.locate(open_quote(&self.input)))
     }
 }
 
@@ -98,11 +90,15 @@ impl Reader for CsvReader {
         if has_ended { names.notes(schema, |id| has_come[id.0 as usize]) } else { Vec::new() }
     }
 
+    fn excuse(&mut self, event: EventId) {
+        self.parser.rows.names.excuse(event);
+    }
+
     fn progress(&self) -> Option<(u64, u64)> {
         self.input.progress()
     }
 
     fn place(&self, number: u64) -> Place {
-        Place::Line(number)
+        self.input.place(number)
     }
 }

@@ -302,6 +302,7 @@ impl Header {
         };
         row.is_blank_from(0)
             || is_comment()
-            || row.len() == names.len() && names.iter().enumerate().all(is_name)
+            || (self.written.iter())
+                .any(|it| row.len() == it.len() && it.iter().enumerate().all(is_name))
     }
 }

@@ -2,7 +2,8 @@
 
 use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 
-use crate::text::mark_stops;
+use crate::error::Problem;
+use crate::text::{Input, mark_stops};
 
 /// How many cells of the usual width one word of stops covers.
 const CELLS_PER_WORD: usize = 5;
@@ -41,6 +42,10 @@ impl<'a> Row<'a> {
         &self.bytes[start..end]
     }
 
+    pub fn texts(self) -> Vec<String> {
+        (0..self.len()).map(|at| String::from_utf8_lossy(self.text(at)).into_owned()).collect()
+    }
+
     pub fn is_blank_from(self, column: usize) -> bool {
         (column..self.len()).all(|column| self.text(column).is_empty())
     }
@@ -63,6 +68,18 @@ pub(crate) fn trim(bytes: &[u8], (start, end): (usize, usize)) -> (usize, usize)
         [b'"', .., b'"'] if front > 0 => (start + 1, end - 1),
         _ => (start, end),
     }
+}
+
+/// Appends a cell, in quotes if it needs them.
+pub(crate) fn write_cell(out: &mut Vec<u8>, text: &[u8], delimiter: u8) {
+    if memchr::memchr3(delimiter, b'"', b'\n', text).is_none() {
+        return out.extend_from_slice(text);
+    }
+    out.push(b'"');
+    out.extend(
+        text.iter().flat_map(|&byte| [byte, byte].into_iter().take(1 + usize::from(byte == b'"'))),
+    );
+    out.push(b'"');
 }
 
 /// Where the cells of the buffered lines end, marked ahead so that no row waits on a search.
@@ -124,6 +141,15 @@ impl Stops {
     }
 }
 
+/// What is wrong with a text that ends within the quotes of its next row.
+pub(crate) fn open_quote(input: &Input) -> Problem {
+    let line = memchr::memchr(b'\n', input.lines()).map_or(0, |at| at + 1);
+    if input.ends_abruptly_at(line) {
+        return Problem::cut_short("its last row stops inside quotes");
+    }
+    Problem::new("a quote is opened and never closed")
+}
+
 /// Splits any row, undoing its quotes.
 pub(crate) struct Splitter {
     reader: csv_core::Reader,
@@ -150,6 +176,18 @@ impl Splitter {
             return Some(1);
         }
         self.resume(lines)
+    }
+
+    /// Splits the input's next row, which it waits for, and returns its length. `None` at the end.
+    pub fn split_next(&mut self, input: &mut Input) -> Result<Option<usize>, Problem> {
+        if input.lines().is_empty() && !input.read_lines()? {
+            return Ok(None);
+        }
+        let mut len = self.split(input.lines());
+        while len.is_none() && input.read_lines()? {
+            len = self.resume(input.lines());
+        }
+        len.map(Some).ok_or_else(|| open_quote(input))
     }
 
     /// Goes on with an open row, once `lines` has grown.

@@ -7,7 +7,7 @@ use super::decoder::JsonDecoder;
 use super::tape::Form;
 use crate::contents::{Guess, Guesser, Layout, Listing};
 use crate::error::{Problem, TraceError};
-use crate::text::{Clock, Input};
+use crate::text::{Clock, Input, TimeUnit};
 
 struct Lister {
     /// Reads the time and the event's name as a replay does, and nothing else.
@@ -19,12 +19,17 @@ struct Lister {
     guesser: Guesser,
 }
 
-pub(crate) fn list(mut input: Input, listing: &mut Listing) -> Result<(), TraceError> {
+pub(crate) fn list(
+    mut input: Input,
+    bare_unit: TimeUnit,
+    listing: &mut Listing,
+) -> Result<(), TraceError> {
     // With one event, a line need not name it.
     let mut any = wai_schema::Event::default();
     any.lay_out();
     let (batch, places, guesses, guesser) = Default::default();
-    let decoder = JsonDecoder::new(&Schema { events: vec![any] });
+    let mut decoder = JsonDecoder::new(&Schema { events: vec![any] });
+    decoder.bare_unit = bare_unit;
     let mut lister = Lister { decoder, batch, clock: Clock::START, places, guesses, guesser };
     let ending = lister.read(&mut input, listing);
     for (topic, guess) in listing.topics.iter_mut().zip(lister.guesses) {

@@ -25,7 +25,9 @@ pub struct Decoded {
 pub struct JsonDecoder {
     schema: Schema,
     sole: Option<EventId>,
-    names: EventNames,
+    pub(crate) names: EventNames,
+    /// Of a time whose key names no unit.
+    pub(crate) bare_unit: TimeUnit,
     events: Vec<EventFields>,
     tape: Tape,
     templates: Templates,
@@ -36,6 +38,7 @@ impl JsonDecoder {
         JsonDecoder {
             schema: schema.clone(),
             sole: sole_event(schema),
+            bare_unit: TimeUnit::seconds(),
             names: EventNames::exact(schema),
             events: schema.events.iter().map(EventFields::new).collect(),
             tape: Tape::default(),
@@ -144,10 +147,17 @@ impl JsonDecoder {
 
     fn find_time(&self, line: &[u8]) -> Result<Option<(usize, TimeUnit)>, Problem> {
         if let Some(token) = self.find("time", line)? {
-            return Ok(Some((token, TimeUnit::seconds())));
+            return Ok(Some((token, self.bare_unit.clone())));
         }
         let found = TimeUnit::find(self.keys(line));
-        Ok(found.and_then(|(index, unit)| Some((self.tape.members(0).nth(index)?.1, unit))))
+        Ok(found.and_then(|(index, unit)| {
+            let unit = if TimeUnit::is_bare(self.keys(line).nth(index)?) {
+                self.bare_unit.clone()
+            } else {
+                unit
+            };
+            Some((self.tape.members(0).nth(index)?.1, unit))
+        }))
     }
 
     fn keys<'a>(&'a self, line: &'a [u8]) -> impl Iterator<Item = &'a str> {

@@ -1,6 +1,8 @@
 //! JSON Lines: decoding records, and writing them.
 
 mod bytes;
+mod array;
+mod bare_time;
 mod contents;
 mod decoder;
 mod fields;
@@ -10,6 +12,8 @@ mod template;
 mod value;
 mod write;
 
+pub(crate) use array::unwrap_array;
+pub(crate) use bare_time::bare_unit;
 pub(crate) use contents::list;
 pub use decoder::{Decoded, JsonDecoder};
 pub(crate) use fields::{EventFields, set_from_json};

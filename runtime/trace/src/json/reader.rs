@@ -4,7 +4,7 @@ use wai_schema::{Batch, EventId, Schema};
 
 use super::decoder::JsonDecoder;
 use crate::error::{Place, Problem, TraceError};
-use crate::text::{Clock, Input};
+use crate::text::{Clock, Input, TimeUnit};
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
 use crate::unrecorded::Unrecorded;
 
@@ -19,8 +19,9 @@ pub(crate) struct JsonReader {
 }
 
 impl JsonReader {
-    pub fn new(input: Input, schema: &Schema) -> JsonReader {
-        let decoder = JsonDecoder::new(schema);
+    pub fn new(input: Input, bare_unit: TimeUnit, schema: &Schema) -> JsonReader {
+        let mut decoder = JsonDecoder::new(schema);
+        decoder.bare_unit = bare_unit;
         let unrecorded = schema.ids().map(|id| decoder.unrecorded(id).clone()).collect();
         let first_lines = vec![None; schema.events.len()];
         JsonReader { input, decoder, clock: Clock::START, unrecorded, first_lines }
@@ -106,6 +107,10 @@ impl Reader for JsonReader {
 
     fn notes(&self, has_ended: bool) -> Vec<Note> {
         if has_ended { self.decoder.notes() } else { Vec::new() }
+    }
+
+    fn excuse(&mut self, event: EventId) {
+        self.decoder.names.excuse(event);
     }
 
     fn progress(&self) -> Option<(u64, u64)> {

@@ -9,6 +9,7 @@ mod rows;
 mod stamp;
 mod stretch;
 mod strips;
+mod unit;
 
 pub use bytes::Bytes;
 pub use cell::{set_row, set_value};

@@ -12,7 +12,7 @@ use super::rows::{Chunks, Rows};
 use super::stamp::stamp;
 use crate::csv::{EventPlan, Header, Layout, Source, plan, refuse_strays};
 use crate::error::{Place, Problem, TraceError, quoted};
-use crate::text::{Clock, EventNames, TimeUnit};
+use crate::text::{Clock, EventNames};
 use crate::trace::{BATCH_BYTES, Note, Origins, Reader};
 use crate::unrecorded::Unrecorded;
 
@@ -48,11 +48,8 @@ pub(super) struct Target {
 
 impl TableReader {
     pub fn open(table: Table, name: &Path, schema: &Schema) -> Result<TableReader, Problem> {
-        let (mut names, mut chunks): (Vec<_>, Vec<_>) = table.columns.into_iter().unzip();
-        if let Some(index) = table.index.filter(|_| TimeUnit::find(&names).is_none()) {
-            names.push("time".to_owned());
-            chunks.push(index);
-        }
+        let (names, chunks): (Vec<_>, Vec<_>) = table.columns.into_iter().unzip();
+
         let header = Header::of_table(names)?;
         let lens: Vec<usize> = chunks.iter().map(|it| it.iter().map(|it| it.len).sum()).collect();
         let len = lens[header.time];

@@ -35,13 +35,20 @@ pub(crate) struct EventNames {
     /// Empty where letter case matters.
     folded: FxHashMap<String, EventId>,
     strangers: Vec<String>,
+    /// The events that another file of the recording has.
+    excused: Vec<EventId>,
 }
 
 impl EventNames {
     pub fn exact(schema: &Schema) -> EventNames {
         let known =
             spellings(schema).map(|(name, id)| (name.as_bytes().into(), Some(id))).collect();
-        EventNames { known, folded: FxHashMap::default(), strangers: Vec::new() }
+        EventNames {
+            known,
+            folded: FxHashMap::default(),
+            strangers: Vec::new(),
+            excused: Vec::new(),
+        }
     }
 
     pub fn in_any_case(schema: &Schema) -> EventNames {
@@ -63,6 +70,10 @@ impl EventNames {
         }
     }
 
+    pub fn excuse(&mut self, event: EventId) {
+        self.excused.push(event);
+    }
+
     #[cold]
     fn meet(&mut self, name: &[u8]) -> Option<EventId> {
         let text = String::from_utf8_lossy(name);
@@ -82,7 +93,7 @@ impl EventNames {
         let strangers = || self.strangers.iter().map(String::as_str);
         let note = |id: EventId| {
             let name = &schema[id].name;
-            if has_come(id) || schema[id].is_emitted {
+            if has_come(id) || self.excused.contains(&id) || schema[id].is_emitted {
                 let slip = quoted(strangers().find(|found| is_misspelling(found, name))?);
                 let message = format!("records of {slip} were skipped, since it is not declared");
                 return Some(Note { message, hint: Some(format!("did you mean `{name}`?")) });

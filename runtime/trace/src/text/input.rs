@@ -8,7 +8,8 @@ use std::rc::Rc;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr2, memrchr};
 
-use crate::error::{Problem, TraceError};
+use super::rewritten::Rewritten;
+use crate::error::{Place, Problem, TraceError};
 
 const BUFFER_BYTES: usize = 128 << 10;
 /// What one core parses at a time, which stays in its cache.
@@ -60,16 +61,21 @@ pub(crate) struct Input {
     is_unterminated: bool,
     /// Met while reading ahead, and held back until the lines before it have been consumed.
     failure: Option<Problem>,
+    /// For lines that were put in another order, where each came from.
+    sources: Option<Vec<u64>>,
     /// The number of the first line of [`Input::lines`].
     pub line: u64,
 }
 
+/// UTF-8, from that or from UTF-16 with a byte-order mark.
+pub(crate) fn decode(stream: Box<dyn Read>) -> Box<dyn Read> {
+    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream))
+}
+
 impl Input {
     pub fn new(stream: Box<dyn Read>, name: &Path, meter: Option<Meter>) -> Input {
-        let decoded =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
         Input {
-            stream: Box::new(decoded),
+            stream,
             name: name.to_owned(),
             meter,
             buffer: vec![0; BUFFER_BYTES],
@@ -80,8 +86,45 @@ impl Input {
             has_ended: false,
             is_unterminated: false,
             failure: None,
+            sources: None,
             line: 1,
         }
+    }
+
+    /// The text that `rewrite` makes of this one. That consumes a row, appends as many lines, and
+    /// says whether there was one.
+    pub fn rewritten(
+        mut self,
+        mut rewrite: impl FnMut(&mut Input, &mut Vec<u8>) -> Result<bool, Problem> + 'static,
+    ) -> Input {
+        let (name, meter, line) = (self.name.clone(), self.meter.clone(), self.line);
+        let stream = Rewritten::new(move |out: &mut Vec<u8>| {
+            while rewrite(&mut self, out)? {
+                if self.lines().is_empty() {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        });
+        Input { line, ends_in_return: Some(false), ..Input::new(Box::new(stream), &name, meter) }
+    }
+
+    /// The lines that `write` appends one at a time. Each is made from a line of this text.
+    pub fn reordered(
+        self,
+        sources: Vec<u64>,
+        mut write: impl FnMut(&mut Vec<u8>) -> Result<bool, Problem> + 'static,
+    ) -> Input {
+        let stream = Rewritten::new(move |out: &mut Vec<u8>| {
+            while out.len() < BUFFER_BYTES {
+                if !write(out)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        });
+        let input = Input::new(Box::new(stream), &self.name, self.meter);
+        Input { line: 0, sources: Some(sources), ends_in_return: Some(false), ..input }
     }
 
     /// The whole lines that have been read and not consumed. Each ends in a line feed.
@@ -94,6 +137,11 @@ impl Input {
     pub fn consume(&mut self, bytes: usize, lines: u64) {
         self.start += bytes;
         self.line += lines;
+    }
+
+    pub fn consume_lines(&mut self, bytes: usize) {
+        let lines = memchr::memchr_iter(b'\n', &self.lines()[..bytes]).count();
+        self.consume(bytes, lines as u64);
     }
 
     /// Whether the first `len` bytes of the lines reach the end of a text with no final line feed.
@@ -111,7 +159,15 @@ impl Input {
 
     /// Places a problem on the first line that is not consumed.
     pub fn locate(&self, problem: Problem) -> TraceError {
-        problem.on_line(&self.name, self.line)
+        problem.on_line(&self.name, self.source(self.line))
+    }
+
+    pub fn place(&self, line: u64) -> Place {
+        Place::Line(self.source(line))
+    }
+
+    fn source(&self, line: u64) -> u64 {
+        self.sources.as_ref().and_then(|lines| lines.get(line as usize).copied()).unwrap_or(line)
     }
 
     /// Consumes blank lines and returns the first visible byte.
@@ -131,14 +187,18 @@ impl Input {
         self.read_lines().map_err(|problem| self.locate(problem))
     }
 
+    /// The same, but a failure is held back until the lines before it have been consumed.
+    pub fn peek_more(&mut self) -> bool {
+        self.read_lines().map_err(|problem| self.failure = Some(problem)) == Ok(true)
+    }
+
     /// Reads ahead in a file, and swaps `text` for a buffer that starts with the next lines. Gives
     /// their length, unless there are lines to consume first, as the file's last always is.
     pub fn take_lines(&mut self, text: &mut Vec<u8>) -> Option<usize> {
         if self.meter.is_none() || !self.lines().is_empty() {
             return None;
         }
-        let read = self.read_lines().map_err(|problem| self.failure = Some(problem));
-        if read != Ok(true) || self.has_ended {
+        if !self.peek_more() || self.has_ended {
             return None;
         }
         let (len, rest) = (self.lines_end, &self.buffer[self.lines_end..self.filled]);
@@ -156,7 +216,8 @@ impl Input {
         (self.start, self.filled) = (0, self.filled - self.start + lines.len());
     }
 
-    fn read_lines(&mut self) -> Result<bool, Problem> {
+    /// As [`Input::extend`], for a caller that places the problem.
+    pub fn read_lines(&mut self) -> Result<bool, Problem> {
         self.failure.take().map_or(Ok(()), Err)?;
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.filled, 0);

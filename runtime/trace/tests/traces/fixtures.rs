@@ -48,6 +48,9 @@ pub struct Mcap<'a> {
     pub has_summary: bool,
     pub has_checksums: bool,
     pub encoding: &'a str,
+    pub type_name: &'a str,
+    /// Of the definition.
+    pub language: &'a str,
     pub definition: &'a str,
 }
 
@@ -56,6 +59,8 @@ pub const MCAP: Mcap = Mcap {
     has_summary: true,
     has_checksums: true,
     encoding: "cdr",
+    type_name: "demo/msg/Cmd",
+    language: "ros2msg",
     definition: DEFINITION,
 };
 
@@ -76,7 +81,7 @@ impl Mcap<'_> {
         };
         let schema = record(
             3,
-            &[&[1, 0], &string("demo/msg/Cmd"), &string("ros2msg"), &string(self.definition)],
+            &[&[1, 0], &string(self.type_name), &string(self.language), &string(self.definition)],
         );
         let catalogue = [schema, channel(1, "/cmd"), channel(2, "/other")].concat();
         let mut file = [MAGIC, &record(1, &[&string("ros2"), &string("")])].concat();

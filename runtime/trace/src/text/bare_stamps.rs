@@ -1,0 +1,137 @@
+//! The unit of a time column that names none.
+//!
+//! Decimals are seconds. Whole numbers are too where they count as seconds do, but `3200000,
+//! 3300000` is likelier in microseconds, and to read it as seconds would hide violations.
+
+use wai_schema::{MAX_TIME, NANOS_PER_SECOND};
+
+use super::input::Input;
+use super::number::scale_exactly;
+use super::time::TimeUnit;
+use crate::error::{Problem, quoted};
+use crate::trace::{Note, Options};
+
+/// How many different stamps are looked at, and in how many lines or rows at most.
+const MAX_STAMPS: usize = 100;
+pub(crate) const MAX_ROWS: usize = 4096;
+const MAX_BYTES: usize = 16 << 20;
+/// A count of seconds that is written by hand starts below the first, and stays below the second.
+const SMALL: (i128, i128) = (1000, 100_000);
+/// The years 2001 to 2096.
+const UNIX_SECONDS: std::ops::Range<i128> = 1_000_000_000..4_000_000_000;
+const MICROSECOND: u64 = 1000;
+
+/// The first stamps of a column.
+#[derive(Default)]
+pub(crate) struct BareStamps {
+    /// Each differs from the one before.
+    whole: Vec<i128>,
+    has_decimal: bool,
+    /// Whether they are in a stream or a table, where a long count 0, 1, 2 ... gets no warning.
+    pub trusts_counting: bool,
+    /// Whether the column is `time` beside `event`, as in a trace that was written for wai.
+    pub is_own_format: bool,
+    /// Whether the file is named as `ulog2csv` names them, beside others that are.
+    pub is_from_ulog: bool,
+}
+
+impl BareStamps {
+    /// Takes in a stamp, and says whether more could tell anything new.
+    pub fn add(&mut self, text: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(text);
+        match scale_exactly(&text, 1) {
+            // `3200000.0` is a whole number that has been through a float.
+            Some(it) if it.is_exact && (it.value >= SMALL.1 || !text.contains(['.', ','])) => {
+                self.whole.extend((self.whole.last() != Some(&it.value)).then_some(it.value))
+            }
+            _ => self.has_decimal = true,
+        }
+        let is_settled = self.has_decimal || self.trusts_counting && self.counts_up();
+        !is_settled && self.whole.len() < MAX_STAMPS
+    }
+
+    /// Looks ahead in a text, and consumes nothing. `stamp` finds the stamp of a line that has one.
+    pub fn look_ahead(
+        &mut self,
+        input: &mut Input,
+        column: &str,
+        mut stamp: impl FnMut(&[u8]) -> Option<Vec<u8>>,
+    ) {
+        self.trusts_counting = input.progress().is_none();
+        let mut at = 0;
+        for _ in 0..MAX_ROWS {
+            // A live trace in the documented form is not kept waiting for its second stamp.
+            let is_live = self.trusts_counting && column == "time";
+            let must_not_wait = is_live && matches!(self.whole[..], [first] if first < SMALL.0);
+            if at > MAX_BYTES || at == input.lines().len() && (must_not_wait || !input.peek_more())
+            {
+                break;
+            }
+            let rest = &input.lines()[at..];
+            let line = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)];
+            at += line.len();
+            if stamp(line).is_some_and(|text| !self.add(&text)) {
+                break;
+            }
+        }
+    }
+
+    fn least_step(&self) -> Option<i128> {
+        self.whole.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).saturating_abs()).min()
+    }
+
+    fn counts_up(&self) -> bool {
+        self.least_step().is_some_and(|step| step < 10) && self.whole[0] < SMALL.0
+    }
+
+    /// The unit, and what to say of it.
+    pub fn settle(
+        &self,
+        column: &str,
+        options: &Options,
+    ) -> Result<(TimeUnit, Option<Note>), Problem> {
+        let seconds = Ok((TimeUnit::seconds(), None));
+        let (&[first, ..], false) = (&self.whole[..], self.has_decimal) else { return seconds };
+        let fits = |nanos: &u64| first.saturating_mul((*nanos).into()) <= MAX_TIME.into();
+        let units =
+            [(NANOS_PER_SECOND as u64, "s"), (1_000_000, "ms"), (MICROSECOND, "us"), (1, "ns")];
+        let Some((largest, name)) = units.into_iter().find(|unit| fits(&unit.0)) else {
+            return seconds;
+        };
+        let (count, step) = (self.whole.len(), self.least_step().unwrap_or(1));
+        let is_long = count == MAX_STAMPS && !self.trusts_counting;
+        let is_plain = self.counts_up() && !is_long
+            || count == 1 && name == "s" && !self.is_from_ulog
+            || UNIX_SECONDS.contains(&first) && step < 100;
+        if is_plain || name == "ns" {
+            return Ok((TimeUnit::new(largest), None));
+        }
+        let shown = Vec::from_iter(self.whole.iter().take(2).map(i128::to_string)).join(", ");
+
+        let hint =
+            "give the unit with `--time-unit us` (or s, ms, ns), or in the name, as in `time_us`";
+        let is_typed =
+            self.is_own_format && self.whole[count - 1] < SMALL.1 && (count == 2 || step < 100);
+        let (nanos, name) = match () {
+            _ if self.is_from_ulog && fits(&MICROSECOND) => {
+                (MICROSECOND, "us, as `ulog2csv` writes them")
+            }
+            _ if options.is_timeless || is_typed || self.counts_up() && step == 1 => {
+                (largest, name)
+            }
+            _ => {
+                return Err(
+                    Problem::new(format!("{} has no unit, and its whole numbers ({shown} ...) could be seconds or a smaller unit", quoted(column))).hint(hint)
+                );
+            }
+        };
+        let note = Note {
+            message: format!(
+                "{} has no unit, and its whole numbers are read in {name}",
+                quoted(column)
+            ),
+            hint: Some(hint.to_owned()),
+        };
+        Ok((TimeUnit::new(nanos), Some(note)))
+    }
+}
