@@ -114,7 +114,18 @@ fn stored(files: &[SourceFile]) -> impl Sources {
 
 /// Reads a source file as [`load`] does.
 pub fn read_source(path: &str) -> io::Result<String> {
-    io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES))
+    match path.strip_prefix(wai_sema::INSTALLED) {
+        Some(path) => read_installed(path).ok_or(io::ErrorKind::NotFound.into()),
+        None => io::read_to_string(fs::File::open(path)?.take(MAX_READ_BYTES)),
+    }
+}
+
+fn read_installed(path: &str) -> Option<String> {
+    let Some(package) = path.strip_suffix(".wai") else {
+        return wai_ros::installed_message(path.strip_suffix(".msg")?);
+    };
+    let names = wai_ros::installed_messages(package)?;
+    Some(names.iter().map(|name| format!("use {package}.msg.{name}\n")).collect())
 }
 
 fn loaded(

@@ -7,6 +7,7 @@ use crate::plan::{Approach, Input, Role, Signal};
 use crate::round::{approximately, duration, exactly, quantity, round_down, round_outwards};
 use crate::round::{round_up, span};
 use crate::timing::period;
+use crate::words::messages;
 
 /// Fewer messages say too little of how fast a value may change.
 const LEAST_FOR_RATE: u64 = 20;
@@ -78,9 +79,15 @@ impl Evidence<'_> {
             is_thorough || !(counts_up || is_wheel || is_place)
         };
         let ranges = varying.iter().filter(is_bounded).filter_map(|it| self.range(it.0, it.1));
-        let rates = varying.iter().filter_map(|it| self.rate(it.0, it.1));
+        // A place has no range, so only its rate would tell of a jump.
+        let (places, others): (Vec<_>, Vec<_>) =
+            varying.iter().partition(|it| it.0.role == Role::Place);
+        let rates = places
+            .into_iter()
+            .chain(others)
+            .filter_map(|&(signal, series)| self.rate(signal, series));
         let (ranges, rates) = (Vec::from_iter(ranges), Vec::from_iter(rates));
-        let room = quota.saturating_sub(ranges.len()).max(quota / 3).min(rates.len()).min(4);
+        let room = quota.saturating_sub(ranges.len()).max(quota / 4).min(rates.len()).min(4);
         ranges.into_iter().take(quota - room).chain(rates.into_iter().take(room)).collect()
     }
 
@@ -100,6 +107,10 @@ impl Evidence<'_> {
         let size = low.abs().max(high.abs());
         let is_across_zero = low < 0.0 && high > 0.0;
         let width = if is_across_zero { size } else { high - low };
+        // What went about as far each way is taken to have one limit for both.
+        if is_across_zero && (-low).min(high) > size / 2.0 {
+            (low, high) = (-size, size);
+        }
         let resolution = if RESOLUTION.1.contains(&unit.as_str()) { RESOLUTION.0 } else { 0.0 };
         let slack = (self.margin * width.max(size / 10.0)).max(resolution);
         let slack = if size == 0.0 && slack == 0.0 { 1.0 } else { slack };
@@ -111,7 +122,11 @@ impl Evidence<'_> {
         } else {
             high + slack
         };
-        let (low, high) = round_outwards(low, high, if is_float { 0.0 } else { 1.0 })?;
+        let least_step = if is_float { 0.0 } else { 1.0 };
+        let (low, high) = match low == -high {
+            true => round_outwards(0.0, high, least_step).map(|(_, high)| (-high, high))?,
+            false => round_outwards(low, high, least_step)?,
+        };
         let most = match signal.leaf.scalar.kind {
             wai::schema::Kind::F64 => 1e300,
             _ => 1e15,
@@ -143,7 +158,10 @@ impl Evidence<'_> {
             evidence +=
                 &format!(" Unknown or infinite values, as in {}, pass.", messages(series.flawed));
         }
-        Some(self.rule(&title(signal), &[signal], evidence, body))
+        let mut rule = self.rule(&title(signal), &[signal], evidence, body);
+        rule.reads
+            .extend(matches!(signal.role, Role::Joint(_)).then(|| (self.index, "name".into())));
+        Some(rule)
     }
 
     fn rate(self, signal: &Signal, series: &Series) -> Option<Rule> {
@@ -217,7 +235,7 @@ pub fn clearance(inputs: &[Input], approach: Approach, seen: Nearest, margin: f6
         sensor.name
     );
     Some(Rule {
-        title: format!("{} clearance", mover.name),
+        title: format!("{} clear of {}", mover.name, sensor.name),
         evidence,
         body: format!("if {moving} > {least} then {near} >= {}", quantity(exactly(limit), unit)),
         input: approach.speed.0,
@@ -231,6 +249,9 @@ pub fn clearance(inputs: &[Input], approach: Approach, seen: Nearest, margin: f6
 
 /// `linear.x` for `twist.twist.linear.x`.
 fn title(signal: &Signal) -> String {
+    if let Role::Joint(joint) = &signal.role {
+        return joint.clone();
+    }
     let parts = Vec::from_iter(signal.leaf.path.split('.').filter(|&part| part != "data"));
     let title = parts[parts.len().saturating_sub(2)..].join(" ");
     if title.is_empty() { "range".into() } else { title }
@@ -244,8 +265,4 @@ fn per_second(unit: &str) -> Option<String> {
         _ => format!("{unit}/s"),
     };
     Unit::parse(&rate).map(|_| rate)
-}
-
-fn messages(count: u64) -> String {
-    format!("{count} message{}", if count == 1 { "" } else { "s" })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wai::schema::{Array, Event, Kind, Scalar, Shape, Slot, Usage};
 use wai::trace::{Contents, FieldType, Fields, Listed, Note, Options, Trace};
-use wai::{Batch, Datum, RecordRef, Schema};
+use wai::{Batch, Datum, RecordRef, Schema, Value};
 
 use crate::Error;
 use crate::declare::scalar_type;
@@ -80,6 +80,27 @@ pub fn inspect(
     let mut fields = Vec::new();
     tallies.into_iter().for_each(|tally| tally.flatten(&mut fields));
     Ok(Inspection { topic: merged.listed.clone(), fields, notes })
+}
+
+/// The joints in the first message of a `JointState`, or none if that cannot be read.
+pub(crate) fn joint_names(
+    source: &Source,
+    topic: &Topic,
+    options: &Options,
+) -> Option<Vec<String>> {
+    let (schema, mut batch) =
+        (Schema { events: vec![event_of(topic, &mut Vec::new())] }, Batch::new());
+    let mut trace = Trace::open(source.path(), &schema, options).ok()?;
+    while trace.fill(&mut batch).ok()? {
+        if let Some((_, record)) = batch.records(&schema).find_map(|(_, record)| record) {
+            let Value::List(names) = record.to_value(schema.events[0].field("name")?) else {
+                break;
+            };
+            let text = |name| if let Value::Text(name) = name { Some(name) } else { None };
+            return names.into_iter().map(text).collect();
+        }
+    }
+    None
 }
 
 fn event_of(topic: &Topic, notes: &mut Vec<Note>) -> Event {

@@ -6,7 +6,7 @@
 //! 1. `topic` lists and types their topics, and `plan` chooses those to declare and what to measure.
 //! 2. `measure` has the compiler work out each of those expressions at every message, so that the
 //!    limits come from the same arithmetic that will judge them. `envelope` turns that into rules.
-//! 3. `init` replays the draft, and gives way wherever its own recordings contradict it.
+//! 3. `page` writes the draft. `init` replays it, and gives way wherever its own recordings contradict it.
 
 mod declare;
 mod envelope;
@@ -15,6 +15,7 @@ mod inspect;
 mod library;
 mod listen;
 mod measure;
+mod page;
 mod plan;
 mod round;
 mod source;

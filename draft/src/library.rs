@@ -91,12 +91,8 @@ impl Library {
 
 fn compile(type_name: &str) -> Option<Fields> {
     let (package, name) = type_name.split_once("/msg/")?;
-    let module = format!("std.ros.{package}");
-    let (_, source) = wai_sema::STD_MODULES.iter().find(|it| it.0 == module)?;
-    if !source.contains(&format!("\ntype {name} from \"{type_name}\"")) {
-        return None;
-    }
-    let program = wai::compile(&format!("use {module}.{name}\nevent message: {name}")).ok()?;
+    let path = wai_sema::has_message(package, name).then(|| path_of(type_name))?;
+    let program = wai::compile(&format!("use {path}\nevent message: {name}")).ok()?;
     Some(fields_of(&program.schema.events.first()?.fields))
 }
 

@@ -87,7 +87,8 @@ fn instrument(plan: &Plan, library: &mut Library) -> (String, Vec<String>) {
     types.uses.insert("std.lidar.clearance".into());
     let (mut text, mut outputs) = (format!("{FINITE}\n"), Vec::new());
     for input in &plan.inputs {
-        let paths = Vec::from_iter(input.signals.iter().map(|it| it.leaf.path.as_str()));
+        let paths = input.signals.iter().map(|it| it.leaf.path.as_str());
+        let paths = Vec::from_iter(paths.chain(["name"]));
         text += &format!("event {}\n", types.declaration(input, &paths).0);
         let (output, mut fields, mut values) = (names.value("wai_measured"), vec![], vec![]);
         for signal in &input.signals {

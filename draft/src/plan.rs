@@ -15,6 +15,7 @@ use crate::words::{Names, has_word, literal, words};
 /// Unless the user names them.
 const MAX_INPUTS: usize = 24;
 const MAX_SIGNALS: usize = 32;
+const MAX_JOINTS: usize = 16;
 const MAX_APPROACHES: usize = 8;
 
 /// What ROS and wai record of themselves.
@@ -33,6 +34,8 @@ const BOOKKEEPING_WORDS: &str = "header stamp timestamp time seq sequence id ind
     sec nanosec covariance variance layout reserved padding version checksum crc";
 const ROTATION_WORDS: &str = "orientation rotation quaternion q";
 const PLACE_WORDS: &str = "pose translation latitude longitude lat lon yaw theta heading";
+/// A scan that was made from another.
+const COPY_WORDS: &str = "stable filtered projected downsampled throttled";
 const DISTANCE_NAMES: &str = "range distance gap clearance nearest dist";
 const FORWARD_NAMES: &str = "v vx vel speed velocity linear linear_x linear_velocity linear_speed";
 
@@ -55,9 +58,11 @@ pub struct Signal {
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
     Amount,
+    /// The element of a `JointState`'s array for the joint of this name.
+    Joint(String),
     /// Its range says where the robot went, which the next run need not repeat.
     Place,
     /// The beams of a `LaserScan`.
@@ -155,6 +160,25 @@ impl Input {
         Input { name: String::new(), topic, command, signals, dropped }
     }
 
+    /// Measures the position of each of these joints by itself, since each has limits of its own.
+    pub fn split_joints(&mut self, joints: &[String]) {
+        let is_positions = |signal: &Signal| signal.leaf.path == "position" && signal.leaf.is_array;
+        let Some(index) = self.signals.iter().position(is_positions) else { return };
+        if (1..=MAX_JOINTS).contains(&joints.len()) && joints.iter().all(|it| literal(it).is_some())
+        {
+            let leaf = self.signals.remove(index).leaf;
+            let joints = joints.iter().filter(|joint| !has_word(joint, "wheel caster"));
+            self.signals.extend(
+                joints.map(|it| Signal { leaf: leaf.clone(), role: Role::Joint(it.clone()) }),
+            );
+        }
+    }
+
+    /// Whether its name says that it is a command, though it is none that zero is known to stop.
+    pub fn is_other_command(&self) -> bool {
+        self.command.is_none() && has_word(&self.topic.name, "cmd command commands")
+    }
+
     /// The lower, the more it says of how the robot moves.
     fn rank(&self) -> u8 {
         match () {
@@ -187,7 +211,13 @@ impl Input {
     /// An expression for a signal.
     pub fn expression(&self, signal: &Signal) -> String {
         let (name, path) = (&self.name, &signal.leaf.path);
-        match signal.role {
+        match &signal.role {
+            Role::Joint(joint) => {
+                format!(
+                    "{name}.{path}[index_of({name}.name, {})]",
+                    literal(joint).unwrap_or_default()
+                )
+            }
             Role::Amount | Role::Place => format!("{name}.{path}"),
             Role::Scan => format!("clearance({name})"),
             Role::Beams => format!("min(value for value in {name}.{path} if (value > 0) ?? false)"),
@@ -275,7 +305,9 @@ fn approaches(inputs: &[Input]) -> Vec<Approach> {
         inputs[index].topic.name.trim_start_matches('/').split_once('/').map(|parts| parts.0)
     };
     let mut approaches = Vec::new();
-    for (index, input) in inputs.iter().enumerate() {
+    let is_copy = |input: &Input| has_word(&input.topic.name, COPY_WORDS);
+    let has_original = inputs.iter().any(|input| input.distance().is_some() && !is_copy(input));
+    for (index, input) in inputs.iter().enumerate().filter(|it| !has_original || !is_copy(it.1)) {
         let Some(distance) = input.distance().map(|signal| (index, signal)) else { continue };
         let has_own = movers.iter().any(|mover| robot(mover.0) == robot(index));
         let own = movers.iter().filter(|mover| !has_own || robot(mover.0) == robot(index));

@@ -4,6 +4,7 @@ use wai::schema::NANOS_PER_SECOND as SECOND;
 
 use crate::round::{approximately, duration, round_down, round_up};
 use crate::topic::Topic;
+use crate::words::messages;
 
 /// A busy computer holds up any message for about this long.
 const LEAST_FOR_EVENT: i64 = SECOND / 10;
@@ -47,8 +48,7 @@ fn gaps(topic: &Topic, ends: &[i64]) -> (i64, i64) {
 
 fn pace(topic: &Topic) -> String {
     match (topic.count(), mean_gap(topic)) {
-        (1, _) => "1 message".into(),
-        (count, None) => format!("{count} messages"),
+        (count, None) => messages(count),
         (count, Some(gap)) => format!("{count} messages at {} Hz", approximately(1e9 / gap, 2)),
     }
 }
@@ -63,7 +63,8 @@ pub fn of_event(topic: &Topic, ends: &[i64]) -> Stale {
     let (gap, tail) = gaps(topic, ends);
     let span = topic.arrivals.iter().map(|it| it.last - it.first).max().unwrap_or(0);
     if span == 0 || tail > 5 * SECOND && tail / 10 > span {
-        let evidence = format!("{}, and then no more, as on a latched topic.", pace(topic));
+        let evidence =
+            format!("{}, and then no more, as on a latched topic.", messages(topic.count()));
         return Stale { bound: None, evidence };
     }
     let mut evidence = format!("{}, at most {} apart", pace(topic), duration(gap));

@@ -11,7 +11,7 @@ const RESERVED: &str = "use const let var fn type enum event action hard soft ru
     assume prove test as with under from to stale fallback repair capacity on every weight \
     priority reports for each allow at expect by if then else in true false and or not prev next \
     once historically eventually always since until follows never set scale limit emit halt resume \
-    now inf nan unknown pi zero none start abs min max all any len known age dt previous float int \
+    now inf nan unknown pi zero none start abs min max sum index_of all any len known age dt previous float int \
     bool string std clearance sees finite rate_of_change value";
 
 fn is_name_character(c: char) -> bool {
@@ -146,4 +146,8 @@ pub fn comment(mark: &str, prose: &str) -> String {
 pub fn wrapped(head: &str, body: &str) -> String {
     let fits = head.chars().count() + 1 + body.chars().count() <= LINE_WIDTH;
     format!("{head}{}{body}\n", if fits { " " } else { "\n  " })
+}
+
+pub fn messages(count: u64) -> String {
+    format!("{count} message{}", if count == 1 { "" } else { "s" })
 }

@@ -131,12 +131,9 @@ impl Page<'_> {
                 continue;
             }
             let unknown = percent(field.unknown_share());
-            table.push(vec![
-                printable(&field.path),
-                field.type_name.clone(),
-                unknown,
-                range(field),
-            ]);
+            // The space keeps a range that is one number from aligning as a count does.
+            let range = range(field) + " ";
+            table.push(vec![printable(&field.path), field.type_name.clone(), unknown, range]);
         }
         table.print(out);
     }

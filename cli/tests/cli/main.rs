@@ -8,6 +8,7 @@ mod build;
 mod causes;
 mod completions;
 mod documents;
+mod draft;
 mod editor;
 mod empty_list;
 mod explore;

@@ -23,11 +23,15 @@ use std::io;
 pub use consts::{Const, ConstValue};
 pub use diagnostic::{Diagnostic, Severity, SourceFile};
 pub use session::{Candidate, Description, NameKind, Occurrence, Session};
-pub use stdlib::{STD_MODULES, holds_rules};
+pub use stdlib::{STD_MODULES, has_message, holds_rules};
 pub use wai_program::Fix;
 use wai_program::Program;
 use wai_program::fold;
 pub use wai_syntax::Code;
+
+/// How the paths start by which [`Sources`] is asked for the files of the sourced ROS 2:
+/// `pkg/msg/Name.msg` follows for a message, and `pkg.wai` for a module that uses all of a package's.
+pub const INSTALLED: &str = "<ros>/";
 
 /// Where source text comes from: this crate does no I/O of its own.
 pub trait Sources {

@@ -17,7 +17,7 @@ use crate::db::{
     Database, Db, Def, File, Import, Imports, Module, OrderedMap, Overrides, Part, outline,
 };
 use crate::diagnostic::Diagnostic;
-use crate::{Sources, message, stdlib};
+use crate::{INSTALLED, Sources, message, stdlib};
 
 const MAX_IMPORT_DEPTH: usize = 64;
 const MAX_INSTANCES: usize = 4096;
@@ -269,6 +269,11 @@ impl Loader<'_> {
             return Ok(Import::Module(module));
         }
         let request = Request { alias: None, ..*request };
+        if let Some(package) = ros_package(parents)
+            && let Some(module) = self.find_installed(package, path, &request)?
+        {
+            return Ok(Import::Item(module, last.text.clone()));
+        }
         let Some(module) = self.find_module(parents, &request)? else {
             let module = self.find_message(parents, last, &request)?;
             let module = module.ok_or_else(|| self.not_found(path, parents))?;
@@ -298,6 +303,11 @@ impl Loader<'_> {
             Some(found) => problem
                 .help(format!("did you mean `{found}`?"))
                 .replace(ast::path_span(path), found),
+            None if ros_package(module).or(ros_package(path)).is_some() => {
+                let names = stdlib::STD_MODULES.iter().map(|entry| entry.0);
+                let help = "neither the library nor a sourced ROS 2 has that package";
+                problem.help(help).suggest(&dotted, names)
+            }
             None if path[0].text == "std" => {
                 let names = stdlib::STD_MODULES.iter().map(|entry| entry.0);
                 let help = format!("the library has {}", Vec::from_iter(names.clone()).join(", "));
@@ -319,7 +329,14 @@ impl Loader<'_> {
             known.or_else(|| {
                 let recorded = self.db.is_recorded().then(|| self.sources.read(&name).ok());
                 let embedded = || stdlib::source(&join(path, ".")).map(String::from);
-                Some(self.add_file(name, recorded.flatten().or_else(embedded)?))
+                match recorded.flatten().or_else(embedded) {
+                    Some(text) => Some(self.add_file(name, text)),
+                    None => {
+                        let name = format!("{INSTALLED}{}.wai", ros_package(path)?);
+                        let text = self.sources.read(&name).ok()?;
+                        Some(self.add_file(name, text))
+                    }
+                }
             })
         } else {
             let relative = [join(path, "/") + ".wai"];
@@ -353,6 +370,11 @@ impl Loader<'_> {
             .map(|folder| format!("{folder}{short}.msg"))
             .collect();
         let whole = [parents, std::slice::from_ref(name)].concat();
+        if let Some(package) = package
+            && self.path(request.importer.file).starts_with(INSTALLED)
+        {
+            return self.find_installed(package, &whole, request);
+        }
         let file = self.find_file(&candidates, &whole, request, &|path, text| {
             let folder = path.parent().filter(|folder| folder.ends_with("msg"));
             let package = package.or_else(|| folder?.parent()?.file_name()?.to_str());
@@ -361,7 +383,28 @@ impl Loader<'_> {
                 &text,
             )
         })?;
-        file.map(|file| self.instantiate(file, false, &whole, request)).transpose()
+        match (file, package) {
+            (Some(file), _) => self.instantiate(file, false, &whole, request).map(Some),
+            (None, Some(package)) => self.find_installed(package, &whole, request),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// A message of the sourced ROS 2, unless the library has it, and so has its units.
+    fn find_installed(
+        &mut self,
+        package: &str,
+        path: &[Name],
+        request: &Request,
+    ) -> Result<Option<Module>, Problem> {
+        let short = &path[path.len() - 1].text;
+        if stdlib::has_message(package, short) {
+            return Ok(None);
+        }
+        let name = format!("{package}/msg/{short}");
+        let places = [PathBuf::from(format!("{INSTALLED}{name}.msg"))];
+        let file = self.read_first(&places, path, &|_, text| message::to_wai(&name, &text))?;
+        file.map(|file| self.instantiate(file, false, path, request)).transpose()
     }
 
     /// The first of the candidates that lies beside the importing file, or beside the root.
@@ -375,9 +418,19 @@ impl Loader<'_> {
         let folders = [request.importer.file, 0].map(|file| {
             Path::new(self.path(file)).parent().map(Path::to_path_buf).unwrap_or_default()
         });
-        for path in candidates.iter().flat_map(|name| folders.iter().map(move |it| it.join(name))) {
+        let places = candidates.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
+        self.read_first(&Vec::from_iter(places), named, translate)
+    }
+
+    fn read_first(
+        &mut self,
+        places: &[PathBuf],
+        named: &[Name],
+        translate: &dyn Fn(&Path, String) -> Result<String, String>,
+    ) -> Result<Option<u32>, Problem> {
+        for path in places {
             let name = path.to_string_lossy().into_owned();
-            let is_root = tidy(&path) == tidy(Path::new(self.path(0)));
+            let is_root = tidy(path) == tidy(Path::new(self.path(0)));
             if let Some(file) = is_root.then_some(0).or(self.graph.files.get_index_of(&name)) {
                 return Ok(Some(file as u32));
             }
@@ -388,7 +441,7 @@ impl Loader<'_> {
                     continue;
                 }
                 Err(error) => Err(error.to_string()),
-                Ok(text) => translate(&path, text),
+                Ok(text) => translate(path, text),
             };
             let text = text.map_err(|cause| {
                 let message = format!("cannot read `{name}`: {cause}");
@@ -493,6 +546,14 @@ impl Loader<'_> {
 pub(crate) fn constants(db: &Database, module: Module) -> impl Iterator<Item = &SmolStr> {
     let items = outline(db, module.file(db)).items.iter();
     items.filter(|it| matches!(it.1.kind, ItemKind::Const(_))).map(|it| &it.1.name.text)
+}
+
+/// `pkg` of `std.ros.pkg`.
+fn ros_package(path: &[Name]) -> Option<&str> {
+    match path {
+        [std, ros, package] if std.text == "std" && ros.text == "ros" => Some(&package.text),
+        _ => None,
+    }
 }
 
 fn join(path: &[Name], sign: &str) -> String {

@@ -8,6 +8,11 @@ use crate::stdlib;
 
 /// `name` is `pkg/msg/Name`, or `Name` alone if its package is not known.
 pub(crate) fn to_wai(name: &str, text: &str) -> Result<String, String> {
+    // A program's files hold the translation, and are compiled again to reload it or to replay its
+    // log. No `.msg` file can start so.
+    if text.starts_with("use ") || text.starts_with("type ") {
+        return Ok(text.to_owned());
+    }
     let message = wai_msg::parse(name, text).map_err(|error| error.to_string())?;
     let (mut uses, mut fields) = (BTreeSet::new(), String::new());
     for field in &message.fields {
@@ -21,12 +26,9 @@ pub(crate) fn to_wai(name: &str, text: &str) -> Result<String, String> {
             Base::Message(inner) => {
                 let alias = inner.replace('/', "_") + "_";
                 let (package, short) = (package_of(inner), short_name(inner));
-                let library = format!("std.ros.{}", package.unwrap_or_default());
                 let path = match package {
-                    _ if stdlib::source(&library)
-                        .is_some_and(|text| text.contains(&format!("type {short} from"))) =>
-                    {
-                        format!("{library}.{short}")
+                    Some(package) if stdlib::has_message(package, short) => {
+                        format!("std.ros.{package}.{short}")
                     }
                     Some(package) if package != name => format!("{package}.msg.{short}"),
                     _ => short.into(),

@@ -13,6 +13,12 @@ pub(crate) fn source(module: &str) -> Option<&'static str> {
     STD_MODULES.iter().find(|entry| entry.0 == module).map(|entry| entry.1)
 }
 
+/// Whether `std.ros` has this message of a ROS package.
+pub fn has_message(package: &str, name: &str) -> bool {
+    let declaration = format!("\ntype {name} from \"{package}/msg/{name}\"");
+    source(&format!("std.ros.{package}")).is_some_and(|text| text.contains(&declaration))
+}
+
 /// Whether the source of a `std` module declares events and rules. Any `use` puts those in force,
 /// so its items are never offered as imports.
 pub fn holds_rules(source: &str) -> bool {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::Error;
-use crate::names::type_parts;
+use crate::names::{is_word, type_parts};
 
 /// Those whose `rcl` has the layouts that this crate assumes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,13 +77,29 @@ pub(crate) fn find_rcl() -> Result<(Distribution, PathBuf), Error> {
     Ok((Distribution::identify(name.as_deref(), version)?, path))
 }
 
+/// A message type's own `.msg` file.
+pub fn installed_message(type_name: &str) -> Option<String> {
+    let [package, folder, own] = type_parts(type_name)?;
+    let path = format!("share/{package}/{folder}/{own}.msg");
+    fs::read_to_string(prefix_of(&path)?.join(path)).ok()
+}
+
+/// The names of a package's messages, in order.
+pub fn installed_messages(package: &str) -> Option<Vec<String>> {
+    let folder = format!("share/{}/msg", is_word(package).then_some(package)?);
+    let names = fs::read_dir(prefix_of(&folder)?.join(folder)).ok()?.filter_map(|entry| {
+        Some(entry.ok()?.file_name().to_str()?.strip_suffix(".msg")?.to_owned())
+    });
+    let mut names = Vec::from_iter(names.filter(|name| is_word(name)));
+    names.sort();
+    Some(names)
+}
+
 /// A message type's `.msg` file followed by those of the types in it, as rosbag2 stores them.
 pub fn installed_definition(type_name: &str) -> Option<String> {
     let (mut types, mut done, mut whole) = (vec![type_name.to_owned()], 0, String::new());
     while let Some(name) = types.get(done).cloned() {
-        let [package, folder, own] = type_parts(&name)?;
-        let path = format!("share/{package}/{folder}/{own}.msg");
-        let text = fs::read_to_string(prefix_of(&path)?.join(path)).ok()?;
+        let (package, text) = (type_parts(&name)?[0], installed_message(&name)?);
         let words = text.lines().filter_map(|line| line.split_whitespace().next());
         for word in words.filter_map(|word| word.split(['[', '#']).next()) {
             let used = match word {

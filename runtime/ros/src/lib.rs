@@ -11,7 +11,7 @@ mod subscription;
 
 use std::time::SystemTime;
 
-pub use install::{Distribution, installed_definition};
+pub use install::{Distribution, installed_definition, installed_message, installed_messages};
 pub use names::is_valid_name;
 pub use rcl::{Bytes, Endpoint, Node, Overrides, Publication, Service, require_type};
 pub use subscription::{Sample, Subscription};

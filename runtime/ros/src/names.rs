@@ -5,7 +5,7 @@ pub fn is_valid_name(name: &str) -> bool {
     name.len() <= 247 && name.strip_prefix('/').is_some_and(|rest| rest.split('/').all(is_word))
 }
 
-fn is_word(word: &str) -> bool {
+pub(crate) fn is_word(word: &str) -> bool {
     word.starts_with(|first: char| !first.is_ascii_digit())
         && word.chars().all(|each| each.is_ascii_alphanumeric() || each == '_')
 }
