@@ -93,13 +93,14 @@ impl Plan {
         let (mut topics, mut left_out) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
         let mut leave =
             |name: &str, why: &str| left_out.entry(why.into()).or_default().push(name.into());
+        let has_other = all.iter().any(|merged| merged.count() > 0 && !is_plumbing(merged));
         for merged in if chosen.is_empty() { all.iter().collect() } else { chosen.to_vec() } {
             let name = merged.listed.name.as_str();
-            let is_plumbing = name.starts_with("/wai/")
-                || name.strip_prefix('/').is_some_and(|name| PLUMBING.contains(&name));
             match () {
                 _ if merged.count() == 0 => leave(name, "no message came"),
-                _ if is_plumbing && chosen.is_empty() => leave(name, "not about the robot"),
+                _ if is_plumbing(merged) && has_other && chosen.is_empty() => {
+                    leave(name, "not about the robot")
+                }
                 _ if literal(name).is_none() => leave(name, "no string can hold the name"),
                 _ => match merged.typed(library) {
                     Ok(topic) => topics.push(Input::new(topic)),
@@ -117,6 +118,10 @@ impl Plan {
         let names = name(&mut topics, all, unnamed);
         Plan { approaches: approaches(&topics), inputs: topics, left_out, names }
     }
+}
+
+fn is_plumbing(Merged { listed, .. }: &Merged) -> bool {
+    listed.name.strip_prefix('/').is_some_and(|it| it.starts_with("wai/") || PLUMBING.contains(&it))
 }
 
 /// In a text trace an event's name overrides a topic, so none may take that of another.

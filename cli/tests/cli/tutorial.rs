@@ -18,6 +18,16 @@ fn every_command_prints_what_the_tutorial_shows() {
     for [prose, block] in text.split("```").collect::<Vec<_>>().as_chunks().0 {
         let (language, block) = block.split_once('\n').unwrap();
         before += prose;
+        if language == "sh" {
+            // The reader's own bag.
+            folder.write("my_bag", crate::support::CLEAN_TRACE);
+            let script = block.replace("wai ", "\"$0\" ").replace(".\"$0\"", ".wai");
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-ec", &script, env!("CARGO_BIN_EXE_wai")]).current_dir(folder.path(""));
+            let ran = shell.output().unwrap();
+            assert!(ran.status.success(), "{ran:?}");
+            continue;
+        }
         if language != "console" {
             // A file is the latest that was named with its ending.
             let ending = format!(".{language}");

@@ -99,7 +99,7 @@ pub fn topics(rng: &mut Rng, format: Format) -> Vec<Topic> {
     let scan = [("range_min", single), beams];
     let mut names = TOPICS.to_vec();
     rng.shuffle(&mut names[2..]);
-    let names = names.into_iter().skip(rng.usize(..3)).take(rng.usize(1..7));
+    let names = names.into_iter().skip(rng.choice([0, 0, 0, 1, 2]).unwrap()).take(rng.usize(2..7));
     let fields = &FIELDS[..if format == Format::Mcap { ROS_FIELDS } else { FIELDS.len() }];
     let topic = |name: &'static str| Topic {
         name,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wai_msg::{MAX_DEPTH, MAX_FIELDS};
 use wai_schema::Schema;
 
@@ -50,6 +50,8 @@ struct Prefix {
 struct Lister<'h> {
     header: &'h Header,
     columns: Vec<Column<'h>>,
+    /// The names that two columns have, or that one has and another starts with.
+    clashes: FxHashSet<Vec<String>>,
     /// By the event's folded name.
     events: FxHashMap<String, Rows>,
     prefixes: Vec<Prefix>,
@@ -82,7 +84,7 @@ impl<'h> Lister<'h> {
         let mut prefixes_of = vec![Vec::new(); columns.len()];
         for (index, column) in columns.iter().enumerate().filter(|_| header.event.is_none()) {
             for len in 1..=column.segments.len().min(MAX_TOPIC_PARTS) {
-                let parts = Vec::from_iter(column.segments[..len].iter().map(|it| it.1.clone()));
+                let parts = folded_name(&column.segments[..len]);
                 let place = *known.entry(parts).or_insert(prefixes.len());
                 prefixes.resize_with(prefixes.len().max(place + 1), Prefix::default);
                 prefixes[place].columns.push(index);
@@ -93,6 +95,7 @@ impl<'h> Lister<'h> {
         let clock = Clock::START;
         Lister {
             header,
+            clashes: clashes(&columns),
             columns,
             events,
             prefixes,
@@ -273,6 +276,11 @@ impl<'h> Lister<'h> {
             };
             let Some(inner) = inner else { return Ok(()) };
             target = inner;
+            let so_far = &segments[..segments.len() - path.len() + depth + 1];
+            if self.clashes.contains(&folded_name(so_far)) {
+                *target = Guess::Mixed;
+                return Ok(());
+            }
         }
         match target {
             _ if path.is_empty() => {}
@@ -285,6 +293,21 @@ impl<'h> Lister<'h> {
         }
         Ok(())
     }
+}
+
+fn folded_name(segments: &[(&str, String)]) -> Vec<String> {
+    segments.iter().map(|segment| segment.1.clone()).collect()
+}
+
+/// A field takes every column that fits its name, whichever event fills it.
+fn clashes(columns: &[Column]) -> FxHashSet<Vec<String>> {
+    let mut names = Vec::from_iter(columns.iter().map(|column| folded_name(&column.segments)));
+    names.sort();
+    names
+        .windows(2)
+        .filter(|pair| pair[1].starts_with(&pair[0]))
+        .map(|pair| pair[0].clone())
+        .collect()
 }
 
 fn is_index(segment: &str) -> bool {
