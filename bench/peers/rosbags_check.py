@@ -8,15 +8,18 @@ import sys
 from typing import Any
 
 import numpy as np
-from rosbags.rosbag2 import Reader
+from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 STALE_NANOSECONDS = 500_000_000
 
-decode = get_typestore(Stores.ROS2_HUMBLE).deserialize_cdr
+is_ros1 = sys.argv[1].endswith(".bag")
+store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
+decode = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
+reader: Any = (rosbag1 if is_ros1 else rosbag2).Reader(sys.argv[1])
 classes = [0, 0, 0]
 nearest, scanned = math.nan, 0
-with Reader(sys.argv[1]) as reader:
+with reader:
     wanted = [each for each in reader.connections if each.topic in ("/scan", "/cmd_vel")]
     for connection, time, data in reader.messages(wanted):
         message: Any = decode(data, connection.msgtype)

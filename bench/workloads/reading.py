@@ -88,7 +88,9 @@ def zstd() -> dict[str, float]:
 
 def headline() -> Iterator[Row]:
     ns = csv(gate.DECIMALS)
-    yield Row("One CSV file, in CPU time", ns["wai"], "rtlola-cli", ns["peer"], CSV_GOAL, "ns", True)
+    yield Row(
+        "One CSV file, in CPU time", ns["wai"], "rtlola-cli", ns["peer"], CSV_GOAL, "ns", True
+    )
     ms, label = camera("mcap"), "A bag with a camera that no rule reads"
     yield Row(label, ms["with"], "wai, without the camera", ms["without"], 1 / CAMERA_GOAL, "ms")
     ms, label = zstd(), f"The same in zstd chunks, on {CORES} cores"
@@ -120,5 +122,8 @@ def run(quick: bool) -> Iterator[str]:
     } | {"With the camera, in zstd chunks": zstd()}
     yield table(
         ["Wall time, ms", "One thread", f"{CORES} cores", "Speed-up"],
-        [[label, ms["one"], ms["all"], times(ms["one"] / ms["all"])] for label, ms in costs.items()],
+        [
+            [label, ms["one"], ms["all"], times(ms["one"] / ms["all"])]
+            for label, ms in costs.items()
+        ],
     )

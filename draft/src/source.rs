@@ -47,6 +47,20 @@ impl Source {
         Ok(Source::copied(name, copy))
     }
 
+    /// Stands for the files of [`Options::merged`].
+    pub fn merged(paths: &[PathBuf]) -> Result<Source, crate::Error> {
+        let is_pipe = |path: &&PathBuf| {
+            *path == "-" || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+        };
+        match paths.iter().find(is_pipe) {
+            Some(pipe) => Err(crate::Error::Trace(
+                Problem::new("merged files are read more than once, so save this pipe to a file")
+                    .in_file(pipe),
+            )),
+            None => Ok(Source { name: paths.first().cloned().unwrap_or_default(), copy: None }),
+        }
+    }
+
     pub(crate) fn copied(name: &Path, copy: NamedTempFile) -> Source {
         Source { name: name.to_owned(), copy: Some(copy) }
     }

@@ -33,7 +33,7 @@ fn margin(text: &str) -> Result<f64, &'static str> {
 pub fn execute(arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> {
     let Arguments { traces, topics, margin, sources } = arguments;
     let found = sources.open(&traces, &topics, out)?;
-    let draft = draft(&found, &Settings { margin, topics, options: sources.options() })?;
+    let draft = draft(&found, &Settings { margin, topics, options: sources.options(&traces) })?;
     draft.notes.iter().for_each(|note| out.warning(&warning(note)));
     match out.format {
         Format::Text => out.buffer.extend_from_slice(draft.text.as_bytes()),

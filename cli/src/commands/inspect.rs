@@ -34,7 +34,7 @@ pub fn execute(arguments: Arguments, out: &mut Output) -> Result<Exit, Failure> 
     let (found, mut exit) = (sources.open(trace.as_slice(), &topics, out)?, Exit::Clean);
     for source in &found {
         let page = Page { source, is_one_of_many: found.len() > 1 };
-        match page.print(&topics, &sources.options(), out) {
+        match page.print(&topics, &sources.options(trace.as_slice()), out) {
             Err(Failure::Input(problem)) => {
                 out.error(&problem);
                 exit = Exit::Unusable;

@@ -1,9 +1,10 @@
 //! Where `wai inspect` and `wai init` get their messages: recordings, or a live robot.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use wai::trace::Options;
+use wai::trace::{Options, parse_time_unit};
 use wai_draft::{Error, Listener, Source, find_sources, listen};
 
 use super::run::warning;
@@ -11,6 +12,12 @@ use crate::output::{Failure, Output, Problem};
 
 #[derive(clap::Args)]
 pub struct Sources {
+    /// Read all the files as one recording, such as a CSV file for each topic
+    #[arg(long, conflicts_with = "ros2")]
+    merge: bool,
+    /// The unit of a time column that names none: h, min, s, ms, us or ns
+    #[arg(long, value_name = "UNIT", value_parser = parse_time_unit, conflicts_with = "ros2")]
+    time_unit: Option<NonZeroU64>,
     /// Listen to the sourced ROS 2 instead of reading a recording
     #[arg(long)]
     pub ros2: bool,
@@ -45,6 +52,8 @@ impl Sources {
                 arguments: self.ros_args.clone(),
             })?;
             (vec![source], notes)
+        } else if self.merge {
+            (vec![Source::merged(traces)?], Vec::new())
         } else {
             find_sources(traces).map_err(Problem::from)?
         };
@@ -52,8 +61,9 @@ impl Sources {
         Ok(sources)
     }
 
-    pub fn options(&self) -> Options {
-        Options::default()
+    pub fn options(&self, traces: &[PathBuf]) -> Options {
+        let merged = if self.merge { traces.to_vec() } else { Vec::new() };
+        Options { time_unit: self.time_unit, merged, ..Options::default() }
     }
 }
 

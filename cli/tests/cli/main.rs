@@ -20,6 +20,7 @@ mod json;
 mod junit;
 mod large;
 mod library;
+mod merged;
 mod models;
 mod patterns;
 #[cfg(feature = "verify")]

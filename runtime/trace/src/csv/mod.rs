@@ -3,10 +3,10 @@
 mod cells;
 mod columns;
 mod contents;
-mod grid;
 mod dialect;
 mod echo;
 mod echo_layout;
+mod grid;
 mod header;
 mod open;
 mod owned;
