@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod junit;
+mod options;
 mod output;
 mod progress;
 mod report;
@@ -12,7 +13,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{build, check, fmt, gate, lsp, run, test};
 use crate::output::{Format, Output};
@@ -74,8 +75,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let mut command = Arguments::command();
+    let matches = command.get_matches_mut();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut out = Output::new(arguments.format);
+    out.circumstances.options = options::in_force(&command, &matches);
     let result = match arguments.command {
         Command::Inspect(arguments) => commands::inspect::execute(arguments, &mut out),
         Command::Init(arguments) => commands::init::execute(arguments, &mut out),

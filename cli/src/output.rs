@@ -7,6 +7,7 @@ use wai::json::{self, Name, Object};
 use wai::program::Location;
 use wai::trace::TraceError;
 use wai::{BuildError, CompileError, Diagnostic, Severity, SourceFile};
+use wai_page::Circumstances;
 
 use crate::progress::Progress;
 use crate::text::{Palette, printable};
@@ -96,6 +97,8 @@ impl From<wai_lower::Error> for Failure {
 
 /// Small enough to stay in the processor's cache.
 const BUFFER_BYTES: usize = 64 << 10;
+/// A live gate may warn without end.
+const MAX_WARNINGS: usize = 1000;
 
 pub struct Output {
     pub format: Format,
@@ -107,6 +110,8 @@ pub struct Output {
     pub progress: Progress,
     /// The files of each program that has been loaded.
     pub sources: Vec<Vec<SourceFile>>,
+    /// The options and the warnings so far, for a page.
+    pub circumstances: Circumstances,
     error_palette: Palette,
     error: Option<io::Error>,
 }
@@ -121,6 +126,7 @@ impl Output {
             is_terse: false,
             progress: Progress::new(),
             sources: Vec::new(),
+            circumstances: Circumstances::default(),
             error_palette: palette(AutoStream::choice(&io::stderr())),
             error: None,
         }
@@ -158,6 +164,7 @@ impl Output {
 
     pub fn diagnostics(&mut self, diagnostics: &[Diagnostic], files: &[SourceFile]) {
         for diagnostic in diagnostics {
+            self.remember(&diagnostic.message);
             if self.format == Format::Json && !self.is_terse {
                 json::diagnostic(&mut self.buffer, diagnostic, files);
             } else {
@@ -166,7 +173,17 @@ impl Output {
         }
     }
 
+    fn remember(&mut self, warning: &str) {
+        let warnings = &mut self.circumstances.warnings;
+        match warnings.len() {
+            ..MAX_WARNINGS => warnings.push(warning.to_owned()),
+            MAX_WARNINGS => warnings.push("there are more, which only the command shows".into()),
+            _ => {}
+        }
+    }
+
     pub fn warning(&mut self, problem: &Problem) {
+        self.remember(&problem.message);
         self.problem("warning", self.error_palette.doubtful("warning"), problem);
     }
 

@@ -21,10 +21,12 @@
 //! | `columns` | children side by side, where there is room |
 //! | `scroll` | a box of limited height |
 
+mod circumstances;
 mod page;
 mod plot;
 mod table;
 
+pub use circumstances::Circumstances;
 pub use page::{Page, data};
 pub use plot::{Axis, Ink, Plot, Shape, number};
 pub use table::{Cell, figures, table};

@@ -140,12 +140,6 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
             format!("in an answer, {stray}, so it is not judged"),
         ));
     }
-    let written = arguments.write(&map, saved.as_ref(), &loaded, out);
-    match out.format {
-        Format::Text => text::map(out, &map),
-        Format::Json => map.lines().iter().for_each(|line| out.line(line.to_string())),
-    }
-    written?;
     let is_target_missed =
         !arguments.target.is_empty() && !map.examples.iter().any(|example| example.is_target);
     let doubts = [
@@ -162,6 +156,12 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     ];
     let doubts: Vec<_> = doubts.into_iter().filter(|doubt| doubt.0).collect();
     doubts.iter().for_each(|(_, doubt)| out.warning(&Problem::new("incomplete", doubt)));
+    let written = arguments.write(&map, saved.as_ref(), &loaded, out);
+    match out.format {
+        Format::Text => text::map(out, &map),
+        Format::Json => map.lines().iter().for_each(|line| out.line(line.to_string())),
+    }
+    written?;
     Ok(match doubts[..] {
         _ if map.has_findings() => Exit::Findings,
         [] => Exit::Clean,
@@ -227,10 +227,6 @@ impl Arguments {
                 None => replace(path, map.save())?,
             }
         }
-        if let Some(path) = &self.html {
-            let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
-            replace(path, map.html(&words.join(" ")))?;
-        }
         if let Some(folder) = &self.traces {
             let faults = map.faults.iter().map(|(_, example)| example);
             for (number, example) in (1..).zip(map.examples.iter().chain(faults)) {
@@ -248,6 +244,11 @@ impl Arguments {
                 let message = format!("{} does not compile:\n{error}", path.display());
                 out.warning(&Problem { help, ..Problem::new("bad-export", message) });
             }
+        }
+        // Last, so that it has every warning.
+        if let Some(path) = &self.html {
+            let words: Vec<_> = self.command.iter().map(|word| word.to_string_lossy()).collect();
+            replace(path, map.html(&words.join(" "), &out.circumstances))?;
         }
         Ok(())
     }

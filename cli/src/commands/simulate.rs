@@ -127,7 +127,10 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     }
     simulated?;
     if let Some(path) = &arguments.html {
-        replace(path, wai_simulate::page(&loaded.files[0].path, &experiment, &outcomes))?;
+        replace(
+            path,
+            wai_simulate::page(&loaded.files[0].path, &experiment, &outcomes, &out.circumstances),
+        )?;
     }
     Ok(if outcomes.iter().any(|it| it.failed > 0) {
         Exit::Findings

@@ -93,9 +93,12 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         out.warning(&Problem::new("incomplete", "interrupted before the search began"));
         return Ok(Exit::Undecided);
     };
-    let written = arguments.write(&report, &loaded);
     report.warnings.drain(..).for_each(|warning| out.warning(&warning.into()));
     report.doubts.iter().for_each(|doubt| out.warning(&Problem::new("incomplete", doubt)));
+    if arguments.budget.is_none() {
+        out.circumstances.options.push(format!("--budget {}", arguments.budget()));
+    }
+    let written = arguments.write(&report, &loaded, out);
     match (out.format, &report.ending) {
         (_, Ending::Fault(_)) if report.paths.is_empty() => {}
         (Format::Text, _) => text::paths(out, &report, &loaded.files),
@@ -111,10 +114,13 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 }
 
 impl Arguments {
+    fn budget(&self) -> u64 {
+        self.budget.unwrap_or(if self.command.is_empty() { MODEL_BUDGET } else { SIMULATOR_BUDGET })
+    }
+
     /// Gives nothing if it is interrupted while the simulator starts.
     fn search(&self, loaded: &Loaded) -> Result<Option<Report>, Problem> {
-        let usual = if self.command.is_empty() { MODEL_BUDGET } else { SIMULATOR_BUDGET };
-        let (budget, stop) = (self.budget.unwrap_or(usual), watch::interruption()?);
+        let (budget, stop) = (self.budget(), watch::interruption()?);
         let bar =
             watch::budget_bar(budget, "calls").with_finish(indicatif::ProgressFinish::AndClear);
         let test = Test {
@@ -153,9 +159,12 @@ impl Arguments {
         }
     }
 
-    fn write(&self, report: &Report, loaded: &Loaded) -> Result<(), Problem> {
+    fn write(&self, report: &Report, loaded: &Loaded, out: &Output) -> Result<(), Problem> {
         if let Some(path) = &self.html {
-            replace(path, report.html(&loaded.files[0].path))?;
+            let words = self.command.iter().map(|word| format!(" {}", word.to_string_lossy()));
+            let with = if self.command.is_empty() { "" } else { " with" };
+            let title = format!("{}{with}{}", loaded.files[0].path, String::from_iter(words));
+            replace(path, report.html(&title, &out.circumstances))?;
         }
         if let Some(folder) = &self.traces {
             let file = |rank: usize| folder.join(format!("path-{rank}.jsonl"));

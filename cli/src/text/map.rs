@@ -1,6 +1,6 @@
 //! The map of a controller.
 
-use wai_explore::{Class, Counterexample, Map, percent};
+use wai_explore::{Change, Class, Counterexample, Map, percent};
 
 use super::{counted, printable};
 use crate::output::Output;
@@ -9,7 +9,7 @@ use crate::output::Output;
 const SHOWN: usize = 6;
 
 pub fn map(out: &mut Output, map: &Map) {
-    for class in Class::ALL.into_iter().rev() {
+    for class in Class::ALL.into_iter().rev().filter(|_| map.has_judged()) {
         let regions = map.inputs.iter().filter(|region| region.class == class).map(|region| {
             let doubt = region.error.map_or("no bound".to_owned(), |error| {
                 format!("at most {} otherwise", percent(error))
@@ -56,7 +56,7 @@ pub fn map(out: &mut Output, map: &Map) {
         .iter()
         .map(|(fault, example)| told(format!("{}: {}", fault.kind.name(), fault.message), example));
     list(out, &format!("faults of the controller: {}", map.fault_count), faults);
-    for name in ["broken", "mended", "lost", "gained"] {
+    for name in Change::NAMES {
         let changes = map.changes.iter().filter(|change| change.name == name);
         list(
             out,
@@ -64,8 +64,12 @@ pub fn map(out: &mut Output, map: &Map) {
             changes.map(|change| vec![map.describe(&change.bounds, change.is_of_actions)]),
         );
     }
+    map.redrawing().into_iter().for_each(|sentence| out.line(sentence));
     let unjudged = map.never_checked.iter().map(|name| vec![name.clone()]);
     list(out, "hard checks that were never judged", unjudged);
+    if !map.has_judged() {
+        return out.line(format!("{}, and no map", counted(map.calls, "call")));
+    }
     let pure = percent(map.share(|region| region.is_pure));
     out.line(format!(
         "{}; {pure} of the inputs lie in regions pure to ε = {}, each with 95% confidence",

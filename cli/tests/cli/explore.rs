@@ -236,3 +236,21 @@ fn an_output_overwrites_no_file_that_the_command_names() {
     }
     assert!(files.iter().all(|file| folder.read(file) == b"exit"));
 }
+
+#[test]
+fn the_page_has_every_warning_and_option_and_no_share_of_what_was_not_judged() {
+    let folder = Folder::new(RULES, "");
+    let options =
+        ["--budget=40", "--domain=ctx.x=0..0.5", "--no-shepherd", "--map=m.json", "--html=m.html"];
+    let ran = explore(&folder, &options, "while read -r line; do echo {}; done").exits(3);
+    let page = fs::read_to_string(folder.path("m.html")).unwrap();
+    assert!(page.contains("No action was judged") && !page.contains("100.0%"));
+    let warnings = ran.of_kind("diagnostic");
+    assert!(warnings.len() >= 2);
+    for warning in warnings {
+        assert!(page.contains(warning["message"].as_str().unwrap()), "{warning}");
+    }
+    for option in ["--budget 40", "--domain ctx.x=0..0.5", "--no-shepherd", "--seed 0"] {
+        assert!(page.contains(option), "{option}");
+    }
+}

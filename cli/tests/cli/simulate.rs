@@ -73,6 +73,11 @@ fn a_question_stays_text_on_the_page() {
     let page = String::from_utf8(folder.read("page.html")).unwrap();
     assert!(page.contains("&lt;/script&gt;&lt;b&gt;") && !page.contains("<b>"));
     assert_eq!(page.matches("<figure class=\"plot\"").count(), 2);
+    simulate(&folder, &["--until=1s", "--set=UP=0.7", "--precision=5%", "--html=page.html"])
+        .exits(0);
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert!(["--until 1s", "--set UP=0.7", "--precision 5%"].iter().all(|it| page.contains(it)));
+    assert!(!page.contains("--steps"));
 }
 
 #[test]

@@ -99,9 +99,10 @@ fn the_likeliest_path_of_a_random_walk_replays_and_a_seed_fixes_it() {
     assert_eq!(ran.of_kind("summary")[0]["calls"], 3000);
     let violation = replay(&folder).of_kind("violation").remove(0);
     assert_eq!((&violation["check"], &violation["time"]), (&json!("near"), &json!(9.0)));
-    assert!(
-        String::from_utf8(folder.read("paths.html")).unwrap().contains("near is violated at 9.0 s")
-    );
+    let page = String::from_utf8(folder.read("paths.html")).unwrap();
+    for text in ["near is violated at 9.0 s", "--steps 9", "--budget 3000", "--seed 0"] {
+        assert!(page.contains(text), "{text}");
+    }
     assert_eq!(stress(&folder, &options).stdout, ran.stdout);
 }
 

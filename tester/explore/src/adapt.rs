@@ -1,17 +1,16 @@
-//! The adaptation operator: a saved map, and what has changed since.
+//! The adaptation operator: the saved map that a later round starts from.
 
 use serde_json::{Value as Json, json};
 use wai::SourceFile;
 
 use crate::Error;
-use crate::cover::cover;
 use crate::map::{Map, Region};
-use crate::partition::{MAX_CELLS, locate};
-use crate::probe::{Class, Sample};
+use crate::partition::MAX_CELLS;
+use crate::probe::Class;
 use crate::space::{Bounds, Point, Space};
 
 const VERSION: u64 = 1;
-/// Stimuli that are saved besides the counterexamples and one from each region.
+/// Stimuli that are saved besides the counterexamples and the regions' witnesses.
 const SPARE_PROBES: usize = 100;
 /// At most one call in so many goes to a saved stimulus.
 pub(crate) const CALLS_PER_REPLAY: u64 = 3;
@@ -21,19 +20,9 @@ pub struct Saved {
     pub(crate) round: u64,
     pub(crate) rules_text: String,
     pub(crate) inputs: Vec<(Class, Bounds)>,
-    actions: Vec<(Class, Bounds)>,
+    pub(crate) actions: Vec<(Class, Bounds)>,
     /// Stimuli with the class that they had, the most telling first.
     pub(crate) probes: Vec<(Class, Point)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    /// `mended`, `broken`, `lost` or `gained`.
-    pub name: &'static str,
-    pub is_of_actions: bool,
-    pub bounds: Bounds,
-    /// Stimuli in it that were sent in both rounds and changed class.
-    pub replayed: usize,
 }
 
 fn signature(space: &Space) -> Json {
@@ -135,79 +124,5 @@ impl Saved {
     /// The least budget on which all its stimuli are sent again.
     fn budget_to_retest(&self) -> u64 {
         CALLS_PER_REPLAY * self.probes.len() as u64
-    }
-
-    /// Boundaries shift a little from round to round, so a change is reported only where a
-    /// stimulus shows it. `replays` pair an old class with the new sample.
-    pub(crate) fn changes(&self, map: &Map, replays: &[(Class, Sample)]) -> Vec<Change> {
-        if !map.has_judged() || map.has_other_rules {
-            return Vec::new();
-        }
-        let was_at = |class, point: &[f64]| {
-            let boxes = self.inputs.iter().map(|(class, bounds)| (*class, bounds));
-            locate(boxes, class, point).map(|at| &self.inputs[at])
-        };
-        let unmapped = map.examples.iter().filter_map(|example| {
-            let meets = |(class, bounds): &(Class, Bounds)| {
-                *class >= example.class() && bounds.intersection(&example.hull).is_some()
-            };
-            let was = was_at(example.class(), example.point()?)?.0;
-            (!self.inputs.iter().any(meets)).then_some((was, example.last(), 0))
-        });
-        let mut changes: Vec<Change> = Vec::new();
-        for (was, sample, replayed) in
-            replays.iter().map(|(was, sample)| (*was, sample, 1)).chain(unmapped)
-        {
-            let name = match (was, sample.class) {
-                (was, is) if was == is => continue,
-                (Class::Unpermissible, _) => "mended",
-                (_, Class::Unpermissible) => "broken",
-                (Class::Efficient, _) => "lost",
-                _ => "gained",
-            };
-            let boxes = map.inputs.iter().map(|region| (region.class, &region.bounds));
-            let is = locate(boxes, sample.class, &sample.point).map(|at| &map.inputs[at]);
-            let both = was_at(was, &sample.point)
-                .zip(is)
-                .and_then(|(was, is)| was.1.intersection(&is.bounds));
-            let Some(bounds) = both else { continue };
-            match changes.iter_mut().find(|change| change.name == name && change.bounds == bounds) {
-                Some(change) => change.replayed += replayed,
-                None => changes.push(Change { name, is_of_actions: false, bounds, replayed }),
-            }
-        }
-        // The two rounds' cuts part one change into many pieces, which are joined again.
-        changes.sort_by_key(|change| change.name);
-        let joined = changes.chunk_by(|a, b| a.name == b.name).flat_map(|pieces| {
-            let covers = cover(pieces.iter().map(|piece| &piece.bounds), map.slack());
-            covers.into_iter().map(|cover| Change {
-                replayed: cover.parts.iter().map(|&at| pieces[at].replayed).sum(),
-                bounds: cover.bounds,
-                ..pieces[0]
-            })
-        });
-        let mut changes: Vec<_> = joined.collect();
-
-        let now: Vec<_> =
-            map.actions.iter().map(|region| (region.class, region.bounds.clone())).collect();
-        for (these, those, names) in
-            [(&self.actions, &now, ["lost", "mended"]), (&now, &self.actions, ["gained", "broken"])]
-        {
-            for (class, bounds) in these.iter().filter(|_| map.is_retested && !now.is_empty()) {
-                if !those
-                    .iter()
-                    .any(|other| other.0 == *class && other.1.intersection(bounds).is_some())
-                {
-                    let name = names[usize::from(*class == Class::Unpermissible)];
-                    changes.push(Change {
-                        name,
-                        is_of_actions: true,
-                        bounds: bounds.clone(),
-                        replayed: 0,
-                    });
-                }
-            }
-        }
-        changes
     }
 }

@@ -272,7 +272,7 @@ impl Map {
             "kind": "summary", "round": self.round, "calls": self.calls, "faults": self.fault_count,
             "epsilon": self.epsilon, "confidence": 1.0 - RISK, "shares": Json::from_iter(shares),
             "pure": self.share(|region| region.is_pure),
-            "ending": self.ending.name(),
+            "ending": self.ending.name(), "redrawn": self.redrawn,
         })
     }
 }

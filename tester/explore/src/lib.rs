@@ -3,6 +3,7 @@
 
 mod adapt;
 mod blame;
+mod change;
 mod compress;
 mod cover;
 mod descend;
@@ -25,7 +26,8 @@ mod tester;
 #[cfg(test)]
 mod tests;
 
-pub use adapt::{Change, Saved, rules_text};
+pub use adapt::{Saved, rules_text};
+pub use change::Change;
 pub use map::{Counterexample, Map, Region};
 pub use page::percent;
 pub use probe::Class;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wai::Program;
 use wai_harness::Fault;
 
-use crate::adapt::Change;
+use crate::change::Change;
 use crate::cover::Slack;
 use crate::partition::tolerance;
 use crate::probe::{Class, Sample};
@@ -77,7 +77,7 @@ pub struct Map {
     pub(crate) space: Space,
     pub(crate) period: i64,
     pub(crate) samples: Vec<Sample>,
-    /// For each input region that has one, a sample of its class.
+    /// For each input region that has one, a sample of its class, and then for each one of another.
     pub(crate) witnesses: Vec<usize>,
     /// 1, or one more than that of the saved map that it started from.
     pub round: u64,
@@ -92,6 +92,8 @@ pub struct Map {
     pub faults: Vec<(Fault, Counterexample)>,
     pub fault_count: u64,
     pub changes: Vec<Change>,
+    /// The share of the inputs where the two rounds' maps differ only in how they draw a border.
+    pub redrawn: f64,
     /// The hard checks that no answer was ever judged by.
     pub never_checked: Vec<String>,
     /// Words for the first few names in answers that are no action.
@@ -125,6 +127,16 @@ impl Map {
     pub(crate) fn slack(&self) -> Slack {
         let of_itself = tolerance(Class::Unpermissible, self.epsilon);
         Slack { of_itself, of_all_inputs: self.epsilon }
+    }
+
+    /// A sentence on [`Map::redrawn`], if there is any.
+    pub fn redrawing(&self) -> Option<String> {
+        (self.redrawn > 0.0).then(|| {
+            let share = crate::percent(self.redrawn);
+            format!(
+                "the maps also differ in {share} of the inputs, where no stimulus shows a change"
+            )
+        })
     }
 
     /// The share of the inputs that lies in regions which pass the filter.

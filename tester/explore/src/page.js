@@ -1,6 +1,6 @@
-// Shows the map along the two inputs that are chosen.
+// Shows the map, and what changed, along the two inputs that are chosen.
 
-const { axes, classes } = readData("data");
+const { axes, classes, changes } = readData("data");
 const find = (id) => document.getElementById(id);
 
 function drawMap() {
@@ -11,14 +11,21 @@ function drawMap() {
   const [x, y] = [axes[across], isBands ? { name: "", unit: "", range: [0, 1] } : axes[up]];
   const at = (point) => [along(x)(point[across]), along(y)(isBands ? 0.5 : point[up])];
   const sides = (box) => [...box[across].map(along(x)), ...(isBands ? [0, 1] : box[up]).map(along(y))];
-  const layersOf = (shape, rowsOf) =>
-    classes.map((it) => ({ shape, name: shape === "Boxes" ? it.name : "", ink: it.ink, rows: rowsOf(it) }));
-  const layers = [
-    ...layersOf("Boxes", ({ regions }) => regions.map(([box, text]) => [...sides(box), text])),
-    ...layersOf("Points", ({ dots }) => (find("dots").checked ? dots.map(at) : [])),
-    ...layersOf("Rings", ({ examples }) => examples.map(([point, text]) => [...at(point), text])),
-  ];
-  showPlot(find("map"), { x, y, height: 520, layers: layers.filter(({ rows }) => rows.length) });
+  const boxes = ({ name, ink, regions }) => ({
+    shape: "Boxes",
+    name,
+    ink,
+    rows: regions.map(([box, text]) => [...sides(box), text]),
+  });
+  const marks = (shape, rowsOf) => classes.map((it) => ({ shape, name: "", ink: it.ink, rows: rowsOf(it) }));
+  const show = (id, layers) =>
+    showPlot(find(id), { x, y, height: 520, layers: layers.filter(({ rows }) => rows.length) });
+  show("map", [
+    ...classes.map(boxes),
+    ...marks("Points", ({ dots }) => (find("dots").checked ? dots.map(at) : [])),
+    ...marks("Rings", ({ examples }) => examples.map(([point, text]) => [...at(point), text])),
+  ]);
+  if (find("changes")) show("changes", changes.map(boxes));
 }
 
 find("view").onchange = drawMap;

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use serde_json::{Value as Json, json};
-use wai_page::{Cell, Ink, Page, data, figures, table};
+use wai_page::{Cell, Circumstances, Ink, Page, data, figures, table};
 
+use crate::change::Change;
 use crate::export::space_name;
 use crate::map::{Counterexample, Map};
 use crate::partition::RISK;
@@ -55,11 +56,26 @@ fn axis(input: &Input) -> Json {
 
 impl Map {
     /// One page that needs no other file.
-    pub fn html(&self, title: &str) -> String {
+    pub fn html(&self, title: &str, circumstances: &Circumstances) -> String {
         let shares = Class::ALL.map(|class| {
             let share = self.share(|region| region.class == class);
             (class.name(), Cell::from(percent(share)).ink(ink(class)))
         });
+        let page = Page::new(title);
+        let head = html! {
+            @for name in &self.never_checked { p.bad { "The hard check " code { (name) } " was never judged." } }
+            @if self.fault_count > 0 { p.bad { "Faults of the controller: " (self.fault_count) } }
+            (circumstances)
+        };
+        if !self.has_judged() {
+            return page.render(html! {
+                p.bad { "No action was judged, so there is no map." }
+                (head)
+                (figures([("calls", self.calls.into())]))
+                (self.counterexamples())
+            });
+        }
+        let has_changes = self.changes.iter().any(|change| !change.is_of_actions);
         let choice = |label: &str, id: &str, first: usize| {
             html! {
                 label { (label) " " select id=(id) {
@@ -69,15 +85,14 @@ impl Map {
                 } } " "
             }
         };
-        Page::new(title).script(include_str!("page.js")).render(html! {
+        page.script(include_str!("page.js")).render(html! {
             p {
                 "Round " (self.round) ", " (self.ending.name().replace('_', " ")) ". "
                 (percent(self.share(|region| region.is_pure))) " of the inputs lie in regions pure to ε = "
                 (self.epsilon) ", each with " (percent(1.0 - RISK)) " confidence. "
                 "Regions describe only the first answer after a reset."
             }
-            @for name in &self.never_checked { p.bad { "The hard check " code { (name) } " was never judged." } }
-            @for stray in &self.strays { p.doubtful { "In an answer, " (stray) } }
+            (head)
             (figures([("calls", self.calls.into())].into_iter().chain(shares)))
             div.columns {
                 div #view {
@@ -85,8 +100,10 @@ impl Map {
                     label { input #dots type="checkbox" checked; " Stimuli" }
                     figure #map {}
                     p.muted { "Where regions overlap in this view, the worse lies on top. Rings are counterexamples." }
+                    @if has_changes { h2 { "What changed" } figure #changes {} }
+                    @if let Some(sentence) = self.redrawing() { p.muted { "Along their borders " (sentence) "." } }
                 }
-                div { (self.lists()) }
+                div { (self.counterexamples()) (self.lists()) }
             }
             (data("data", &self.plotted()))
         })
@@ -100,11 +117,15 @@ impl Map {
         self.examples.iter().map(|example| (self.headline(example), example)).chain(faults)
     }
 
-    fn lists(&self) -> Markup {
+    fn counterexamples(&self) -> Markup {
         let examples = self.causes().map(|(cause, example)| {
             let steps = html! { @for step in self.tell(example) { div { code { (step) } } } };
             vec![class_cell(example.class()), cause.into(), steps.into()]
         });
+        list("Counterexamples", &["Class", "Cause", "Stimuli and answers"], examples)
+    }
+
+    fn lists(&self) -> Markup {
         let changes = self.changes.iter().map(|it| {
             let place = code(self.describe(&it.bounds, it.is_of_actions));
             vec![it.name.into(), space_name(it.is_of_actions).into(), place]
@@ -121,7 +142,6 @@ impl Map {
             ]
         });
         html! {
-            (list("Counterexamples", &["Class", "Cause", "Stimuli and answers"], examples))
             (list("Changes since the last round", &["Change", "Space", "Where"], changes))
             (list("Input regions", &["Class", "Error", "Where"], inputs))
             (list("Action regions", &["Class", "Seen", "Where"], actions))
@@ -144,6 +164,14 @@ impl Map {
                 "dots": Json::from_iter(dots), "examples": Json::from_iter(examples),
             })
         });
-        json!({"axes": Json::from_iter(self.space.inputs.iter().map(axis)), "classes": classes})
+        let inks = [Ink::Bad, Ink::Good, Ink::Doubtful, Ink::Series(2)];
+        // What broke lies on top.
+        let changes = Change::NAMES.into_iter().zip(inks).rev().map(|(name, ink)| {
+            let regions = self.changes.iter().filter(|it| it.name == name && !it.is_of_actions);
+            let regions = regions.map(|it| json!([it.bounds.0, self.describe(&it.bounds, false)]));
+            json!({"name": name, "ink": ink.class(), "regions": Json::from_iter(regions)})
+        });
+        let axes = Json::from_iter(self.space.inputs.iter().map(axis));
+        json!({"axes": axes, "classes": classes, "changes": Json::from_iter(changes)})
     }
 }

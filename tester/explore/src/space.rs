@@ -41,6 +41,11 @@ impl Bounds {
         Bounds(self.0.iter().zip(&other.0).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect())
     }
 
+    /// Whether two boxes of inputs overlap or touch.
+    pub(crate) fn meets(&self, other: &Bounds) -> bool {
+        self.0.iter().zip(&other.0).all(|(a, b)| a[0] <= b[1] && b[0] <= a[1])
+    }
+
     pub(crate) fn intersection(&self, other: &Bounds) -> Option<Bounds> {
         let sides = self.0.iter().zip(&other.0).map(|(a, b)| [a[0].max(b[0]), a[1].min(b[1])]);
         // A field that answers leave out has NaN for both ends, and parts nothing.

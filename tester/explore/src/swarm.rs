@@ -292,14 +292,20 @@ impl Swarm<'_> {
         cells.sort_by(|a, b| {
             b.class.cmp(&a.class).then(b.bounds.volume().total_cmp(&a.bounds.volume()))
         });
-        let witness = |cell: &Cell| {
-            cell.members.iter().copied().rfind(|&at| self.samples[at].class == cell.class)
-        };
+        let samples = &self.samples;
+        let witnesses = [true, false].into_iter().flat_map(|is_own| {
+            cells.iter().filter_map(move |cell: &Cell| {
+                cell.members
+                    .iter()
+                    .copied()
+                    .rfind(|&at| (samples[at].class == cell.class) == is_own)
+            })
+        });
         let mut map = Map {
             program: program.clone(),
             space: self.space.clone(),
             period: self.options.period,
-            witnesses: cells.iter().filter_map(witness).collect(),
+            witnesses: witnesses.collect(),
             round: self.saved.map_or(1, |saved| saved.round.saturating_add(1)),
             epsilon: self.options.epsilon,
             calls: self.tally.calls,
@@ -314,6 +320,7 @@ impl Swarm<'_> {
             faults: self.findings.faults,
             fault_count: self.tally.faults,
             changes: Vec::new(),
+            redrawn: 0.0,
             never_checked: Vec::new(),
             strays: self.strays.into_iter().take(MAX_STRAYS).collect(),
         };
@@ -322,8 +329,9 @@ impl Swarm<'_> {
             map.never_checked =
                 self.unjudged.iter().map(|&id| program[id].item.name.clone()).collect();
         }
-        map.changes =
-            self.saved.map(|saved| saved.changes(&map, &self.replays)).unwrap_or_default();
+        if let Some(saved) = self.saved {
+            map.compare(saved, &self.replays);
+        }
         map
     }
 }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use wai::Seconds;
 use wai::schema::NANOS_PER_SECOND;
-use wai_page::{Axis, Cell, Ink, Page, Plot, figures, table};
+use wai_page::{Axis, Cell, Circumstances, Ink, Page, Plot, figures, table};
 
 use crate::outcome::{Estimate, Kind, Measure, Outcome, Series, by_measure};
 use crate::sweep::{describe, quantity};
@@ -14,9 +14,15 @@ const MAX_COURSES: usize = 6;
 
 type Results<'a> = [(&'a Outcome, &'a Series)];
 
-pub fn page(title: &str, experiment: &Experiment, outcomes: &[Outcome]) -> String {
+pub fn page(
+    title: &str,
+    experiment: &Experiment,
+    outcomes: &[Outcome],
+    circumstances: &Circumstances,
+) -> String {
     let (crossings, runs) = (crossings(outcomes), outcomes.iter().map(|it| it.runs).sum::<u64>());
     let longest = outcomes.iter().map(|it| it.time).max().unwrap_or(0);
+    let failed: u64 = outcomes.iter().map(|it| it.failed).sum();
     let mut measures = by_measure(outcomes);
     measures.sort_by_key(|(measure, _)| !measure.is_asked);
     Page::new(format!("Simulation of {title}")).render(html! {
@@ -25,9 +31,10 @@ pub fn page(title: &str, experiment: &Experiment, outcomes: &[Outcome]) -> Strin
             ("length of a run", format!("{} s", Seconds(longest)).into()),
             ("confidence of each interval", experiment.percent().into()),
             ("seed", experiment.seed.into()),
+            ("failed", Cell::from(failed).ink(if failed > 0 { Ink::Bad } else { Ink::Muted })),
         ]))
         p.muted { "A band is the interval of each point by itself, and has a gap where the runs give none." }
-        @if !experiment.overrides.is_empty() { p { "With " (describe(&experiment.overrides)) "." } }
+        (circumstances)
         @if outcomes.iter().any(|it| it.has_choices) { p.doubtful { (Outcome::CHOICES) } }
         @for caveat in outcomes.iter().flat_map(Outcome::caveats) { p.doubtful { (caveat) } }
         @for (measure, results) in measures {

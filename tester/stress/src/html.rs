@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use maud::{Markup, html};
 use serde_json::Value as Json;
 use wai::schema::Kind;
-use wai_page::{Axis, Cell, Ink, Page, Plot, Shape, figures, number, table};
+use wai_page::{Axis, Cell, Circumstances, Ink, Page, Plot, Shape, figures, number, table};
 
 use crate::diary::{Diary, Series};
 use crate::path::{Finding, Path};
@@ -15,7 +15,8 @@ use crate::report::Report;
 const PLOTTED_PATHS: usize = 6;
 
 impl Report {
-    pub fn html(&self, title: &str) -> String {
+    /// `circumstances` must have the report's warnings and doubts.
+    pub fn html(&self, title: &str, circumstances: &Circumstances) -> String {
         let best =
             self.paths.first().map_or("none".into(), |it| format!("{:.2}", it.log_likelihood));
         let ink = if self.paths.is_empty() { Ink::Muted } else { Ink::Bad };
@@ -32,8 +33,8 @@ impl Report {
                 ("calls", self.calls.into()),
                 ("runs", self.runs.into()),
             ]))
-            @for problem in self.warnings.iter().chain(fault) { p.doubtful { (problem.message) } }
-            @for doubt in &self.doubts { p.doubtful { (doubt) } }
+            @if let Some(fault) = fault { p.bad { (fault.message) } }
+            (circumstances)
             (table(&["goal", "of", "result"], goals))
             p.muted { "A search shows that a path exists. It does not prove that there is none, or none likelier." }
             @for (index, path) in self.paths.iter().enumerate() { (self.section(index, path)) }

@@ -10,6 +10,7 @@ use wai::{Detail, Monitor, Value};
 
 use crate::*;
 
+mod changes;
 mod hunts;
 
 const LIMIT: &str = "hard rule limit: cmd.v <= 1";
