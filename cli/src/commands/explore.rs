@@ -7,13 +7,17 @@ use std::time::Duration;
 
 use clap::value_parser;
 use wai::Loaded;
-use wai_explore::{Ending, Map, Options, Process, Saved, Space, Status};
+use wai_explore::{Ending, Footage, Map, Options, Process, Saved, Space, Status};
 
-use crate::files::{beside, cannot_write, refuse_clashes, replace};
+use super::run::{Topics, warning};
+use crate::files::{beside, cannot_write, claim, refuse_clashes, replace};
 use crate::output::{Exit, Failure, Format, Output, Problem};
 use crate::rules::{RuleFile, refuse_model};
 use crate::text;
 use crate::watch::{self, cannot_start, duration};
+
+const DRAWN_BUDGET: u64 = 10_000;
+const RECORDED_BUDGET: u64 = 3_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,9 +26,17 @@ pub struct Arguments {
     /// The controller: a program that answers each JSON line with one
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
-    /// The most stimuli to send
-    #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u64).range(1..=10_000_000))]
-    budget: u64,
+    /// Take stretches of these recordings as the stimuli, and vary them
+    #[arg(long, value_name = "RECORDING", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// How: obstacle, lost, noise, delay, drop, shift, all or none, or as in shift:odom.speed
+    #[arg(long, value_name = "WAY", value_delimiter = ',', requires = "from")]
+    vary: Vec<String>,
+    #[command(flatten)]
+    topics: Topics,
+    /// The most stimuli to send [default: 10000, or 3000 stretches of recordings]
+    #[arg(long, value_parser = value_parser!(u64).range(1..=10_000_000))]
+    budget: Option<u64>,
     /// The same seed gives the same map
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -34,7 +46,7 @@ pub struct Arguments {
     /// How many copies of the controller run at once
     #[arg(long, default_value_t = 2, value_parser = value_parser!(u8).range(1..=8))]
     jobs: u8,
-    /// The longest sequence of stimuli after a reset
+    /// The longest sequence of stimuli after a reset, or the steps in a stretch
     #[arg(long, default_value_t = 8, value_parser = value_parser!(u16).range(1..=1000))]
     steps: u16,
     /// The time between the stimuli of a sequence
@@ -107,7 +119,8 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         ("traces", &arguments.traces),
     ];
     refuse_clashes(&loaded, &arguments.command, &outputs)?;
-    let space = Space::new(&loaded.program, &arguments.domain)?;
+    claim(std::iter::empty(), &arguments.from, &outputs[..3])?;
+    let space = arguments.space(&loaded, out)?;
     if let Some(first) = space.fixed.first() {
         let message = format!(
             "{} field(s) such as `{first}` have no domain and no rule reads them, so they stay fixed",
@@ -170,6 +183,22 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 }
 
 impl Arguments {
+    fn space(&self, loaded: &Loaded, out: &mut Output) -> Result<Space, Failure> {
+        if self.from.is_empty() {
+            return Ok(Space::new(&loaded.program, &self.domain)?);
+        }
+        let footage = Footage {
+            recordings: self.from.clone(),
+            topics: self.topics.options(None),
+            vary: self.vary.clone(),
+            steps: self.steps.into(),
+            period: self.period,
+        };
+        let (space, notes) = Space::of_recordings(&loaded.program, &footage, &self.domain)?;
+        notes.iter().for_each(|note| out.warning(&warning(note)));
+        Ok(space)
+    }
+
     fn explore(
         &self,
         loaded: &Loaded,
@@ -182,8 +211,9 @@ impl Arguments {
             .map(|_| Process::start(program, &self.command[1..], timeout, stop.clone()));
         let mut controllers: Vec<_> =
             controllers.collect::<Result<_, _>>().map_err(|error| cannot_start(program, &error))?;
+        let usual = if space.is_recorded() { RECORDED_BUDGET } else { DRAWN_BUDGET };
         let options = Options {
-            budget: self.budget,
+            budget: self.budget.unwrap_or(usual),
             seed: self.seed,
             epsilon: self.epsilon,
             steps: self.steps.into(),
@@ -194,7 +224,7 @@ impl Arguments {
             tolerance: self.tolerance,
             rules_text: wai_explore::rules_text(&loaded.files, self.rules.overrides()),
         };
-        let bar = watch::budget_bar(self.budget, "calls");
+        let bar = watch::budget_bar(options.budget, "calls");
         let show = |Status { calls, counterexamples, regions }| {
             bar.set_message(format!("{counterexamples} counterexamples, {regions} regions"));
             bar.set_position(calls);

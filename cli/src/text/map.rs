@@ -76,9 +76,7 @@ pub fn map(out: &mut Output, map: &Map) {
         counted(map.calls, "call"),
         map.epsilon
     ));
-    out.line(
-        "the regions cover only first answers after a reset, not the failures that need a sequence",
-    );
+    out.line(format!("the regions cover only {}", map.scope()));
 }
 
 fn list(out: &mut Output, heading: &str, entries: impl Iterator<Item = Vec<String>>) {

@@ -28,7 +28,11 @@ pub struct Saved {
 fn signature(space: &Space) -> Json {
     let inputs =
         space.inputs.iter().map(|input| format!("{} in {}..{}", input.name, input.low, input.high));
-    json!({"inputs": inputs.collect::<Vec<_>>(), "outputs": space.outputs.iter().map(|output| &output.name).collect::<Vec<_>>()})
+    let mut signature = json!({"inputs": inputs.collect::<Vec<_>>(), "outputs": space.outputs.iter().map(|output| &output.name).collect::<Vec<_>>()});
+    if let Some(scenes) = &space.scenes {
+        signature["scenes"] = scenes.signature().into();
+    }
+    signature
 }
 
 /// What a saved map keeps of its rules, to tell whether a later round has the same: the files
@@ -86,7 +90,9 @@ impl Saved {
         if saved["version"] != VERSION {
             return Err(bad(&format!("it is not a saved map of version {VERSION}")));
         } else if saved["space"] != signature(space) {
-            return Err(bad("it is a map of other inputs, domains or actions"));
+            return Err(bad(
+                "it is a map of other inputs, domains or actions, or of other recordings",
+            ));
         }
         Saved::decode(&saved, space).ok_or_else(|| bad("the saved map is damaged"))
     }

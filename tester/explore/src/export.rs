@@ -1,9 +1,9 @@
 //! A map as JSON lines, traces and rules.
 
 use serde_json::{Value as Json, json};
-use wai::Value;
 use wai::schema::Kind;
 use wai::trace::json::{parse_value, write_value};
+use wai::{EventId, Value};
 
 use crate::cover::cover;
 use crate::map::{Counterexample, Map, Region};
@@ -53,6 +53,8 @@ impl Map {
             sides
                 .map(|(output, [low, high])| format!("{} in {low:.4}..{high:.4}", output.name))
                 .collect()
+        } else if let Some(scenes) = &self.space.scenes {
+            Vec::from_iter(scenes.describe(&self.space.inputs, bounds))
         } else {
             self.constraints(bounds, &|_| String::new(), false)
         };
@@ -125,7 +127,18 @@ impl Map {
             let parts = || cover.parts.iter().map(|&at| regions[at]);
             let bounded = parts().filter(|it| it.error.is_some()).map(|it| it.bounds.volume());
             let bounded = bounded.fold(0.0, |sum, it| sum + it) / cover.bounds.volume();
-            let constraints = self.constraints(&cover.bounds, &prefix, true);
+            let scenes = self.space.scenes.as_ref();
+            let constraints = match scenes {
+                Some(scenes) => scenes.conditions(&self.space.inputs, &cover.bounds),
+                None => self.constraints(&cover.bounds, &prefix, true),
+            };
+            let place =
+                scenes.map(|_| self.describe(&cover.bounds, false).replace(char::is_control, " "));
+            if let Some(place) = place.as_ref().filter(|_| constraints.is_empty()) {
+                text +=
+                    &format!("\n// No field tells of this region, so it has no rule: {place}.\n");
+                continue;
+            }
             let condition =
                 if constraints.is_empty() { "true".to_owned() } else { constraints.join(" and ") };
             for (action, name) in
@@ -135,6 +148,7 @@ impl Map {
                     "\n/// The controller was unpermissible here in round {} of `wai explore`.\n",
                     self.round
                 );
+                text.extend(place.iter().map(|place| format!("/// It failed with {place}.\n")));
                 if bounded.is_nan() || bounded < 0.5 {
                     text += &format!(
                         "/// Most of this box has no statistical bound: it rests on {} sample(s).\n",
@@ -147,26 +161,38 @@ impl Map {
         text
     }
 
-    fn events(&self, sample: &Sample) -> Json {
-        self.space
-            .stimulus(&sample.point)
-            .map(|(id, record)| (&self.program.schema[id].name, to_json(&record)))
-            .collect()
+    fn event_json(&self, (id, record): &(EventId, Value)) -> (&str, Json) {
+        let mut text = Vec::new();
+        self.space.write_event(&mut text, *id, record);
+        (&self.program.schema[*id].name, serde_json::from_slice(&text).unwrap_or_default())
     }
 
-    /// Records that `wai run` replays.
+    /// Those that its answer was to.
+    fn events(&self, sample: &Sample) -> Json {
+        let frame = self.space.frames(&sample.point, 0).nth(sample.earlier.len());
+        let events = frame.map(|it| it.sent.unwrap_or(it.judged)).unwrap_or_default();
+        events.iter().map(|event| self.event_json(event)).collect()
+    }
+
+    /// Records that `wai run` replays. What only the controller got is named `sent.EVENT`.
     pub fn trace(&self, example: &Counterexample) -> Vec<Json> {
         let mut trace = Vec::new();
         for (step, sample) in (0..).zip(&example.run) {
-            let events = self.space.stimulus(&sample.point).map(|(id, record)| {
-                let mut record = to_json(&record);
-                record["event"] = self.program.schema[id].name.as_str().into();
-                record
-            });
-            let actions = records(&self.program, answer(sample)).unwrap_or_default();
-            for mut record in events.chain(actions) {
-                record["time"] = ((step * self.period) as f64 / 1e9).into();
-                trace.push(record);
+            let answers = sample.earlier.iter().chain([&sample.answer]);
+            for (answer, frame) in answers.zip(self.space.frames(&sample.point, step * self.period))
+            {
+                let sent = frame.sent.iter().flatten().map(|event| ("sent.", event));
+                let events = frame.judged.iter().map(|event| ("", event)).chain(sent);
+                let events = events.map(|(prefix, event)| {
+                    let (name, mut record) = self.event_json(event);
+                    record["event"] = format!("{prefix}{name}").into();
+                    record
+                });
+                let actions = records(&self.program, parse_value(answer).unwrap_or_default());
+                for mut record in events.chain(actions.unwrap_or_default()) {
+                    record["time"] = (frame.time as f64 / 1e9).into();
+                    trace.push(record);
+                }
             }
         }
         trace
@@ -186,8 +212,16 @@ impl Map {
         checks.map(|&id| self.program[id].item.name.as_str()).collect()
     }
 
-    /// What its last answer does.
+    /// What its last answer does, and how a recording was varied.
     pub fn headline(&self, example: &Counterexample) -> String {
+        let scenes = self.space.scenes.as_ref();
+        match scenes.and_then(|it| it.describe(&self.space.inputs, &example.hull)) {
+            Some(words) => format!("{}: {words}", self.deed(example)),
+            None => self.deed(example),
+        }
+    }
+
+    fn deed(&self, example: &Counterexample) -> String {
         match (&*self.violated(example).join(", "), &*self.unknown(example).join(", ")) {
             _ if example.is_target => "gives the target".to_owned(),
             ("", "") => {
@@ -231,6 +265,19 @@ impl Map {
             (line["share"], line["error"], line["pure"]) =
                 (region.bounds.volume().into(), region.error.into(), region.is_pure.into());
         }
+        if self.space.is_recorded() && !is_of_actions {
+            line["words"] = self.describe(&region.bounds, false).into();
+        }
+        line
+    }
+
+    /// Adds the parameters that a recording was varied by.
+    fn with_variation(&self, example: &Counterexample, mut line: Json) -> Json {
+        if self.space.is_recorded() {
+            let names = self.space.inputs.iter().map(|input| &input.name);
+            line["variation"] = names.zip(self.space.numbers(&example.last().point)).collect();
+            line["words"] = self.describe(&example.hull, false).into();
+        }
         line
     }
 
@@ -239,7 +286,7 @@ impl Map {
         let mut lines: Vec<_> =
             self.inputs.iter().map(|region| self.region_json(region, false)).collect();
         lines.extend(self.actions.iter().map(|region| self.region_json(region, true)));
-        lines.extend(self.examples.iter().map(|example| json!({
+        lines.extend(self.examples.iter().map(|example| self.with_variation(example, json!({
             "kind": match example.class() {
                 _ if example.is_target => "target",
                 Class::Unpermissible => "counterexample",
@@ -249,11 +296,11 @@ impl Map {
             "violated": self.violated(example), "unknown": self.unknown(example),
             "steps": example.steps(), "replays": example.replays, "confirmed": example.confirmed,
             "encloses": example.point().map(|_| self.bounds_json(&example.hull, false)), "trace": self.trace(example),
-        })));
-        lines.extend(self.faults.iter().map(|(fault, example)| json!({
+        }))));
+        lines.extend(self.faults.iter().map(|(fault, example)| self.with_variation(example, json!({
             "kind": "fault", "fault": fault.kind.name(), "message": fault.message,
             "events": self.events(example.last()), "steps": example.steps(), "trace": self.trace(example),
-        })));
+        }))));
         lines.extend(self.changes.iter().map(|change| json!({
             "kind": "change", "change": change.name, "space": space_name(change.is_of_actions),
             "bounds": self.bounds_json(&change.bounds, change.is_of_actions), "replayed": change.replayed,

@@ -8,7 +8,7 @@ use wai_harness::Fault;
 use crate::change::Change;
 use crate::cover::Slack;
 use crate::partition::tolerance;
-use crate::probe::{Class, Sample};
+use crate::probe::{Class, Sample, has_action};
 use crate::space::{Bounds, Space};
 use crate::swarm::Ending;
 
@@ -118,9 +118,15 @@ impl Map {
 
     /// Whether any action was proposed for a stimulus within the assumptions.
     pub fn has_judged(&self) -> bool {
-        self.samples
-            .iter()
-            .any(|sample| sample.answer.iter().filter(|&&byte| byte == b'{').count() > 1)
+        self.samples.iter().any(|sample| has_action(&sample.answer))
+    }
+
+    /// What the regions speak of.
+    pub fn scope(&self) -> &'static str {
+        match self.space.is_recorded() {
+            true => "stretches of these recordings, which do not change with the answers",
+            false => "first answers after a reset, not the failures that need a sequence",
+        }
     }
 
     /// A box around regions may be as wrong as an unpermissible one, up to ε of all inputs.

@@ -90,7 +90,7 @@ impl Map {
                 "Round " (self.round) ", " (self.ending.name().replace('_', " ")) ". "
                 (percent(self.share(|region| region.is_pure))) " of the inputs lie in regions pure to ε = "
                 (self.epsilon) ", each with " (percent(1.0 - RISK)) " confidence. "
-                "Regions describe only the first answer after a reset."
+                "The regions cover only " (self.scope()) "."
             }
             (head)
             (figures([("calls", self.calls.into())].into_iter().chain(shares)))

@@ -7,11 +7,9 @@ use fastrand::Rng;
 use serde_json::Value as Json;
 use wai::program::Severity;
 use wai::schema::{Shape, Slot};
-use wai::trace::json::{parse_value, write_value};
+use wai::trace::json::parse_value;
 use wai::trace::{JsonDecoder, Problem, is_misspelling, nearest};
-use wai::{
-    ActionClass, Batch, CheckId, Gate, Monitor, Program, Seconds, Status, Value, Verdict, What,
-};
+use wai::{ActionClass, Batch, CheckId, Gate, Monitor, Program, Status, Value, Verdict, What};
 use wai_harness::{Controller, Fault, FaultKind};
 
 use crate::Error;
@@ -52,6 +50,8 @@ pub(crate) struct Sample {
     /// One for each output; NaN where the answer has none.
     pub action: Vec<f64>,
     pub answer: Vec<u8>,
+    /// The answers to the frames of a stretch that came before the one that `answer` is to.
+    pub earlier: Vec<Vec<u8>>,
     /// Whether the stimulus breaks an assumption, so that the controller is not to blame.
     pub is_excluded: bool,
     pub is_fault: bool,
@@ -174,44 +174,14 @@ impl Probe<'_, '_> {
         }
         let (setting, program) = (self.setting, self.setting.monitor.program());
         let mut gate = self.unless_broken(setting.monitor.start())?;
-        let (mut run, mut batch) = (Vec::new(), Batch::new());
+        let mut run = Vec::new();
         for (step, point) in (0..).zip(points) {
             let mut sample = Sample {
                 point: setting.space.snap(point.as_ref(), DIGITS),
                 margins: vec![f64::INFINITY; program.checks.len()],
                 ..Sample::default()
             };
-            let (time, mut events) = (step * setting.period, Vec::new());
-            batch.clear();
-            for (id, record) in setting.space.stimulus(&sample.point) {
-                if let Value::Record(fields) = &record {
-                    self.unless_broken(batch.push_values(&program.schema, id, time, fields))?;
-                }
-                events.push((program.schema[id].name.clone(), record));
-            }
-            let mut line = format!(r#"{{"time":{},"reset":{},"events":"#, Seconds(time), step == 0)
-                .into_bytes();
-            write_value(&mut line, &Value::Record(events));
-            line.extend(b"}\n");
-
-            if setting.stop.load(Ordering::Relaxed) {
-                return None;
-            }
-            self.log.calls += 1;
-            let answer = self.worker.controller.ask(&line);
-            let fault =
-                answer.and_then(|answer| self.read(answer, time, &mut batch, &mut sample)).err();
-            if fault.is_none() {
-                self.log.answers += 1;
-                self.unless_broken(gate.feed(&batch, |verdict| sample.note(setting, verdict)))?;
-                for (check, margin) in gate.take_margins() {
-                    sample.margins[check.0 as usize] = margin;
-                }
-            } else if setting.stop.load(Ordering::Relaxed) {
-                return None;
-            } else {
-                (sample.class, sample.is_fault) = (Class::Unpermissible, true);
-            }
+            let fault = self.play(&mut gate, step, &mut sample)?.err();
             sample.is_excluded |= run.last().is_some_and(|last: &Sample| last.is_excluded);
             run.push(sample);
             if fault.is_some() {
@@ -222,6 +192,67 @@ impl Probe<'_, '_> {
             self.note_judged(gate)?;
         }
         Some((run, None))
+    }
+
+    /// Sends the frames of one stimulus, up to the first that is answered unpermissibly. The
+    /// sample keeps the answer that last made it worse, or else the last with an action.
+    fn play(
+        &mut self,
+        gate: &mut Gate,
+        step: i64,
+        sample: &mut Sample,
+    ) -> Option<Result<(), Fault>> {
+        let (setting, program) = (self.setting, self.setting.monitor.program());
+        let (point, mut batch, mut answers) = (sample.point.clone(), Batch::new(), Vec::new());
+        for (at, frame) in setting.space.frames(&point, step * setting.period).enumerate() {
+            batch.clear();
+            for (id, record) in &frame.judged {
+                if let Value::Record(fields) = record {
+                    self.unless_broken(batch.push_values(
+                        &program.schema,
+                        *id,
+                        frame.time,
+                        fields,
+                    ))?;
+                }
+            }
+            if setting.stop.load(Ordering::Relaxed) {
+                return None;
+            }
+            self.log.calls += u64::from(at == 0);
+            let line = setting.space.line(program, &frame, step == 0 && at == 0);
+            let read = (self.worker.controller.ask(&line))
+                .and_then(|answer| Ok((self.read(&answer, frame.time, &mut batch)?, answer)));
+            let (action, answer) = match read {
+                Ok(read) => read,
+                Err(_) if setting.stop.load(Ordering::Relaxed) => return None,
+                Err(fault) => {
+                    (sample.class, sample.is_fault) = (Class::Unpermissible, true);
+                    (sample.action, sample.answer, sample.earlier) = (vec![], vec![], answers);
+                    return Some(Err(fault));
+                }
+            };
+            self.log.answers += 1;
+            let before = (sample.class, sample.failed.len());
+            self.unless_broken(gate.feed(&batch, |verdict| sample.note(setting, verdict)))?;
+            for (check, margin) in gate.take_margins() {
+                let least = &mut sample.margins[check.0 as usize];
+                *least = least.min(margin);
+            }
+            let is_telling = match sample.class {
+                Class::Efficient => at == 0 || has_action(&answer),
+                class => (class, sample.failed.len()) != before,
+            };
+            if is_telling {
+                (sample.action, sample.answer) = (action, answer.clone());
+                sample.earlier.extend_from_slice(&answers[sample.earlier.len()..]);
+            }
+            if sample.class == Class::Unpermissible {
+                break;
+            }
+            answers.push(answer);
+        }
+        Some(Ok(()))
     }
 
     fn note_judged(&mut self, mut gate: Gate) -> Option<()> {
@@ -242,19 +273,14 @@ impl Probe<'_, '_> {
     }
 
     /// Decodes the answer as `wai run` would, so that a saved trace replays to the same verdicts.
-    fn read(
-        &mut self,
-        line: Vec<u8>,
-        time: i64,
-        batch: &mut Batch,
-        sample: &mut Sample,
-    ) -> Result<(), Fault> {
+    /// Gives its outputs.
+    fn read(&mut self, line: &[u8], time: i64, batch: &mut Batch) -> Result<Vec<f64>, Fault> {
         let garbage = |why: String| {
-            let text = String::from_utf8_lossy(&line);
+            let text = String::from_utf8_lossy(line);
             let (start, _) = wai::trace::shorten(text.trim(), 80, "");
             Fault::new(FaultKind::Garbage, format!("{why}, in the answer `{start}`"))
         };
-        let answer = parse_value(&line).map_err(|error| garbage(format!("not JSON: {error}")))?;
+        let answer = parse_value(line).map_err(|error| garbage(format!("not JSON: {error}")))?;
         let numbers = self.setting.space.outputs.iter().map(|output| {
             let value = answer.pointer(&output.pointer)?;
             value.as_f64().or(value.as_bool().map(f64::from))
@@ -272,9 +298,12 @@ impl Probe<'_, '_> {
             });
             decoded.map_err(|problem| garbage(problem.in_one_line()))?;
         }
-        (sample.action, sample.answer) = (action, line);
-        Ok(())
+        Ok(action)
     }
+}
+
+pub(crate) fn has_action(answer: &[u8]) -> bool {
+    answer.iter().filter(|&&byte| byte == b'{').count() > 1
 }
 
 /// Words for each name in the answer that is no action. A slip for one that it lacks is an error.

@@ -1,10 +1,14 @@
 //! The inputs that can be varied. Searches see them as the unit cube.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use wai::schema::{Domain, Event, Kind, Scalar, Shape, Slot, Usage};
-use wai::{EventId, Program, Value};
+use wai::trace::json::{write_text, write_value};
+use wai::{EventId, Program, Seconds, Value};
 
 use crate::Error;
+use crate::scenes::Scenes;
 
 const MAX_INPUTS: usize = 1024;
 /// A float is drawn to this many digits of its domain's width.
@@ -183,6 +187,14 @@ pub(crate) struct Output {
     pub pointer: String,
 }
 
+/// One line to the controller. A stimulus is one, or a stretch of them.
+pub(crate) struct Frame {
+    pub time: i64,
+    pub judged: Vec<(EventId, Value)>,
+    /// What the controller gets, if noise or a delay makes that something else.
+    pub sent: Option<Vec<(EventId, Value)>>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Space {
     pub(crate) inputs: Vec<Input>,
@@ -190,19 +202,15 @@ pub struct Space {
     /// Fields that no rule reads and that cannot be varied, so they keep one neutral value.
     pub fixed: Vec<String>,
     events: Vec<(EventId, Form)>,
+    pub(crate) scenes: Option<Arc<Scenes>>,
 }
 
 impl Space {
     /// `domains` give or narrow the ranges of the inputs so named.
     pub fn new(program: &Program, domains: &[(String, [f64; 2])]) -> Result<Space, Error> {
-        let mut space = Space::default();
+        let mut space = Space::of_actions(program)?;
         for (id, event) in program.schema.ids().zip(&program.schema.events) {
-            if event.is_action {
-                event
-                    .leaves()
-                    .into_iter()
-                    .for_each(|(path, slot)| space.add_output(event, &path, slot));
-            } else if !event.is_emitted {
+            if !event.is_action && !event.is_emitted {
                 let form = space.record(event, &event.name, &event.fields, domains)?;
                 space.events.push((id, form));
             }
@@ -210,13 +218,22 @@ impl Space {
         let is_used = |name: &str| space.inputs.iter().any(|input| names(name, &input.name));
         if let Some((name, _)) = domains.iter().find(|(name, _)| !is_used(name)) {
             return Err(Error::new("no-such-input", format!("`{name}` is not an input")));
-        } else if !program.schema.events.iter().any(|event| event.is_action) {
-            return Err(Error::new("no-action", "the rules declare no action to judge"));
         } else if space.inputs.is_empty() {
             return Err(Error::new("no-input", "the rules declare no event with a field to vary")
                 .help("declare what the controller sees: event ctx { x: f64<m> in 0..1 }"));
         }
         Ok(space)
+    }
+
+    /// One with no input yet.
+    pub(crate) fn of_actions(program: &Program) -> Result<Space, Error> {
+        let (mut space, events) = (Space::default(), &program.schema.events);
+        for action in events.iter().filter(|event| event.is_action) {
+            action.leaves().iter().for_each(|(path, slot)| space.add_output(action, path, slot));
+        }
+        let has_action = events.iter().any(|event| event.is_action);
+        let error = || Error::new("no-action", "the rules declare no action to judge");
+        has_action.then_some(space).ok_or_else(error)
     }
 
     fn add_output(&mut self, action: &Event, path: &str, slot: &Slot) {
@@ -276,7 +293,10 @@ impl Space {
                         "no-domain",
                         format!("the array `{name}` has no fixed length"),
                     )
-                    .help(format!("declare it as `{}: [f64 in 0..1; 8]`", slot.name)));
+                    .help(format!(
+                        "declare it as `{}: [f64 in 0..1; 8]`, or pass --from RECORDING",
+                        slot.name
+                    )));
                 };
                 let items = (0..len)
                     .map(|at| self.form(event, format!("{name}[{at}]"), &array.element, domains));
@@ -295,7 +315,7 @@ impl Space {
             let help = match scalar.kind {
                 Kind::String => "declare it as an enum of the values to try".to_owned(),
                 _ => format!(
-                    "declare it as `{field}: {ty}{unit} in 0..1`, or pass --domain {name}=0..1"
+                    "declare it as `{field}: {ty}{unit} in 0..1`, or pass --domain {name}=0..1 or --from RECORDING"
                 ),
             };
             return Err(Error::new(
@@ -332,9 +352,34 @@ impl Space {
         self.inputs.iter().zip(point).map(|(input, &unit)| input.snap(unit, digits)).collect()
     }
 
-    /// The events of one stimulus, each as a record.
-    pub(crate) fn stimulus(&self, point: &[f64]) -> impl Iterator<Item = (EventId, Value)> {
-        self.events.iter().map(|(id, form)| (*id, self.fill(form, point)))
+    /// The frames of one stimulus. That of a recording has its own times.
+    pub(crate) fn frames(&self, point: &[f64], time: i64) -> impl Iterator<Item = Frame> {
+        let drawn = self.scenes.is_none().then(|| {
+            let events = self.events.iter().map(|(id, form)| (*id, self.fill(form, point)));
+            Frame { time, judged: events.collect(), sent: None }
+        });
+        let recorded = self.scenes.as_ref().map(|scenes| scenes.frames(self.numbers(point)));
+        drawn.into_iter().chain(recorded.into_iter().flatten())
+    }
+
+    pub(crate) fn write_event(&self, out: &mut Vec<u8>, id: EventId, record: &Value) {
+        if self.scenes.as_ref().and_then(|scenes| scenes.write(out, id, record)).is_none() {
+            write_value(out, record);
+        }
+    }
+
+    /// A frame as the controller gets it.
+    pub(crate) fn line(&self, program: &Program, frame: &Frame, is_reset: bool) -> Vec<u8> {
+        let time = Seconds(frame.time);
+        let mut line = format!(r#"{{"time":{time},"reset":{is_reset},"events":{{"#).into_bytes();
+        for (at, (id, record)) in frame.sent.as_ref().unwrap_or(&frame.judged).iter().enumerate() {
+            line.extend((at > 0).then_some(b','));
+            write_text(&mut line, &program.schema[*id].name);
+            line.push(b':');
+            self.write_event(&mut line, *id, record);
+        }
+        line.extend(b"}}\n");
+        line
     }
 
     fn fill(&self, form: &Form, point: &[f64]) -> Value {

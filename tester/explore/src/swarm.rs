@@ -81,7 +81,9 @@ pub fn explore<C: Controller>(
 ) -> Result<Map, Error> {
     let (mut rng, judges) = (Rng::with_seed(options.seed), judges(program, options));
     let (goals, inputs) = (goals(program, space, options)?, space.inputs.len());
-    let mut shepherd = Shepherd::new(goals, inputs, options.steps, options.has_shepherd, &mut rng);
+    // A stretch of a recording is a sequence already.
+    let steps = if space.is_recorded() { 1 } else { options.steps };
+    let mut shepherd = Shepherd::new(goals, inputs, steps, options.has_shepherd, &mut rng);
     shepherd.has_memory = has_memory(program, &judges);
     // A check that only reports changes the classes if it is named, as another rule would.
     let named = judges.iter().map(|&id| &program[id]).filter(|check| check.gates.is_empty());

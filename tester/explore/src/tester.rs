@@ -146,7 +146,7 @@ fn outline(probe: &mut Probe<'_, '_>, example: &mut Counterexample) -> Option<()
     Some(())
 }
 
-/// Drops steps and digits while the sequence still ends as `is_wanted`, then sends it again.
+/// Drops steps, variations and digits while the sequence still ends as `is_wanted`, then sends it again.
 fn shrink(
     probe: &mut Probe<'_, '_>,
     example: &mut Counterexample,
@@ -166,6 +166,11 @@ fn shrink(
         let mut shorter = points(&example.run);
         shorter.remove(at);
         at += usize::from(!attempt(probe, &shorter, &mut example.run)?);
+    }
+    for (axis, rest) in probe.setting.space.rests() {
+        let mut calmer = points(&example.run);
+        calmer.iter_mut().for_each(|point| point[axis] = rest);
+        attempt(probe, &calmer, &mut example.run)?;
     }
     for digits in 1..DIGITS {
         let rounder: Vec<_> =
