@@ -26,6 +26,7 @@ mod patterns;
 #[cfg(feature = "verify")]
 mod proofs;
 mod queries;
+mod recorded;
 mod recordings;
 mod report;
 mod robots;

@@ -122,12 +122,13 @@ impl Map {
         let mut text = format!("{}\n", source.trim_end());
         let regions: Vec<_> =
             self.inputs.iter().filter(|region| region.class == Class::Unpermissible).collect();
-        for mut cover in cover(regions.iter().map(|region| &region.bounds), self.slack()) {
+        let mut covers = cover(regions.iter().map(|region| &region.bounds), self.slack());
+        let scenes = self.space.scenes.as_ref().inspect(|scenes| scenes.join(&mut covers));
+        for mut cover in covers {
             cover.simplify(&self.space, self.slack());
             let parts = || cover.parts.iter().map(|&at| regions[at]);
             let bounded = parts().filter(|it| it.error.is_some()).map(|it| it.bounds.volume());
             let bounded = bounded.fold(0.0, |sum, it| sum + it) / cover.bounds.volume();
-            let scenes = self.space.scenes.as_ref();
             let constraints = match scenes {
                 Some(scenes) => scenes.conditions(&self.space.inputs, &cover.bounds),
                 None => self.constraints(&cover.bounds, &prefix, true),

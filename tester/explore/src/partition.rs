@@ -19,6 +19,9 @@ const FINEST: f64 = 1.0 / 24.0;
 const SLIVER_SAMPLES: usize = 4;
 /// A cell that is no wider than this share of an input is a strip beside any neighbour.
 const THIN: f64 = 0.02;
+/// What a cut between moments of a recording counts for. A hunt stays at one moment, so such a cut
+/// parts its failures well even where the moment makes no difference.
+const MOMENTS_WORTH: f64 = 0.25;
 
 /// Clopper and Pearson's bound: the share of other classes that `clean` uniform samples with no exception rule out. Whenever
 /// the drawing stops, a cell with more gets this far with a chance of at most [`RISK`].
@@ -264,8 +267,10 @@ impl Evidence<'_> {
         let weight = (others / worst).max(1.0) * CAUTION;
         let impurity =
             |worst: f64, others: f64| weight * worst * others / (weight * worst + others);
-        let mut best = (impurity(worst, others) * (1.0 - 1e-9), None);
+        let before = impurity(worst, others);
+        let mut best = (before * (1.0 - 1e-9), None);
         for axis in 0..cell.bounds.0.len() {
+            let is_moment = axis == 0 && self.space.is_recorded();
             let mut line: Vec<_> =
                 members().map(|sample| (sample.point[axis], sample.class == cell.class)).collect();
             line.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -274,6 +279,8 @@ impl Evidence<'_> {
                 below += f64::from(pair[0].1);
                 let rest = count - below;
                 let score = impurity(below, rest) + impurity(worst - below, others - rest);
+                let score =
+                    if is_moment { before - MOMENTS_WORTH * (before - score) } else { score };
                 if score < best.0 && pair[0].0 < pair[1].0 {
                     best = (score, Some((axis, pair[0].0, pair[1].0)));
                 }

@@ -9,6 +9,8 @@ use crate::swarm::Swarm;
 use crate::tester::Job;
 
 const TESTERS: usize = 8;
+/// The stimuli of a tester that scouts the variations of a recording.
+const SCOUTS: u64 = 96;
 const SPARE_AUDIT: u64 = 32;
 /// Hunts have dried up when this share of the budget, and so many hunts, have brought nothing new.
 const DRY_SPELL: f64 = 0.25;
@@ -46,6 +48,9 @@ impl Swarm<'_> {
                 {
                     break;
                 }
+                None if self.wants_scout(&orders) => {
+                    Assignment::new(Job::Scout, SCOUTS.min(self.options.budget / 16 + 1))
+                }
                 None => match self.shepherd.assign(&mut self.rng, left) {
                     Some((tactic, hunt, allowance)) if hunt.steps as u64 <= left => {
                         let spare = left.checked_sub(self.reserve()).filter(|&spare| spare > 0);
@@ -81,6 +86,14 @@ impl Swarm<'_> {
             probes.skip(self.tally.replayed).map(|probe| probe.1.clone()).collect();
         let count = points.len() as u64;
         (count > 0).then(|| Assignment::new(Job::Replay(points), count))
+    }
+
+    /// A controller that stops for an obstacle has a margin of zero wherever it does, and so gives
+    /// a hunt no slope. So every other tester scouts.
+    fn wants_scout(&self, orders: &[Assignment]) -> bool {
+        let count = |is_it: fn(&Job) -> bool| orders.iter().filter(|it| is_it(&it.job)).count();
+        self.space.is_recorded()
+            && count(|job| matches!(job, Job::Scout)) <= count(|job| matches!(job, Job::Hunt(_)))
     }
 
     fn share(&self, calls: u64) -> f64 {

@@ -55,7 +55,7 @@ impl Job {
         match self {
             Job::Replay(points) => points.iter().try_for_each(|point| probe.one(point).map(drop)),
             Job::Scout => (0..probe.allowance).try_for_each(|_| {
-                let point = Bounds::whole(probe.setting.space.inputs.len()).draw(&mut probe.rng);
+                let point = probe.setting.space.scout(&mut probe.rng);
                 probe.one(&point).map(drop)
             }),
             Job::Hunt(hunt) => hunt.run(probe, &mut found),

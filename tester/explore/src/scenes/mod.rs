@@ -26,7 +26,7 @@ use self::reel::{Message, Pace, Reel, Reels};
 use self::sensor::{Obstacle, Sensor};
 use self::variation::{Chooser, Number, Variation, Way, parameter};
 use crate::Error;
-use crate::space::{DIGITS, Frame, Input, Space};
+use crate::space::{Bounds, DIGITS, Frame, Input, Point, Space};
 
 /// Which recordings to take stimuli from, and how.
 #[derive(Clone, Debug)]
@@ -99,7 +99,13 @@ impl Space {
         let Chooser { inputs, variations, .. } = chooser;
         space.inputs = inputs;
         domains.iter().try_for_each(|(name, ends)| set_range(&mut space.inputs, name, *ends))?;
-        let notes = std::mem::take(&mut reels.notes);
+        let mut notes = std::mem::take(&mut reels.notes);
+        // The recorded actions are left out on purpose.
+        let is_action =
+            |name: &str| program.schema.find(name).is_some_and(|id| program.schema[id].is_action);
+        let is_of_actions =
+            |words: &str| words.contains('`') && words.split('`').skip(1).step_by(2).all(is_action);
+        notes.retain(|note| !is_of_actions(&note.message));
         space.scenes = Some(Arc::new(Scenes { reels, ids, variations, steps: footage.steps }));
         Ok((space, notes))
     }
@@ -112,6 +118,19 @@ impl Space {
     /// The value of each input.
     pub(crate) fn numbers(&self, point: &[f64]) -> Vec<f64> {
         self.inputs.iter().zip(point).map(|(input, &unit)| input.number(unit, DIGITS)).collect()
+    }
+
+    /// A random stimulus. Its obstacle is more often thin and near, where controllers differ, and
+    /// each other variation is left out half of the time.
+    pub(crate) fn scout(&self, rng: &mut Rng) -> Point {
+        let mut point = Bounds::whole(self.inputs.len()).draw(rng);
+        let variations = self.scenes.iter().flat_map(|scenes| &scenes.variations);
+        for it in variations.filter(|it| matches!(it.way, Way::Obstacle(_))) {
+            point[it.at..][..2].iter_mut().for_each(|unit| *unit = unit.powi(3));
+        }
+        let rests = self.rests().into_iter().filter(|_| rng.bool());
+        rests.for_each(|(axis, rest)| point[axis] = rest);
+        point
     }
 
     /// Each input that can leave the recording as it was, with the coordinate at which it does.

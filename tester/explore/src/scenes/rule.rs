@@ -5,9 +5,33 @@ use std::f64::consts::PI;
 use super::sensor::{Obstacle, Sensor, is_optical};
 use super::variation::{Variation, Way, spread};
 use super::{Scenes, nanos};
+use crate::cover::Cover;
 use crate::space::{Bounds, Input};
 
 impl Scenes {
+    /// Joins the boxes that a gate could not tell apart.
+    pub fn join(&self, covers: &mut Vec<Cover>) {
+        let has_shift = self.variations.iter().any(|it| matches!(it.way, Way::Shift(_)));
+        let seen = self.variations.iter().filter_map(|it| match it.way {
+            Way::Obstacle(_) => Some(it.at + 2),
+            Way::Shift(_) => Some(it.at),
+            _ => None,
+        });
+        let seen: Vec<_> = seen.chain(has_shift.then_some(0)).collect();
+        let overlap = |a: &Cover, b: &Cover| {
+            let sides = seen.iter().map(|&axis| (a.bounds.0[axis], b.bounds.0[axis]));
+            sides.into_iter().all(|(a, b)| a[0] < b[1] && b[0] < a[1])
+        };
+        for mut cover in std::mem::take(covers) {
+            while let Some(at) = covers.iter().position(|other| overlap(other, &cover)) {
+                let other = covers.remove(at);
+                cover.bounds = cover.bounds.hull(&other.bounds);
+                cover.parts.extend(other.parts);
+            }
+            covers.push(cover);
+        }
+    }
+
     /// Conditions that all hold wherever the box does. What a gate cannot see is left out.
     pub fn conditions(&self, inputs: &[Input], bounds: &Bounds) -> Vec<String> {
         let ends: Vec<_> = inputs.iter().zip(&bounds.0).map(|(it, &side)| it.ends(side)).collect();
