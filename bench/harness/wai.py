@@ -23,8 +23,8 @@ def rules(path: Path, source: str) -> Path:
 def engine(
     rules: Path,
     table: Path,
-    sink: Literal["actions", "violations", "rows"],
-    feed: Literal["batch", "each", "start"] = "batch",
+    sink: Literal["actions", "violations", "obligations", "rows"],
+    feed: Literal["batch", "each", "refill", "start"] = "batch",
 ) -> Contender:
     return self_timed(tools.engine(), feed, sink, rules, table)
 

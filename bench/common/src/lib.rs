@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::hint::black_box;
+use std::time::Instant;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -95,6 +96,30 @@ pub fn measure<S, T: Display>(
         result = format!("{} {}", tally.count, tally.sum);
     }
     println!("{best} {result}");
+    Ok(())
+}
+
+/// Makes `count` calls several times over, each time on a new state, and prints the median, the
+/// 99.99th percentile and the greatest of their nanoseconds, reading the clock included.
+///
+/// A call counts with its least time, which leaves out what the system interrupts it for and keeps
+/// what the call itself causes, page faults too.
+pub fn measure_each<S>(
+    count: usize,
+    mut start: impl FnMut() -> Result<S>,
+    mut call: impl FnMut(&mut S, usize) -> Result<()>,
+) -> Result<()> {
+    let mut least = vec![u128::MAX; count];
+    for _ in 0..PASSES {
+        let mut state = start()?;
+        for (index, least) in least.iter_mut().enumerate() {
+            let before = Instant::now();
+            call(black_box(&mut state), index)?;
+            *least = before.elapsed().as_nanos().min(*least);
+        }
+    }
+    least.sort_unstable();
+    println!("{} {} {}", least[count / 2], least[count - 1 - count / 10_000], least[count - 1]);
     Ok(())
 }
 

@@ -1,11 +1,13 @@
 //! Times wai's compiled gate through its public API.
 //!
 //! - `engine check RULES` prints why the rules do not compile, if they do not.
-//! - `engine batch|each|start actions|violations|rows RULES TABLE` feeds the table as one batch,
-//!   fills and feeds one record at a time, or times the compiler together with the batch.
+//! - `engine batch|refill|start SINK RULES TABLE` feeds the table as one batch, refills a batch with
+//!   one record at a time, or times the compiler together with the batch.
+//! - `engine each|worst SINK RULES TABLE` makes one call an event, and times them all or each.
 //! - `engine count records|columns RULES TABLE` sums up a run, as `wai run --summary` does.
 //! - `engine lanes actions|violations RULES TABLE` feeds the table as columns.
 
+mod calls;
 mod count;
 mod lanes;
 mod records;
@@ -15,7 +17,7 @@ use bench_common::{Result, Table, measure};
 use wai::{Batch, Detail, Monitor};
 
 use records::Records;
-use sinks::{Actions, Rows, Sink, Violations};
+use sinks::{Actions, Obligations, Rows, Sink, Violations};
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -35,6 +37,7 @@ fn main() -> Result<()> {
         ["count", "columns", rules, table] => count::columns(rules, table),
         [feed, "actions", rules, table] => run::<Actions>(feed, rules, table),
         [feed, "violations", rules, table] => run::<Violations>(feed, rules, table),
+        [feed, "obligations", rules, table] => run::<Obligations>(feed, rules, table),
         [feed, "rows", rules, table] => run::<Rows>(feed, rules, table),
         _ => Err(format!("cannot make sense of the arguments {arguments:?}").into()),
     }
@@ -48,7 +51,11 @@ fn run<S: Sink>(feed: &str, rules: &str, table: &str) -> Result<()> {
     let source = std::fs::read_to_string(rules)?;
     let monitor = compile(&source)?;
     let schema = &monitor.program().schema;
-    let records = Records::new(schema, &Table::load(table)?)?;
+    let table = Table::load(table)?;
+    if let "each" | "worst" = feed {
+        return calls::run::<S>(&monitor, &table, feed == "worst");
+    }
+    let records = Records::new(schema, &table)?;
     let whole = records.batch();
     let start = || Ok(monitor.start()?);
     let feed_whole = |gate: &mut wai::Gate| {
@@ -59,7 +66,7 @@ fn run<S: Sink>(feed: &str, rules: &str, table: &str) -> Result<()> {
     match feed {
         "batch" => measure(start, feed_whole),
         "start" => measure(|| Ok(None), |kept| feed_whole(kept.insert(compile(&source)?.start()?))),
-        "each" => measure(start, |gate| {
+        "refill" => measure(start, |gate| {
             let (mut sink, mut batch) = (S::new(schema)?, Batch::new());
             for row in records.rows() {
                 batch.clear();

@@ -58,6 +58,30 @@ impl Sink for Violations {
     }
 }
 
+/// The steps that opened the obligations that are violated.
+pub struct Obligations(Tally<u64>);
+
+impl Sink for Obligations {
+    type Sum = u64;
+
+    fn new(_: &Schema) -> Result<Self> {
+        Ok(Obligations(Tally::default()))
+    }
+
+    #[inline]
+    fn take(&mut self, verdict: &Verdict<'_>) {
+        if let What::Check { status, .. } = verdict.what
+            && let Some((_, Some(step))) = verdict.parts.opened()
+        {
+            self.0.step(step, status == Status::Violated);
+        }
+    }
+
+    fn tally(self) -> Tally<u64> {
+        self.0
+    }
+}
+
 /// The field `v` of each row of the query `result`.
 pub struct Rows(Tally<f64>, Slot);
 

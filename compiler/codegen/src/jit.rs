@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use memmap2::{MmapMut, MmapOptions};
 use wai_ir::report::Site;
-use wai_ir::{Entry, Libm, Module, Port, Width};
+use wai_ir::{BEHIND, Entry, FunctionId, Libm, MAX_BRIEF_BYTES, Module, Port, Width};
+use wai_schema::KIND_OFFSET;
 
 use crate::{Checks, Error, check, host, link};
 
@@ -23,11 +24,22 @@ const MAX_COPIED_BYTES: usize = 64 << 10;
 
 type EntryPoint = unsafe extern "C" fn(*mut u8, *const u8, *mut Host<'_>, i64) -> i64;
 
+/// The entry of one event.
+#[derive(Clone, Copy, Debug)]
+struct SingleEntry {
+    function: EntryPoint,
+    record_bytes: usize,
+    /// The same if it needs no more of a host than a [`BriefHost`], and otherwise no record's size.
+    brief_bytes: usize,
+}
+
 /// A module as machine code.
 pub struct Code {
     /// Only here to be freed; the lock makes it `Sync`.
     memory: Mutex<Option<JITModule>>,
     entries: Vec<EntryPoint>,
+    /// By event.
+    singles: Arc<[SingleEntry]>,
     sites: Vec<Site>,
     /// The offset and first value of each cell.
     initial: Vec<(u32, Width, u64)>,
@@ -69,19 +81,32 @@ impl Code {
         let mut jit = JITModule::new(builder);
 
         let layout = module.layout();
-        let entries = link::define(&mut jit, module, &layout, checks, &[])?;
+        let functions = link::define(&mut jit, module, &layout, checks, &|_| None)?;
         jit.finalize_definitions()?;
-        let entries = entries.into_iter().map(|id| {
+        let entry = |function: FunctionId| {
+            let id = functions[function.0 as usize].expect("an entry has a body");
             // SAFETY: `link` gives each entry this signature, in the platform's calling convention.
             unsafe { std::mem::transmute::<*const u8, EntryPoint>(jit.get_finalized_function(id)) }
+        };
+        let entries = Entry::ALL.map(|it| entry(it.function())).to_vec();
+        let singles = module.singles.iter().map(|single| {
+            let sized = single.and_then(|single| Some((single, single.record_bytes?)));
+            let Some((single, record_bytes)) = sized else {
+                return SingleEntry { function: entries[0], record_bytes: 0, brief_bytes: 0 };
+            };
+            let is_brief = single.most_reported.is_some() && checks == Checks::None;
+            let brief_bytes = if is_brief { record_bytes } else { 0 };
+            SingleEntry { function: entry(single.function), record_bytes, brief_bytes }
         });
+        let singles = singles.collect();
         let cells = module
             .cells
             .iter()
             .zip(layout.cells)
             .filter(|(cell, _)| cell.is_live && cell.table.is_none());
         Ok(Code {
-            entries: entries.collect(),
+            entries,
+            singles,
             memory: Mutex::new(Some(jit)),
             sites: module.sites.clone(),
             initial: cells
@@ -168,6 +193,14 @@ struct Host<'a> {
     panic: Option<Box<dyn Any + Send>>,
 }
 
+/// All of a [`Host`] that a brief entry with no checks uses.
+#[repr(C)]
+struct BriefHost {
+    cursor: *mut u8,
+    limit: *mut u8,
+}
+
+const _: () = assert!(MAX_BRIEF_BYTES <= DRAIN_BYTES as u64);
 const _: () = assert!(
     std::mem::offset_of!(Host<'_>, cursor) == host::CURSOR as usize
         && std::mem::offset_of!(Host<'_>, limit) == host::LIMIT as usize
@@ -203,6 +236,8 @@ extern "C" fn drain(host: &mut Host<'_>) {
 #[derive(Debug)]
 pub struct Instance {
     code: Arc<Code>,
+    /// The code's, one load nearer.
+    singles: Arc<[SingleEntry]>,
     state: MmapMut,
     reports: MmapMut,
 }
@@ -219,7 +254,7 @@ impl Instance {
             let bytes = width.bytes() as usize;
             state[offset as usize..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);
         }
-        Ok(Instance { code, state, reports })
+        Ok(Instance { singles: code.singles.clone(), code, state, reports })
     }
 
     /// Runs an entry on `input`, hands its reports to `sink` in whole verdicts, and returns its fault.
@@ -240,12 +275,16 @@ impl Instance {
             sink,
             panic: None,
         };
-        let function = self.code.entries[entry as usize];
+        let single = self.single_for(input).filter(|it| it.record_bytes == input.len());
+        let single = single.filter(|_| entry == Entry::Feed);
+        let state = self.state.as_mut_ptr();
         // SAFETY: the state and the report buffer have the sizes that the module asks for. Either
         // the code has checks, or the module keeps every address inside its memory and the state
-        // is as this code left it.
-        let fault = unsafe {
-            function(self.state.as_mut_ptr(), input.as_ptr(), &mut host, input.len() as i64)
+        // is as this code left it. An event's own entry gets a record of that event's size.
+        let mut call = |it: EntryPoint, arg| unsafe { it(state, input.as_ptr(), &mut host, arg) };
+        let fault = match single.map_or(BEHIND, |single| call(single.function, 0)) {
+            BEHIND => call(self.code.entries[entry as usize], input.len() as i64),
+            fault => fault,
         };
         if let Some(panic) = host.panic.take() {
             resume_unwind(panic);
@@ -259,6 +298,29 @@ impl Instance {
             host.take_reports();
         }
         fault
+    }
+
+    /// Does the work of [`Entry::Feed`] and returns the reports, if `input` is one record that a
+    /// brief entry can take at once. Otherwise it changes nothing.
+    #[inline(always)]
+    pub fn run_briefly(&mut self, input: &[u8]) -> Option<&[u8]> {
+        let single = self.single_for(input).filter(|it| it.brief_bytes == input.len())?;
+        let (state, start) = (self.state.as_mut_ptr(), self.reports.as_mut_ptr());
+        let mut host = BriefHost { cursor: start, limit: start.wrapping_add(DRAIN_BYTES) };
+        // SAFETY: as in `run`. The code has no checks and its reports end before the limit, so it
+        // reads no further into the host block, and leaves the cursor inside the buffer.
+        unsafe {
+            let fault = (single.function)(state, input.as_ptr(), (&raw mut host).cast(), 0);
+            let bytes = host.cursor.offset_from_unsigned(start);
+            (fault == 0).then(|| std::slice::from_raw_parts(start, bytes))
+        }
+    }
+
+    /// The entry for the kind of the first record.
+    #[inline(always)]
+    fn single_for(&self, input: &[u8]) -> Option<SingleEntry> {
+        let kind = u32::from_le_bytes(*input.get(KIND_OFFSET as usize..)?.first_chunk()?);
+        self.singles.get(kind as usize).copied()
     }
 
     #[inline]

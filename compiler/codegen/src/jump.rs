@@ -23,7 +23,8 @@ impl Translator<'_> {
         let (mut alternatives, mut bools) = (Vec::new(), Vec::new());
         split(self.function, condition, true, MAX_SPLIT_DEPTH, &mut alternatives);
         alternatives.retain(|&(value, rare_truth)| {
-            let stored = stored_bool(self.function, value).filter(|_| !rare_truth);
+            let stored = stored_bool(self.function, value)
+                .filter(|_| !rare_truth && self.may_load_across_fields());
             bools.extend(stored);
             stored.is_none()
         });

@@ -5,7 +5,7 @@ use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_module::{FuncId, Linkage};
-use wai_ir::{Entry, Layout, Libm, Module, Ty};
+use wai_ir::{FunctionId, Layout, Libm, Module, Ty};
 
 use crate::translate::translate;
 use crate::{Checks, Error};
@@ -56,14 +56,14 @@ pub(crate) fn signature(
     signature
 }
 
-/// Compiles every function, and returns those of [`Entry::ALL`]. The first are exported as `exports`.
+/// Compiles every function that something calls, exports those with a `symbol`, and returns them.
 pub(crate) fn define(
     target: &mut dyn cranelift_module::Module,
     module: &Module,
     layout: &Layout,
     checks: Checks,
-    exports: &[String],
-) -> Result<Vec<FuncId>, Error> {
+    symbol: &dyn Fn(FunctionId) -> Option<String>,
+) -> Result<Vec<Option<FuncId>>, Error> {
     let mut links = Links { module, layout, checks, functions: Vec::new(), libm: Vec::new() };
     for function in Libm::ALL {
         let signature = signature(target, vec![types::F64; function.arity()], Some(types::F64));
@@ -76,21 +76,20 @@ pub(crate) fn define(
     });
     let signatures: Vec<_> = signatures.collect();
     for (index, (function, signature)) in module.functions.iter().zip(&signatures).enumerate() {
-        links.functions.push(match exports.get(index) {
+        links.functions.push(match symbol(FunctionId(index as u32)) {
             _ if function.body.is_empty() => None,
-            Some(name) => Some(target.declare_function(name, Linkage::Export, signature)?),
+            Some(name) => Some(target.declare_function(&name, Linkage::Export, signature)?),
             None => Some(target.declare_anonymous_function(signature)?),
         });
     }
 
     let (mut context, mut scratch) = (target.make_context(), FunctionBuilderContext::new());
-    for ((function, signature), id) in module.functions.iter().zip(signatures).zip(&links.functions)
-    {
+    for ((index, signature), id) in (0..).zip(signatures).zip(&links.functions) {
         let Some(id) = *id else { continue };
         context.func.signature = signature;
-        translate(target, &links, function, &mut context.func, &mut scratch);
+        translate(target, &links, FunctionId(index), &mut context.func, &mut scratch);
         target.define_function(id, &mut context)?;
         target.clear_context(&mut context);
     }
-    Ok(links.functions[..Entry::ALL.len()].iter().flatten().copied().collect())
+    Ok(links.functions)
 }

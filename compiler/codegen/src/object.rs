@@ -3,7 +3,7 @@
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::Configurable;
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use wai_ir::{Entry, Module};
+use wai_ir::{FunctionId, Module};
 
 use crate::{Checks, Error, link};
 
@@ -53,15 +53,15 @@ impl Target {
     }
 }
 
-/// Position-independent code that exports each entry as its `symbol`.
+/// Position-independent code that exports each function that has a `symbol`.
 pub fn object(
     module: &Module,
     target: &Target,
-    symbol: &dyn Fn(Entry) -> String,
+    symbol: &dyn Fn(FunctionId) -> Option<String>,
 ) -> Result<Vec<u8>, Error> {
     let builder =
         ObjectBuilder::new(target.0.clone(), "wai", cranelift_module::default_libcall_names());
     let mut object = ObjectModule::new(builder?);
-    link::define(&mut object, module, &module.layout(), Checks::None, &Entry::ALL.map(symbol))?;
+    link::define(&mut object, module, &module.layout(), Checks::None, symbol)?;
     object.finish().emit().map_err(|error| Error::Faulty(error.to_string()))
 }

@@ -72,7 +72,8 @@ impl Translator<'_> {
             Some(cursor) => self.b.def_var(cursor, end),
             None => self.store_cursor(end),
         }
-        if !matches!(self.links.module.sites[report.site.0 as usize], Site::Part(_)) {
+        let is_brief = self.single.is_some_and(|single| single.most_reported.is_some());
+        if !is_brief && !matches!(self.links.module.sites[report.site.0 as usize], Site::Part(_)) {
             self.drain_past_limit(end);
         }
     }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{self as clif, FuncRef, InstBuilder};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
-use wai_ir::{Block, Entry, Function, Place, Stmt, Value};
+use wai_ir::{Block, Entry, Function, FunctionId, Place, Single, Stmt, Value};
 
 use crate::check::Checked;
 use crate::link::{Links, POINTER, machine_type};
@@ -26,6 +26,8 @@ pub(crate) struct Translator<'a> {
     pub params: Vec<clif::Value>,
     /// Only in the function that has the loop over a batch.
     pub walk: Option<Walk>,
+    /// If the function is the entry of one event.
+    pub single: Option<Single>,
     values: Vec<clif::Value>,
     pub locals: Vec<Variable>,
     /// The host block's cursor, if it is worth a register between calls.
@@ -39,7 +41,7 @@ pub(crate) struct Translator<'a> {
 pub(crate) fn translate(
     target: &mut dyn cranelift_module::Module,
     links: &Links<'_>,
-    function: &Function,
+    id: FunctionId,
     into: &mut clif::Function,
     scratch: &mut FunctionBuilderContext,
 ) {
@@ -49,7 +51,7 @@ pub(crate) fn translate(
     b.switch_to_block(entry);
     b.seal_block(entry);
     let params = b.block_params(entry).to_vec();
-    let is_feed = std::ptr::eq(function, &links.module.functions[Entry::Feed as usize]);
+    let function = &links.module.functions[id.0 as usize];
     let mut translator = Translator {
         target,
         links,
@@ -57,6 +59,7 @@ pub(crate) fn translate(
         values: vec![params[0]; function.values.len()],
         params,
         walk: None,
+        single: links.module.single(id),
         locals: function.locals.iter().map(|&ty| b.declare_var(machine_type(ty))).collect(),
         cursor: usually_reports(&function.body).then(|| b.declare_var(POINTER)),
         b,
@@ -65,7 +68,7 @@ pub(crate) fn translate(
         rare_depth: 0,
         imports: FxHashMap::default(),
     };
-    if is_feed {
+    if id == Entry::Feed.function() {
         translator.start_walk();
     }
     translator.reload();

@@ -67,9 +67,18 @@ impl Translator<'_> {
     }
 
     pub fn is_in_fixed_part(&self, address: Address) -> bool {
-        self.walk.is_some()
-            && address.memory == Memory::Input
-            && *self.function.op(address.base) == Op::Read(Place::Local(POSITION))
+        address.memory == Memory::Input
+            && match self.function.op(address.base) {
+                Op::Read(Place::Local(POSITION)) => self.walk.is_some(),
+                Op::Const(0) => self.single.is_some(),
+                _ => false,
+            }
+    }
+
+    /// Whether one load may span several fields. The host of a single event has only just stored
+    /// them one by one, and such a load would wait until all had reached the cache.
+    pub fn may_load_across_fields(&self) -> bool {
+        self.single.is_none()
     }
 
     /// Works out a value from the record's address, if it follows from the position.

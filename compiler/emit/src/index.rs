@@ -1,11 +1,14 @@
-//! A chained hash index over some integer cells of a pool's rows. Its buckets double in place.
+//! A chained hash index over some integer cells of a pool's rows. It grows by one bucket at a time
+//! (linear hashing), so no insertion has to move every row.
 
 use wai_ir::{Address, Binary, CellId, Memory, RegionId, State, Stmt, Value, Width};
 
 use crate::{Emitter, Home, Pool};
 
 const FIRST_BUCKETS: i64 = 1024;
+/// A step along a chain mispredicts, so there are more buckets a row while they fit the cache.
 const CACHED_BUCKETS: i64 = 1 << 15;
+const BUCKETS_A_ROW: [i64; 2] = [12, 3];
 /// 2^64 divided by the golden ratio.
 const MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
 
@@ -15,7 +18,8 @@ pub struct Index {
     keys: Vec<CellId>,
     buckets: RegionId,
     most_buckets: i64,
-    /// The number of buckets less one.
+    /// The number of buckets, and one less than the power of two that it rounds up to.
+    size: CellId,
     mask: CellId,
     count: CellId,
     next: CellId,
@@ -47,6 +51,7 @@ impl Index {
             keys,
             buckets: e.b.region(&owner.owner, "buckets", 4 * most_buckets as u64),
             most_buckets,
+            size: e.int_cell(&owner, "size", FIRST_BUCKETS.min(most_buckets)),
             mask: e.int_cell(&owner, "mask", FIRST_BUCKETS.min(most_buckets) - 1),
             count: e.int_cell(&owner, "count", 0),
             next: e.int_cell(&pool.home, "next", 0),
@@ -89,18 +94,21 @@ impl Index {
     /// Adds a row whose key cells have been written.
     pub fn insert(&self, e: &mut Emitter<impl Sized>, row: Value) {
         self.link_in(e, row);
-        if self.most_buckets > FIRST_BUCKETS {
+        if self.can_grow() {
             e.increment(e.place(self.count));
-            let (count, mask) = (e.get(self.count), e.get(self.mask));
-            // A step along a chain mispredicts, so buckets are kept sparse while they fit the cache.
-            let [sparse, dense] = [8, 2].map(|each| e.b.with(Binary::Multiply, count, each));
-            let sparse = e.b.with(Binary::Min, sparse, CACHED_BUCKETS - 1);
+            let count = e.get(self.count);
+            let [sparse, dense] = BUCKETS_A_ROW.map(|each| e.b.with(Binary::Multiply, count, each));
+            let sparse = e.b.with(Binary::Min, sparse, CACHED_BUCKETS);
             let wanted = e.b.max(sparse, dense);
-            let may_grow = e.b.with(Binary::Less, mask, self.most_buckets - 1);
-            let is_crowded = e.b.less(mask, wanted);
-            let grows = e.b.and(is_crowded, may_grow);
-            e.rarely(grows, |e| self.grow(e));
+            let (wanted, size) =
+                (e.b.with(Binary::Min, wanted, self.most_buckets), e.get(self.size));
+            let grows = e.b.less(size, wanted);
+            e.rarely(grows, |e| e.each_position(size, wanted, |e, new| self.split_off(e, new)));
         }
+    }
+
+    fn can_grow(&self) -> bool {
+        self.most_buckets > FIRST_BUCKETS
     }
 
     pub fn remove(&self, e: &mut Emitter<impl Sized>, row: Value) {
@@ -140,17 +148,16 @@ impl Index {
         e.b.store(bucket, Width::U32, row);
     }
 
-    /// Each chain splits between its own bucket and one in the new half, which is still zero.
-    fn grow(&self, e: &mut Emitter<impl Sized>) {
+    /// Adds the next bucket, which is still zero, and shares with it the chain that stood for both.
+    fn split_off(&self, e: &mut Emitter<impl Sized>, new: Value) {
+        e.update(e.place(self.mask), Binary::Or, new);
+        e.increment(e.place(self.size));
         let mask = e.get(self.mask);
-        let buckets = e.b.with(Binary::Add, mask, 1);
-        e.update(e.place(self.mask), Binary::Or, buckets);
-        e.each_index(buckets, |e, number| {
-            let (bucket, none) = (self.bucket(e, number), e.b.int(0));
-            let first = e.b.load(bucket, Width::U32);
-            e.b.store(bucket, Width::U32, none);
-            e.each_linked(first, self.next, |e, row| self.link_in(e, row));
-        });
+        let old = lower_twin(e, new, mask);
+        let (bucket, none) = (self.bucket(e, old), e.b.int(0));
+        let first = e.b.load(bucket, Width::U32);
+        e.b.store(bucket, Width::U32, none);
+        e.each_linked(first, self.next, |e, row| self.link_in(e, row));
     }
 
     fn keys_of(&self, e: &mut Emitter<impl Sized>, row: Value) -> Vec<Value> {
@@ -164,8 +171,15 @@ impl Index {
     }
 
     fn bucket_of(&self, e: &mut Emitter<impl Sized>, keys: &[Value]) -> Address {
-        let (hash, mask) = (hash(e, keys), e.get(self.mask));
-        let number = e.b.and(hash, mask);
+        let hash = hash(e, keys);
+        if !self.can_grow() {
+            let number = e.b.with(Binary::And, hash, self.most_buckets - 1);
+            return self.bucket(e, number);
+        }
+        let (mask, size) = (e.get(self.mask), e.get(self.size));
+        let (number, twin) = (e.b.and(hash, mask), lower_twin(e, hash, mask));
+        let exists = e.b.less(number, size);
+        let number = e.b.select(exists, number, twin);
         self.bucket(e, number)
     }
 
@@ -176,6 +190,12 @@ impl Index {
             offset: 0,
         }
     }
+}
+
+/// The bucket in the lower half that stands for `number` until that one exists.
+fn lower_twin(e: &mut Emitter<impl Sized>, number: Value, mask: Value) -> Value {
+    let half = e.b.with(Binary::ShiftRight, mask, 1);
+    e.b.and(number, half)
 }
 
 /// 32 well-mixed bits.

@@ -19,6 +19,7 @@ pub mod report;
 pub mod scalar;
 mod schedule;
 mod simplify;
+mod single;
 mod small;
 mod text;
 mod validate;
@@ -31,3 +32,4 @@ pub use module::{
 };
 pub use op::{Address, Binary, Libm, Memory, Op, Place, Ty, Unary, Value, Width};
 pub use probe::{Contest, Output, Probe};
+pub use single::{BEHIND, MAX_BRIEF_BYTES, Single};

@@ -76,6 +76,8 @@ pub struct Module {
     pub regions: Vec<Region>,
     pub functions: Vec<Function>,
     pub sites: Vec<Site>,
+    /// By event, for those that [`Module::add_singles`] has given an entry of their own.
+    pub singles: Vec<Option<crate::Single>>,
 }
 
 #[derive(Clone, Debug)]
@@ -150,6 +152,16 @@ impl Function {
     /// Visits every statement.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Stmt)) {
         self.body.iter().for_each(|statement| statement.walk(&mut visit));
+    }
+
+    /// Visits the values that a statement needs itself, apart from those in its blocks.
+    pub fn for_each_need(&self, statement: &Stmt, mut visit: impl FnMut(Value)) {
+        statement.for_each_use(&mut visit);
+        match statement {
+            Stmt::Let(value) => self.op(*value).for_each_operand(visit),
+            Stmt::Fold(fold) => fold.accumulators.iter().for_each(|it| visit(it.input)),
+            _ => {}
+        }
     }
 
     pub fn callees(&self) -> Vec<FunctionId> {

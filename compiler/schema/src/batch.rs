@@ -87,6 +87,7 @@ impl Batch {
         self.symbols.merge(&other.symbols)
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.symbols.clear();

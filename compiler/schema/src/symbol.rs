@@ -59,13 +59,17 @@ impl Symbols {
     }
 
     /// Roughly the memory in use.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.texts.len() + self.spans.len() * size_of::<(Symbol, (usize, usize))>()
     }
 
+    #[inline]
     pub fn clear(&mut self) {
-        self.spans.clear();
-        self.texts.clear();
+        if !self.texts.is_empty() {
+            self.spans.clear();
+            self.texts.clear();
+        }
     }
 
     fn iter(&self) -> impl Iterator<Item = (Symbol, &str)> {

@@ -1,6 +1,7 @@
 //! Builds monitors that need no runtime.
 //!
-//! The rules become three functions, as C99 or as an object file. All that is typed (structs, one
+//! The rules become a function for each event and three for time, as C99 or as an object file.
+//! All that is typed (structs, one
 //! function an event, verdicts) is inline C in a header that serves both.
 
 mod c;
@@ -10,9 +11,9 @@ mod names;
 mod text;
 
 use wai_ir::report::Detail;
-use wai_ir::{Entry, Module};
+use wai_ir::{Entry, FunctionId, Module, Single};
 use wai_program::Program;
-use wai_schema::Symbol;
+use wai_schema::{EventId, Symbol};
 
 pub use capacity::Assumed;
 pub use header::{CEvent, CField, CShape};
@@ -43,6 +44,8 @@ pub struct Standalone {
     name: Name,
     program: Program,
     module: Module,
+    /// Lets time pass up to an event.
+    reach: FunctionId,
     detail: Detail,
     assumed: Vec<Assumed>,
     /// A hash of the header and the C, as they are with a fingerprint of 0. It is part of each
@@ -54,9 +57,13 @@ impl Standalone {
     pub fn new(program: &Program, name: Name, detail: Detail) -> Result<Standalone, Error> {
         program.require_fit_for_robot()?;
         let (program, assumed) = capacity::fill_in(program, detail)?;
-        let module = wai_lower::lower(&program, detail)?;
+        let mut module = wai_lower::lower(&program, detail)?;
+        module.add_singles(&program.schema, program.schema.ids());
+        let reach = module.add_reach();
+        module.drop_feed();
         module.validate().map_err(wai_codegen::Error::Faulty)?;
-        let mut built = Standalone { name, program, module, detail, assumed, fingerprint: 0 };
+        let mut built =
+            Standalone { name, program, module, reach, detail, assumed, fingerprint: 0 };
         let bytes = built.bytes();
         if bytes > MAX_STATE_BYTES {
             let events = built.program.schema.ids().map(|event| {
@@ -98,16 +105,28 @@ impl Standalone {
 
     /// The bytes of `NAME.o`.
     pub fn object(&self, target: &Target) -> Result<Vec<u8>, Error> {
-        Ok(wai_codegen::object(&self.module, target, &|entry| self.symbol(entry))?)
+        Ok(wai_codegen::object(&self.module, target, &|function| self.export(function))?)
     }
 
-    /// What the linker calls an entry.
-    fn symbol(&self, entry: Entry) -> String {
-        let entry = match entry {
-            Entry::Feed => "feed",
-            Entry::Advance => "advance",
-            Entry::Finish => "finish",
-        };
-        format!("{}_wai_{entry}_{:016x}", self.name, self.fingerprint)
+    fn single(&self, event: EventId) -> Single {
+        self.module.singles[event.0 as usize].expect("every event has an entry")
+    }
+
+    /// The functions that the header calls.
+    fn entries(&self) -> impl Iterator<Item = FunctionId> {
+        let of_time = [Entry::Advance.function(), Entry::Finish.function(), self.reach];
+        of_time.into_iter().chain(self.module.singles.iter().flatten().map(|it| it.function))
+    }
+
+    fn export(&self, function: FunctionId) -> Option<String> {
+        self.entries().any(|entry| entry == function).then(|| self.symbol(function))
+    }
+
+    /// What the linker calls an entry. Two events' names may be the same in C, so it has a number.
+    fn symbol(&self, FunctionId(index): FunctionId) -> String {
+        let own = self.module.functions[index as usize]
+            .name
+            .replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        format!("{}_wai_{own}_{index}_{:016x}", self.name, self.fingerprint)
     }
 }

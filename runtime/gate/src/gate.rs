@@ -19,6 +19,7 @@ pub use self::columns::ColumnSink;
 pub use self::live::{Fallback, Handover, LiveGate, LiveMonitor};
 pub use self::model::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
 pub use self::vars::{Halt, VarRow};
+use crate::inlet::{Inlet, Scalars};
 use crate::margins::Margins;
 use crate::parts::Context;
 use crate::samples::Samples;
@@ -26,6 +27,9 @@ use crate::verdict::{self, Verdict};
 
 /// Texts of strings are kept until they take this much, or twice what was last found to be in use.
 const MIN_SYMBOL_BYTES: usize = 4 << 20;
+
+/// The statements that are compiled once more, as events' own entries. A longer step gains little.
+const MAX_REPEATED_STATEMENTS: usize = 4000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
@@ -82,7 +86,8 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn compile(program: Arc<Program>, detail: Detail) -> Result<Monitor, BuildError> {
-        let module = wai_lower::lower(&program, detail)?;
+        let mut module = wai_lower::lower(&program, detail)?;
+        add_singles(&program, &mut module);
         let monitor = Monitor::new(program, &module, detail)?;
         Ok(Monitor { plans: columns::Plans::new(module), ..monitor })
     }
@@ -130,6 +135,18 @@ impl Monitor {
     }
 }
 
+/// Gives the events with the shortest steps an entry of their own, as far as that compiles quickly.
+fn add_singles(program: &Program, module: &mut Module) {
+    let mut events: Vec<_> = module.case_sizes().into_iter().zip(program.schema.ids()).collect();
+    events.retain(|&(_, id)| !program.schema[id].has_tail && !program.schema[id].is_emitted);
+    events.sort_by_key(|&(size, _)| size);
+    let chosen = events.into_iter().scan(MAX_REPEATED_STATEMENTS, |room, (size, id)| {
+        *room = room.checked_sub(size)?;
+        Some(id)
+    });
+    module.add_singles(&program.schema, chosen);
+}
+
 /// The state of one run. Each method hands the verdicts to `sink` in order before it returns.
 #[derive(Debug)]
 pub struct Gate {
@@ -152,7 +169,60 @@ impl Gate {
     /// Handles a batch of records, which may hold just one.
     #[inline]
     pub fn feed(&mut self, batch: &Batch, sink: impl FnMut(&Verdict<'_>)) -> Result<(), FeedError> {
-        self.feed_sampled(batch, sink, |_| {})
+        if batch.symbols().bytes() > 0 {
+            self.learn(batch.symbols())?;
+        }
+        self.feed_records(batch.bytes(), sink)
+    }
+
+    /// Handles one event, whose fields are those that the inlet was made for.
+    #[inline(always)]
+    pub fn step<F: Scalars>(
+        &mut self,
+        inlet: &mut Inlet<F>,
+        time: i64,
+        fields: &F,
+        sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        if !Arc::ptr_eq(&inlet.program, &self.monitor.program) {
+            return Err(FeedError::MalformedRecord { offset: 0 });
+        }
+        self.feed_records(inlet.fill(time, fields), sink)
+    }
+
+    /// Most single events give no verdict or one, and then nothing is set up to hand them over.
+    #[inline(always)]
+    fn feed_records(
+        &mut self,
+        input: &[u8],
+        mut sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        let Some(reports) = self.instance.run_briefly(input) else {
+            return self.feed_at_length(input, sink);
+        };
+        if !reports.is_empty() {
+            let Monitor { program, code, .. } = &self.monitor;
+            let context = Context { program, sites: code.sites(), symbols: &self.symbols, input };
+            match verdict::lone(&context, reports).filter(|_| self.margins.is_none()) {
+                Some(verdict) => sink(&verdict),
+                None => {
+                    // Only this copy has to lie in memory.
+                    let context = Context { ..context };
+                    let listeners = (&mut self.margins, &mut self.var_rows);
+                    hand_over(&context, reports, listeners, &mut sink, &mut |_| {});
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn feed_at_length(
+        &mut self,
+        input: &[u8],
+        sink: impl FnMut(&Verdict<'_>),
+    ) -> Result<(), FeedError> {
+        self.run(Entry::Feed, input, sink)
     }
 
     #[inline]
@@ -243,13 +313,8 @@ impl Gate {
         let Monitor { program, code, .. } = &self.monitor;
         let context = Context { program, sites: code.sites(), symbols: &self.symbols, input };
         let fault = self.instance.run(entry, input, &mut |reports| {
-            if let Some(margins) = &mut self.margins {
-                margins.read(&context, reports);
-            }
-            if let Some(rows) = &mut self.var_rows {
-                vars::read(&context, reports, rows);
-            }
-            verdict::decode(&context, reports, &mut sink, &mut sampler);
+            let listeners = (&mut self.margins, &mut self.var_rows);
+            hand_over(&context, reports, listeners, &mut sink, &mut sampler);
         });
         if fault == 0 { Ok(()) } else { Err(self.explain(fault)) }
     }
@@ -296,4 +361,21 @@ impl Gate {
         }
         self.symbols.merge(texts).map_err(|text| FeedError::SymbolCollision(text.to_owned()))
     }
+}
+
+#[inline]
+fn hand_over(
+    context: &Context<'_>,
+    reports: &[u8],
+    (margins, var_rows): (&mut Option<Margins>, &mut Option<Vec<VarRow>>),
+    sink: &mut impl FnMut(&Verdict<'_>),
+    sampler: &mut impl FnMut(&Samples<'_>),
+) {
+    if let Some(margins) = margins {
+        margins.read(context, reports);
+    }
+    if let Some(rows) = var_rows {
+        vars::read(context, reports, rows);
+    }
+    verdict::decode(context, reports, sink, sampler);
 }

@@ -4,6 +4,7 @@
 
 mod action;
 mod gate;
+mod inlet;
 mod margins;
 mod parts;
 mod position;
@@ -17,6 +18,7 @@ pub use gate::{
 };
 #[doc(hidden)]
 pub use gate::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
+pub use inlet::{Inlet, InletError, Scalars};
 pub use parts::{Lack, Parts};
 pub use position::Position;
 pub use samples::Samples;

@@ -73,15 +73,32 @@ pub(crate) fn decode(
                 }
                 break;
             };
-            let time = i64::from_le_bytes(read(report, offset::TIME));
-            let step = u64::try_from(i64::from_le_bytes(read(report, offset::STEP))).ok();
-            sink(&Verdict { time, step, what, parts });
+            sink(&stamped(what, report, parts));
             (with_parts, parts.bytes) = (rest, &[]);
             if rest.first_chunk() != Some(head) {
                 break;
             }
         }
     }
+}
+
+/// The verdict that `reports` holds, if it holds nothing else.
+#[inline(always)]
+pub(crate) fn lone<'a>(context: &'a Context<'a>, reports: &'a [u8]) -> Option<Verdict<'a>> {
+    let head: &[u8; offset::SHORT_REPORT_BYTES as usize] = reports.first_chunk()?;
+    if u32::from_le_bytes(read(head, offset::SIZE)) as usize != reports.len() {
+        return None;
+    }
+    let site = context.sites.get(u32::from_le_bytes(read(head, offset::SITE)) as usize)?;
+    let parts = Parts { context, bytes: &[] };
+    Some(stamped(what(site, reports, parts)?, reports, parts))
+}
+
+#[inline(always)]
+fn stamped<'a>(what: What<'a>, report: &[u8], parts: Parts<'a>) -> Verdict<'a> {
+    let time = i64::from_le_bytes(read(report, offset::TIME));
+    let step = u64::try_from(i64::from_le_bytes(read(report, offset::STEP))).ok();
+    Verdict { time, step, what, parts }
 }
 
 /// `None` for a report that is no verdict.

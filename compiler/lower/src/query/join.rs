@@ -27,7 +27,14 @@ pub(super) struct Join {
 struct Side {
     entries: Entries,
     kept: Vec<Kept>,
-    finders: Vec<(Vec<ExprId>, Finder)>,
+    lookups: Vec<(Vec<ExprId>, Lookup)>,
+}
+
+/// How the entries with some keys are found.
+enum Lookup {
+    /// They are the keys of `unique`, which has each at this place among them.
+    Own(Vec<usize>),
+    Filed(Box<Finder>),
 }
 
 enum Entries {
@@ -137,7 +144,7 @@ impl Join {
     ) {
         let Some((probe, rest)) = plan.split_first() else { return visit(cx, env, rows) };
         let keys = query::eval_all(cx, env, probe.keys.iter().copied());
-        self.sides[probe.side].finders[probe.finder].1.each_candidate(cx, &keys, |cx, row| {
+        self.sides[probe.side].each_candidate(cx, probe.finder, &keys, |cx, row| {
             rows[probe.side] = row;
             let mut env = self.bind_entry(cx, turn, env, probe.side, row);
             self.find_partners(cx, turn, &mut env, rest, rows, visit);
@@ -232,7 +239,7 @@ impl Join {
             });
         }
         for (_, finder) in
-            self.sides[side].finders.iter().filter(|it| !is_stable(turn, side, &it.0))
+            self.sides[side].finders().filter(|it| !is_stable(turn.query, side, it.0))
         {
             finder.unfile(cx, row);
         }
@@ -267,8 +274,8 @@ impl Join {
             }
         }
         query::store_kept(cx, &self.sides[side].kept, row, &vals);
-        for (keys, finder) in &self.sides[side].finders {
-            let is_unlisted = if is_stable(turn, side, keys) { is_new } else { Value::TRUE };
+        for (keys, finder) in self.sides[side].finders() {
+            let is_unlisted = if is_stable(turn.query, side, keys) { is_new } else { Value::TRUE };
             let keys = query::eval_all(cx, &mut env, keys.iter().copied());
             cx.when(is_unlisted, |cx| finder.file_under(cx, row, &keys));
         }
@@ -356,12 +363,43 @@ impl Side {
                 entry,
             )
         };
-        let finder = |keys: Vec<_>| {
-            let finder = Finder::new(cx, owner, &entry, keys.len(), capacity);
-            (keys, finder)
+        let lookup = |keys: Vec<_>| {
+            // Only a finder leads to the entries whose keys are unknown.
+            let lookup = match places_of_unique(query, side, &keys).filter(|_| !owner.is_strict) {
+                Some(places) => Lookup::Own(places),
+                None => Lookup::Filed(Finder::new(cx, owner, &entry, keys.len(), capacity).into()),
+            };
+            (keys, lookup)
         };
-        let finders = keys.into_iter().map(finder).collect();
-        Side { entries, kept: query::kept_cells(cx, &entry, &query.sources[side].kept), finders }
+        let lookups = keys.into_iter().map(lookup).collect();
+        Side { entries, kept: query::kept_cells(cx, &entry, &query.sources[side].kept), lookups }
+    }
+
+    fn finders(&self) -> impl Iterator<Item = (&[ExprId], &Finder)> {
+        self.lookups.iter().filter_map(|(keys, lookup)| match lookup {
+            Lookup::Own(_) => None,
+            Lookup::Filed(finder) => Some((&keys[..], &**finder)),
+        })
+    }
+
+    fn each_candidate<C>(
+        &self,
+        e: &mut Emitter<C>,
+        lookup: usize,
+        keys: &[Val],
+        body: impl FnOnce(&mut Emitter<C>, Value),
+    ) {
+        match (&self.lookups[lookup].1, &self.entries) {
+            (Lookup::Filed(finder), _) => finder.each_candidate(e, keys, body),
+            (Lookup::Own(places), Entries::Unique { table, .. }) => {
+                let keys: Vec<_> = places.iter().map(|&place| keys[place]).collect();
+                let key = table.key_of(e, &keys);
+                let row = table.row_of(e, &key);
+                let exists = e.is_row(row);
+                e.when(exists, |e| body(e, row));
+            }
+            (Lookup::Own(_), Entries::InOrder { .. }) => unreachable!("only `unique` has keys"),
+        }
     }
 }
 
@@ -412,16 +450,26 @@ fn as_entry<'p>(cx: &mut Lowering<'p>, turn: &Turn<'p>, side: usize) -> (Env, Ve
 
 /// Whether an entry's keys in an index are among those that make it unique, so that the entry
 /// that replaces it can stay where it is listed. In a join with itself it must not be found.
-fn is_stable<'p>(turn: &Turn<'p>, side: usize, keys: &[ExprId]) -> bool {
-    let (Window::Unique(unique), source) =
-        (&turn.query.streams()[side].window, &turn.query.sources[side])
+fn is_stable(query: &Query, side: usize, keys: &[ExprId]) -> bool {
+    let (Window::Unique(unique), source) = (&query.streams()[side].window, &query.sources[side])
     else {
         return false;
     };
     let is_unique = |key: &ExprId| {
         source.kept.iter().any(|kept| kept.name == *key && unique.contains(&kept.value))
     };
-    keys.iter().all(is_unique) && streams_of(turn, source.event).len() == 1
+    keys.iter().all(is_unique)
+        && query.sources.iter().filter(|it| it.event == source.event).count() == 1
+}
+
+/// For each key of `unique`, its place among `keys`, if those are the same and stable.
+fn places_of_unique(query: &Query, side: usize, keys: &[ExprId]) -> Option<Vec<usize>> {
+    let Window::Unique(unique) = &query.streams()[side].window else { return None };
+    let place = |value: &ExprId| {
+        let kept = query.sources[side].kept.iter().filter(|kept| kept.value == *value);
+        kept.filter_map(|kept| keys.iter().position(|&key| key == kept.name)).next()
+    };
+    unique.iter().map(place).collect::<Option<_>>().filter(|_| is_stable(query, side, keys))
 }
 
 /// Whether the event in `env` may have a row with one that another window lacks.

@@ -231,6 +231,30 @@ impl Finder {
         [&self.by_key].into_iter().chain(&self.all).for_each(|chains| chains.unlink(e, row));
     }
 
+    /// Whether [`Finder::each_filed`] finds all the candidates.
+    pub(super) fn has_one_list(&self) -> bool {
+        self.all.is_none()
+    }
+
+    /// Visits the rows that have these keys now. The body may unfile its row, and file others.
+    pub(super) fn each_filed<C>(
+        &self,
+        e: &mut Emitter<C>,
+        keys: &[Val],
+        body: impl FnOnce(&mut Emitter<C>, Value),
+    ) {
+        let ((key, is_known), chains) = (self.key(e, keys), &self.by_key);
+        e.when(is_known, |e| {
+            let list = chains.lists.row_of(e, &key);
+            let [first, last] = chains.ends.map(|end| e.get_in(end, list));
+            e.each_linked(first, chains.links[1], |e, row| {
+                body(e, row);
+                let is_last = e.b.equal(row, last);
+                e.stop_if(is_last);
+            });
+        });
+    }
+
     pub(super) fn each_candidate<C>(
         &self,
         e: &mut Emitter<C>,

@@ -14,6 +14,7 @@ mod margin;
 mod pattern;
 mod queue;
 mod row;
+mod swap;
 mod tree;
 
 use wai_emit::{Emitter, FOREVER, Home, NEVER, Val};
@@ -64,7 +65,7 @@ struct Owner {
 enum Engine<'p> {
     /// One stream of which no event is kept.
     Direct,
-    Queue(Queue),
+    Queue(Box<Queue>),
     Join(Box<Join>),
     Pattern(Matcher<'p>),
 }
@@ -121,7 +122,7 @@ impl<'p> Queries<'p> {
                     Engine::Direct
                 }
                 (_, [only]) if !matches!(only.window, Window::Unique(_)) => {
-                    Engine::Queue(Queue::new(cx, &owner, query, &groups))
+                    Engine::Queue(Queue::new(cx, &owner, query, &groups).into())
                 }
                 _ => Engine::Join(Join::new(cx, &owner, query, &groups).into()),
             };

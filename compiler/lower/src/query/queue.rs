@@ -1,10 +1,10 @@
 //! A window on one stream whose events leave in the order in which they came.
 //!
-//! Events are appended to the *newer* of two arrays and leave from the *older*. When that is empty
-//! the two swap, and one pass from the back gives each entry the partial of the later entries of its
-//! group: what the group has left once the entry is gone. Every access runs along an array, so the
-//! cost of an event does not depend on the size of the window. In a batch window the older array is
-//! the last batch.
+//! Events are appended to the *newer* of two arrays and leave from the *older*. As that runs out
+//! the two [swap](super::swap), which gives each entry the partial of the later entries of its group:
+//! what the group has left once the entry is gone. Every access runs along an array, so the cost of
+//! an event does not depend on the size of the window. In a batch window the older array is the last
+//! batch.
 
 use wai_emit::{Emitter, FOREVER, NEVER};
 use wai_ir::{Binary, CellId, FunctionId, Value};
@@ -12,6 +12,7 @@ use wai_program::query::{Query, Window};
 
 use super::doubt::Lanes;
 use super::group::Groups;
+use super::swap::Swap;
 use super::{Kept, Owner, Turn};
 use crate::expr::Env;
 use crate::query::{aggregate, group};
@@ -19,19 +20,20 @@ use crate::{Lowering, query};
 
 pub(super) struct Queue {
     window: Window,
-    capacity: i64,
+    pub capacity: i64,
     /// The first row of each array, and the row after its last.
-    older: [CellId; 2],
-    newer: [CellId; 2],
+    pub older: [CellId; 2],
+    pub newer: [CellId; 2],
     /// When the next entry or batch leaves.
     pub due: CellId,
     anchor: CellId,
-    swap: FunctionId,
+    swap: Swap,
+    go_on_swapping: FunctionId,
     deadline: CellId,
     /// 0 for an entry that `where` rules out, and that only takes up a place.
-    group: CellId,
+    pub group: CellId,
     is_counted: CellId,
-    partial: Vec<CellId>,
+    pub partial: Vec<CellId>,
     kept: Vec<Kept>,
 }
 
@@ -44,53 +46,37 @@ impl Queue {
     ) -> Queue {
         let window = query.streams()[0].window.clone();
         let capacity = group::window_capacity(query, &window);
-        let (entry, _) = cx.table(&owner.home, 2 * u64::from(capacity) + 1);
+        let swap = Swap::new(cx, &owner.home, query, groups, capacity);
+        let (entry, _) = cx.table(&owner.home, 2 * (swap.slack as u64 + u64::from(capacity)) + 1);
         let queue = Queue {
             window,
             capacity: capacity.into(),
             older: [(); 2].map(|()| cx.int_cell(&owner.home, "older", 0)),
-            newer: [(); 2].map(|()| cx.int_cell(&owner.home, "newer", 0)),
+            newer: [(); 2].map(|()| cx.int_cell(&owner.home, "newer", swap.slack)),
             due: cx.int_cell(&owner.home, "due", FOREVER),
             anchor: cx.int_cell(&owner.home, "anchor", NEVER),
-            swap: cx.b.declare(format!("swap_{}", owner.home.owner), &[], None),
+            swap,
+            go_on_swapping: cx.b.declare(format!("swap_{}", owner.home.owner), &[], None),
             deadline: cx.int_cell(&entry, "deadline", 0),
             group: cx.int_cell(&entry, "group", 0),
             is_counted: cx.bool_cell(&entry, "counted", false),
             partial: aggregate::partial_cells(cx, &entry, query),
             kept: query::kept_cells(cx, &entry, &query.sources[0].kept),
         };
-        cx.function(queue.swap, |cx, _| queue.swap(cx, query, groups));
+        cx.function(queue.go_on_swapping, |cx, _| queue.swap.go_on(cx, query, groups, &queue));
         queue
+    }
+
+    /// Those of an entry.
+    pub(super) fn cells(&self) -> Vec<CellId> {
+        [&[self.deadline, self.group, self.is_counted], &self.partial[..], self.kept.as_flattened()]
+            .concat()
     }
 
     pub(super) fn has_open_batch(&self, e: &mut Emitter<impl Sized>) -> Value {
         let [first, end] = self.newer.map(|cell| e.get(cell));
         let has_entries = e.b.not_equal(first, end);
         e.b.and(has_entries, e.b.bool(self.window.is_batch()))
-    }
-
-    fn swap(&self, cx: &mut Lowering<'_>, query: &Query, groups: &Groups) {
-        let ([start, end], capacity) =
-            (self.newer.map(|cell| cx.get(cell)), cx.b.int(self.capacity));
-        let cursor = cx.b.local(end);
-        cx.repeat(|cx| {
-            let reached = cx.b.read(cursor);
-            let goes_on = cx.b.less(start, reached);
-            cx.stop_unless(goes_on);
-            let row = cx.b.with(Binary::Subtract, reached, 1);
-            cx.b.write(cursor, row);
-            let group = cx.get_in(self.group, row);
-            let (own, later) = (cx.load_all(&self.partial, row), cx.load_all(&groups.older, group));
-            let total = aggregate::combine(cx, query, &own, &later);
-            let nothing: Vec<_> =
-                own.iter().map(|&value| cx.b.literal(cx.b.ty(value), 0)).collect();
-            cx.store_all(&self.partial, row, &later);
-            cx.store_all(&groups.older, group, &total);
-            cx.store_all(&groups.newer, group, &nothing);
-        });
-        let other = cx.b.subtract(capacity, start);
-        self.older.into_iter().zip([start, end]).for_each(|(cell, row)| cx.set(cell, row));
-        self.newer.into_iter().for_each(|cell| cx.set(cell, other));
     }
 
     /// The entries that count against the window's length and its capacity.
@@ -173,6 +159,8 @@ impl Queue {
             turn.count_event(cx, passes.yes);
             turn.join_group(cx, env, 0, |cx, env, group| {
                 let partial = fill(cx, env, group, passes);
+                self.swap.touch(cx, turn.query, &turn.groups, group);
+                self.swap.note_entry(cx, turn.query, group, &partial);
                 turn.add_to_newer(cx, group, &partial);
                 if !self.window.is_batch() {
                     turn.offer_row(cx, env, group, passes.yes);
@@ -191,12 +179,11 @@ impl Queue {
         matches!(self.window, Window::Length(_) | Window::LengthBatch(_))
     }
 
-    /// Swaps the arrays if the older is empty, so that it always holds the oldest entry.
+    /// Goes on with the swap if that is due, so that the older array always holds the oldest entry.
     fn refill(&self, e: &mut Emitter<impl Sized>) {
-        let left = length_of(e, self.older);
-        let is_empty = e.b.with(Binary::Equal, left, 0);
-        e.rarely(is_empty, |e| {
-            e.b.call(self.swap, &[]);
+        let is_due = self.swap.is_due(e, self);
+        e.rarely(is_due, |e| {
+            e.b.call(self.go_on_swapping, &[]);
             if let Window::Time(_) = self.window {
                 let (first, length) = (e.get(self.older[0]), length_of(e, self.older));
                 let (has_any, deadline, forever) =
@@ -222,13 +209,14 @@ impl Queue {
         e.when(has_group, |e| body(e, group, is_counted));
     }
 
-    fn evict<'p>(&self, e: &mut Emitter<impl Sized>, turn: &Turn<'p>) {
-        let row = e.get(self.older[0]);
-        e.step_by(self.older[0], 1);
-        self.with_member(e, turn, row, |e, group, is_counted| {
-            let later = e.load_all(&self.partial, row);
-            e.store_all(&turn.groups.older, group, &later);
-            turn.leave_group(e, group, is_counted);
+    fn evict<'p>(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>) {
+        let row = cx.get(self.older[0]);
+        cx.step_by(self.older[0], 1);
+        self.with_member(cx, turn, row, |cx, group, is_counted| {
+            self.swap.touch(cx, turn.query, &turn.groups, group);
+            let later = cx.load_all(&self.partial, row);
+            cx.store_all(&turn.groups.older, group, &later);
+            turn.leave_group(cx, group, is_counted);
         });
     }
 
@@ -271,7 +259,7 @@ impl Queue {
             });
         }
         each_entry(cx, self.older, |cx, _| self.evict(cx, turn));
-        cx.b.call(self.swap, &[]);
+        cx.b.call(self.go_on_swapping, &[]);
         if turn.query.is_per_event {
             each_entry(cx, self.older, |cx, row| {
                 self.with_member(cx, turn, row, |cx, group, is_counted| {
@@ -287,7 +275,7 @@ impl Queue {
     }
 }
 
-fn length_of(e: &mut Emitter<impl Sized>, array: [CellId; 2]) -> Value {
+pub(super) fn length_of(e: &mut Emitter<impl Sized>, array: [CellId; 2]) -> Value {
     let [start, end] = array.map(|cell| e.get(cell));
     e.b.subtract(end, start)
 }
@@ -322,6 +310,7 @@ pub(super) fn foresee_in_queue<'p>(
     let group =
         if query.aggregates.is_empty() { cx.b.int(0) } else { groups.table.row_of(cx, &key) };
     let (mut older, mut of_oldest) = (cx.load_all(&groups.older, group), Lanes::NO);
+    let mut newer = cx.load_all(&groups.newer, group);
     if let Some(queue) = queue {
         let is_full = queue.is_full(cx);
         lacks = lacks.or(cx, Lanes::sure(is_full));
@@ -329,16 +318,15 @@ pub(super) fn foresee_in_queue<'p>(
         let (other, later) = (cx.get_in(queue.group, row), cx.load_all(&queue.partial, row));
         let is_same = cx.b.equal(other, group);
         let loses_oldest = cx.b.and(evicts, is_same);
-        older = older
-            .iter()
-            .zip(&later)
-            .map(|(&all, &later)| cx.b.select(loses_oldest, later, all))
-            .collect();
+        let its_newer = queue.swap.newer_of(cx, groups, other);
+        for (part, left) in older.iter_mut().chain(&mut newer).zip(later.iter().chain(&its_newer)) {
+            *part = cx.b.select(loses_oldest, *left, *part);
+        }
         if !query.is_per_event {
-            let (mut env, newer) = (turn.env.clone(), cx.load_all(&groups.newer, other));
+            let mut env = turn.env.clone();
             turn.bind_group(cx, &mut env, other);
             let (left, is_joined) =
-                (aggregate::combine(cx, query, &later, &newer), cx.b.and(is_same, passes.yes));
+                (aggregate::combine(cx, query, &later, &its_newer), cx.b.and(is_same, passes.yes));
             let changes = [evicts, cx.is_row(other), cx.b.not(is_joined)];
             let (may, is_counted) = (cx.b.all(changes), cx.get_in(queue.is_counted, row));
             let changes = Lanes::new(cx.b.and(may, is_counted), may);
@@ -347,8 +335,7 @@ pub(super) fn foresee_in_queue<'p>(
             of_oldest = turn.foresee_onward(cx, &handed, exists);
         }
     }
-    let (newer, own) =
-        (cx.load_all(&groups.newer, group), aggregate::partial_of(cx, turn, &mut env, passes));
+    let own = aggregate::partial_of(cx, turn, &mut env, passes);
     let newer = aggregate::combine(cx, query, &newer, &own);
     let total = aggregate::combine(cx, query, &older, &newer);
     let (has_row, [_, handed]) = turn.assess(cx, &env, &total, lacks);

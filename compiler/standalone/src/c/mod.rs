@@ -4,7 +4,7 @@ mod statement;
 mod value;
 
 use rustc_hash::FxHashSet;
-use wai_ir::{Entry, Function, FunctionId, Layout, Module, Stmt, Ty, Value};
+use wai_ir::{Function, FunctionId, Layout, Module, Stmt, Ty, Value};
 
 use crate::Standalone;
 use crate::text::{Text, comment};
@@ -26,6 +26,8 @@ struct Writer<'a> {
     names: &'a [String],
     function: &'a Function,
     used: FxHashSet<Value>,
+    /// Whether all that it reports is sure to fit the buffer.
+    is_brief: bool,
 }
 
 pub(crate) fn source(built: &Standalone) -> String {
@@ -36,22 +38,24 @@ pub(crate) fn source(built: &Standalone) -> String {
     out.line(format!("#include \"{}.h\"\n", built.name));
     out.line(include_str!("prelude.c"));
 
-    let names = (0..module.functions.len()).map(|index| match Entry::ALL.get(index) {
-        Some(&entry) => built.symbol(entry),
-        None => format!("function{index}"),
-    });
+    let export = |index: usize| built.export(FunctionId(index as u32));
+    let names = (0..module.functions.len())
+        .map(|index| export(index).unwrap_or_else(|| format!("function{index}")));
     let (names, layout) = (names.collect::<Vec<_>>(), module.layout());
     let called = || module.functions.iter().enumerate().filter(|(_, it)| !it.body.is_empty());
-    for (index, function) in called().filter(|(index, _)| *index >= Entry::ALL.len()) {
+    for (index, function) in called().filter(|(index, _)| export(*index).is_none()) {
         out.line(format!("static {};", signature(&names[index], function)));
     }
     for (index, function) in called() {
         out.line("");
         out.line(comment(&function.name));
-        let linkage = if index < Entry::ALL.len() { "" } else { "static " };
+        let linkage = if export(index).is_some() { "" } else { "static " };
         out.open(format!("{linkage}{}", signature(&names[index], function)));
         let used = used_values(function);
-        Writer { out: &mut out, module, layout: &layout, names: &names, function, used }.body();
+        let single = module.single(FunctionId(index as u32));
+        let is_brief = single.is_some_and(|single| single.most_reported.is_some());
+        Writer { out: &mut out, module, layout: &layout, names: &names, function, used, is_brief }
+            .body();
         out.close("");
     }
     out.finish()
@@ -76,14 +80,7 @@ fn c_type(ty: Ty) -> &'static str {
 
 fn used_values(function: &Function) -> FxHashSet<Value> {
     let mut used = FxHashSet::default();
-    function.walk(|statement| {
-        statement.for_each_use(|value| used.extend([value]));
-        match statement {
-            Stmt::Let(value) => function.op(*value).for_each_operand(|it| used.extend([it])),
-            Stmt::Fold(fold) => used.extend(fold.accumulators.iter().map(|it| it.input)),
-            _ => {}
-        }
-    });
+    function.walk(|statement| function.for_each_need(statement, |value| _ = used.insert(value)));
     used
 }
 

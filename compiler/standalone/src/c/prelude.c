@@ -10,10 +10,8 @@
 
 #if defined(__GNUC__)
 #define WAI_HELPER static inline __attribute__((unused))
-#define WAI_RARELY(condition) __builtin_expect(condition, 0)
 #else
 #define WAI_HELPER static inline
-#define WAI_RARELY(condition) (condition)
 #endif
 
 /* Integers wrap round. */

@@ -132,7 +132,7 @@ impl Writer<'_> {
             self.out.line(store(width, &format!("report + {offset}"), &self.get(value)));
         }
         self.out.line(format!("host->cursor = report + {size};"));
-        if !matches!(self.module.sites[report.site.0 as usize], Site::Part(_)) {
+        if !self.is_brief && !matches!(self.module.sites[report.site.0 as usize], Site::Part(_)) {
             self.out.line("if (WAI_RARELY(host->cursor > host->limit)) host->drain(host);");
         }
         self.out.close("");

@@ -15,6 +15,8 @@ pub struct CEvent<'a> {
     pub type_name: String,
     /// The function that hands it in.
     pub on: String,
+    /// The function that proposes it and returns a decision, if it is an action.
+    pub judge: Option<String>,
     /// The function that reads it from a verdict, if it can go out.
     pub read: Option<String>,
     pub fields: Vec<CField<'a>>,
@@ -48,12 +50,16 @@ pub(crate) fn events<'a>(built: &'a Standalone, scope: &mut Scope) -> Vec<CEvent
         on: scope.claim(&format!("{name}_on_{}", event.name)),
         read: (event.is_action || event.is_emitted)
             .then(|| scope.claim(&format!("{name}_read_{}", event.name))),
+        judge: None,
         fields: Vec::new(),
     });
     // Events have the first choice of names.
     let mut events: Vec<_> = events.collect();
     for it in &mut events {
         it.fields = fields(&it.event.fields, &format!("{name}_{}", it.event.name), scope);
+    }
+    for it in events.iter_mut().filter(|it| it.event.is_action) {
+        it.judge = Some(scope.claim(&format!("{name}_judge_{}", it.event.name)));
     }
     events
 }

@@ -1,5 +1,6 @@
 //! The C header: a part that all monitors share, the monitor's interface, then its inline code.
 
+mod calls;
 mod events;
 mod records;
 mod sites;
@@ -24,9 +25,10 @@ pub(crate) fn buffers(built: &Standalone) -> [(&'static str, u64); 4] {
     let (program, module) = (&built.program, &built.module);
     let with_arrays = || program.schema.ids().filter(|&event| program.schema[event].has_tail);
     let input = with_arrays().map(|event| record_bytes(program, event)).max();
+    let brief = module.singles.iter().flatten().filter_map(|single| single.most_reported);
     [
         ("state", module.state_bytes()),
-        ("reports", DRAIN_BYTES + module.verdict_bytes()),
+        ("reports", brief.fold(DRAIN_BYTES + module.verdict_bytes(), u64::max)),
         ("input", input.unwrap_or(8)),
         ("output", with_arrays().map(|it| records::output_bytes(program, it)).fold(8, u64::max)),
     ]
@@ -68,7 +70,7 @@ extern \"C\" {{
     sites::define(built, &mut out);
     lifecycle(built, &mut out);
     for event in &events {
-        records::define_on(built, event, &mut out);
+        calls::define(built, event, &mut out);
         records::define_read(built, event, &mut out);
     }
     out.line("\n#ifdef __cplusplus\n}\n#endif\n\n#endif");
@@ -98,6 +100,7 @@ fn shared_part(out: &mut Text) {
         ("UNKNOWN_LEN", encoding::UNKNOWN_LEN.into()),
         ("MAX_ARRAY_LEN", MAX_ARRAY_LEN.into()),
         ("MAX_TIME", MAX_TIME),
+        ("BEHIND", wai_ir::BEHIND),
         ("RECORD_TIME", TIME_OFFSET.into()),
         ("STATE_WAKE", port(Port::Wake)),
         ("STATE_EVENTS", port(Port::Events)),
@@ -166,7 +169,14 @@ static inline double {name}_cost(const wai_verdict *verdict);"
         ));
     }
     out.line("\n/* Each of these hands in one event, or proposes one action. */");
-    events.iter().for_each(|event| out.line(records::on_signature(built, event) + ";"));
+    events.iter().for_each(|event| out.line(calls::on_signature(built, event) + ";"));
+    out.line(
+        "\n/* Each of these proposes an action too, but spares the handler a verdict that is all there is to
+ * say. Send the proposal itself if the decision `passes`; all else that goes out comes to the handler. */",
+    );
+    for signature in events.iter().filter_map(|event| calls::judge_signature(built, event)) {
+        out.line(signature + ";");
+    }
     out.line(
         "\n/* In the handler: whether such a record goes out with the verdict, and if so its fields. It is
  * the proposal, its rewriting, the fallback, an emitted event or a row. Its arrays are good until
@@ -179,32 +189,45 @@ static inline double {name}_cost(const wai_verdict *verdict);"
 
 fn lifecycle(built: &Standalone, out: &mut Text) {
     let (name, module) = (&built.name, &built.module);
-    let [_, advance, finish] = Entry::ALL.map(|entry| {
-        let symbol = built.symbol(entry);
+    for symbol in built.entries().map(|entry| built.symbol(entry)) {
         out.line(format!(
             "int64_t {symbol}(unsigned char *, const unsigned char *, wai_host *, int64_t);"
         ));
-        symbol
-    });
+    }
+    let [advance, finish, reach] =
+        [Entry::Advance.function(), Entry::Finish.function(), built.reach]
+            .map(|it| built.symbol(it));
     out.line(format!(
         "
-static inline wai_result {name}_wai_call({name}_monitor *monitor, wai_entry entry,
-        const unsigned char *input, uint32_t bytes, const char *full) {{
+static inline wai_run {name}_wai_run({name}_monitor *monitor, const unsigned char *input) {{
     unsigned char *const reports = monitor->reports.bytes;
-    wai_run run = {{{{reports, reports + {DRAIN_BYTES}, wai_drain}}, {name}_wai_sites(), &monitor->listener,
-                   input, reports, monitor->output.bytes}};
-    return wai_call(&run, entry, monitor->state.bytes, bytes, full);
+    const wai_run run = {{{{reports, reports + {DRAIN_BYTES}, wai_drain}}, {name}_wai_sites(), &monitor->listener,
+                         input, reports, monitor->output.bytes}};
+    return run;
+}}
+
+WAI_APART wai_result {name}_wai_call({name}_monitor *monitor, wai_entry entry,
+        const unsigned char *input, const char *full) {{
+    wai_run run = {name}_wai_run(monitor, input);
+    return wai_call(&run, entry, {reach}, monitor->state.bytes, full);
+}}
+
+/* Hands over what a brief entry has reported. */
+WAI_APART void {name}_wai_tell({name}_monitor *monitor, const unsigned char *input, unsigned char *end) {{
+    wai_run run = {name}_wai_run(monitor, input);
+    run.host.cursor = end;
+    wai_drain(&run.host);
 }}
 
 static inline wai_result {name}_advance({name}_monitor *monitor, int64_t time) {{
     if (monitor->listener.is_busy) return WAI_BUSY;
     wai_store_i64(monitor->state.bytes + WAI_STATE_TIME, time);
-    return {name}_wai_call(monitor, {advance}, monitor->input.bytes, 0, NULL);
+    return {name}_wai_call(monitor, {advance}, monitor->input.bytes, NULL);
 }}
 
 static inline wai_result {name}_finish({name}_monitor *monitor) {{
     if (monitor->listener.is_busy) return WAI_BUSY;
-    return {name}_wai_call(monitor, {finish}, monitor->input.bytes, 0, NULL);
+    return {name}_wai_call(monitor, {finish}, monitor->input.bytes, NULL);
 }}
 
 static inline int64_t {name}_next_deadline(const {name}_monitor *monitor) {{

@@ -1,3 +1,13 @@
+#if defined(__GNUC__)
+#define WAI_RARELY(condition) __builtin_expect(condition, 0)
+#define WAI_APART static __attribute__((noinline, unused))
+#define WAI_WITHIN static inline __attribute__((always_inline))
+#else
+#define WAI_RARELY(condition) (condition)
+#define WAI_APART static inline
+#define WAI_WITHIN static inline
+#endif
+
 #define WAI_ACCESS(suffix, type) \
     static inline type wai_load_##suffix(const unsigned char *at) { \
         type value; \
@@ -21,7 +31,7 @@ static inline wai_bool wai_load_bool(const unsigned char *at) {
 }
 
 static inline void wai_store_bool(unsigned char *at, wai_bool value) {
-    *at = (unsigned char)(!value.known ? 0 : value.value ? WAI_BYTE_TRUE : WAI_BYTE_FALSE);
+    *at = (unsigned char)(value.known * (WAI_BYTE_FALSE + value.value * (WAI_BYTE_TRUE - WAI_BYTE_FALSE)));
 }
 
 static inline wai_int wai_load_int(const unsigned char *at) {
@@ -121,10 +131,11 @@ typedef struct wai_run {
     unsigned char *reports, *output;
 } wai_run;
 
-static inline void wai_tell(const wai_run *run, const wai_site *site, const unsigned char *parts,
+WAI_WITHIN void wai_tell(const wai_run *run, const wai_site *site, const unsigned char *parts,
                             const unsigned char *report) {
     const bool is_judgement = site->kind <= WAI_REVOKE;
     const bool has_status = site->kind == WAI_CHECK || site->kind == WAI_EMIT;
+    wai_listener *const listener = run->listener;
     wai_verdict verdict;
     verdict.kind = (wai_kind)site->kind;
     verdict.time = wai_load_i64(report + WAI_AT_TIME);
@@ -138,7 +149,9 @@ static inline void wai_tell(const wai_run *run, const wai_site *site, const unsi
     verdict.is_halted = is_judgement && report[WAI_AT_IS_HALTED] != 0;
     verdict.is_timeout = site->kind == WAI_REVOKE && report[WAI_AT_STATUS] == WAI_SILENCE;
     verdict.site_ = site, verdict.run_ = run, verdict.parts_ = parts, verdict.report_ = report;
-    run->listener->handler(run->listener->user, &verdict);
+    listener->is_busy = true;
+    listener->handler(listener->user, &verdict);
+    listener->is_busy = false;
 }
 
 static inline void wai_drain(wai_host *host) {
@@ -153,12 +166,16 @@ static inline void wai_drain(wai_host *host) {
     host->cursor = run->reports;
 }
 
-/* `full` names the event if one of its arrays had no room. */
-static inline wai_result wai_call(wai_run *run, wai_entry entry, unsigned char *state,
-                                  uint32_t bytes, const char *full) {
-    int64_t fault;
-    run->listener->is_busy = true;
-    fault = entry(state, run->input, &run->host, bytes);
+/* An event's entry may ask that `reach` let time pass first. `full` names the event if one of its
+ * arrays had no room. */
+static inline wai_result wai_call(wai_run *run, wai_entry entry, wai_entry reach, unsigned char *state,
+                                  const char *full) {
+    int64_t fault = entry(state, run->input, &run->host, 0);
+    if (fault == WAI_BEHIND) {
+        fault = reach(state, run->input, &run->host, wai_load_i64(run->input + WAI_RECORD_TIME));
+        wai_drain(&run->host);
+        if (fault == 0) fault = entry(state, run->input, &run->host, 1);
+    }
     wai_drain(&run->host);
     if (full && fault == 0) {
         const wai_site site = {WAI_CAPACITY, 0, 0, NULL, full};
@@ -167,8 +184,18 @@ static inline wai_result wai_call(wai_run *run, wai_entry entry, unsigned char *
         wai_store_i64(report + WAI_AT_STEP, wai_load_i64(state + WAI_STATE_EVENTS) - 1);
         wai_tell(run, &site, report, report);
     }
-    run->listener->is_busy = false;
     return (wai_result)fault;
+}
+
+static inline wai_decision wai_handed(wai_result result) {
+    const wai_decision decision = {result, false, false, WAI_UNPERMISSIBLE, 0};
+    return decision;
+}
+
+WAI_WITHIN wai_decision wai_decide(const wai_site *site, const unsigned char *report) {
+    const wai_decision decision = {WAI_OK, report[WAI_AT_OUTCOME] == WAI_PASSED, true, (wai_class)report[WAI_AT_STATUS],
+                                   site->count ? wai_load_u64(report + WAI_AT_MASKS) : 0};
+    return decision;
 }
 
 static inline int64_t wai_deadline(const unsigned char *state) {

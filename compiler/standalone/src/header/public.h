@@ -88,6 +88,15 @@ typedef enum {
     WAI_BUSY            /* called from the monitor's own handler */
 } wai_result;
 
+/* What became of a proposal. Unless `is_lone`, the handler has had its verdict and `passes` is false. */
+typedef struct {
+    wai_result result;
+    bool passes;            /* the proposal goes out as it is, and it is for you to send it */
+    bool is_lone;           /* its verdict was all there was to say, so the handler was not called */
+    wai_class action_class; /* if `is_lone` */
+    uint64_t failures;      /* if `is_lone`: word 0 of wai_failures */
+} wai_decision;
+
 #define WAI_NO_DEADLINE INT64_MAX
 
 /* ---- Private from here to the monitor's own part. ---- */

@@ -1,30 +1,21 @@
 //! The functions that turn an event's struct into a record, and a record back into the struct.
 
-use wai_ir::Entry;
 use wai_program::Program;
-use wai_schema::{EventId, KIND_OFFSET, Kind, SIZE_OFFSET, Shape, Slot};
+use wai_schema::{EventId, Kind, SIZE_OFFSET, Shape, Slot};
 
 use super::events::{CEvent, CField, CShape, scalar_type};
 use crate::Standalone;
 use crate::capacity::record_bytes;
-use crate::text::{Text, string};
-
-pub(super) fn on_signature(built: &Standalone, event: &CEvent<'_>) -> String {
-    let (name, CEvent { on, type_name, .. }) = (&built.name, event);
-    format!(
-        "static inline wai_result {on}({name}_monitor *monitor, int64_t time, const {type_name} *fields)"
-    )
-}
+use crate::text::Text;
 
 pub(super) fn read_signature(event: &CEvent<'_>) -> Option<String> {
     let (read, type_name) = (event.read.as_ref()?, &event.type_name);
     Some(format!("static inline bool {read}(const wai_verdict *verdict, {type_name} *fields)"))
 }
 
-pub(super) fn define_on(built: &Standalone, event: &CEvent<'_>, out: &mut Text) {
+/// Declares `record` and fills it in from `time` and `fields`, after the statement `if_busy`.
+pub(super) fn fill(built: &Standalone, event: &CEvent<'_>, if_busy: &str, out: &mut Text) {
     let (fixed, has_tail) = (event.event.blank.len(), event.event.has_tail);
-    out.line("");
-    out.open(on_signature(built, event));
     if has_tail {
         let room = record_bytes(&built.program, event.id);
         out.line("unsigned char *const record = monitor->input.bytes;");
@@ -32,23 +23,18 @@ pub(super) fn define_on(built: &Standalone, event: &CEvent<'_>, out: &mut Text) 
     } else {
         out.line(format!("unsigned char record[{fixed}];"));
     }
-    out.line("if (monitor->listener.is_busy) return WAI_BUSY;");
-    out.line(format!("memset(record, 0, {fixed});"));
+    out.line(format!("if (WAI_RARELY(monitor->listener.is_busy)) {if_busy}"));
+    if has_tail {
+        out.line(format!("memset(record, 0, {fixed});"));
+    }
     out.line("wai_store_i64(record + WAI_RECORD_TIME, time);");
-    out.line(format!("wai_store_u32(record + {KIND_OFFSET}, {});", event.constant));
     out.line("(void)fields;");
     for field in &event.fields {
         write(field, &format!("fields->{}", field.member), "record", 0, out);
     }
-    let size_and_overflow = if has_tail {
+    if has_tail {
         out.line(format!("wai_store_u32(record + {SIZE_OFFSET}, arena.used);"));
-        format!("arena.used, arena.has_overflowed ? {} : NULL", string(&event.event.name))
-    } else {
-        format!("{fixed}, NULL")
-    };
-    let (name, feed) = (&built.name, built.symbol(Entry::Feed));
-    out.line(format!("return {name}_wai_call(monitor, {feed}, record, {size_and_overflow});"));
-    out.close("");
+    }
 }
 
 /// Writes the C expression `value` into the frame that starts at the pointer `frame`.

@@ -47,7 +47,9 @@ impl LiveMonitor {
     /// Refuses a program with [omissions](Program::omissions).
     pub fn compile(program: Arc<Program>, detail: Detail) -> Result<LiveMonitor, BuildError> {
         program.require_fit_for_robot()?;
-        let LiveModule { module, pieces, longest_gap } = wai_lower::lower_live(&program, detail)?;
+        let LiveModule { mut module, pieces, longest_gap } =
+            wai_lower::lower_live(&program, detail)?;
+        super::add_singles(&program, &mut module);
         Ok(LiveMonitor {
             monitor: Monitor::new(program, &module, detail)?,
             pieces: Arc::new(pieces.into_iter().map(|piece| (piece.key, piece)).collect()),

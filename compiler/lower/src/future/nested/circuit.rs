@@ -49,6 +49,8 @@ pub(super) struct Circuit {
     pub facts: Vec<Fact>,
     pub users: Vec<Vec<FactId>>,
     pub windows: Vec<Window>,
+    /// For each fact of the certain lane, the same fact of the possible one.
+    pub twins: Vec<Option<FactId>>,
     /// Of the whole formula: that it holds, that it cannot, that it is violated, and that it is
     /// violated or unknown.
     pub holds: FactId,
@@ -68,11 +70,16 @@ impl Circuit {
             })
         });
         let is_unknown = circuit.add(Fact::All(vec![bad[CERTAIN], good[POSSIBLE]]));
+        let fails = circuit.add(Fact::Any(vec![bad[POSSIBLE], is_unknown]));
+        for id in 0..circuit.facts.len() {
+            let twin = circuit.twin_of(id);
+            circuit.twins.push(twin);
+        }
         Circuit {
             holds: good[CERTAIN],
             is_doomed: bad[CERTAIN],
             is_violated: bad[POSSIBLE],
-            fails: circuit.add(Fact::Any(vec![bad[POSSIBLE], is_unknown])),
+            fails,
             ..circuit
         }
     }
@@ -88,6 +95,42 @@ impl Circuit {
             _ => None,
         };
         self.facts.iter().enumerate().filter_map(claim)
+    }
+
+    fn twin_of(&self, id: FactId) -> Option<FactId> {
+        let all = |ids: &[FactId]| ids.iter().map(|&id| self.twins[id]).collect::<Option<_>>();
+        let twin = match self.facts[id] {
+            Fact::Operand(claim) if claim.lane == POSSIBLE => return None,
+            Fact::Operand(claim) => Fact::Operand(StateGroup { lane: POSSIBLE, ..claim }),
+            Fact::All(ref ids) => Fact::All(all(ids)?),
+            Fact::Any(ref ids) => Fact::Any(all(ids)?),
+            Fact::Next(a) => Fact::Next(self.twins[a]?),
+            Fact::Chain { now, keeps } => {
+                Fact::Chain { now: self.twins[now]?, keeps: self.twins[keeps]? }
+            }
+            Fact::Somewhere(window, a) => Fact::Somewhere(window, self.twins[a]?),
+            Fact::Throughout(window, a) => Fact::Throughout(window, self.twins[a]?),
+        };
+        Some(self.ids[&twin])
+    }
+
+    /// Which facts of the certain lane to establish in place, with no call: those with one cause,
+    /// and those from which little follows.
+    pub fn inlined(&self) -> Vec<bool> {
+        const MOST_REPEATED: usize = 4;
+        const MOST_NESTED: usize = 64;
+        let mut sizes = vec![0; self.facts.len()];
+        for (id, fact) in
+            self.facts.iter().enumerate().rev().filter(|it| self.twins[it.0].is_some())
+        {
+            let size = 1 + self.users[id].iter().map(|&user| sizes[user]).sum::<usize>();
+            let most = match fact {
+                Fact::Operand(_) | Fact::Next(_) | Fact::Somewhere(..) => MOST_NESTED,
+                _ => MOST_REPEATED,
+            };
+            sizes[id] = if size <= most { size } else { 0 };
+        }
+        sizes.into_iter().map(|size| size > 0).collect()
     }
 
     fn list(&mut self, exprs: &Exprs, claim: StateGroup) -> FactId {

@@ -14,6 +14,7 @@ use wai_ir::{Binary, CellId, FunctionId, Ty, Value};
 use wai_program::{Clock, Expr};
 
 use self::circuit::{Circuit, Fact, FactId};
+use self::propagate::{Functions, Pass};
 use self::residue::Residues;
 use self::trial::Trial;
 use super::{CERTAIN, Ledger, Opened, Ring};
@@ -38,11 +39,11 @@ pub(super) struct Nested {
     /// The positions whose obligations have just failed, the oldest first.
     failures: Ring,
     failure_count: CellId,
-    /// For each fact, the function that establishes it at a position. Like the next three, it
-    /// takes the slice's row first.
-    establish: Vec<FunctionId>,
-    /// Takes the clock, the step, and whether each fact on an operand is so.
-    append: FunctionId,
+    /// The position after the last step that had an unknown operand.
+    plain_from: CellId,
+    /// The general pass, and the plain one.
+    passes: [Functions; 2],
+    /// Like the next, it takes the slice's row.
     close: FunctionId,
     retire: FunctionId,
     residues: Option<Residues>,
@@ -68,18 +69,26 @@ impl Nested {
         let mut declare = |name: &str, params: &[Ty]| {
             cx.b.declare(format!("{name}_{}", home.owner), &[&[Ty::Int], params].concat(), None)
         };
-        let operands = circuit.operands().map(|_| Ty::Bool);
+        let is_inlined = circuit.inlined();
+        let passes = [("", false), ("plain_", true)].map(|(kind, is_plain)| {
+            let includes = |id: FactId| !is_plain || circuit.twins[id].is_some();
+            let operands = circuit.operands().filter(|it| includes(it.0)).map(|_| Ty::Bool);
+            let params: Vec<_> = [Ty::Int; 2].into_iter().chain(operands).collect();
+            let establish = (0..circuit.facts.len()).map(|id| {
+                let is_called = includes(id) && !(is_plain && is_inlined[id]);
+                is_called.then(|| declare(&format!("{kind}fact{id}"), &[Ty::Int]))
+            });
+            Functions {
+                establish: establish.collect(),
+                append: declare(&format!("{kind}append"), &params),
+            }
+        });
         Nested {
-            establish: (0..circuit.facts.len())
-                .map(|id| declare(&format!("fact{id}"), &[Ty::Int]))
-                .collect(),
-            append: declare(
-                "append",
-                &[Ty::Int; 2].into_iter().chain(operands).collect::<Vec<_>>(),
-            ),
+            passes,
             close: declare("close", &[]),
             retire: declare("retire", &[]),
             steps: Ring::new(cx, home, "steps", capacity, bytes),
+            plain_from: cx.int_cell(home, "plain_from", 0),
             head: cx.int_cell(home, "head", 0),
             tail: cx.int_cell(home, "tail", 0),
             unclosed: circuit.windows.iter().map(|_| cx.int_cell(home, "unclosed", 0)).collect(),
@@ -95,11 +104,17 @@ impl Nested {
     }
 
     pub(super) fn define(&self, cx: &mut Lowering<'_>, ledger: &Ledger) {
-        for (id, &function) in self.establish.iter().enumerate() {
-            define_in_row(cx, ledger, function, |cx, params| self.define_fact(cx, id, params[0]));
+        for pass in [false, true].map(|is_plain| self.pass(is_plain)) {
+            let Functions { establish, append } = pass.functions();
+            for (id, function) in establish.iter().enumerate() {
+                let Some(function) = *function else { continue };
+                define_in_row(cx, ledger, function, |cx, params| {
+                    pass.define_fact(cx, id, params[0])
+                });
+            }
+            define_in_row(cx, ledger, *append, |cx, params| pass.append(cx, params));
         }
-        define_in_row(cx, ledger, self.append, |cx, params| self.append(cx, params));
-        define_in_row(cx, ledger, self.close, |cx, _| self.close_windows(cx));
+        define_in_row(cx, ledger, self.close, |cx, _| self.pass(false).close_windows(cx));
         define_in_row(cx, ledger, self.retire, |cx, _| self.retire(cx, ledger));
     }
 
@@ -114,7 +129,7 @@ impl Nested {
         if is_step {
             let is_full = self.has_no_room(cx);
             cx.rarely(is_full, |cx| self.give_up(cx, ledger));
-            self.take_step(cx, env, false);
+            self.take_step(cx, env, ledger);
         } else {
             call_in_row(cx, self.close, &[]);
         }
@@ -131,7 +146,10 @@ impl Nested {
             });
             cx.set_int(self.failure_count, 0);
         });
-        call_in_row(cx, self.retire, &[]);
+        match self.residues {
+            Some(_) => call_in_row(cx, self.retire, &[]),
+            None => self.retire(cx, ledger),
+        }
 
         let (tail, mut deadline) = (cx.get(self.tail), cx.b.int(FOREVER));
         for (window, &cell) in self.circuit.windows.iter().zip(&self.unclosed) {
@@ -154,17 +172,46 @@ impl Nested {
         self.each_open(cx, |cx, opened, can_hold| ledger.report_open(cx, opened, can_hold));
     }
 
+    fn pass(&self, is_plain: bool) -> Pass<'_> {
+        Pass { nested: self, is_plain }
+    }
+
+    fn take_step(&self, cx: &mut Lowering<'_>, env: &mut Env, ledger: &Ledger) {
+        let known: Vec<_> =
+            ledger.operands(cx, env).iter().map(|it| cx.is_known(it.val())).collect();
+        let [head, tail, plain_from] = [self.head, self.tail, self.plain_from].map(|it| cx.get(it));
+        let (all_known, kept_agree) = (cx.b.all(known), cx.b.less_equal(plain_from, head));
+        let is_plain = cx.b.and(all_known, kept_agree);
+        let [general, plain] = [false, true].map(|is_plain| {
+            let pass = self.pass(is_plain);
+            (pass.functions().append, self.step_args(cx, env, &pass, false))
+        });
+        let is_doubtful = cx.b.not(is_plain);
+        let in_general = |cx: &mut Lowering<'_>| {
+            let (any_unknown, next) = (cx.b.not(all_known), cx.b.with(Binary::Add, tail, 1));
+            cx.set_if(any_unknown, self.plain_from, next);
+            call_in_row(cx, general.0, &general.1);
+        };
+        cx.rarely_or_else(is_doubtful, in_general, |cx| call_in_row(cx, plain.0, &plain.1));
+    }
+
     /// With `fears_worst`, an unknown operand counts against the formula in both lanes.
-    fn take_step(&self, cx: &mut Lowering<'_>, env: &mut Env, fears_worst: bool) {
+    fn step_args(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        pass: &Pass<'_>,
+        fears_worst: bool,
+    ) -> Vec<Value> {
         let mut args = future::opened_now(cx, env).to_vec();
-        for (_, claim) in self.circuit.operands() {
+        for (_, claim) in self.circuit.operands().filter(|it| pass.includes(it.0)) {
             let truth = env.truth(cx, claim.literal.0);
             let truth = if claim.literal.1 { truth } else { truth.not() };
             let is_true =
                 if claim.lane == CERTAIN || fears_worst { truth.yes } else { cx.may(truth) };
             args.push(if claim.is_good { is_true } else { cx.b.not(is_true) });
         }
-        call_in_row(cx, self.append, &args);
+        args
     }
 
     fn has_no_room(&self, e: &mut Emitter<impl Sized>) -> Value {
@@ -177,7 +224,9 @@ impl Nested {
     fn give_up(&self, cx: &mut Lowering<'_>, ledger: &Ledger) {
         ledger.report_capacity(cx);
         self.each_open(cx, |cx, opened, _| ledger.report_undecided(cx, opened, Value::TRUE));
-        let positions = [self.head, self.tail].into_iter().chain(self.unclosed.iter().copied());
+        let positions = [self.head, self.tail, self.plain_from]
+            .into_iter()
+            .chain(self.unclosed.iter().copied());
         positions
             .chain(self.residues.as_ref().map(|it| it.count))
             .for_each(|cell| cx.set_int(cell, 0));
@@ -220,7 +269,7 @@ impl Nested {
         for &cell in &self.unclosed {
             cx.update(cx.place(cell), Binary::Max, head);
         }
-        for &cell in self.unclosed.iter().chain([&self.head, &self.tail]) {
+        for &cell in self.unclosed.iter().chain([&self.head, &self.tail, &self.plain_from]) {
             cx.set_if(is_empty, cell, zero);
         }
     }

@@ -1,7 +1,10 @@
 //! Establishes facts, and all that follows from them.
+//!
+//! While no kept step has an unknown operand the lanes agree. Steps are then taken *plainly*: only
+//! the certain lane is worked out, and written to both.
 
 use wai_emit::Emitter;
-use wai_ir::{Binary, Value};
+use wai_ir::{Binary, FunctionId, Value};
 use wai_program::Clock;
 
 use super::circuit::{Fact, FactId};
@@ -9,7 +12,57 @@ use super::{Nested, word_of};
 use crate::Lowering;
 use crate::future::nested;
 
-impl Nested {
+/// The code that takes a step, in general or plainly.
+pub(super) struct Pass<'n> {
+    pub nested: &'n Nested,
+    pub is_plain: bool,
+}
+
+/// The functions of a pass. Each takes the slice's row first.
+#[derive(Debug)]
+pub(super) struct Functions {
+    /// For each fact, what establishes it at a position, unless that is done in place or never.
+    pub establish: Vec<Option<FunctionId>>,
+    /// Takes the clock, the step, and whether each of the pass's facts on an operand is so.
+    pub append: FunctionId,
+}
+
+impl std::ops::Deref for Pass<'_> {
+    type Target = Nested;
+
+    fn deref(&self) -> &Nested {
+        self.nested
+    }
+}
+
+impl Pass<'_> {
+    pub(super) fn functions(&self) -> &Functions {
+        &self.passes[usize::from(self.is_plain)]
+    }
+
+    pub(super) fn includes(&self, id: FactId) -> bool {
+        !self.is_plain || self.circuit.twins[id].is_some()
+    }
+
+    /// The fact, and in a plain pass its twin.
+    fn with_twin(&self, id: FactId) -> impl Iterator<Item = FactId> + use<> {
+        std::iter::once(id).chain(self.circuit.twins[id].filter(|_| self.is_plain))
+    }
+
+    /// A plain pass is never a trial, so it logs nothing.
+    fn write(&self, e: &mut Emitter<impl Sized>, position: Value, offset: u32, value: Value) {
+        if self.is_plain {
+            let entry = self.steps.slot(e, position);
+            e.store_words(entry.plus(offset), &[value]);
+        } else {
+            self.write_field(e, position, offset, value);
+        }
+    }
+
+    fn link(&self, e: &mut Emitter<impl Sized>, position: Value, id: FactId, to: Value) {
+        self.with_twin(id).for_each(|id| self.write(e, position, self.links[id], to));
+    }
+
     /// `params` are the clock, the step, and whether each fact on an operand is so.
     pub(super) fn append(&self, cx: &mut Lowering<'_>, params: &[Value]) {
         let (circuit, head, position) = (&self.circuit, cx.get(self.head), cx.get(self.tail));
@@ -50,10 +103,16 @@ impl Nested {
         if let Some(always) = circuit.facts.iter().position(|fact| *fact == Fact::All(Vec::new())) {
             self.establish_if(cx, Value::TRUE, always, position);
         }
-        for ((id, _), &is_so) in circuit.operands().zip(&params[2..]) {
+        for ((id, _), &is_so) in
+            circuit.operands().filter(|it| self.includes(it.0)).zip(&params[2..])
+        {
             self.establish_if(cx, is_so, id, position);
         }
-        nested::call_in_row(cx, self.close, &[]);
+        if self.is_plain {
+            self.close_windows(cx)
+        } else {
+            nested::call_in_row(cx, self.close, &[])
+        }
     }
 
     /// A window closes before any step beyond it is appended, so it ends with the newest.
@@ -74,7 +133,7 @@ impl Nested {
                 cx.increment(cx.place(self.unclosed[index]));
                 for (id, fact) in self.circuit.facts.iter().enumerate() {
                     let &Fact::Throughout(its_window, operand) = fact else { continue };
-                    if its_window == index {
+                    if its_window == index && self.includes(id) {
                         let (ends_a_run, start) = (
                             self.is_so(cx, operand, newest),
                             self.read_field(cx, newest, self.links[id]),
@@ -91,7 +150,8 @@ impl Nested {
 
     pub(super) fn define_fact(&self, cx: &mut Lowering<'_>, id: FactId, position: Value) {
         let Fact::Chain { keeps, .. } = self.circuit.facts[id] else {
-            let was_so = self.is_so(cx, id, position);
+            let is_fresh = matches!(self.circuit.facts[id], Fact::Operand(_));
+            let was_so = if is_fresh { Value::FALSE } else { self.is_so(cx, id, position) };
             let is_news = cx.b.not(was_so);
             return cx.when(is_news, |cx| self.announce(cx, id, position));
         };
@@ -110,18 +170,29 @@ impl Nested {
     }
 
     fn establish_if(&self, cx: &mut Lowering<'_>, condition: Value, id: FactId, position: Value) {
-        cx.when(condition, |cx| nested::call_in_row(cx, self.establish[id], &[position]));
+        cx.when(condition, |cx| match self.functions().establish[id] {
+            Some(function) => nested::call_in_row(cx, function, &[position]),
+            None => self.define_fact(cx, id, position),
+        });
     }
 
     fn announce(&self, cx: &mut Lowering<'_>, id: FactId, position: Value) {
-        let (circuit, word) = (&self.circuit, self.read_field(cx, position, word_of(id)));
-        let word = cx.b.with(Binary::Or, word, 1 << (id % 64));
-        self.write_field(cx, position, word_of(id), word);
-        self.note_harm(cx, id);
-        if id == circuit.fails {
+        let circuit = &self.circuit;
+        let fails_too = (self.is_plain && id == circuit.is_doomed).then_some(circuit.fails);
+        let all: Vec<_> = self.with_twin(id).chain(fails_too).collect();
+        for alike in all.chunk_by(|&a, &b| word_of(a) == word_of(b)) {
+            let word = self.read_field(cx, position, word_of(alike[0]));
+            let word =
+                cx.b.with(Binary::Or, word, alike.iter().fold(0, |bits, id| bits | 1 << (id % 64)));
+            self.write(cx, position, word_of(alike[0]), word);
+        }
+        if !self.is_plain {
+            self.note_harm(cx, id);
+        }
+        if all.contains(&circuit.fails) {
             self.note_failure(cx, position);
         }
-        for &user in &circuit.users[id] {
+        for &user in circuit.users[id].iter().filter(|&&user| self.includes(user)) {
             match circuit.facts[user] {
                 Fact::All(ref all) => {
                     let others = all.iter().filter(|&&other| other != id);
@@ -173,7 +244,7 @@ impl Nested {
             self.establish_if(cx, Value::TRUE, id, viewer);
             let next = self.read_field(cx, viewer, self.links[id]);
             let further = cx.b.max(next, end);
-            self.write_field(cx, viewer, self.links[id], further);
+            self.link(cx, viewer, id, further);
             cx.b.write(cursor, next);
         });
     }
@@ -200,8 +271,8 @@ impl Nested {
             cx.b.select(is_run, far_end, position)
         });
         let start = cx.b.max(start, head);
-        self.write_field(cx, start, self.links[id], last);
-        self.write_field(cx, last, self.links[id], start);
+        self.link(cx, start, id, last);
+        self.link(cx, last, id, start);
 
         let ([first, end], unclosed) =
             (self.viewers(cx, window, position), cx.get(self.unclosed[window]));

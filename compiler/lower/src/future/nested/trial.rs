@@ -111,7 +111,9 @@ fn try_step(
     cx.set(trial.is_running, Value::TRUE);
     cx.set(trial.violates, Value::FALSE);
     cx.set(trial.endangers, Value::FALSE);
-    nested.take_step(cx, env, fears_worst);
+    let pass = nested.pass(false);
+    let args = nested.step_args(cx, env, &pass, fears_worst);
+    super::call_in_row(cx, pass.functions().append, &args);
     nested.each_residue(cx, |cx, residue| {
         let harm = nested.residue_harm(cx, ledger, residue);
         cx.raise(trial.violates, harm.violates);

@@ -218,6 +218,29 @@ impl<'p> Matcher<'p> {
         forks.map(Some).chain([None]).map(walk).collect()
     }
 
+    fn listeners(&self, event: EventId) -> impl Iterator<Item = usize> {
+        (0..self.nodes.len()).filter(move |&at| {
+            matches!(*self.nodes[at].pattern, Pattern::Event { event: own, .. } if own == event)
+        })
+    }
+
+    fn sole_listener(&self, event: EventId) -> Option<usize> {
+        self.listeners(event).next().filter(|_| self.listeners(event).count() == 1)
+    }
+
+    /// A match is in one part of a sequence at a time, so most of its step folds away.
+    fn assume_waiting_at(&self, node: usize, attempt: &mut Attempt) {
+        attempt.waits[node] = Value::TRUE;
+        for (at, sequence) in self.nodes.iter().enumerate() {
+            if matches!(sequence.pattern, Pattern::Sequence(_)) && self.within(at).contains(&node) {
+                let parts = sequence.parts.iter().map(|&part| self.within(part));
+                for other in parts.filter(|part| !part.contains(&node)) {
+                    attempt.waits[other].fill(Value::FALSE);
+                }
+            }
+        }
+    }
+
     fn is_ghost(&self, e: &mut Emitter<impl Sized>, turn: &Turn<'p>, row: Value) -> Value {
         if turn.owner.is_strict { e.get_in(self.is_ghost, row) } else { Value::FALSE }
     }
@@ -229,7 +252,10 @@ impl<'p> Matcher<'p> {
         row: Value,
         event: Option<EventId>,
     ) {
-        let (attempt, is_ghost) = (self.load_attempt(cx, row), self.is_ghost(cx, turn, row));
+        let (mut attempt, is_ghost) = (self.load_attempt(cx, row), self.is_ghost(cx, turn, row));
+        if let Some(node) = event.and_then(|event| self.sole_listener(event)) {
+            self.assume_waiting_at(node, &mut attempt);
+        }
         let hits = self.hits(cx, turn, &attempt, event);
         let outcomes = self.ways_on(cx, turn, &attempt, &hits, false);
         let [is_unknown, is_tangled] = unknown_hits(cx, &hits);
@@ -363,9 +389,7 @@ impl<'p> Matcher<'p> {
         event: EventId,
         mut body: impl FnMut(&mut Lowering<'p>, Value),
     ) {
-        for node in self.nodes.iter().filter(
-            |node| matches!(*node.pattern, Pattern::Event { event: own, .. } if own == event),
-        ) {
+        for node in self.listeners(event).map(|at| &self.nodes[at]) {
             let (Waiting::Event(finder, keys), &Pattern::Event { filter, .. }) =
                 (&node.waiting, node.pattern)
             else {
@@ -378,11 +402,30 @@ impl<'p> Matcher<'p> {
                 query::eval_all(cx, &mut env, keys.iter().map(|key| key[0])),
             );
 
-            cx.when(may_fit, |cx| finder.each_candidate(cx, &keys, &mut body));
+            cx.when(may_fit, |cx| match finder.has_one_list() {
+                true => finder.each_filed(cx, &keys, &mut body),
+                false => finder.each_candidate(cx, &keys, &mut body),
+            });
         }
     }
 
     pub(super) fn arrive(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, event: EventId) {
+        let is_one_list = self.sole_listener(event).is_some_and(
+            |at| matches!(&self.nodes[at].waiting, Waiting::Event(it, _) if it.has_one_list()),
+        );
+        if is_one_list {
+            self.each_waiting(cx, turn, event, |cx, row| {
+                self.advance_match(cx, turn, row, Some(event))
+            });
+        } else {
+            self.gather_and_advance(cx, turn, event);
+        }
+        let lacks = turn.lacks(cx, &turn.marks, 0).may;
+        turn.doubt(cx, lacks);
+    }
+
+    /// Lists the matches first, since one may be on several lists and advancing it changes them.
+    fn gather_and_advance(&self, cx: &mut Lowering<'p>, turn: &Turn<'p>, event: EventId) {
         let (none, link) = (cx.b.int(0), self.pool.link);
         let last = cx.b.local(none);
         cx.set_in(link, none, none);
@@ -402,8 +445,6 @@ impl<'p> Matcher<'p> {
             cx.set_in(self.is_reached, row, Value::FALSE);
             self.advance_match(cx, turn, row, Some(event));
         });
-        let lacks = turn.lacks(cx, &turn.marks, 0).may;
-        turn.doubt(cx, lacks);
     }
 
     pub(super) fn deadlines(&self, e: &mut Emitter<impl Sized>) -> Vec<Value> {
