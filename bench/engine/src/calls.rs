@@ -2,7 +2,7 @@
 
 use bench_common::{Result, Table, measure, measure_each};
 use wai::schema::{Event, Kind, Shape};
-use wai::{Inlet, Monitor, Scalars};
+use wai::{Monitor, Scalars};
 
 use crate::sinks::Sink;
 
@@ -47,8 +47,9 @@ struct Call<F> {
 impl Job<'_> {
     fn run<S: Sink, F: Scalars>(&self, convert: fn(&[f64]) -> F) -> Result<()> {
         let (program, calls) = (self.monitor.program(), self.calls(convert)?);
+        let first = self.monitor.start()?;
         let declared = program.schema.events.iter().filter(|event| !event.is_emitted);
-        let inlet = |event: &Event| Ok(Inlet::new(program, &event.name, &self.names)?);
+        let inlet = |event: &Event| Ok(first.inlet(&event.name, &self.names)?);
         let mut inlets = declared.map(inlet).collect::<Result<Vec<_>>>()?;
         let start = || Ok(self.monitor.start()?);
         if self.times_each {
@@ -60,8 +61,14 @@ impl Job<'_> {
         }
         measure(start, |gate| {
             let mut sink = S::new(&program.schema)?;
-            for Call { time, event, fields } in &calls {
-                gate.step(&mut inlets[*event as usize], *time, fields, |it| sink.take(it))?;
+            if let [only] = &mut inlets[..] {
+                for Call { time, fields, .. } in &calls {
+                    gate.step(only, *time, fields, |it| sink.take(it))?;
+                }
+            } else {
+                for Call { time, event, fields } in &calls {
+                    gate.step(&mut inlets[*event as usize], *time, fields, |it| sink.take(it))?;
+                }
             }
             Ok(sink.tally())
         })

@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use bench_common::{Result, Tally};
-use wai::schema::Slot;
-use wai::{ActionClass, Datum, Schema, Status, Verdict, What};
+use wai::{ActionClass, Schema, Status, Verdict, What};
 
 pub trait Sink: Sized {
     type Sum: Display;
@@ -83,23 +82,21 @@ impl Sink for Obligations {
 }
 
 /// The field `v` of each row of the query `result`.
-pub struct Rows(Tally<f64>, Slot);
+pub struct Rows(Tally<f64>, u32);
 
 impl Sink for Rows {
     type Sum = f64;
 
     fn new(schema: &Schema) -> Result<Self> {
         let slot = schema.find("result").and_then(|rows| schema[rows].field("v"));
-        Ok(Rows(Tally::default(), slot.ok_or("there is no query `result` with a `v`")?.clone()))
+        Ok(Rows(Tally::default(), slot.ok_or("there is no query `result` with a `v`")?.offset))
     }
 
     // Left to itself it is too long to be inlined, and copying the verdict for the call stalls.
     #[inline(always)]
     fn take(&mut self, verdict: &Verdict<'_>) {
-        if let What::Row { record, .. } = verdict.what
-            && let Datum::F64(value) = record.get(&self.1)
-        {
-            self.0.row(value);
+        if let What::Row { record, .. } = verdict.what {
+            self.0.row(record.get_f64(self.1));
         }
     }
 

@@ -28,7 +28,7 @@ def atoms(name: str) -> list[str]:
 def source(*properties: tuple[str, int, int]) -> str:
     """A rule file with each (name, a, b)."""
     fields = sorted({atom for name, _, _ in properties for atom in atoms(name)})
-    lines = [f"event e {{ {', '.join(f'{field}: bool' for field in fields)} }}"]
+    lines = [f"event e {{ {', '.join(f'{field}: bool' for field in fields)} }} stale never"]
     lines += [f"hard property {n}_{b}: {FORMULAS[n].format(a=a, b=b)}" for n, a, b in properties]
     return "\n".join(lines) + "\n"
 

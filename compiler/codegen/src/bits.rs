@@ -103,11 +103,8 @@ impl Translator<'_> {
             [&Op::Const(a), &Op::Const(b)] if !is_bool => {
                 self.vector_constant(types::F64X2, [a, b])
             }
-            [Op::Load(..), Op::Load(..)] if !is_bool && !self.may_load_across_fields() => {
-                self.side_by_side(pair)
-            }
             [&Op::Load(low, Width::F64), _]
-                if field_of(function, pair[1]).is_some_and(|high| high == low.plus(8)) =>
+                if self.wide_field(pair[1]).is_some_and(|high| high == low.plus(8)) =>
             {
                 self.ending_with(low.plus(8))
             }
@@ -124,21 +121,12 @@ impl Translator<'_> {
                     self.lanewise(pair[0], &operands)
                 }
             }
-            _ if !self.may_load_across_fields()
-                && pair.iter().any(|&value| field_of(function, value).is_some()) =>
-            {
-                let [a, b] = pair.map(|value| match field_of(function, value) {
-                    Some(_) => self.in_low_lane(value),
-                    None => self.pack([value; 2], depth, packed),
-                });
-                self.lanes_of(a, b, 0)
-            }
-            _ if pair[0] != pair[1] || field_of(function, pair[0]).is_some() => {
-                let [a, b] = pair.map(|value| match field_of(function, value) {
+            _ if pair[0] != pair[1] || self.wide_field(pair[0]).is_some() => {
+                let [a, b] = pair.map(|value| match self.wide_field(value) {
                     Some(address) => self.ending_with(address),
                     None => self.pack([value; 2], depth, packed),
                 });
-                self.lanes_of(a, b, 1)
+                self.high_lanes(a, b)
             }
             _ if is_bool => {
                 let mask = self.mask(types::I64, self.get(pair[0]));
@@ -160,21 +148,15 @@ impl Translator<'_> {
         self.b.ins().load(types::F64X2, flags, pointer, offset - 8)
     }
 
-    fn side_by_side(&mut self, pair: [Value; 2]) -> clif::Value {
-        let [a, b] = pair.map(|value| self.in_low_lane(value));
-        self.lanes_of(a, b, 0)
+    /// Where a float of the input lies, if it may be loaded together with its neighbour.
+    fn wide_field(&self, value: Value) -> Option<Address> {
+        field_of(self.function, value).filter(|_| self.may_load_across_fields())
     }
 
-    fn in_low_lane(&mut self, float: Value) -> clif::Value {
-        let float = self.get(float);
-        self.b.ins().scalar_to_vector(types::F64X2, float)
-    }
-
-    /// That lane of `a`, and the same of `b`.
-    fn lanes_of(&mut self, a: clif::Value, b: clif::Value, lane: u8) -> clif::Value {
+    fn high_lanes(&mut self, a: clif::Value, b: clif::Value) -> clif::Value {
         let ty = self.b.func.dfg.value_type(a);
         let [a, b] = [a, b].map(|vector| self.reinterpret(types::I8X16, vector));
-        let bytes: Vec<u8> = (0..8).chain(16..24).map(|byte| byte + 8 * lane).collect();
+        let bytes: Vec<u8> = (8..16).chain(24..32).collect();
         let order = self.b.func.dfg.immediates.push(bytes.into());
         let both = self.b.ins().shuffle(a, b, order);
         self.reinterpret(ty, both)

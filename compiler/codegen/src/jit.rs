@@ -8,7 +8,7 @@ use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use memmap2::{MmapMut, MmapOptions};
 use wai_ir::report::Site;
 use wai_ir::{BEHIND, Entry, FunctionId, Libm, MAX_BRIEF_BYTES, Module, Port, Width};
-use wai_schema::KIND_OFFSET;
+use wai_schema::{EventId, KIND_OFFSET};
 
 use crate::{Checks, Error, check, host, link};
 
@@ -31,6 +31,20 @@ struct SingleEntry {
     record_bytes: usize,
     /// The same if it needs no more of a host than a [`BriefHost`], and otherwise no record's size.
     brief_bytes: usize,
+}
+
+impl SingleEntry {
+    /// No input has its size, so the function is never called.
+    fn none(function: EntryPoint) -> SingleEntry {
+        SingleEntry { function, record_bytes: usize::MAX, brief_bytes: usize::MAX }
+    }
+}
+
+/// The brief entry of an event, looked up once.
+#[derive(Clone, Debug)]
+pub struct Brief {
+    code: Arc<Code>,
+    entry: SingleEntry,
 }
 
 /// A module as machine code.
@@ -92,10 +106,10 @@ impl Code {
         let singles = module.singles.iter().map(|single| {
             let sized = single.and_then(|single| Some((single, single.record_bytes?)));
             let Some((single, record_bytes)) = sized else {
-                return SingleEntry { function: entries[0], record_bytes: 0, brief_bytes: 0 };
+                return SingleEntry::none(entries[0]);
             };
             let is_brief = single.most_reported.is_some() && checks == Checks::None;
-            let brief_bytes = if is_brief { record_bytes } else { 0 };
+            let brief_bytes = if is_brief { record_bytes } else { usize::MAX };
             SingleEntry { function: entry(single.function), record_bytes, brief_bytes }
         });
         let singles = singles.collect();
@@ -303,8 +317,12 @@ impl Instance {
     /// Does the work of [`Entry::Feed`] and returns the reports, if `input` is one record that a
     /// brief entry can take at once. Otherwise it changes nothing.
     #[inline(always)]
-    pub fn run_briefly(&mut self, input: &[u8]) -> Option<&[u8]> {
-        let single = self.single_for(input).filter(|it| it.brief_bytes == input.len())?;
+    pub fn run_briefly(&mut self, known: Option<&Brief>, input: &[u8]) -> Option<&[u8]> {
+        let single = match known {
+            Some(brief) => Arc::ptr_eq(&brief.code, &self.code).then_some(brief.entry),
+            None => self.single_for(input),
+        };
+        let single = single.filter(|it| it.brief_bytes == input.len())?;
         let (state, start) = (self.state.as_mut_ptr(), self.reports.as_mut_ptr());
         let mut host = BriefHost { cursor: start, limit: start.wrapping_add(DRAIN_BYTES) };
         // SAFETY: as in `run`. The code has no checks and its reports end before the limit, so it
@@ -314,6 +332,11 @@ impl Instance {
             let bytes = host.cursor.offset_from_unsigned(start);
             (fault == 0).then(|| std::slice::from_raw_parts(start, bytes))
         }
+    }
+
+    /// Spares [`Instance::run_briefly`] the look-up for that event's records.
+    pub fn brief(&self, event: EventId) -> Brief {
+        Brief { code: self.code.clone(), entry: self.singles.get(event.0 as usize).copied().unwrap_or(SingleEntry::none(self.code.entries[0])) }
     }
 
     /// The entry for the kind of the first record.

@@ -22,7 +22,7 @@ mod vector_plan;
 mod walk;
 
 pub use check::{Checks, with_all_checks};
-pub use jit::{Code, ForeignSnapshot, Instance, Snapshot};
+pub use jit::{Brief, Code, ForeignSnapshot, Instance, Snapshot};
 pub use object::{Target, object};
 
 #[derive(Debug, thiserror::Error)]

@@ -1,14 +1,14 @@
-//! A chained hash index over some integer cells of a pool's rows. It grows by one bucket at a time
-//! (linear hashing), so no insertion has to move every row.
+//! A chained hash index over some integer cells of a pool's rows. Its buckets double in place, a few
+//! at each insertion (linear hashing), so that none has to move every row.
 
 use wai_ir::{Address, Binary, CellId, Memory, RegionId, State, Stmt, Value, Width};
 
 use crate::{Emitter, Home, Pool};
 
 const FIRST_BUCKETS: i64 = 1024;
-/// A step along a chain mispredicts, so there are more buckets a row while they fit the cache.
 const CACHED_BUCKETS: i64 = 1 << 15;
-const BUCKETS_A_ROW: [i64; 2] = [12, 3];
+/// The buckets that one insertion may add.
+const GROWTH: i64 = 256;
 /// 2^64 divided by the golden ratio.
 const MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
 
@@ -16,6 +16,8 @@ const MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
 pub struct Index {
     /// With none, the index is a list of its rows.
     keys: Vec<CellId>,
+    /// How many of the first keys are left out of the hash.
+    unhashed: usize,
     buckets: RegionId,
     most_buckets: i64,
     /// The number of buckets, and one less than the power of two that it rounds up to.
@@ -49,6 +51,7 @@ impl Index {
         };
         Index {
             keys,
+            unhashed: 0,
             buckets: e.b.region(&owner.owner, "buckets", 4 * most_buckets as u64),
             most_buckets,
             size: e.int_cell(&owner, "size", FIRST_BUCKETS.min(most_buckets)),
@@ -57,6 +60,11 @@ impl Index {
             next: e.int_cell(&pool.home, "next", 0),
             previous: (!is_unique).then(|| e.int_cell(&pool.home, "previous", 0)),
         }
+    }
+
+    /// For first keys that are nearly always the same, and so not worth hashing.
+    pub fn hashing_from(self, first: usize) -> Index {
+        Index { unhashed: first, ..self }
     }
 
     /// Some row with these keys, or 0.
@@ -96,14 +104,16 @@ impl Index {
         self.link_in(e, row);
         if self.can_grow() {
             e.increment(e.place(self.count));
-            let count = e.get(self.count);
-            let [sparse, dense] = BUCKETS_A_ROW.map(|each| e.b.with(Binary::Multiply, count, each));
-            let sparse = e.b.with(Binary::Min, sparse, CACHED_BUCKETS);
+            let [count, size, mask] = [self.count, self.size, self.mask].map(|cell| e.get(cell));
+            // A step along a chain mispredicts, so buckets are kept sparse while they fit the cache.
+            let [sparse, dense] = [8, 2].map(|each| e.b.with(Binary::Multiply, count, each));
+            let sparse = e.b.with(Binary::Min, sparse, CACHED_BUCKETS - 1);
             let wanted = e.b.max(sparse, dense);
-            let (wanted, size) =
-                (e.b.with(Binary::Min, wanted, self.most_buckets), e.get(self.size));
-            let grows = e.b.less(size, wanted);
-            e.rarely(grows, |e| e.each_position(size, wanted, |e, new| self.split_off(e, new)));
+            let wanted = e.b.with(Binary::Min, wanted, self.most_buckets - 1);
+            // Once a doubling has begun, the mask says where it ends.
+            let last = e.b.max(wanted, mask);
+            let (grows, end) = (e.b.less_equal(size, last), e.b.with(Binary::Add, size, GROWTH));
+            e.rarely(grows, |e| e.each_position(size, end, |e, new| self.split_off(e, new)));
         }
     }
 
@@ -171,15 +181,19 @@ impl Index {
     }
 
     fn bucket_of(&self, e: &mut Emitter<impl Sized>, keys: &[Value]) -> Address {
-        let hash = hash(e, keys);
+        let hash = hash(e, &keys[self.unhashed..]);
         if !self.can_grow() {
             let number = e.b.with(Binary::And, hash, self.most_buckets - 1);
             return self.bucket(e, number);
         }
         let (mask, size) = (e.get(self.mask), e.get(self.size));
-        let (number, twin) = (e.b.and(hash, mask), lower_twin(e, hash, mask));
-        let exists = e.b.less(number, size);
-        let number = e.b.select(exists, number, twin);
+        let own = e.b.and(hash, mask);
+        let (number, is_to_come) = (e.b.local(own), e.b.less_equal(size, own));
+        e.rarely(is_to_come, |e| {
+            let twin = lower_twin(e, own, mask);
+            e.b.write(number, twin);
+        });
+        let number = e.b.read(number);
         self.bucket(e, number)
     }
 

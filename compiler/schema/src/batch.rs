@@ -181,7 +181,7 @@ impl RecordWriter<'_> {
 
     #[inline]
     pub fn set_bool(&mut self, frame: Frame, offset: u32, value: bool) {
-        self.put(frame, offset, [if value { encoding::TRUE } else { encoding::FALSE }]);
+        self.put(frame, offset, [encoding::of_bool(value)]);
     }
 
     pub fn set_text(&mut self, frame: Frame, offset: u32, text: &str) {

@@ -23,6 +23,12 @@ pub mod encoding {
     /// An array is a `u32` offset from the start of the record and, this far on, a `u32` length.
     pub const ARRAY_LEN_OFFSET: u32 = 4;
     pub const UNKNOWN_LEN: u32 = u32::MAX;
+
+    /// By arithmetic, since a branch on data would mispredict.
+    #[inline]
+    pub fn of_bool(value: bool) -> u8 {
+        FALSE - u8::from(value) * (FALSE - TRUE)
+    }
 }
 
 impl Event {

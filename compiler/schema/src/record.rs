@@ -51,6 +51,12 @@ impl<'a> RecordRef<'a> {
         self.known(slot).unwrap_or(Datum::Unknown)
     }
 
+    /// The `f64` at a stored slot's offset, which is NaN if it is unknown.
+    #[inline]
+    pub fn get_f64(self, offset: u32) -> f64 {
+        self.take(offset).map_or(f64::NAN, f64::from_le_bytes)
+    }
+
     /// The stored fields of `event` as owned values, with enums by name.
     pub fn to_values(self, event: &'a Event) -> Vec<(String, Value)> {
         self.fields(&event.fields)

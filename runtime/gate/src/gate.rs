@@ -9,7 +9,7 @@ mod vars;
 
 use std::sync::Arc;
 
-use wai_codegen::{Checks, Code, Instance};
+use wai_codegen::{Brief, Checks, Code, Instance};
 use wai_ir::report::{Detail, Fault, MAX_TICKS_IN_A_GAP};
 use wai_ir::{Entry, Module, Port};
 use wai_program::{CheckId, Program};
@@ -19,7 +19,7 @@ pub use self::columns::ColumnSink;
 pub use self::live::{Fallback, Handover, LiveGate, LiveMonitor};
 pub use self::model::{Judged, ModelGate, ModelMonitor, StateCell, StateMap};
 pub use self::vars::{Halt, VarRow};
-use crate::inlet::{Inlet, Scalars};
+use crate::inlet::{Inlet, InletError, Scalars};
 use crate::margins::Margins;
 use crate::parts::Context;
 use crate::samples::Samples;
@@ -172,7 +172,13 @@ impl Gate {
         if batch.symbols().bytes() > 0 {
             self.learn(batch.symbols())?;
         }
-        self.feed_records(batch.bytes(), sink)
+        self.feed_records(None, batch.bytes(), sink)
+    }
+
+    /// The way in for one event at a time, to this gate and to any other of its monitor. `fields`
+    /// has a dotted name, such as `linear.x`, for each value of an `F` in turn.
+    pub fn inlet<F: Scalars>(&self, event: &str, fields: &[&str]) -> Result<Inlet<F>, InletError> {
+        Inlet::new(self.program(), &self.instance, event, fields)
     }
 
     /// Handles one event, whose fields are those that the inlet was made for.
@@ -184,20 +190,22 @@ impl Gate {
         fields: &F,
         sink: impl FnMut(&Verdict<'_>),
     ) -> Result<(), FeedError> {
-        if !Arc::ptr_eq(&inlet.program, &self.monitor.program) {
-            return Err(FeedError::MalformedRecord { offset: 0 });
-        }
-        self.feed_records(inlet.fill(time, fields), sink)
+        let (brief, program, record) = inlet.fill(time, fields);
+        self.feed_records(Some((brief, program)), record, sink)
     }
 
     /// Most single events give no verdict or one, and then nothing is set up to hand them over.
     #[inline(always)]
     fn feed_records(
         &mut self,
+        inlet: Option<(&Brief, &Arc<Program>)>,
         input: &[u8],
         mut sink: impl FnMut(&Verdict<'_>),
     ) -> Result<(), FeedError> {
-        let Some(reports) = self.instance.run_briefly(input) else {
+        let Some(reports) = self.instance.run_briefly(inlet.map(|it| it.0), input) else {
+            if inlet.is_some_and(|(_, program)| !Arc::ptr_eq(program, self.program())) {
+                return Err(FeedError::MalformedRecord { offset: 0 });
+            }
             return self.feed_at_length(input, sink);
         };
         if !reports.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use wai_codegen::{Brief, Instance};
 use wai_program::Program;
 use wai_schema::{Event, KIND_OFFSET, Kind, Shape, TIME_OFFSET, encoding};
 
@@ -31,15 +32,15 @@ pub enum InletError {
 
 /// Some fields of one event, looked up once, for [`crate::Gate::step`]. The others stay unknown.
 pub struct Inlet<F: Scalars> {
-    pub(crate) program: Arc<Program>,
+    program: Arc<Program>,
+    brief: Brief,
     offsets: F::Offsets,
     record: Box<Bytes>,
     bytes: u16,
 }
 
 impl<F: Scalars> Inlet<F> {
-    /// `fields` has a dotted name, such as `linear.x`, for each value of an `F` in turn.
-    pub fn new(program: &Arc<Program>, event: &str, fields: &[&str]) -> Result<Self, InletError> {
+    pub(crate) fn new(program: &Arc<Program>, instance: &Instance, event: &str, fields: &[&str]) -> Result<Self, InletError> {
         let id = program.schema.find(event).ok_or_else(|| InletError::NoEvent(event.into()))?;
         let declared = &program.schema[id];
         let bytes = u16::try_from(declared.blank.len()).ok().filter(|_| !declared.has_tail);
@@ -54,15 +55,15 @@ impl<F: Scalars> Inlet<F> {
         let mut record = Box::new([0; _]);
         record[..declared.blank.len()].copy_from_slice(&declared.blank);
         put(&mut record, KIND_OFFSET as u16, id.0.to_le_bytes());
-        Ok(Inlet { program: program.clone(), offsets, record, bytes })
+        Ok(Inlet { program: program.clone(), brief: instance.brief(id), offsets, record, bytes })
     }
 
     #[inline(always)]
-    pub(crate) fn fill(&mut self, time: i64, fields: &F) -> &[u8] {
+    pub(crate) fn fill(&mut self, time: i64, fields: &F) -> (&Brief, &Arc<Program>, &[u8]) {
         let record = &mut *self.record;
         put(record, TIME_OFFSET as u16, time.to_le_bytes());
         fields.write(&self.offsets, record);
-        &record[..self.bytes.into()]
+        (&self.brief, &self.program, &record[..self.bytes.into()])
     }
 }
 
@@ -154,7 +155,7 @@ scalar!(f32, "an f32", Kind::F32, |value, at, record| {
     put(record, at, value.unwrap_or(f32::NAN).to_le_bytes())
 });
 scalar!(bool, "a bool", Kind::Bool, |value, at, record| {
-    put(record, at, [value.map_or(0, |it| if it { encoding::TRUE } else { encoding::FALSE })])
+    put(record, at, [value.map_or(0, encoding::of_bool)])
 });
 scalar!(i64, "an integer or an enum", Kind::Int { .. } | Kind::Enum(_), |value, at, record| {
     put(record, at, value.unwrap_or(0).to_le_bytes());

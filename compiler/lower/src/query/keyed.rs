@@ -50,7 +50,8 @@ impl Keyed {
         }
         let pool = Pool::new(e, owner, capacity);
         let keys: Vec<_> = (0..width).map(|_| e.int_cell(&pool.home, "key", 0)).collect();
-        let index = Index::new(e, &pool, keys.clone(), true);
+        // The first integer says which values are known.
+        let index = Index::new(e, &pool, keys.clone(), true).hashing_from(1);
         Keyed { home: pool.home.clone(), rows: Some((pool, index)), keys, scratch }
     }
 
