@@ -11,8 +11,8 @@ pub use duration::parse_duration;
 pub use repair::repair_warnings;
 pub use wai_gate::{
     ActionClass, ActionVerdict, BuildError, Cause, Checks, ColumnSink, Columns, Detail, FeedError,
-    Gate, Group, Inlet, InletError, Judgement, Lack, LiveGate, LiveMonitor, Monitor, Outcome, Parts, Position,
-    Revocation, Rows, Samples, Scalars, Status, Verdict, What,
+    Gate, Group, Inlet, InletError, Judgement, Lack, LiveGate, LiveMonitor, Monitor, Outcome,
+    Parts, Position, Revocation, Rows, Samples, Scalars, Status, Verdict, What,
 };
 pub use wai_output::{frames, json, show};
 pub use wai_program::{self as program, CheckId, Program, RuleId, VarId};

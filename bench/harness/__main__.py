@@ -3,11 +3,13 @@
 import argparse
 import re
 import sys
+from pathlib import Path
 
 from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
     built,
+    calls,
     columns,
     compile,
     draft,
@@ -18,7 +20,9 @@ from workloads import (
     future,
     gate,
     growth,
+    headline,
     live,
+    microcontroller,
     python,
     reading,
     realizable,
@@ -31,9 +35,14 @@ from workloads import (
     timescales,
     verify,
     window,
+    worst,
 )
 
 WORKLOADS = {
+    "headline": headline.run,
+    "calls": calls.run,
+    "worst": worst.run,
+    "microcontroller": microcontroller.run,
     "gate": gate.run,
     "built": built.run,
     "columns": columns.run,
@@ -60,14 +69,15 @@ WORKLOADS = {
     "python": python.run,
 }
 DOCS = ROOT / "docs/performance.md"
+README = ROOT / "README.md"
 
 
-def write_docs(name: str, tables: str) -> None:
+def write_docs(page: Path, name: str, tables: str) -> None:
     section = re.compile(f"(?<=<!-- {name} -->\n).*(?=<!-- /{name} -->)", re.DOTALL)
-    text, found = section.subn(lambda _: f"{tables}\n", DOCS.read_text())
+    text, found = section.subn(lambda _: f"{tables}\n", page.read_text())
     if not found:
-        raise Failure(f"{DOCS} has no section marked <!-- {name} -->")
-    DOCS.write_text(text)
+        raise Failure(f"{page} has no section marked <!-- {name} -->")
+    page.write_text(text)
 
 
 def main() -> int:
@@ -75,7 +85,7 @@ def main() -> int:
     parser.add_argument("workload", nargs="*", help=f"{', '.join(WORKLOADS)}; all by default")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="wai and hand-written only, for tuning")
-    mode.add_argument("--docs", action="store_true", help="rewrite docs/performance.md's tables")
+    mode.add_argument("--docs", action="store_true", help="rewrite the documents' tables")
     options = parser.parse_args()
     if unknown := set(options.workload) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
@@ -89,7 +99,9 @@ def main() -> int:
                 tables.append(table)
                 print(table, end="\n\n", flush=True)
             if options.docs:
-                write_docs(name, "\n\n".join(tables))
+                write_docs(DOCS, name, "\n\n".join(tables))
+                if name == "headline":
+                    write_docs(README, name, headline.for_readme())
         except Refused as refusal:
             print(f"Skipped, as wai does not compile its source:\n\n```\n{refusal}\n```\n")
             status = 1

@@ -11,15 +11,21 @@ SOURCES = tools.BENCH / "peers"
 VARIANTS = {"Copilot": [], "Copilot, inlined": ["-flto"]}
 
 
-def compiled(
-    folder: Path, monitors: Iterable[tuple[str, int, int]]
-) -> Callable[[str, int, Path, int], dict[str, Contender]]:
-    """Builds each (name, a, b). Returns what gives the contenders for a name, b, table and rows."""
+def generated(folder: Path, monitors: Iterable[tuple[str, int, int]]) -> Path:
+    """Writes NAME_B.c and NAME_B.h for each (name, a, b), and returns their folder."""
     tools.debian("gcc", "libghc-copilot-dev", "libghc-copilot-c99-dev")
     folder = folder / "copilot"
     folder.mkdir(exist_ok=True)
     arguments = [word for monitor in monitors for word in monitor]
     tools.prepare("runghc", SOURCES / "Timescales.hs", *arguments, cwd=folder)
+    return folder
+
+
+def compiled(
+    folder: Path, monitors: Iterable[tuple[str, int, int]]
+) -> Callable[[str, int, Path, int], dict[str, Contender]]:
+    """Builds each (name, a, b). Returns what gives the contenders for a name, b, table and rows."""
+    folder = generated(folder, monitors)
 
     def contenders(name: str, b: int, table: Path, rows: int) -> dict[str, Contender]:
         monitor, built = folder / f"{name}_{b}", {}

@@ -8,6 +8,8 @@ from typing import Any, Literal
 from harness import tools
 from harness.race import Argument, Contender, Failure, Refused, Result, execute, process, self_timed
 
+Sink = Literal["actions", "violations", "obligations", "rows"]
+
 # 1 is for findings.
 STATUSES = (0, 1)
 
@@ -23,7 +25,7 @@ def rules(path: Path, source: str) -> Path:
 def engine(
     rules: Path,
     table: Path,
-    sink: Literal["actions", "violations", "obligations", "rows"],
+    sink: Sink,
     feed: Literal["batch", "each", "refill", "start"] = "batch",
 ) -> Contender:
     return self_timed(tools.engine(), feed, sink, rules, table)

@@ -1,18 +1,21 @@
 """Twenty rules on a command of twelve fields, uniform and independent, so branches mispredict."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from harness import inputs, markdown, rtlola, tools, wai
-from harness.race import Result, process, race, self_timed
+from harness.race import Contender, Result, process, race, self_timed
 
 EVENTS = inputs.MILLION
 DECIMALS = 6
 
-RANGES = {
+Ranges = Mapping[str, tuple[float, float]]
+
+RANGES: Ranges = {
     "vx": (-0.5, 2),
     "vy": (-0.5, 0.5),
     "wz": (-1.5, 1.5),
@@ -55,17 +58,17 @@ MASK = " + ".join(f"(if {c} then {1 << bit} else 0)" for bit, c in enumerate(FOR
 SPEC = rtlola.Spec(list(RANGES), "Float64", [f"output verdict: UInt64 := {MASK}"])
 
 
-def source(forbidden: list[str]) -> str:
-    field = re.compile(rf"\b({'|'.join(RANGES)})\b")
+def source(forbidden: list[str], ranges: Ranges = RANGES) -> str:
+    field = re.compile(rf"\b({'|'.join(ranges)})\b")
     conditions = [field.sub(r"cmd.\1", condition) for condition in forbidden]
-    lines = [f"action cmd {{ {', '.join(f'{name}: f64' for name in RANGES)} }} fallback none"]
+    lines = [f"action cmd {{ {', '.join(f'{name}: f64' for name in ranges)} }} fallback none"]
     lines += [f"hard rule r{index:04}: not ({c})" for index, c in enumerate(conditions)]
     return "\n".join(lines) + "\n"
 
 
-def commands(count: int) -> pl.DataFrame:
+def commands(count: int, ranges: Ranges = RANGES) -> pl.DataFrame:
     random = inputs.generator()
-    fields = {name: random.uniform(*ends, count).round(DECIMALS) for name, ends in RANGES.items()}
+    fields = {name: random.uniform(*ends, count).round(DECIMALS) for name, ends in ranges.items()}
     return pl.DataFrame({"time": pl.int_range(count, eager=True) * inputs.SECOND} | fields)
 
 
@@ -84,6 +87,11 @@ def read_text(text: str) -> Result:
     return *map(int, unpermissible), sum_of_masks(map(int, violated))
 
 
+def from_lola(table: Path) -> dict[str, Contender]:
+    record = "tally.action(verdict != 0, verdict)"
+    return rtlola.compiled(tools.folder("gate"), {"gate": SPEC}, record)("gate", table)
+
+
 def run(quick: bool) -> Iterator[str]:
     folder = tools.folder("gate")
     rules = wai.rules(folder / "gate.wai", source(FORBIDDEN))
@@ -91,12 +99,10 @@ def run(quick: bool) -> Iterator[str]:
     table = inputs.write_table(trace, folder / "commands.table")
     engines = {
         "wai, one batch": wai.engine(rules, table, "actions"),
-        "wai, one call an event": wai.engine(rules, table, "actions", "each"),
         "hand-written Rust": self_timed(tools.handwritten(), "gate", table),
     }
     if not quick:
-        build = rtlola.compiled(folder, {"gate": SPEC}, "tally.action(verdict != 0, verdict)")
-        engines |= build("gate", table)
+        engines |= from_lola(table)
     yield markdown.speedups("Engine", race(EVENTS, engines), dict.fromkeys(rtlola.VARIANTS, 2))
 
     csv = inputs.write_csv(trace, folder / "commands.csv", DECIMALS)

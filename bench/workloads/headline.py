@@ -1,12 +1,28 @@
 """One table of wai beside its fastest peers. Each workload's `headline` gives its rows."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 
+from harness import headline
 from harness.headline import Row
+from workloads import calls, future, sliced, window
 
-SOURCES: list[Callable[[], Iterator[Row]]] = []
+SOURCES: list[Callable[[], Iterator[Row]]] = [
+    calls.headline,
+    future.headline,
+    window.headline,
+    sliced.headline,
+]
 
 
-def rows() -> Iterator[Row]:
-    for source in SOURCES:
-        yield from source()
+@cache
+def rows() -> list[Row]:
+    return [row for source in SOURCES for row in source()]
+
+
+def run(_quick: bool) -> Iterator[str]:
+    yield headline.whole(rows())
+
+
+def for_readme() -> str:
+    return headline.short(rows())

@@ -1,11 +1,14 @@
 """A protocol with one instance a key: each `close` must follow its own `open`."""
 
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 
 from harness import inputs, tools, wai
-from harness.markdown import at_most, speedups, table
+from harness.headline import Row
+from harness.markdown import speedups, table
 from harness.race import race, self_timed
 
 # Enough for each of a million keys to come several times.
@@ -28,28 +31,39 @@ def protocol(events: int, keys: int) -> pl.DataFrame:
     return inputs.alternating(events, keys).with_columns(event=event)
 
 
+def rules() -> Path:
+    return wai.rules(tools.folder("sliced") / "sliced.wai", SOURCE)
+
+
+@cache
+def costs(keys: int) -> dict[str, float]:
+    trace = inputs.write_table(protocol(EVENTS, keys), tools.folder("sliced") / f"{keys}.table")
+    contenders = {
+        "wai": wai.engine(rules(), trace, "violations"),
+        "each": wai.engine(rules(), trace, "violations", "each"),
+        "hand": self_timed(tools.handwritten(), "sliced", trace),
+    }
+    return race(EVENTS, contenders, rounds=2)
+
+
+def headline() -> Iterator[Row]:
+    ns = costs(1000)
+    yield Row(
+        "A protocol in 1,000 slices, a batch", ns["wai"], "Hand-written Rust", ns["hand"], 0.5
+    )
+
+
 def run(quick: bool) -> Iterator[str]:
     folder = tools.folder("sliced")
-    rules = wai.rules(folder / "sliced.wai", SOURCE)
-    rows: list[list[str | float]] = []
-    for keys in 1000, inputs.MILLION:
-        trace = inputs.write_table(protocol(EVENTS, keys), folder / f"{keys}.table")
-        contenders = {
-            "wai": wai.engine(rules, trace, "violations"),
-            "each": wai.engine(rules, trace, "violations", "each"),
-            "hand": self_timed(tools.handwritten(), "sliced", trace),
-        }
-        ns = race(EVENTS, contenders, rounds=2)
-        rows.append([f"{keys:,} keys", *ns.values(), at_most(ns["wai"] / ns["hand"], 2)])
-    header = ["Engine, ns per event", "wai", "wai, one call an event", "Hand-written"]
-    yield table([*header, "Goal: within 2×"], rows)
+    rows = [(f"{keys:,} keys", *costs(keys).values()) for keys in (1000, inputs.MILLION)]
+    yield table(["Engine, ns per event", "wai", "wai, one call an event", "Hand-written"], rows)
 
     if not quick:
         short = protocol(REELAY_EVENTS, 1000)
         trace = inputs.write_table(short, folder / "short.table")
         short.write_parquet(parquet := folder / "short.parquet")
         contenders = {
-            "wai": wai.engine(rules, trace, "violations"),
+            "wai": wai.engine(rules(), trace, "violations"),
             "Reelay for Python": self_timed(*tools.python("reelay_sliced"), parquet),
         }
         yield speedups(f"1,000 keys, {REELAY_EVENTS:,} events", race(REELAY_EVENTS, contenders), {})

@@ -1,12 +1,14 @@
 """Queries: a keyed time window, a join and a pattern. Each gives rows with a value `v`."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import polars as pl
 
 from harness import inputs, tools, wai
-from harness.markdown import at_most, speedups, table, times
+from harness.headline import Row
+from harness.markdown import at_most, speedups, table
 from harness.race import Contender, race, self_timed
 
 EVENTS = inputs.MILLION
@@ -53,7 +55,8 @@ def window(trace: Path, aggregate: str, milliseconds: int) -> dict[str, Contende
     }
 
 
-def average(quick: bool) -> str:
+@cache
+def average(quick: bool) -> dict[str, float]:
     readings = with_values(inputs.keyed(EVENTS, KEYS), "speed")
     trace = inputs.write_table(readings, work("readings.table"))
     contenders = window(trace, "avg", 1000)
@@ -62,7 +65,7 @@ def average(quick: bool) -> str:
     if not quick:
         readings.write_parquet(parquet := work("readings.parquet"))
         contenders["Polars"] = self_timed(*tools.python("polars_window"), parquet, inputs.SECOND)
-    return speedups("Keyed 1 s average", race(EVENTS, contenders), {"Polars": 2})
+    return race(EVENTS, contenders)
 
 
 def growth() -> str:
@@ -78,21 +81,31 @@ def growth() -> str:
     return table(["Window, ns per event", *spans, f"Goal: wai within {FLAT}×"], rows)
 
 
-def pairs() -> str:
-    rows: list[list[str | float]] = []
+@cache
+def pairs(name: str, live: int) -> dict[str, float]:
     # A join keeps an entry a key on each side. Half of a pattern's keys are waiting.
-    for name, source, keys_an_entry in ("join", JOIN, 0.5), ("pattern", PATTERN, 2):
-        rules = wai.rules(work(f"{name}.wai"), source)
-        for live in 1000, 100_000:
-            frame = with_values(inputs.alternating(EVENTS, int(live * keys_an_entry)), "x")
-            trace = inputs.write_table(frame, work(f"{name}_{live}.table"))
-            hand = self_timed(tools.handwritten(), name, trace)
-            ns = race(EVENTS, {"wai": wai.engine(rules, trace, "rows"), "hand": hand})
-            rows.append([f"{name}, {live:,} live", *ns.values(), times(ns["wai"] / ns["hand"])])
-    return table(["Engine, ns per event", "wai", "Hand-written", "wai over hand-written"], rows)
+    source, keys = (JOIN, live // 2) if name == "join" else (PATTERN, 2 * live)
+    rules = wai.rules(work(f"{name}.wai"), source)
+    frame = with_values(inputs.alternating(EVENTS, keys), "x")
+    trace = inputs.write_table(frame, work(f"{name}_{live}.table"))
+    hand = self_timed(tools.handwritten(), name, trace)
+    return race(EVENTS, {"wai": wai.engine(rules, trace, "rows"), "hand": hand})
+
+
+def headline() -> Iterator[Row]:
+    ns, work = average(False), "A keyed 1 s average, a batch"
+    yield Row(work, ns["wai"], "Polars, one thread", ns["Polars"], 2, is_in_readme=True)
+    for name in "join", "pattern":
+        ns, work = pairs(name, 1000), f"A {name} with 1,000 live entries, a batch"
+        yield Row(work, ns["wai"], "Hand-written Rust", ns["hand"], 0.5)
 
 
 def run(quick: bool) -> Iterator[str]:
-    yield average(quick)
+    yield speedups("Keyed 1 s average", average(quick), {})
     yield growth()
-    yield pairs()
+    rows = [
+        (f"{name}, {live:,} live", *pairs(name, live).values())
+        for name in ("join", "pattern")
+        for live in (1000, 100_000)
+    ]
+    yield table(["Engine, ns per event", "wai", "Hand-written"], rows)

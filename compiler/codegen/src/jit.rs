@@ -336,7 +336,14 @@ impl Instance {
 
     /// Spares [`Instance::run_briefly`] the look-up for that event's records.
     pub fn brief(&self, event: EventId) -> Brief {
-        Brief { code: self.code.clone(), entry: self.singles.get(event.0 as usize).copied().unwrap_or(SingleEntry::none(self.code.entries[0])) }
+        Brief {
+            code: self.code.clone(),
+            entry: self
+                .singles
+                .get(event.0 as usize)
+                .copied()
+                .unwrap_or(SingleEntry::none(self.code.entries[0])),
+        }
     }
 
     /// The entry for the kind of the first record.

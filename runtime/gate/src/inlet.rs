@@ -40,7 +40,12 @@ pub struct Inlet<F: Scalars> {
 }
 
 impl<F: Scalars> Inlet<F> {
-    pub(crate) fn new(program: &Arc<Program>, instance: &Instance, event: &str, fields: &[&str]) -> Result<Self, InletError> {
+    pub(crate) fn new(
+        program: &Arc<Program>,
+        instance: &Instance,
+        event: &str,
+        fields: &[&str],
+    ) -> Result<Self, InletError> {
         let id = program.schema.find(event).ok_or_else(|| InletError::NoEvent(event.into()))?;
         let declared = &program.schema[id];
         let bytes = u16::try_from(declared.blank.len()).ok().filter(|_| !declared.has_tail);
