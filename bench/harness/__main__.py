@@ -8,7 +8,6 @@ from pathlib import Path
 from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
-    built,
     calls,
     columns,
     compile,
@@ -44,7 +43,6 @@ WORKLOADS = {
     "worst": worst.run,
     "microcontroller": microcontroller.run,
     "gate": gate.run,
-    "built": built.run,
     "columns": columns.run,
     "reading": reading.run,
     "recording": recording.run,

@@ -73,17 +73,17 @@ def engine() -> Path:
 
 @cache
 def cli() -> Path:
-    prepare("cargo", "build", "--release", "-p", "wai-cli", "--target-dir", TARGET, cwd=ROOT)
+    """Python's module is built with it, so that they share their dependencies."""
+    flags = ["--release", "-p", "wai-cli", "-p", "wai-python", "--target-dir", str(TARGET)]
+    prepare("cargo", "build", *flags, cwd=ROOT, PYO3_BUILD_EXTENSION_MODULE="1")
     return TARGET / "release/wai"
 
 
 @cache
 def package() -> Path:
     """A folder from which the Python package can be imported."""
-    flags = ["--release", "-p", "wai-python", "--target-dir", str(TARGET)]
-    prepare("cargo", "build", *flags, cwd=ROOT, PYO3_BUILD_EXTENSION_MODULE="1")
     staged = shutil.copytree(ROOT / "python/package", TARGET / "python", dirs_exist_ok=True)
-    shutil.copy(TARGET / "release/libwai_native.so", staged / "wai/_native.abi3.so")
+    shutil.copy(cli().with_name("libwai_native.so"), staged / "wai/_native.abi3.so")
     return staged
 
 
