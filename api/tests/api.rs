@@ -171,3 +171,83 @@ fn durations_are_exact() {
         assert!(wai::parse_duration(text).is_err(), "{text}");
     }
 }
+
+const MIXED: &str = "
+    enum Mode { Idle, Drive }
+    event state { gap: f32<m>, is_clear: bool, mode: Mode, count: int, unread: f64 } stale 5 ms
+    action cmd { linear: { x: f64<m/s> }, turn: f64 } stale 3 ms fallback zero
+    event scan { ranges: [f64] } stale never
+    hard rule clear: if state.gap < 1 m or not state.is_clear then cmd.linear.x <= 0 m/s
+    hard rule driving: state.mode == Mode.Drive or cmd.turn == 0
+    hard rule few: state.count < 8
+    soft rule near: len(scan.ranges) < 3";
+
+#[test]
+fn a_step_gives_the_verdicts_of_a_batch_and_allocates_nothing() {
+    use wai::Value::{Bool, Float, Int, Record, Text, Unknown};
+    let program = wai::compile(MIXED).unwrap();
+    let (schema, writer) = (&program.schema, json::Verdicts::new(&program));
+    let monitor = Monitor::compile(program.clone(), Detail::Values).unwrap();
+    let (mut gate, mut batch) = (monitor.start().unwrap(), Batch::new());
+    let mut state = gate.inlet("state", &["unread", "gap", "is_clear", "mode", "count"]).unwrap();
+    let mut cmd = gate.inlet("cmd", &["linear.x", "turn"]).unwrap();
+    let (mut random, mut time) = (fastrand::Rng::with_seed(3), 0);
+    let (mut stepped, mut batched) = (Vec::with_capacity(1 << 24), Vec::new());
+    let write = |lines: &mut Vec<u8>, verdict: &wai::Verdict<'_>| {
+        writer.write(lines, verdict, |_| wai::trace::Unrecorded::NONE);
+    };
+    for _ in 0..3000 {
+        time += random.i64(0..3) * 1_000_000;
+        let (event, values) = if random.bool() {
+            let gap = (random.u8(..9) > 0).then(|| random.f32() * 4.0);
+            let count = (random.u8(..9) > 0).then(|| random.i64(0..10));
+            let (is_clear, mode) = (random.u8(..9) > 0, random.usize(..2));
+            let fields = (7.0, gap, is_clear, mode as i64, count);
+            gate.step(&mut state, time, &fields, |it| write(&mut stepped, it)).unwrap();
+            let values = vec![
+                ("gap", gap.map_or(Unknown, |it| Float(it.into()))),
+                ("is_clear", Bool(is_clear)),
+                ("mode", Text(["Idle", "Drive"][mode].into())),
+                ("count", count.map_or(Unknown, Int)),
+            ];
+            ("state", values)
+        } else {
+            let fields = [random.f64() - 0.3, f64::from(random.u8(..2))];
+            gate.step(&mut cmd, time, &fields, |it| write(&mut stepped, it)).unwrap();
+            let linear = Record(vec![("x".into(), Float(fields[0]))]);
+            ("cmd", vec![("linear", linear), ("turn", Float(fields[1]))])
+        };
+        let values: Vec<_> = values.into_iter().map(|(name, it)| (name.to_owned(), it)).collect();
+        batch.push_values(schema, schema.find(event).unwrap(), time, &values).unwrap();
+    }
+    monitor.start().unwrap().feed(&batch, |it| write(&mut batched, it)).unwrap();
+    let text = String::from_utf8(stepped).unwrap();
+    assert!(text == String::from_utf8(batched).unwrap());
+    assert!(["passed", "blocked", "revoke"].iter().all(|word| text.contains(word)));
+
+    let allocations = allocation_counter::measure(|| {
+        (time..time + 100).for_each(|time| gate.step(&mut cmd, time, &[0.0; 2], |_| {}).unwrap());
+    });
+    assert_eq!(allocations.count_total, 0);
+    let backwards = gate.step(&mut cmd, 0, &[0.0; 2], |_| unreachable!());
+    assert!(matches!(backwards, Err(wai::FeedError::TimeRanBackwards { time: 0, .. })));
+}
+
+#[test]
+fn an_inlet_names_what_does_not_fit() {
+    let start = |source| {
+        Monitor::compile(wai::compile(source).unwrap(), Detail::Holds).unwrap().start().unwrap()
+    };
+    let gate = start(MIXED);
+    let refusal = |event, fields| gate.inlet::<[f64; 2]>(event, fields).unwrap_err().to_string();
+    assert_eq!(refusal("go", &[]), "there is no event or action `go`");
+    assert_eq!(refusal("cmd", &["turn"]), "1 fields are named, for 2 values");
+    assert_eq!(refusal("cmd", &["turn", "turn"]), "`turn` is named twice");
+    assert_eq!(refusal("cmd", &["turn", "x"]), "`cmd` has no field `x`");
+    assert_eq!(refusal("state", &["unread", "gap"]), "`gap` is not an f64");
+    assert!(refusal("scan", &[]).contains("has arrays"));
+
+    let mut inlet = gate.inlet("cmd", &["turn"]).unwrap();
+    let foreign = start(RULES).step(&mut inlet, 0, &0.0, |_| unreachable!());
+    assert_eq!(foreign, Err(wai::FeedError::MalformedRecord { offset: 0 }));
+}

@@ -66,24 +66,27 @@ def handwritten() -> Path:
 
 
 @cache
-def engine() -> Path:
-    prepare("cargo", "build", "--release", "-p", "engine", "--target-dir", TARGET, cwd=workspace())
-    return TARGET / "release/engine"
-
-
-@cache
-def cli() -> Path:
-    """Python's module is built with it, so that they share their dependencies."""
-    flags = ["--release", "-p", "wai-cli", "-p", "wai-python", "--target-dir", str(TARGET)]
+def release() -> Path:
+    """The command, the engine and Python's module are built together, to share their crates."""
+    packages = [f"--package={name}" for name in ("wai-cli", "engine", "wai-python")]
+    flags = ["--release", *packages, "--target-dir", str(TARGET)]
     prepare("cargo", "build", *flags, cwd=ROOT, PYO3_BUILD_EXTENSION_MODULE="1")
-    return TARGET / "release/wai"
+    return TARGET / "release"
+
+
+def engine() -> Path:
+    return release() / "engine"
+
+
+def cli() -> Path:
+    return release() / "wai"
 
 
 @cache
 def package() -> Path:
     """A folder from which the Python package can be imported."""
     staged = shutil.copytree(ROOT / "python/package", TARGET / "python", dirs_exist_ok=True)
-    shutil.copy(cli().with_name("libwai_native.so"), staged / "wai/_native.abi3.so")
+    shutil.copy(release() / "libwai_native.so", staged / "wai/_native.abi3.so")
     return staged
 
 

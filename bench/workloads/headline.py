@@ -5,10 +5,12 @@ from functools import cache
 
 from harness import headline
 from harness.headline import Row
-from workloads import calls, future, sliced, window
+from workloads import calls, columns, future, reading, sliced, window
 
 SOURCES: list[Callable[[], Iterator[Row]]] = [
     calls.headline,
+    columns.headline,
+    reading.headline,
     future.headline,
     window.headline,
     sliced.headline,

@@ -45,7 +45,7 @@ class Firmware:
 
 
 def emulated(folder: Path, *options: Argument) -> Firmware:
-    """The emulator logs each instruction with its function, and a step lies between two of `_start`."""
+    """QEMU logs each instruction with its function. A step lies between two of `_start`."""
     driver, image, log = tools.BENCH / "peers/cortex_m4_driver.c", folder / "elf", folder / "log"
     tools.prepare(*GCC, "-I.", driver, *options, "-o", image, cwd=folder)
     code, data, zeroed = map(int, execute("arm-none-eabi-size", image)[1].split()[6:9])

@@ -55,7 +55,9 @@ def headline() -> Iterator[Row]:
 
 def run(quick: bool) -> Iterator[str]:
     folder = tools.folder("sliced")
-    rows = [(f"{keys:,} keys", *costs(keys).values()) for keys in (1000, inputs.MILLION)]
+    rows: list[tuple[str | float, ...]] = [
+        (f"{keys:,} keys", *costs(keys).values()) for keys in (1000, inputs.MILLION)
+    ]
     yield table(["Engine, ns per event", "wai", "wai, one call an event", "Hand-written"], rows)
 
     if not quick:

@@ -103,7 +103,7 @@ def headline() -> Iterator[Row]:
 def run(quick: bool) -> Iterator[str]:
     yield speedups("Keyed 1 s average", average(quick), {})
     yield growth()
-    rows = [
+    rows: list[tuple[str | float, ...]] = [
         (f"{name}, {live:,} live", *pairs(name, live).values())
         for name in ("join", "pattern")
         for live in (1000, 100_000)

@@ -14,7 +14,7 @@ const FLOORS: [&[&str]; 8] = [
     &["draft", "live", "tester"],
     &["lsp"],
     &["cli", "python"],
-    &["fuzz", "tests"],
+    &["bench", "fuzz", "tests"],
 ];
 
 fn root() -> &'static Path {

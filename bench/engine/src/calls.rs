@@ -22,6 +22,7 @@ pub fn run<S: Sink>(monitor: &Monitor, table: &Table, times_each: bool) -> Resul
         "bbbb" => job.run::<S, _>(bools::<4>),
         "i" => job.run::<S, _>(|cells| cells[0] as i64),
         "if" => job.run::<S, _>(|cells| (cells[0] as i64, cells[1])),
+        "ffffffffff" => job.run::<S, [f64; 10]>(|cells| std::array::from_fn(|at| cells[at])),
         "ffffffffffff" => job.run::<S, [f64; 12]>(|cells| std::array::from_fn(|at| cells[at])),
         other => Err(format!("no call is compiled for fields of the types `{other}`").into()),
     }

@@ -27,10 +27,28 @@ typedef struct {
     void (*show_record)(const wai_verdict *);
 } printer;
 
+/* A twin of each monitor gets the same calls, but proposes with `judge`. */
+int verdicts, twin_verdicts;
+wai_decision last;
+bool has_gone_out;
+
+void count_verdict(void *user, const wai_verdict *it) { (void)user, (void)it, twin_verdicts++; }
+
+void compare_twin(wai_decision it, wai_result result) {
+    const bool is_alike = !it.is_lone ? twin_verdicts == verdicts && !it.passes
+        : verdicts == 1 && twin_verdicts == 0 && it.passes == last.passes && it.passes == has_gone_out &&
+          it.action_class == last.action_class && it.failures == last.failures;
+    if (!is_alike || it.result != result) puts("`judge` differs from `on`");
+    verdicts = twin_verdicts = 0, has_gone_out = false;
+}
+
 void show_verdict(void *user, const wai_verdict *it) {
     static const char *const kinds[] = {"action", "revoke", "check", "emit", "row",
                                         "halt", "resume", "var", "capacity"};
     const printer *const with = user;
+    verdicts++;
+    last.passes = it->kind == WAI_ACTION && it->outcome == WAI_PASSED;
+    last.action_class = it->action_class, last.failures = wai_failures(it, 0);
     printf("%lld %lld %s %s", (long long)it->time, (long long)(it->step < 0 ? -1 : it->step),
            kinds[it->kind], it->name);
     if (it->kind == WAI_ACTION) printf(" %d", (int)it->action_class);

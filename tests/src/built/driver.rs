@@ -22,31 +22,44 @@ fn player(case: &Case) -> String {
     for event in &events {
         let Some(read) = &event.read else { continue };
         let (ty, fields) = (&event.type_name, show_fields(&event.fields, "it", 0));
-        text +=
-            &format!("{{ {ty} it; if ({read}(verdict, &it)) {{ printf(\" ->\"); {fields} }} }}\n");
+        text += &format!(
+            "{{ {ty} it; if ({read}(verdict, &it)) {{ has_gone_out = true; printf(\" ->\"); {fields} }} }}\n"
+        );
     }
     let amounts = match case.detail >= Detail::Costs {
         true => format!("{name}_violation, {name}_cost"),
         false => "NULL, NULL".into(),
     };
     text += &format!(
-        "}}\nvoid play_{name}(void) {{\nstatic {name}_monitor monitor;\nwai_result result;\n\
+        "}}\nvoid play_{name}(void) {{\nstatic {name}_monitor monitor, twin;\nwai_result result;\n\
          printer with = {{{name}_check_name, {amounts}, show_{name}}};\n"
     );
     for (number, trace) in case.traces.iter().enumerate() {
         text +=
             &format!("puts(\"# {name} {number}\");\n{name}_init(&monitor, show_verdict, &with);\n");
+        text += &format!(
+            "{name}_init(&twin, count_verdict, NULL);\nverdicts = 0, has_gone_out = false;\n"
+        );
         for (time, event) in trace {
-            let call = event.as_ref().map_or(
-                format!("{name}_advance(&monitor, {time})"),
-                |(id, values)| {
+            let (fields, arguments, on, judge) = match event {
+                None => (String::new(), time.to_string(), &format!("{name}_advance"), None),
+                Some((id, values)) => {
                     let event = &events[id.0 as usize];
-                    let fields = record(&event.fields, values);
-                    format!("{}(&monitor, {time}, &({}){fields})", event.on, event.type_name)
-                },
-            );
+                    let fields = format!(
+                        "const {} it = {};",
+                        event.type_name,
+                        record(&event.fields, values)
+                    );
+                    (fields, format!("{time}, &it"), &event.on, event.judge.as_ref())
+                }
+            };
+            let decision = match judge {
+                Some(judge) => format!("{judge}(&twin, {arguments})"),
+                None => format!("wai_handed({on}(&twin, {arguments}))"),
+            };
             text += &format!(
-                "result = {call};\nshow_result(result, {name}_next_deadline(&monitor));\n"
+                "{{ {fields}\nresult = {on}(&monitor, {arguments});\ncompare_twin({decision}, result); }}\n\
+                 show_result(result, {name}_next_deadline(&monitor));\n"
             );
         }
         text += &format!("{name}_finish(&monitor);\n");
