@@ -8,8 +8,8 @@ from pathlib import Path
 from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
+    batches,
     calls,
-    columns,
     compile,
     draft,
     editor,
@@ -17,7 +17,6 @@ from workloads import (
     fleet,
     formats,
     future,
-    gate,
     growth,
     headline,
     live,
@@ -42,8 +41,7 @@ WORKLOADS = {
     "calls": calls.run,
     "worst": worst.run,
     "microcontroller": microcontroller.run,
-    "gate": gate.run,
-    "columns": columns.run,
+    "batches": batches.run,
     "reading": reading.run,
     "recording": recording.run,
     "formats": formats.run,

@@ -23,18 +23,14 @@ def generated(folder: Path, monitors: Iterable[tuple[str, int, int]]) -> Path:
 
 def compiled(
     folder: Path, monitors: Iterable[tuple[str, int, int]]
-) -> Callable[[str, int, Path, int], dict[str, Contender]]:
-    """Builds each (name, a, b). Returns what gives the contenders for a name, b, table and rows."""
+) -> Callable[[str, int, Path, int, str], Contender]:
+    """Generates each (name, a, b). The result takes a name, b, table, rows and variant."""
     folder = generated(folder, monitors)
 
-    def contenders(name: str, b: int, table: Path, rows: int) -> dict[str, Contender]:
-        monitor, built = folder / f"{name}_{b}", {}
-        for index, (variant, flags) in enumerate(VARIANTS.items()):
-            binary = f"{monitor}_{index}"
-            options = ["-O3", f"-march={tools.CPU}", *flags, f'-DHEADER="{monitor}.h"']
-            sources = SOURCES / "copilot_driver.c", f"{monitor}.c"
-            tools.prepare("gcc", *options, *sources, "-o", binary)
-            built[variant] = self_timed(binary, table, rows)
-        return built
+    def contender(name: str, b: int, table: Path, rows: int, variant: str) -> Contender:
+        monitor = folder / f"{name}_{b}"
+        options = ["-O3", f"-march={tools.CPU}", *VARIANTS[variant], f'-DHEADER="{monitor}.h"']
+        tools.prepare("gcc", *options, SOURCES / "copilot_driver.c", f"{monitor}.c", "-o", monitor)
+        return self_timed(monitor, table, rows)
 
-    return contenders
+    return contender

@@ -26,7 +26,7 @@ def engine(
     rules: Path,
     table: Path,
     sink: Sink,
-    feed: Literal["batch", "each", "refill", "start"] = "batch",
+    feed: Literal["batch", "lanes", "each", "refill", "start"] = "batch",
 ) -> Contender:
     return self_timed(tools.engine(), feed, sink, rules, table)
 

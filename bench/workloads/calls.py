@@ -117,7 +117,7 @@ def of_timescales(is_random: bool, quick: bool) -> dict[str, float]:
             Caller(case.rules(), "e", properties.atoms(case.name), trace, rows), "violations"
         )
         if from_copilot:
-            contenders["Copilot"] = from_copilot(case.name, b, rows, trace.height)["Copilot"]
+            contenders["Copilot"] = from_copilot(case.name, b, rows, trace.height, "Copilot")
         each.append(race(trace.height, contenders, 2))
     return {way: geometric_mean(ns[way] for ns in each) for way in each[0]}
 

@@ -1,14 +1,14 @@
 """Twenty rules on a command of twelve fields, uniform and independent, so branches mispredict."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from harness import inputs, markdown, rtlola, tools, wai
-from harness.race import Contender, Result, process, race, self_timed
+from harness import inputs, rtlola, tools, wai
+from harness.race import Contender, Result
 
 EVENTS = inputs.MILLION
 DECIMALS = 6
@@ -90,28 +90,3 @@ def read_text(text: str) -> Result:
 def from_lola(table: Path) -> dict[str, Contender]:
     record = "tally.action(verdict != 0, verdict)"
     return rtlola.compiled(tools.folder("gate"), {"gate": SPEC}, record)("gate", table)
-
-
-def run(quick: bool) -> Iterator[str]:
-    folder = tools.folder("gate")
-    rules = wai.rules(folder / "gate.wai", source(FORBIDDEN))
-    trace = commands(EVENTS)
-    table = inputs.write_table(trace, folder / "commands.table")
-    engines = {
-        "wai, one batch": wai.engine(rules, table, "actions"),
-        "hand-written Rust": self_timed(tools.handwritten(), "gate", table),
-    }
-    if not quick:
-        engines |= from_lola(table)
-    yield markdown.speedups("Engine", race(EVENTS, engines), dict.fromkeys(rtlola.VARIANTS, 2))
-
-    csv = inputs.write_csv(trace, folder / "commands.csv", DECIMALS)
-    processes = {
-        "wai, summary": wai.summary(rules, csv, read_summary),
-        "wai, text": process(*wai.text_command(rules, csv), read=read_text, statuses=wai.STATUSES),
-    }
-    if not quick:
-        processes["rtlola-cli"] = rtlola.interpreted(
-            folder / "gate.lola", SPEC, "verdict != 0", csv, lambda masks: (len(masks), sum(masks))
-        )
-    yield markdown.speedups("Whole process, CSV", race(EVENTS, processes), {"rtlola-cli": 100})

@@ -5,11 +5,11 @@ from functools import cache
 
 from harness import headline
 from harness.headline import Row
-from workloads import calls, columns, future, reading, sliced, window
+from workloads import batches, calls, future, reading, sliced, window
 
 SOURCES: list[Callable[[], Iterator[Row]]] = [
     calls.headline,
-    columns.headline,
+    batches.headline,
     reading.headline,
     future.headline,
     window.headline,

@@ -12,7 +12,7 @@ from rosbags.rosbag2 import StoragePlugin
 from harness import inputs, rtlola, tools, wai
 from harness.headline import Row
 from harness.markdown import at_least, at_most, table, times
-from harness.race import Contender, Result, Sample, race
+from harness.race import Contender, Result, Sample, process, race
 from workloads import gate, recording
 
 ROWS = inputs.MILLION
@@ -45,8 +45,10 @@ def csv(decimals: int | None) -> dict[str, float]:
         work("gate.lola"), gate.SPEC, "verdict != 0", trace, lambda masks: (len(masks), sum(masks))
     )
     own = {"wai": wai.summary(rules, trace, gate.read_summary)}
-    beside = race(ROWS, own | {"peer": peer}, rounds=1)
-    return beside | {"wai": min(beside["wai"], race(ROWS, own, rounds=5)["wai"])}
+    as_text = wai.text_command(rules, trace)
+    own["text"] = process(*as_text, read=gate.read_text, statuses=wai.STATUSES)
+    beside, alone = race(ROWS, own | {"peer": peer}, rounds=1), race(ROWS, own, rounds=4)
+    return beside | {way: min(beside[way], ns) for way, ns in alone.items()}
 
 
 def drive(name: str, storage: str, image_bytes: int, is_packed: bool = False) -> tuple[Path, Path]:
@@ -102,9 +104,15 @@ def run(quick: bool) -> Iterator[str]:
     if not quick:
         costs = {label: csv(decimals) for label, decimals in forms.items()}
         yield table(
-            ["CSV, CPU ns per row", "wai", "rtlola-cli", f"Goal {CSV_GOAL}×"],
+            ["CSV, CPU ns per row", "wai", "wai, as text", "rtlola-cli", f"Goal {CSV_GOAL}×"],
             [
-                [label, ns["wai"], ns["peer"], at_least(ns["peer"] / ns["wai"], CSV_GOAL)]
+                [
+                    label,
+                    ns["wai"],
+                    ns["text"],
+                    ns["peer"],
+                    at_least(ns["peer"] / ns["wai"], CSV_GOAL),
+                ]
                 for label, ns in costs.items()
             ],
         )

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from harness import copilot, inputs, rtlola, tools, wai
-from harness.markdown import at_least, at_most, figure, table
-from harness.race import Contender, Result, Sample, process, race, self_timed
+from harness import inputs, rtlola, tools, wai
+from harness.markdown import at_least, at_most, table
+from harness.race import Contender, Result, Sample, process, race
 from workloads.timescales import properties, traces
 from workloads.timescales.properties import FORMULAS
 
@@ -42,10 +42,6 @@ class Case:
         source = properties.source((self.name, self.a, self.b))
         return wai.rules(work(f"{self.name}_{self.b}.wai"), source)
 
-    def engines(self, trace: Path) -> dict[str, Contender]:
-        hand = self_timed(tools.handwritten(), "timescales", trace, self.name, self.a, self.b)
-        return {"wai": wai.engine(self.rules(), trace, "violations"), "hand": hand}
-
 
 REGULAR = [Case(*monitor) for monitor in MONITORS]
 RANDOM = [Case(name, *SCALES[0], is_random=True) for name in FORMULAS]
@@ -55,39 +51,10 @@ def work(name: str) -> Path:
     return tools.folder("timescales") / name
 
 
-def with_means(ns: dict[Case, dict[str, float]]) -> Iterator[tuple[str, dict[str, float]]]:
-    """The cases on regular traces and their geometric mean, then the same for random ones."""
-    for is_random, label in (False, "regular"), (True, "random"):
-        group = {str(case): row for case, row in ns.items() if case.is_random == is_random}
-        yield from group.items()
-        rows = list(group.values())
-        yield f"**Mean, {label}**", {key: geometric_mean(r[key] for r in rows) for key in rows[0]}
-
-
-def engines(cases: list[Case], quick: bool) -> str:
-    goals = {} if quick else dict.fromkeys(copilot.VARIANTS, 2) | dict.fromkeys(rtlola.VARIANTS, 7)
-    if not quick:
-        specs = {f"{name}_{b}": properties.lola(name, a, b) for name, a, b in MONITORS}
-        from_lola = rtlola.compiled(tools.folder("timescales"), specs, "tally.step(step, verdict)")
-        from_copilot = copilot.compiled(tools.folder("timescales"), MONITORS)
-    ns = {}
-    for case in cases:
-        trace = inputs.write_table(case.trace(), work("trace.table"))
-        contenders = case.engines(trace)
-        contenders["each"] = wai.engine(case.rules(), trace, "violations", "each")
-        if not quick:
-            contenders |= from_copilot(case.name, case.b, trace, STEPS)
-            contenders |= from_lola(f"{case.name}_{case.b}", trace)
-        ns[case] = race(STEPS, contenders)
-    header = ["Engine, ns per step", "wai", "wai, one call a step", "Hand-written"]
-    header += [f"{peer} (goal {goal}×)" for peer, goal in goals.items()]
-    rows = []
-    for label, row in with_means(ns):
-        cells: list[str | float] = [label, row["wai"], row["each"], row["hand"]]
-        for peer, goal in goals.items():
-            cells.append(f"{figure(row[peer])} ({at_least(row[peer] / row['wai'], goal)})")
-        rows.append(cells)
-    return table(header, rows)
+def means(ns: dict[Case, dict[str, float]]) -> Iterator[tuple[str, dict[str, float]]]:
+    for is_random, label in (False, "Regular traces"), (True, "Random traces"):
+        rows = [row for case, row in ns.items() if case.is_random == is_random]
+        yield label, {key: geometric_mean(row[key] for row in rows) for key in rows[0]}
 
 
 def violations(summary: Any) -> Result:  # noqa: ANN401
@@ -118,7 +85,7 @@ def processes(cases: list[Case], quick: bool) -> str:
     header = ["Whole process, ns per step", "wai, JSON Lines", "Hand-written", "Goal: within 3×"]
     header += ["wai, CSV", *([] if quick else ["rtlola-cli", "Goal 50×"])]
     rows = []
-    for label, row in with_means(ns):
+    for label, row in means(ns):
         cells: list[str | float] = [label, row["jsonl"], row["hand"]]
         cells += [at_most(row["jsonl"] / row["hand"], 3), row["csv"]]
         rows.append(
@@ -132,13 +99,14 @@ def bounds() -> str:
 
     def cost(case: Case) -> float:
         trace = inputs.write_table(case.trace(steps), work("trace.table"))
-        return race(steps, case.engines(trace), rounds=1)["wai"]
+        return race(steps, {"wai": wai.engine(case.rules(), trace, "violations")}, rounds=1)["wai"]
 
-    rows: list[list[str | float]] = []
-    for name in FORMULAS:
-        small, large = cost(Case(name, 3, 10)), cost(Case(name, 300_000, inputs.MILLION))
-        rows.append([name, small, large, at_most(large / small, FLAT)])
-    return table(["wai, ns per step", "Bound 10", "Bound 1,000,000", f"Goal: within {FLAT}×"], rows)
+    small, large = (
+        geometric_mean(cost(Case(name, a, b)) for name in FORMULAS)
+        for a, b in (SCALES[0], (300_000, inputs.MILLION))
+    )
+    header = ["wai, ns per step", "Bound 10", "Bound 1,000,000", f"Goal: within {FLAT}×"]
+    return table(header, [["Records", small, large, at_most(large / small, FLAT)]])
 
 
 def sharing() -> str:
@@ -164,8 +132,7 @@ def added(parts: list[Contender]) -> Contender:
 
 
 def run(quick: bool) -> Iterator[str]:
-    cases = [case for case in REGULAR + RANDOM if not quick or case.b == SCALES[0][1]]
-    yield engines(cases, quick)
+    cases = [case for case in REGULAR + RANDOM if case.b == SCALES[0][1]]
     yield processes(cases, quick)
     if not quick:
         yield bounds()

@@ -1,4 +1,4 @@
-"""A batch that is held as columns: from Rust beside rtlola2rust, and from Python beside Polars."""
+"""A batch: from Rust beside peers that are inlined into a loop, and from Python beside Polars."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 import polars as pl
 
-from harness import inputs, rtlola, tools, wai
+from harness import copilot, inputs, rtlola, tools, wai
 from harness.headline import Row
 from harness.markdown import at_least, table
 from harness.race import Contender, race, self_timed
@@ -16,8 +16,8 @@ from workloads.timescales import SCALES, Case, properties
 
 ROWS = inputs.MILLION
 GOAL = 2
-PEER = "rtlola2rust, no_std"
-WAYS = ("columns", "records", PEER)
+LOLA, COPILOT, HAND = "rtlola2rust, no_std", "Copilot, inlined", "Hand-written Rust"
+WAYS = ("wai, columns", "wai, records", LOLA, COPILOT, HAND)
 
 # Other rules than the gate's, on a command that stands and goes stale, and that few rows break.
 STANDING = "stale 2 s fallback zero"
@@ -46,38 +46,52 @@ RARELY_BROKEN = [
 
 
 def work(name: str) -> Path:
-    return tools.folder("columns") / name
+    return tools.folder("batches") / name
 
 
-def engines(rules: Path, trace: Path, sink: str) -> dict[str, Contender]:
-    ways = {"columns": "lanes", "records": "batch"}
-    return {name: self_timed(tools.engine(), way, sink, rules, trace) for name, way in ways.items()}
+def engines(rules: Path, trace: Path, sink: wai.Sink) -> dict[str, Contender]:
+    return {
+        "wai, columns": wai.engine(rules, trace, sink, "lanes"),
+        "wai, records": wai.engine(rules, trace, sink),
+    }
 
 
 @cache
-def gate_batch() -> dict[str, float]:
+def gate_batch(quick: bool) -> dict[str, float]:
     rules = wai.rules(work("gate.wai"), gate.source(gate.FORBIDDEN))
     trace = inputs.write_table(gate.commands(ROWS), work("trace.table"))
-    record = "tally.action(verdict != 0, verdict)"
-    peers = rtlola.compiled(tools.folder("gate"), {"gate": gate.SPEC}, record)("gate", trace)
-    return race(ROWS, engines(rules, trace, "actions") | {PEER: peers[PEER]})
+    contenders = engines(rules, trace, "actions")
+    contenders[HAND] = self_timed(tools.handwritten(), "gate", trace)
+    return race(ROWS, contenders | ({} if quick else {LOLA: gate.from_lola(trace)[LOLA]}))
 
 
 @cache
-def timescales_batch(is_random: bool) -> dict[str, dict[str, float]]:
-    cases = [Case(name, *SCALES[0], is_random) for name in properties.FORMULAS]
-    specs = {case.name: properties.lola(case.name, case.a, case.b) for case in cases}
-    peers = rtlola.compiled(tools.folder("columns"), specs, "tally.step(step, verdict)")
+def timescales_batch(is_random: bool, quick: bool) -> dict[str, dict[str, float]]:
+    a, b = SCALES[0]
+    if not quick:
+        specs = {name: properties.lola(name, a, b) for name in properties.FORMULAS}
+        from_lola = rtlola.compiled(tools.folder("batches"), specs, "tally.step(step, verdict)")
+        from_copilot = copilot.compiled(tools.folder("batches"), [(it, a, b) for it in specs])
     ns = {}
-    for case in cases:
+    for name in properties.FORMULAS:
+        case = Case(name, a, b, is_random)
         trace = inputs.write_table(case.trace(ROWS), work("trace.table"))
-        peer = {PEER: peers(case.name, trace)[PEER]}
-        ns[str(case)] = race(ROWS, engines(case.rules(), trace, "violations") | peer, rounds=2)
+        contenders = engines(case.rules(), trace, "violations")
+        contenders[HAND] = self_timed(tools.handwritten(), "timescales", trace, name, a, b)
+        if not quick:
+            contenders[LOLA] = from_lola(name, trace)[LOLA]
+            contenders[COPILOT] = from_copilot(name, b, trace, ROWS, COPILOT)
+        ns[name] = race(ROWS, contenders, rounds=2)
     return ns
 
 
-def mean(rows: dict[str, dict[str, float]]) -> dict[str, float]:
-    return {way: geometric_mean(row[way] for row in rows.values()) for way in WAYS}
+def mean(each: dict[str, dict[str, float]]) -> dict[str, float]:
+    rows = list(each.values())
+    return {way: geometric_mean(row[way] for row in rows) for way in rows[0]}
+
+
+def fastest_peer(ns: dict[str, float]) -> str:
+    return min((peer for peer in (LOLA, COPILOT) if peer in ns), key=ns.__getitem__)
 
 
 def frame(source: str, forbidden: list[str], commands: pl.DataFrame) -> dict[str, float]:
@@ -102,25 +116,28 @@ def standing_frame() -> dict[str, float]:
 
 
 def headline() -> Iterator[Row]:
-    for name, ns in ("Gate", gate_batch()), ("Timescales", mean(timescales_batch(False))):
-        yield Row(f"{name}, a batch of columns", ns["columns"], PEER, ns[PEER], GOAL, "ns", True)
+    for name, ns in [
+        ("20 rules", gate_batch(False)),
+        ("A past-time property", mean(timescales_batch(False, False))),
+    ]:
+        work, peer = f"{name}, a batch of columns", fastest_peer(ns)
+        yield Row(work, ns["wai, columns"], peer, ns[peer], GOAL, is_in_readme=True)
     ns = gate_frame()
     work = "20 rules over a frame, from Python"
     yield Row(work, ns["arrow"], "Polars, one thread", ns["Polars"], GOAL, is_in_readme=True)
 
 
 def run(quick: bool) -> Iterator[str]:
-    regular = timescales_batch(False)
-    batches = {"Gate": gate_batch(), **regular, "**Timescales, regular**": mean(regular)}
-    if not quick:
-        batches["**Timescales, random**"] = mean(timescales_batch(True))
-    yield table(
-        ["From Rust, ns per row", "wai, columns", "wai, records", PEER, f"Goal {GOAL}×"],
-        [
-            [label, *(ns[way] for way in WAYS), at_least(ns[PEER] / ns["columns"], GOAL)]
-            for label, ns in batches.items()
-        ],
-    )
+    regular = timescales_batch(False, quick)
+    batches = {"**Gate**": gate_batch(quick), **regular, "**Timescales**": mean(regular)}
+    batches["**Timescales, random**"] = mean(timescales_batch(True, quick))
+    rows: list[list[str | float]] = []
+    for label, ns in batches.items():
+        speed = "" if quick else at_least(ns[fastest_peer(ns)] / ns["wai, columns"], GOAL)
+        rows.append([label, *(ns.get(way, "") for way in WAYS), speed])
+    yield table(["From Rust, ns per row", *WAYS, f"Goal: {GOAL}× the faster peer"], rows)
+    if quick:
+        return
     frames = {"Gate": gate_frame(), "Other rules, seldom broken": standing_frame()}
     header = ["From Python, ns per row", "wai on Polars", "on NumPy", "with findings", "Polars"]
     ways = ("arrow", "numpy", "findings", "Polars")
