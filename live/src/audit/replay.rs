@@ -87,6 +87,7 @@ impl AuditLog {
             remaps: [remaps, &logged.remaps].concat(),
             namespace: namespace.map(str::to_owned).or(logged.namespace),
             keeps_zero_stamps: log.is_some(),
+            ..Options::default()
         }
     }
 

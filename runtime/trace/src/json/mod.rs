@@ -1,8 +1,8 @@
 //! JSON Lines: decoding records, and writing them.
 
-mod bytes;
 mod array;
 mod bare_time;
+mod bytes;
 mod contents;
 mod decoder;
 mod fields;

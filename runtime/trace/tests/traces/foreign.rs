@@ -102,7 +102,7 @@ fn ulog_stamps_may_be_old_missing_or_wild() {
 
 #[test]
 fn a_long_ulog_is_sorted_across_its_blocks() {
-    let micros = |at: u64| if at % 2 == 0 { 500_000 + at * 100 } else { 1 + at * 100 };
+    let micros = |at: u64| if at.is_multiple_of(2) { 500_000 + at * 100 } else { 1 + at * 100 };
     let data = (0..12_000).flat_map(|at| ulog_data(0, micros(at), at as f64));
     let log: Vec<u8> = ulog_start(0).into_iter().chain(data).collect();
     assert_eq!(piped("event cmd { }", &log).whole().len(), 12_000);

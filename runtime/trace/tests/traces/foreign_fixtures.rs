@@ -112,10 +112,9 @@ pub fn delimited(number: u8, parts: &[&[u8]]) -> Vec<u8> {
 }
 
 /// A field is its name, its number, its label (3 if repeated), its type and any type's name.
-pub fn protobuf_mcap(
-    types: &[(&str, &[(&str, u8, u8, u8, &str)])],
-    messages: &[Message],
-) -> Vec<u8> {
+type ProtobufField<'a> = (&'a str, u8, u8, u8, &'a str);
+
+pub fn protobuf_mcap(types: &[(&str, &[ProtobufField])], messages: &[Message]) -> Vec<u8> {
     let files = types.iter().flat_map(|(name, fields)| {
         let fields = fields.iter().flat_map(|&(name, number, label, ty, type_name)| {
             let numbers = [3 << 3, number, 4 << 3, label, 5 << 3, ty];

@@ -13,6 +13,9 @@ use crate::Error;
 
 const MAX_BYTES: usize = 1 << 30;
 
+/// The time and the fields of a message that waits for the next step.
+type Arrival = (i64, Vec<(String, Value)>);
+
 /// The schema with room for every field, since a controller may read what no rule does.
 pub fn whole(schema: &Schema) -> Schema {
     fn keep(slot: &mut Slot) {
@@ -144,7 +147,7 @@ impl Reels {
         &mut self,
         steps: &mut Vec<Step>,
         time: i64,
-        waiting: &mut [Option<(i64, Vec<(String, Value)>)>],
+        waiting: &mut [Option<Arrival>],
     ) -> Result<(), Error> {
         let mut latest = steps.last().map_or(vec![None; waiting.len()], |it| it.latest.clone());
         for (id, waiting) in self.schema.ids().zip(waiting) {
