@@ -1,7 +1,9 @@
 """Runs contenders on one input, keeps each one's best CPU time and compares their results."""
 
 import math
+import os
 import resource
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
@@ -10,6 +12,9 @@ from pathlib import Path
 
 Result = tuple[int | float, ...]
 Argument = str | int | Path
+
+# What each timed process is run under, such as `chrt -r 1` on a busy machine.
+UNDER = shlex.split(os.environ.get("UNDER", ""))
 
 
 class Failure(Exception):
@@ -50,7 +55,10 @@ def self_timed(*command: Argument) -> Contender:
         seconds, *result = line.split()
         return Sample(float(seconds), tuple(int(x) if x.isdigit() else float(x) for x in result))
 
-    return lambda: min(map(parse, execute(*command)[1].splitlines()), key=lambda s: s.seconds)
+    def sample() -> Sample:
+        return min(map(parse, execute(*UNDER, *command)[1].splitlines()), key=lambda s: s.seconds)
+
+    return sample
 
 
 def process(
@@ -59,7 +67,7 @@ def process(
     """A program that is timed from start to exit; `read` finds the result in its output."""
 
     def sample() -> Sample:
-        seconds, text = execute(*command, statuses=statuses)
+        seconds, text = execute(*UNDER, *command, statuses=statuses)
         return Sample(seconds, read(text))
 
     return sample

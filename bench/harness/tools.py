@@ -67,7 +67,12 @@ def handwritten() -> Path:
 
 @cache
 def release() -> Path:
-    """The command, the engine and Python's module are built together, to share their crates."""
+    """The command, the engine and Python's module are built together, to share their crates.
+
+    If `WAI` names a command, nothing is built, and the other two lie beside it.
+    """
+    if built := os.environ.get("WAI"):
+        return (ROOT / built).parent
     packages = [f"--package={name}" for name in ("wai-cli", "engine", "wai-python")]
     flags = ["--release", *packages, "--target-dir", str(TARGET)]
     prepare("cargo", "build", *flags, cwd=ROOT, PYO3_BUILD_EXTENSION_MODULE="1")
@@ -79,7 +84,7 @@ def engine() -> Path:
 
 
 def cli() -> Path:
-    return release() / "wai"
+    return release() / Path(os.environ.get("WAI") or "wai").name
 
 
 @cache
@@ -93,7 +98,8 @@ def package() -> Path:
 def crate(name: str, version: str) -> Path:
     binary = PEERS / "bin" / name
     if not binary.exists():
-        prepare("cargo", "install", name, "--version", version, "--root", PEERS)
+        places = "--root", PEERS, "--target-dir", PEERS / "build"
+        prepare("cargo", "install", name, "--version", version, *places)
     return binary
 
 

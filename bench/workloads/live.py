@@ -1,6 +1,6 @@
 """The gate as a ROS 2 node, beside a relay that only forwards.
 
-`WAI` names a binary to time instead of a new build, and `ROS` is `jazzy` or `kilted`.
+`ROS` is `jazzy` or `kilted`.
 """
 
 import os
@@ -124,7 +124,7 @@ def run(quick: bool) -> Iterator[str]:
     tools.debian("iproute2")
     build = ["cargo", "build", "--release", "-p", "relay", "--target-dir", str(tools.TARGET)]
     tools.prepare(*build, cwd=tools.workspace())
-    wai = tools.ROOT / (os.environ.get("WAI") or tools.cli())
+    wai = tools.cli()
     call = f"measure({str(wai)!r}, {str(tools.TARGET / 'release/relay')!r}, {quick})"
     python = [sys.executable, "-c", f"from workloads.live import measure; {call}"]
     with_ros: list[Argument] = [tools.ROOT / "tests/ros/with-ros", os.environ.get("ROS", "kilted")]

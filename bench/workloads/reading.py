@@ -1,5 +1,6 @@
 """Reading one file: CSV beside rtlola-cli, a camera that no rule reads, and all cores."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ CAMERA_GOAL = 2
 SCANS = 6000
 IMAGE_BYTES = 100_000
 CORES = len(os.sched_getaffinity(0))
+# Whatever `UNDER` pins the other runs to.
+ALL_CORES = "taskset", "--cpu-list", ",".join(map(str, os.sched_getaffinity(0)))
 STORAGES = {"mcap": StoragePlugin.MCAP, "db3": StoragePlugin.SQLITE3}
 
 
@@ -44,8 +47,8 @@ def csv(decimals: int | None) -> dict[str, float]:
     peer = rtlola.interpreted(
         work("gate.lola"), gate.SPEC, "verdict != 0", trace, lambda masks: (len(masks), sum(masks))
     )
-    own = {"wai": wai.summary(rules, trace, gate.read_summary)}
-    as_text = wai.text_command(rules, trace)
+    own = {"wai": wai.summary(rules, trace, gate.read_summary, "--jobs", 1)}
+    as_text = *wai.text_command(rules, trace), "--jobs", 1
     own["text"] = process(*as_text, read=gate.read_text, statuses=wai.STATUSES)
     beside, alone = race(ROWS, own | {"peer": peer}, rounds=1), race(ROWS, own, rounds=4)
     return beside | {way: min(beside[way], ns) for way, ns in alone.items()}
@@ -71,7 +74,8 @@ def on_cores(rules: Path, trace: Path, read: Callable[[Any], Result]) -> dict[st
     """Milliseconds by the wall clock, on one thread and on all."""
 
     def timed(jobs: int) -> Contender:
-        run = wai.summary(rules, trace, read, "--jobs", jobs)
+        command = *ALL_CORES, *wai.summary_command(rules, trace), "--jobs", jobs
+        run = process(*command, read=lambda text: read(json.loads(text)), statuses=wai.STATUSES)
 
         def sample() -> Sample:
             start = time.perf_counter()

@@ -7,7 +7,7 @@ import polars as pl
 
 from harness import inputs, tools, wai
 from harness.markdown import table
-from harness.race import execute
+from harness.race import UNDER, execute
 from workloads import future, gate, sliced, timescales, window
 from workloads.timescales import properties
 
@@ -46,6 +46,6 @@ def run(_quick: bool) -> Iterator[str]:
     for name, source, trace, sink in cases():
         rules = wai.rules(folder / "rules.wai", source)
         path = inputs.write_table(trace, folder / "rows")
-        figures = execute(tools.engine(), "worst", sink, rules, path)[1].split()
+        figures = execute(*UNDER, tools.engine(), "worst", sink, rules, path)[1].split()
         rows.append((name, *(f"{int(ns):,}" for ns in figures)))
     yield table(["One call from Rust, ns", "Median", "99.99th percentile", "Maximum"], rows)
