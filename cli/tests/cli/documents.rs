@@ -54,6 +54,14 @@ fn the_library_verifies() {
     }
 }
 
+/// All pages but the guides, whose blocks need the other files that the reader has saved.
+pub fn reference_pages() -> Vec<PathBuf> {
+    let mut pages = files(&repository().join("docs"), "md");
+    pages.retain(|page| !page.parent().unwrap().ends_with("guides"));
+    pages.push(repository().join("README.md"));
+    pages
+}
+
 /// The rules in a page, each with a file name. A block that starts with a line such as
 /// `// robot.wai` is there for later ones to use.
 pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -66,10 +74,8 @@ pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 
 #[test]
 fn every_block_in_the_manuals_compiles_and_passes_its_tests() {
-    let mut pages = files(&repository().join("docs"), "md");
-    pages.push(repository().join("README.md"));
     let mut count = 0;
-    for page in pages {
+    for page in reference_pages() {
         let (text, folder) = (fs::read_to_string(&page).unwrap(), Folder::new("", ""));
         for (name, block) in blocks(&text) {
             folder.write(name, block);

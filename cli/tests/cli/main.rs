@@ -16,6 +16,8 @@ mod findings;
 mod fleet;
 mod fmt;
 mod gate;
+#[cfg(feature = "verify")]
+mod guides;
 mod json;
 mod junit;
 mod large;
@@ -37,6 +39,4 @@ mod streams;
 mod stress;
 mod support;
 mod text;
-#[cfg(feature = "verify")]
-mod tutorial;
 mod urdf;

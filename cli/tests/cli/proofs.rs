@@ -65,6 +65,7 @@ fn results_in_json() {
         [
             "satisfiable proved",
             "dilemma_free proved",
+            "realizable proved",
             "fallback_safe proved",
             "conflict_free refuted"
         ]

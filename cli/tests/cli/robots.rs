@@ -91,9 +91,7 @@ fn every_example_and_every_block_in_the_manuals_may_gate_a_robot() {
     for example in files(&repository().join("examples"), "wai") {
         lacks_nothing(&folder, example.to_str().unwrap());
     }
-    for page in
-        files(&repository().join("docs"), "md").into_iter().chain([repository().join("README.md")])
-    {
+    for page in crate::documents::reference_pages() {
         for (name, block) in crate::documents::blocks(&fs::read_to_string(page).unwrap()) {
             folder.write(name, block);
             lacks_nothing(&folder, name);
