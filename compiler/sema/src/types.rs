@@ -121,10 +121,12 @@ impl Type {
         }
     }
 
-    /// The type at the end of a path into this one.
+    /// The type at the end of a path into this one. A model's draws are not yet in its step's.
     pub fn at(&self, path: &[PathStep]) -> Option<&Type> {
         path.iter().try_fold(self, |ty, step| match (ty, step) {
-            (Type::Record(record), PathStep::Member(at)) => Some(&record.fields[*at as usize].0),
+            (Type::Record(record), PathStep::Member(at)) => {
+                Some(&record.fields.get_index(*at as usize)?.1.0)
+            }
             (Type::Array(element, _), PathStep::Element(_)) => Some(&**element),
             _ => None,
         })

@@ -4,9 +4,12 @@ use crate::lexer::{Lexeme, Token};
 use crate::problem::{Code, Problem, Span};
 
 /// The packages whose messages are in `std.ros`.
-pub const ROS_PACKAGES: [&str; 9] = [
+pub const ROS_PACKAGES: [&str; 13] = [
+    "ackermann_msgs",
     "builtin_interfaces",
+    "control_msgs",
     "diagnostic_msgs",
+    "geographic_msgs",
     "geometry_msgs",
     "nav_msgs",
     "rosgraph_msgs",
@@ -14,6 +17,7 @@ pub const ROS_PACKAGES: [&str; 9] = [
     "std_msgs",
     "tf2_msgs",
     "trajectory_msgs",
+    "unique_identifier_msgs",
 ];
 
 /// An item, and the index of the lexeme at which it stopped parsing.

@@ -47,5 +47,17 @@ fn nested_reductions_stay_within_code_and_time() {
     let sums = nested(2, "sum(_ for i$ in 0..16000000)", "e.x * i0 * i1");
     assert_refused(&format!("hard rule r: {sums} > 0"), "more than 4294967296 elements");
     let tests = nested(30, "all(_ for i$ in 0..1)", "e.x > i0 + i7 + i29");
-    assert_refused(&format!("hard rule r: {tests}"), "operations of machine code");
+    let compiled = compile(&[(ROOT, &format!("event e {{ x: f64 }} hard rule r: {tests}"))]);
+    let lowered = wai_lower::lower(&compiled.program.unwrap(), Detail::Holds).unwrap();
+    assert!(lowered.to_string().lines().count() < 2000);
+}
+
+#[test]
+fn a_large_rule_is_not_written_out_for_each_of_many_events() {
+    let (events, steps) = (lines(400, "event s$ { id: int }"), lines(399, "s@,"));
+    let (functions, parts) =
+        (lines(6, "fn f@(x) = f$(f$(x))"), lines(60, "f6(now / 1 s * @) > 0 and"));
+    let rule = format!("hard rule r for each id on {steps} s0: {parts} e.x > 0");
+    let items = format!("{events}fn f0(x) = x * x + 1\n{functions}{rule}");
+    assert_refused(&items, "operations of machine code");
 }

@@ -7,7 +7,6 @@ use wai_syntax::{Code, Problem};
 
 use super::number::is_plain;
 use super::{Checker, Output, Res};
-use crate::arena::PARAMETERS;
 use crate::fold;
 use crate::types::Type;
 use crate::value::Num;
@@ -61,7 +60,9 @@ pub(super) fn refuse_percentage_of_fraction(
 
 fn is_fraction(cx: &Checker<'_>, number: &Num) -> bool {
     let Expr::Field(event, path) = cx.node(number.id) else { return false };
-    if event == PARAMETERS || !is_plain(&number.unit) {
+    // Parameters and the streams of a query have stand-ins for their events.
+    let is_declared = (event.0 as usize) < cx.db.arena().borrow().events.len();
+    if !is_declared || !is_plain(&number.unit) {
         return false;
     }
     let Output::Event { place, .. } = cx.event_output(event) else { return false };
