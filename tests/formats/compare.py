@@ -114,7 +114,8 @@ def ulog(path: Path) -> None:
         b"ULog\x01\x12\x35\x01" + struct.pack("<Q", 3_000_000),
         message(b"B", bytes(40)),
         message(b"F", b"cmd:uint64_t timestamp;int16_t[2] gears;float value;"),
-        message(b"F", b"status:uint64_t timestamp;bool armed;uint8_t[7] _padding0;"),
+        message(b"F", b"status:uint64_t timestamp;flags now;uint8_t[7] _padding0;"),
+        message(b"F", b"flags:bool armed;"),
         message(b"P", b"\x0dint32_t SYS_A" + bytes(4)),
         message(b"A", b"\0\0\0cmd"),
         message(b"A", b"\0\1\0status"),
@@ -129,6 +130,7 @@ def ulog(path: Path) -> None:
 
 def ulog_export(path: Path) -> None:
     ulog(log := path.with_name("flight.ulg"))
+    path.mkdir()
     convert_ulog2csv(str(log), None, str(path), ",", None, None)
 
 
@@ -161,7 +163,7 @@ def commands(rules: Path, path: Path, status: int) -> list[tuple[int, float]]:
         for line in wai("run", rules, path, status=status)
         if line["kind"] == "action"
     ]
-    speeds = [line["proposed"] for line in lines]
+    speeds = [line["released"] for line in lines]
     speeds = [
         it["value"] if "value" in it else it["twist"]["linear"]["x"] for it in speeds
     ]
@@ -173,14 +175,15 @@ def commands(rules: Path, path: Path, status: int) -> list[tuple[int, float]]:
 def check(path: Path, declaration: str) -> None:
     rules = path.with_name("rules.wai")
     field = "value" if declaration == PLAIN else "twist.linear.x"
-    rules.write_text(f"{declaration}\nhard rule none: cmd.{field} < cmd.{field}\n")
-    assert commands(rules, path, status=1) == COMMANDS
+    rules.write_text(f"{declaration}\nsoft rule none: cmd.{field} < cmd.{field}\n")
+    assert commands(rules, path, status=0) == COMMANDS
     counts = {
         it["topic"].strip("/"): it["count"]
         for it in wai("inspect", path)
         if "count" in it
     }
-    assert counts["cmd"] == len(COMMANDS), counts
+    assert counts.pop("status", len(COMMANDS)) == len(COMMANDS), counts
+    assert counts == {"cmd": len(COMMANDS)}, counts
 
     draft = path.with_name("draft.wai")
     draft.write_text("".join(line.get("text", "") for line in wai("init", path)))

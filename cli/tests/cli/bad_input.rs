@@ -64,7 +64,7 @@ fn a_bad_line_ends_the_run_with_no_summary() {
 #[test]
 fn a_jump_that_the_gate_refuses_has_its_line() {
     let rules = "event a { x: f64 } hard rule r every 1 ms: a.x > 0";
-    Folder::new(rules, "time,x\n0,1\n1700000000,1\n")
+    Folder::new(rules, "time_s,x\n0,1\n1700000000,1\n")
         .run(&[])
         .exits(2)
         .complains(&["line 3", "ticks"]);

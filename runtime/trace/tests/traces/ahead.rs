@@ -40,7 +40,7 @@ fn long(header: &str, row: impl Fn(usize) -> String) -> String {
 
 #[test]
 fn pieces_of_a_csv_give_what_its_rows_do() {
-    let text = long("time,event,v,s", |row| match row {
+    let text = long("time_s,event,v,s", |row| match row {
         1700 => "# a comment".to_owned(),
         1800 => format!("{row},c,1"),
         2000 | 2900 => format!("{row},other{row},1,"),
@@ -55,7 +55,7 @@ fn pieces_of_a_csv_give_what_its_rows_do() {
 
 #[test]
 fn lines_within_quotes_are_no_rows() {
-    let text = long("time,event,v,s", |row| match row {
+    let text = long("time_s,event,v,s", |row| match row {
         1400 => format!("{row},b,,\"opens"),
         1700 => format!("{row},a,1,closes\""),
         _ => format!("{row},a,1,"),
@@ -67,10 +67,10 @@ fn lines_within_quotes_are_no_rows() {
 fn an_error_in_any_piece_names_its_line() {
     for at in [511, 512, 1023, 1024, 2047, 2048, 2500] {
         let time = |row| if row == at { 0 } else { row };
-        let text = long("time,event,v,s", |row| format!("{},a,1,", time(row)));
+        let text = long("time_s,event,v,s", |row| format!("{},a,1,", time(row)));
         csv(TWO, &text).assert_refused(Some(at as u64 + 1), &["backwards"]);
     }
-    let text = long("time,event,v,s", |row| format!("{row},a,{},", ["1", "x"][row / 2222]));
+    let text = long("time_s,event,v,s", |row| format!("{row},a,{},", ["1", "x"][row / 2222]));
     csv(TWO, &text).assert_refused(Some(2223), &["`x` is not a number"]);
 }
 
@@ -81,7 +81,7 @@ fn a_decimal_mark_is_known_to_later_pieces() {
         2600 => "0.5",
         _ => "7",
     };
-    let text = long("time;v", |row| format!("{row};{}", value(row)));
+    let text = long("time_s;v", |row| format!("{row};{}", value(row)));
     csv("event a { v f64 }", &text).assert_refused(Some(2601), &["decimals or thousands"]);
 }
 
