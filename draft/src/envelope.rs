@@ -11,6 +11,8 @@ use crate::words::messages;
 
 /// Fewer messages say too little of how fast a value may change.
 const LEAST_FOR_RATE: u64 = 20;
+/// The rules that odometry or a battery may have, however many other events there are.
+const LEAST_FOR_CENTRAL: usize = 4;
 /// A field that varies this much less than another of its unit is noise on an unused axis.
 const NOISE: f64 = 0.05;
 /// No sensor on a robot is trusted to less than this, in these units.
@@ -48,8 +50,9 @@ pub struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// At most `quota` for an event. With `is_thorough`, values that never changed count too.
+    /// About `quota` for an event. With `is_thorough`, values that never changed count too.
     pub fn rules(self, quota: usize, is_thorough: bool) -> Vec<Rule> {
+        let quota = if self.input.is_central() { quota.max(LEAST_FOR_CENTRAL) } else { quota };
         let all = Vec::from_iter(self.input.signals.iter().zip(&self.measured.series));
         let seen = all.iter().copied().filter(|(_, series)| series.finite > 0);
         if self.input.command.is_some() {

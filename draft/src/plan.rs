@@ -37,6 +37,9 @@ const PLACE_WORDS: &str = "pose translation latitude longitude lat lon yaw theta
 /// A scan that was made from another.
 const COPY_WORDS: &str = "stable filtered projected downsampled throttled";
 const DISTANCE_NAMES: &str = "range distance gap clearance nearest dist";
+/// Of the hundred or so topics in a PX4 log, those that say where the vehicle is and how it fares.
+const FLIGHT_TOPICS: &str = "vehicle_local_position vehicle_global_position \
+    vehicle_angular_velocity vehicle_acceleration battery_status";
 const FORWARD_NAMES: &str = "v vx vel speed velocity linear linear_x linear_velocity linear_speed";
 
 /// A topic that the draft declares.
@@ -184,6 +187,11 @@ impl Input {
         self.command.is_none() && has_word(&self.topic.name, "cmd command commands")
     }
 
+    /// Whether it reports the state of the whole robot.
+    pub fn is_central(&self) -> bool {
+        self.topic.is_any("Odometry") || is_one_of(&self.topic.name, FLIGHT_TOPICS)
+    }
+
     /// The lower, the more it says of how the robot moves.
     fn rank(&self) -> u8 {
         match () {
@@ -191,7 +199,7 @@ impl Input {
             _ if self.distance().is_some() => 1,
             _ if self.signals.is_empty() => 6,
             _ if self.topic.count() <= self.topic.arrivals.len() as u64 => 5,
-            _ if self.topic.is_any("Odometry") => 2,
+            _ if self.is_central() => 2,
             _ if self.signals.iter().any(|it| !it.leaf.scalar.unit.is_empty()) => 3,
             _ => 4,
         }

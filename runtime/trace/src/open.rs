@@ -109,7 +109,7 @@ pub(crate) fn list_one(
     let ending = match Format::of_path(path)? {
         Format::Bag(files, note) => {
             listing.notes.extend(note);
-            bag::list(files, listing)
+            bag::list(files, opening.options, listing)
         }
         Format::Json(mut input) => {
             let unit = json::bare_unit(&mut input, opening)?;

@@ -125,6 +125,25 @@ fn a_draft_gives_way_without_ever_passing_the_unknown() {
 }
 
 #[test]
+fn among_many_topics_the_state_of_the_vehicle_is_kept() {
+    let mut trace = String::new();
+    for step in 0..30 {
+        let (time, wave) = (f64::from(step) / 10.0, f64::from(step).sin());
+        let state = "vehicle_local_position";
+        writeln!(trace, "{}", json!({"time": time, "event": state, "z": wave, "vz": wave}))
+            .unwrap();
+        for topic in (0..60).map(|at| format!("estimator_{}", at / 2)) {
+            writeln!(trace, "{}", json!({"time": time, "event": topic, "bias": wave})).unwrap();
+        }
+    }
+    let draft = Folder::new("", &trace).wai(&["init", "trace"]).exits(0).stdout;
+    assert!(
+        draft.contains("position_z reports") && draft.contains("position_vz reports"),
+        "{draft}"
+    );
+}
+
+#[test]
 fn each_joint_has_its_own_range() {
     let lines = (0..30).map(|step| {
         let (names, turn) = (["elbow", "left_wheel", "wr\"ist"], f64::from(step));

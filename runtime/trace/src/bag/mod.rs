@@ -23,6 +23,7 @@ mod topics;
 mod ulog;
 mod ulog_topics;
 mod unpack;
+mod zero_stamps;
 
 pub(crate) use contents::list;
 pub(crate) use folder::{list_folder, listed_files};

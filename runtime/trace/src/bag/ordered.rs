@@ -28,8 +28,8 @@ pub(crate) trait BlockFile {
     fn topics(&self) -> &[Topic];
     fn flaw(&self) -> Option<Problem>;
 
-    fn note(&self) -> Option<Note> {
-        None
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
     }
 
     /// Does [`Storage::stamps`] and says so, if an index has the stamps. The earliest block is first.
@@ -213,8 +213,8 @@ impl<F: BlockFile> Storage for Ordered<F> {
         self.format.flaw()
     }
 
-    fn note(&self) -> Option<Note> {
-        self.format.note()
+    fn notes(&self) -> Vec<Note> {
+        self.format.notes()
     }
 
     fn stamps(&mut self, visit: &mut dyn FnMut(usize, i64)) -> Result<(), Problem> {

@@ -70,8 +70,8 @@ pub(crate) trait Storage {
     fn flaw(&self) -> Option<Problem>;
 
     /// What the user should hear of a file that can be read.
-    fn note(&self) -> Option<Note> {
-        None
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
     }
 
     /// Instead of `advance`: gives each message's topic and time, from an index if there is one.

@@ -9,6 +9,7 @@ use super::part::{Head, OpenFile, PartFile};
 use super::routes::Route;
 use super::topics::{Subscriptions, absolute};
 use super::unpack::Room;
+use super::zero_stamps;
 use crate::error::{Place, Problem, TraceError, quoted};
 use crate::open::ZSTD_MAGIC;
 use crate::trace::{BATCH_BYTES, Note, Options, Origins, Reader};
@@ -17,9 +18,8 @@ use crate::unrecorded::Unrecorded;
 /// For one event. Each has a decoder, which may be far larger than its definition.
 const MAX_LAYOUTS: usize = 64;
 
-/// Under simulated time, a recorder stamps 0 until `/clock` speaks. A longer jump from 0 than this
-/// is taken for that, with and without `/clock` among the topics.
-const LONGEST_FIRST_GAPS: [i64; 2] = [NANOS_PER_SECOND, 60 * NANOS_PER_SECOND];
+/// How many files may be open at once in the search for the first stamp that is not 0.
+const MAX_PARTS_AHEAD: usize = 64;
 
 struct Part {
     source: PartFile,
@@ -99,7 +99,7 @@ impl Bag {
                 }
                 Err(problem) => return Err(problem.in_file(&source.path)),
             };
-            self.notes.extend(file.storage.note());
+            self.notes.extend(file.storage.notes());
             if let Some(flaw) = file.flaw.take() {
                 self.stop_after(flaw);
             }
@@ -171,7 +171,7 @@ impl Bag {
     ) -> Result<bool, Problem> {
         let Head { mut time, topic } = self.parts[index].head;
         if time == 0 {
-            time = self.start();
+            time = self.start.unwrap_or(0);
         }
         let (part, start) = (&self.parts[index], batch.bytes().len());
         if time < self.time || time.unsigned_abs() > MAX_TIME as u64 {
@@ -209,23 +209,18 @@ impl Bag {
         Ok(true)
     }
 
-    /// The time of the messages that are stamped 0.
+    /// Finds the time of the messages that are stamped 0, which may fill several files.
     #[cold]
-    fn start(&mut self) -> i64 {
-        *self.start.get_or_insert_with(|| {
-            let first = self.parts.iter().filter_map(|part| part.file.first_real_stamp()).min();
-            let has_clock = self.subscriptions.recorded.contains_key("/clock");
-            let longest = LONGEST_FIRST_GAPS[usize::from(!has_clock)];
-            let first = first.filter(|&first| first > longest && self.time == i64::MIN);
-            self.notes.extend(first.map(|first| Note {
-                message: format!(
-                    "the first messages are stamped 0, and are taken to have come at {} s, the next stamp",
-                    Seconds(first)
-                ),
-                hint: Some("a recorder on simulated time stamps 0 until `/clock` speaks".to_owned()),
-            }));
-            first.unwrap_or(0)
-        })
+    fn settle_start(&mut self) -> Result<(), TraceError> {
+        let mut first = self.parts.iter().filter_map(|part| part.file.first_real_stamp()).min();
+        while first.is_none() && !self.unopened.is_empty() && self.parts.len() < MAX_PARTS_AHEAD {
+            self.open_next()?;
+            first = self.parts.last().and_then(|part| part.file.first_real_stamp());
+        }
+        let first = first.filter(|_| self.time == i64::MIN);
+        let has_clock = self.subscriptions.recorded.contains_key("/clock");
+        self.start = Some(zero_stamps::true_time(first, has_clock, &mut self.notes));
+        Ok(())
     }
 
     fn finish(&mut self) -> Result<bool, TraceError> {
@@ -276,6 +271,9 @@ impl Reader for Bag {
     fn read(&mut self, batch: &mut Batch, origins: &mut Origins) -> Result<bool, TraceError> {
         while batch.bytes().len() < BATCH_BYTES {
             let Some(index) = self.earliest()? else { return self.finish() };
+            if self.parts[index].head.time == 0 && self.start.is_none() {
+                self.settle_start()?;
+            }
             let pushed = self.push(index, batch, origins);
             let part = &mut self.parts[index];
             if !pushed.map_err(|problem| problem.in_file(&part.source.path))? {

@@ -49,6 +49,8 @@ pub(crate) struct Ulog {
     subscriptions: Vec<Option<Subscription>>,
     /// How often the logger lost data, and for how many milliseconds in all.
     dropouts: (u64, u64),
+    /// How many wanted messages do not keep their stamps.
+    restamped: u64,
     flaw: Option<Problem>,
 }
 
@@ -80,10 +82,18 @@ impl Ulog {
     pub fn open(path: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Ordered<Ulog>, Problem> {
         let (file, mut header) = (File::open(path)?, [0; HEADER_BYTES as usize]);
         file.read_exact_at(&mut header, 0)?;
-        let clock = Clock::new(Fields(&header[8..]).number::<8>().unwrap_or(0));
-        let (log, formats, catalogue, appended) = Default::default();
-        let mut survey = Survey { log, formats, catalogue, clock, appended, is_wanted };
-        let blocks = survey.blocks(&file)?;
+        let survey_from = |start| {
+            let (log, formats, catalogue, appended) = Default::default();
+            let clock = Clock::new(start);
+            let mut survey = Survey { log, formats, catalogue, clock, appended, is_wanted };
+            survey.blocks(&file).map(|blocks| (survey, blocks))
+        };
+        let (mut survey, mut blocks) =
+            survey_from(Fields(&header[8..]).number::<8>().unwrap_or(0))?;
+        if let Some(start) = survey.clock.better_start() {
+            (survey, blocks) = survey_from(start)?;
+        }
+        survey.log.restamped = survey.clock.restamped;
         Ok(Ordered::new(survey.log, Arc::new(file), blocks, ()))
     }
 
@@ -246,12 +256,18 @@ impl BlockFile for Ulog {
         self.flaw.clone()
     }
 
-    fn note(&self) -> Option<Note> {
+    fn notes(&self) -> Vec<Note> {
         let (count, millis) = self.dropouts;
         let places = if count == 1 { "place" } else { "places" };
-        (count > 0).then(|| Note {
+        let lost = (count > 0).then(|| Note {
             message: format!("the logger lost {millis} ms of data in {count} {places}"),
             hint: Some("a topic that looks stale there may not have been".to_owned()),
-        })
+        });
+        let have = if self.restamped == 1 { "message has" } else { "messages have" };
+        let restamped = (self.restamped > 0).then(|| Note {
+            message: format!("{} {have} a `timestamp` outside the log", self.restamped),
+            hint: Some("such a message is taken to have come when it was logged".to_owned()),
+        });
+        lost.into_iter().chain(restamped).collect()
     }
 }

@@ -8,6 +8,9 @@ use super::part::Topic;
 /// A stamp that is further than this ahead of the log is from another clock, such as a
 /// companion computer's.
 const MAX_LEAP_MICROS: u64 = 24 * 3600 * 1_000_000;
+/// A stamp that is further than this before the log is that of a topic's last message, which the
+/// logger writes first however old it is.
+const MAX_LEAD_MICROS: u64 = 1_000_000;
 /// The most padding that is supplied for a message that leaves it out.
 pub(super) const MAX_PADDING_BYTES: usize = 64;
 
@@ -97,30 +100,49 @@ fn last_padding(fields: &[Field], definitions: &Definitions) -> usize {
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     start: u64,
-    latest: Option<u64>,
+    /// The latest stamp that fits the log, or 0.
+    latest: u64,
+    /// The first stamp other than 0 that does not.
+    first_stray: Option<u64>,
+    /// How many wanted messages had such a stamp, or 0.
+    pub restamped: u64,
 }
 
 impl Clock {
     pub fn new(start: u64) -> Clock {
-        Clock { start, latest: None }
+        Clock { start, latest: 0, first_stray: None, restamped: 0 }
+    }
+
+    /// If no stamp fits the log, it is the header that is wrong.
+    pub fn better_start(&self) -> Option<u64> {
+        self.first_stray.filter(|_| self.latest == 0)
     }
 
     /// A message's time in nanoseconds. One that is not wanted has a time only if it moves the
-    /// clock on. One with no stamp has the time at which it was logged.
+    /// clock on. One with no stamp that fits the log has the time at which it was logged.
     #[inline(always)]
     pub fn stamp(&mut self, subscription: &Subscription, fields: &[u8]) -> Option<i64> {
         let stamp = subscription.stamp_offset.and_then(|at| fields.get(at..)?.first_chunk());
-        let stamp = stamp.map(|&bytes| u64::from_le_bytes(bytes));
-        let stamp = stamp.filter(|&stamp| stamp > 0 || self.start == 0);
-        let micros = stamp.or(self.latest).unwrap_or(0);
-        let is_news = match self.latest {
-            Some(latest) => micros > latest && micros - latest < MAX_LEAP_MICROS,
-            None => micros >= self.start && micros - self.start < MAX_LEAP_MICROS,
+        let (now, is_wanted) = (self.latest.max(self.start), subscription.topic.is_some());
+        let (micros, is_news) = match stamp.map(|&bytes| u64::from_le_bytes(bytes)) {
+            Some(stamp) if self.fits(stamp, now) => {
+                let is_news = stamp > self.latest && stamp >= self.start;
+                self.latest = self.latest.max(stamp);
+                (stamp, is_news)
+            }
+            Some(stray) => {
+                self.first_stray = self.first_stray.or((stray > 0).then_some(stray));
+                self.restamped += u64::from(is_wanted);
+                (now, false)
+            }
+            None => (now, false),
         };
-        if is_news {
-            self.latest = Some(micros);
-        }
-        let nanos = micros.saturating_mul(1000).min(i64::MAX as u64) as i64;
-        (is_news || subscription.topic.is_some()).then_some(nanos)
+        (is_news || is_wanted).then_some(micros.saturating_mul(1000).min(i64::MAX as u64) as i64)
+    }
+
+    #[inline(always)]
+    fn fits(&self, stamp: u64, now: u64) -> bool {
+        let earliest = self.start.saturating_sub(MAX_LEAD_MICROS).max(u64::from(self.start > 0));
+        stamp >= earliest && stamp.saturating_sub(now) < MAX_LEAP_MICROS
     }
 }

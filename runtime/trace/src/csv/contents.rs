@@ -50,6 +50,8 @@ struct Prefix {
 struct Lister<'h> {
     header: &'h Header,
     columns: Vec<Column<'h>>,
+    /// Whether all rows are known to be of one topic, whatever the columns are called.
+    is_one_topic: bool,
     /// The names that two columns have, or that one has and another starts with.
     clashes: FxHashSet<Vec<String>>,
     /// By the event's folded name.
@@ -71,14 +73,14 @@ pub(crate) fn list(
 ) -> Result<(), TraceError> {
     let header = Header::read(&mut input, &Schema::default())?;
     let (mut input, header) = make_plain(input, header, &Schema::default(), opening)?;
-    let mut lister = Lister::new(&header);
+    let mut lister = Lister::new(&header, opening.is_from_ulog);
     let ending = lister.read(&mut input);
     lister.finish(listing).map_err(|problem| problem.on_line(input.name(), header.line))?;
     ending
 }
 
 impl<'h> Lister<'h> {
-    fn new(header: &'h Header) -> Lister<'h> {
+    fn new(header: &'h Header, is_one_topic: bool) -> Lister<'h> {
         let columns: Vec<Column> = header.names.iter().map(|name| Column::new(name)).collect();
         let (mut prefixes, mut known) = (Vec::<Prefix>::new(), FxHashMap::default());
         let mut prefixes_of = vec![Vec::new(); columns.len()];
@@ -95,6 +97,7 @@ impl<'h> Lister<'h> {
         let clock = Clock::START;
         Lister {
             header,
+            is_one_topic,
             clashes: clashes(&columns),
             columns,
             events,
@@ -217,6 +220,7 @@ impl<'h> Lister<'h> {
                 && cells.filled < rows.arrivals.count
         };
         self.header.event.is_none()
+            && !self.is_one_topic
             && rows.columns.keys().any(|&column| names_field(column))
             && rows.columns.iter().all(|(&at, cells)| {
                 names_field(at) || is_marker(at, cells) || self.prefixes_of[at].is_empty()

@@ -155,7 +155,8 @@ impl Walk<'_> {
         let is_float = || fast_float2::parse::<f64, _>(cell).is_ok();
         match kind {
             Kind::Bool => cell.eq_ignore_ascii_case(b"true") || cell.eq_ignore_ascii_case(b"false"),
-            Kind::Int { .. } | Kind::Enum(_) => is_int || byte(cell).is_some(),
+            Kind::Int { bits: 8, .. } | Kind::Enum(_) => is_int || byte(cell).is_some(),
+            Kind::Int { .. } => is_int,
             Kind::F32 | Kind::F64 => is_float() && !(is_int && self.is_strict),
             Kind::String => is_int || !is_float() || matches!(self.lengths, Lengths::Equal(_)),
         }

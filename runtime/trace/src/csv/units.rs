@@ -6,10 +6,13 @@ use super::columns::Column;
 use super::header::Header;
 use super::plan::unit;
 use super::split::Splitter;
+use crate::contents::Guess;
 use crate::error::{Problem, TraceError, quoted};
 use crate::text::{Input, TimeUnit};
 
 const NO_UNIT: [&str; 8] = ["", "-", "--", "\u{2013}", "1", "none", "n/a", "unitless"];
+/// Words by which a row of units says that the time is a date, or counts from 1970.
+const DATE_WORDS: [&str; 9] = ["yy", "hh", "iso", "utc", "gmt", "date", "time", "unix", "epoch"];
 const MAX_BLANK_ROWS: usize = 100;
 
 /// Consumes the next row, if it holds units.
@@ -26,7 +29,13 @@ pub(super) fn read(
         let Some(len) = splitter.split(input.lines()) else { break };
         let cells = splitter.row().texts();
         if cells.iter().any(|cell| !cell.is_empty()) {
-            if !holds_units(&cells, header, schema) {
+            let next_row = || {
+                if input.lines().len() == len {
+                    input.peek_more();
+                }
+                splitter.split(&input.lines()[len..]).map(|_| splitter.row().texts())
+            };
+            if !holds_units(&cells, header, schema, next_row) {
                 break;
             }
             add_units(&cells, header).map_err(|problem| input.locate(problem))?;
@@ -49,22 +58,40 @@ fn bare(cell: &str) -> &str {
 }
 
 /// A row of data that lacks its time must not pass for one.
-fn holds_units(cells: &[String], header: &Header, schema: &Schema) -> bool {
+fn holds_units(
+    cells: &[String],
+    header: &Header,
+    schema: &Schema,
+    next_row: impl FnOnce() -> Option<Vec<String>>,
+) -> bool {
     let Some(time) = cells.get(header.time).filter(|_| cells.len() >= header.names.len().min(2))
     else {
         return false;
     };
-    let is_amount =
-        |cell: &String| !bare(cell).is_empty() && cell.replace(',', ".").parse::<f64>().is_ok();
+    let is_number = |cell: &String| cell.replace(',', ".").parse::<f64>().is_ok();
+    let guess = |cell: &String| Guess::of_word(bare(cell).as_bytes());
+    let is_value = |cell: &String| {
+        !bare(cell).is_empty() && is_number(cell) || matches!(guess(cell), Guess::Bool)
+    };
     let is_declared = |(name, cell): (&String, &String)| {
         let column = Column::new(name);
         let slots = schema.events.iter().filter_map(|event| column.find(event, true, true)?.slot);
         slots.filter_map(unit).any(|declared| is_same_unit(bare(cell), declared))
     };
+    let is_word_over_amount =
+        |(cell, below): (&String, String)| matches!(guess(cell), Guess::Text) && is_number(&below);
     let is_undated = !time.contains(|c: char| c.is_ascii_digit()) && !time.starts_with('#');
-    !cells.iter().any(is_amount)
-        && (TimeUnit::named(bare(time)).is_some()
-            || is_undated && header.names.iter().zip(cells).any(is_declared))
+    let has_sign_of_units = || {
+        cells.iter().all(|cell| cell.chars().all(|c| "-\u{2013}".contains(c)))
+            || header.names.iter().zip(cells).any(is_declared)
+            || cells
+                .iter()
+                .zip(next_row().unwrap_or_default())
+                .enumerate()
+                .any(|(at, pair)| at != header.time && is_word_over_amount(pair))
+    };
+    !cells.iter().any(is_value)
+        && (TimeUnit::named(bare(time)).is_some() || is_undated && has_sign_of_units())
 }
 
 fn add_units(cells: &[String], header: &mut Header) -> Result<(), Problem> {
@@ -76,8 +103,13 @@ fn add_units(cells: &[String], header: &mut Header) -> Result<(), Problem> {
         if unit.is_empty() || name.is_empty() || Some(column) == header.event {
             continue;
         } else if column == header.time {
-            // Anything else describes a date, as `yyyy-mm-dd` does.
-            let Some(stated) = TimeUnit::named(unit) else { continue };
+            let Some(stated) = TimeUnit::named(unit) else {
+                if DATE_WORDS.iter().any(|word| unit.to_lowercase().contains(word)) {
+                    continue;
+                }
+                let cause = format!("{} is not a unit of time that wai knows", quoted(unit));
+                return Err(Problem::new(cause).hint(TimeUnit::UNITS));
+            };
             if !TimeUnit::is_bare(name) && stated.nanos() != header.unit.nanos() {
                 return Err(differs());
             }

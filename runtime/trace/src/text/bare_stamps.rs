@@ -27,6 +27,8 @@ pub(crate) struct BareStamps {
     /// Each differs from the one before.
     whole: Vec<i128>,
     has_decimal: bool,
+    /// Whether a whole number is written with a point, as `2.0` is.
+    has_point: bool,
     /// Whether they are in a stream or a table, where a long count 0, 1, 2 ... gets no warning.
     pub trusts_counting: bool,
     /// Whether the column is `time` beside `event`, as in a trace that was written for wai.
@@ -40,13 +42,14 @@ impl BareStamps {
     pub fn add(&mut self, text: &[u8]) -> bool {
         let text = String::from_utf8_lossy(text);
         match scale_exactly(&text, 1) {
-            // `3200000.0` is a whole number that has been through a float.
-            Some(it) if it.is_exact && (it.value >= SMALL.1 || !text.contains(['.', ','])) => {
+            Some(it) if it.is_exact => {
+                self.has_point |= text.contains(['.', ',']);
                 self.whole.extend((self.whole.last() != Some(&it.value)).then_some(it.value))
             }
             _ => self.has_decimal = true,
         }
-        let is_settled = self.has_decimal || self.trusts_counting && self.counts_up();
+        let is_settled =
+            self.has_decimal || self.trusts_counting && (self.counts_up() || self.are_floats());
         !is_settled && self.whole.len() < MAX_STAMPS
     }
 
@@ -80,6 +83,20 @@ impl BareStamps {
         self.whole.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).saturating_abs()).min()
     }
 
+    /// `2.0` is in seconds, but `3200000.0` and `0.0, 100000.0` have only been through a float.
+    fn are_floats(&self) -> bool {
+        let [first, last] = [self.whole.first(), self.whole.last()].map(|it| it < Some(&SMALL.1));
+        self.has_point && first && (last || self.least_step() < Some(SMALL.0))
+    }
+
+    /// `0, 5, 10` may be a sensor at 200 Hz, timed in milliseconds.
+    fn may_be_samples(&self) -> bool {
+        let is_even = |three: &[i128]| three[1].abs_diff(three[0]) == three[2].abs_diff(three[1]);
+        self.least_step() > Some(1)
+            && (self.whole.len() >= 10
+                || self.whole.len() >= 3 && self.whole.windows(3).all(is_even))
+    }
+
     fn counts_up(&self) -> bool {
         self.least_step().is_some_and(|step| step < 10) && self.whole[0] < SMALL.0
     }
@@ -91,7 +108,9 @@ impl BareStamps {
         options: &Options,
     ) -> Result<(TimeUnit, Option<Note>), Problem> {
         let seconds = Ok((TimeUnit::seconds(), None));
-        let (&[first, ..], false) = (&self.whole[..], self.has_decimal) else { return seconds };
+        let (&[first, ..], false) = (&self.whole[..], self.has_decimal || self.are_floats()) else {
+            return seconds;
+        };
         let fits = |nanos: &u64| first.saturating_mul((*nanos).into()) <= MAX_TIME.into();
         let units =
             [(NANOS_PER_SECOND as u64, "s"), (1_000_000, "ms"), (MICROSECOND, "us"), (1, "ns")];
@@ -100,7 +119,9 @@ impl BareStamps {
         };
         let (count, step) = (self.whole.len(), self.least_step().unwrap_or(1));
         let is_long = count == MAX_STAMPS && !self.trusts_counting;
-        let is_plain = self.counts_up() && !is_long
+        let is_short_count = self.counts_up() && !is_long;
+        let is_plain = is_short_count
+            && (self.is_own_format || options.is_timeless || !self.may_be_samples())
             || count == 1 && name == "s" && !self.is_from_ulog
             || UNIX_SECONDS.contains(&first) && step < 100;
         if is_plain || name == "ns" {
@@ -111,7 +132,8 @@ impl BareStamps {
         let hint =
             "give the unit with `--time-unit us` (or s, ms, ns), or in the name, as in `time_us`";
         let is_typed =
-            self.is_own_format && self.whole[count - 1] < SMALL.1 && (count == 2 || step < 100);
+            self.is_own_format && self.whole[count - 1] < SMALL.1 && (count == 2 || step < 100)
+                || is_short_count && column.eq_ignore_ascii_case("time");
         let (nanos, name) = match () {
             _ if self.is_from_ulog && fits(&MICROSECOND) => {
                 (MICROSECOND, "us, as `ulog2csv` writes them")

@@ -25,7 +25,7 @@ const UNITS: [(u64, &[&str]); 6] = [
 pub fn parse_time_unit(name: &str) -> Result<NonZeroU64, &'static str> {
     let name = name.to_lowercase();
     let unit = UNITS.iter().find(|unit| unit.1.contains(&name.as_str()));
-    unit.and_then(|unit| NonZeroU64::new(unit.0)).ok_or("the units are h, min, s, ms, us and ns")
+    unit.and_then(|unit| NonZeroU64::new(unit.0)).ok_or(TimeUnit::UNITS)
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +37,7 @@ pub(crate) struct TimeUnit {
 }
 
 impl TimeUnit {
+    pub const UNITS: &str = "the units are h, min, s, ms, us and ns";
     pub const HINT: &str = "call it `time` for seconds or ISO 8601, or add a unit, as in `time_ms` \
         or `timestamp [us]`; the units are h, min, s, ms, us and ns";
 

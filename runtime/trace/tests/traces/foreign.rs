@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wai_trace::{Contents, Layout, Options, find_recordings};
+use wai_trace::{Arrivals, Contents, Layout, Options, find_recordings};
 
 use crate::declare::declare;
 use crate::fixtures::{DECLARED, MCAP, commands, expected};
@@ -91,13 +91,25 @@ fn ulog_stamps_may_be_old_missing_or_wild() {
     assert_eq!(replay.span, Some((6_000_000_000, 8_000_000_000)));
     assert!(replay.notes.contains("lost 30 ms of data in 1 place"));
     assert_eq!(replay.whole(), expected(6..8));
-    assert_eq!(piped("event cmd_1 { v f64 }", &log).whole().len(), 4);
+    let replay = piped("event cmd_1 { }", &log);
+    assert!(replay.notes.contains("2 messages have a `timestamp` outside the log"));
+    assert_eq!(replay.whole(), [5, 7, 7, 8].map(|second| format!("{second}.0 cmd_1 {{}}")));
     assert!(piped(DECLARED, &[&log[..], &[0; 99]].concat()).is_cut_short());
     piped(DECLARED, &[log.clone(), ulog_data(2, 9, 9.0)].concat())
         .assert_refused(None, &["not defined"]);
     let mut newer = log;
     newer[16 + 3 + 8] = 2;
     piped(DECLARED, &newer).assert_refused(None, &["feature of ULog"]);
+}
+
+#[test]
+fn a_ulog_header_on_another_clock_moves_no_stamp() {
+    for (start, first) in [(0, 1_700_000_000), (1, 1_700_000_000), (1_700_000_000_000_000, 5)] {
+        let data = [0, 1].map(|at| ulog_data(0, (first + at) * 1_000_000, at as f64));
+        let replay = piped(DECLARED, &[ulog_start(start), data.concat()].concat());
+        assert_eq!(replay.notes, "");
+        assert_eq!(replay.whole(), expected([first as i64, first as i64 + 1]));
+    }
 }
 
 #[test]
@@ -189,6 +201,19 @@ fn stamps_of_zero_before_the_clock_move_to_the_first_real_one() {
         );
         assert_eq!(replay.whole(), expected([LATE, LATE, LATE, LATE + 1]));
     }
+    let splits = tempfile::tempdir().unwrap();
+    for (at, second) in [0, 0, 0, LATE, LATE + 1].into_iter().enumerate() {
+        let name = format!("{at}_drive_2026_03_04-10_00_0{at}.mcap");
+        fs::write(splits.path().join(name), MCAP.bytes(&commands([second]))).unwrap();
+    }
+    let (first, last) = (LATE * 1_000_000_000, (LATE + 1) * 1_000_000_000);
+    assert_eq!(file(DECLARED, splits.path()).span, Some((first, last)));
+    let contents = Contents::read(splits.path(), &Options::default()).unwrap();
+    assert_eq!(
+        contents.topics[0].arrivals,
+        Arrivals { count: 5, first, last, longest_gap: last - first }
+    );
+    assert!(contents.notes[0].message.contains("stamped 0"));
     // Another topic shows that this recording truly starts at 0.
     let mut messages = commands([0, 500]);
     messages.insert(1, (2, 1_000_000, Vec::new()));

@@ -120,6 +120,13 @@ fn a_row_of_units_names_the_units() {
     text(declared, "time,a,on\ns,g,\n0,1,1\n")
         .assert_refused(Some(1), &["`a [g]` is not in `m/s^2`"]);
     text(declared, "time_s,a,on\nms,,\n0,1,1\n").assert_refused(Some(2), &["the unit `ms` too"]);
+    text(declared, "time,a,on\ndays,m/s^2,\n0.5,1,1\n")
+        .assert_refused(Some(2), &["`days` is not a unit"]);
+    for units in [",-", "-,%", "yyyy-mm-dd,[V]"] {
+        let replay = text("event e { a f64 }", format!("time,a\n{units}\n1 Jan 1970,1\n"));
+        assert_eq!(replay.whole(), [r#"0.0 e {"a":1.0}"#]);
+    }
+    text(declared, "time,a,on\n,n/a,true\n1,2,1\n").assert_refused(Some(2), &["time is missing"]);
     text(declared, "time,a,on\n,,true\n").assert_refused(Some(2), &["time is missing"]);
 }
 
@@ -151,9 +158,14 @@ fn whole_numbers_with_no_unit_are_seconds_only_where_they_count_as_such() {
             let replay = with(options, declared, &trace(stamps));
             (replay.span.unwrap().1, replay.notes.contains("has no unit"))
         };
-        for stamps in
-            ["3200000 3300000", "0 20 40", "3200000.0 3300000.0", "1700000000000 1700000000001"]
-        {
+        for stamps in [
+            "3200000 3300000",
+            "0 20 40",
+            "3200000.0 3300000.0",
+            "0.0 100000.0",
+            "0 4 8",
+            "1700000000000 1700000000001",
+        ] {
             with(&timed, declared, &trace(stamps))
                 .assert_refused(Some(1), &["no unit", "`--time-unit us`"]);
         }
@@ -170,6 +182,7 @@ fn whole_numbers_with_no_unit_are_seconds_only_where_they_count_as_such() {
     }
     let count =
         |step: u32| Vec::from_iter((0..200).map(|at: u32| (at * step).to_string())).join(" ");
+    assert!(with(&timed, declared, "time\n0\n5\n10\n").notes.contains("are read in s"));
     assert!(with(&timed, declared, &csv(&count(1))).notes.contains("are read in s"));
     with(&timed, declared, &csv(&count(5))).assert_refused(Some(1), &["no unit"]);
     assert!(with(&timed, declared, "time,event\n0,e\n3600,e\n").notes.contains("are read in s"));
@@ -211,10 +224,12 @@ fn the_files_of_ulog2csv_are_one_recording() {
     ];
     assert_eq!(replay.whole(), wanted);
     fs::remove_file(folder.path().join("log_3_backup_battery_0.csv")).unwrap();
+    let nested = "timestamp,previous.alt,current.alt\n2000000,1,2\n";
+    fs::write(folder.path().join("log_3_triplet_0.csv"), nested).unwrap();
     let topics = Contents::read(folder.path(), &Options::default()).unwrap().topics;
     assert_eq!(
         Vec::from_iter(topics.iter().map(|it| &*it.name)),
-        ["arming", "battery", "battery_1"]
+        ["arming", "battery", "battery_1", "triplet"]
     );
     fs::write(folder.path().join("log_4_arming_0.csv"), "timestamp,mode\n").unwrap();
     file(FLIGHT, folder.path())
