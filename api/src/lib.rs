@@ -33,8 +33,9 @@ pub use wai_trace as trace;
 /// Closed models: programs that make their own events.
 pub mod model {
     pub use wai_model::{
-        Draw, DrawKind, Failure, Finite, Judged, Law, Ltl, Model, ModelError, Move, Options, Run,
-        Slot, Snapshot, Stepped, Stepper,
+        Adjacency, Components, Draw, DrawKind, Failure, Finite, Judged, Law, Ltl, Model,
+        ModelError, Move, Options, Run, Slot, Snapshot, States, Stepped, Stepper, Wishes,
+        note_checks,
     };
 
     #[cfg(doctest)]

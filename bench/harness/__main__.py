@@ -13,6 +13,7 @@ from workloads import (
     compile,
     draft,
     editor,
+    exact,
     explore,
     fleet,
     formats,
@@ -62,6 +63,7 @@ WORKLOADS = {
     "swarm": swarm.run,
     "repair": repair.run,
     "simulate": simulate.run,
+    "exact": exact.run,
     "python": python.run,
 }
 DOCS = ROOT / "docs/performance.md"

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
-use wai::Seconds;
 use wai_simulate::{
     Course, Ending, Error, Experiment, Horizon, Outcome, Precision, Sweep, Watch, by_measure,
-    crossings,
+    chance, crossings, show_time,
 };
 
 use crate::files::{beside, cannot_write, refuse_clashes, replace};
@@ -17,6 +16,7 @@ use crate::watch;
 
 const RUNS: u64 = 1000;
 const MOST_RUNS_FOR_A_PRECISION: u64 = 1 << 24;
+const MEMORY: u64 = 4 << 30;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,9 +31,15 @@ pub struct Arguments {
     /// The length of a run
     #[arg(long, default_value_t = 1000, conflicts_with = "until")]
     steps: u64,
-    /// The same as a time, such as 10min
-    #[arg(long, value_name = "TIME", value_parser = wai::parse_duration)]
-    until: Option<i64>,
+    /// The same as a time, such as 10min, or with --exact `forever`
+    #[arg(long, value_name = "TIME", value_parser = horizon)]
+    until: Option<Horizon>,
+    /// Take no runs, but work out the results of a finite model from all its states
+    #[arg(long, conflicts_with_all = ["runs", "confidence", "seed"])]
+    exact: bool,
+    /// With --exact, a model that needs more memory than this is refused [default: 4GiB]
+    #[arg(long, value_name = "SIZE", requires = "exact", value_parser = |text: &str| parse_size::parse_size(text))]
+    memory: Option<u64>,
     /// Print estimates this far apart in time, and not only at the end
     #[arg(long, value_name = "TIME", value_parser = wai::parse_duration)]
     every: Option<i64>,
@@ -60,6 +66,13 @@ pub struct Arguments {
     html: Option<PathBuf>,
 }
 
+fn horizon(text: &str) -> Result<Horizon, String> {
+    match text.trim() {
+        "forever" => Ok(Horizon::Forever),
+        _ => wai::parse_duration(text).map(Horizon::Nanoseconds).map_err(|error| error.to_string()),
+    }
+}
+
 fn confidence(text: &str) -> Result<f64, &'static str> {
     let share = match text.strip_suffix('%') {
         Some(percent) => percent.trim().parse().map(|percent: f64| percent / 100.0),
@@ -74,6 +87,7 @@ impl From<Error> for Failure {
             Error::Compile(error) => Failure::Compile(error),
             Error::Threads(_) => Problem::new("cannot-start", error).into(),
             Error::Experiment(_) => Problem::new("bad-option", error).into(),
+            Error::TooLarge(_) => Problem::new("too-large", error).into(),
             Error::Model(_) | Error::Run(_) => Problem::new("bad-model", error).into(),
         }
     }
@@ -88,13 +102,14 @@ impl Arguments {
             expect: self.expect.clone(),
             overrides: self.rules.overrides().to_vec(),
             sweeps: self.sweep.clone(),
-            horizon: self.until.map_or(Horizon::Steps(self.steps), Horizon::Nanoseconds),
+            horizon: self.until.unwrap_or(Horizon::Steps(self.steps)),
             course: self.every.map_or(course, Course::Every),
             runs: self.runs.unwrap_or(runs),
             precision: self.precision,
             confidence: self.confidence,
             seed: self.seed,
             threads: self.jobs.map_or(0, usize::from),
+            exact_within: self.exact.then(|| self.memory.unwrap_or(MEMORY)),
         }
     }
 }
@@ -106,12 +121,13 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         beside(path).map_err(|error| cannot_write(path, &error))?;
     }
     let stop = watch::interruption()?;
-    let bar = watch::budget_bar(experiment.runs * experiment.settings()?.len() as u64, "runs");
+    let (each, unit) = if arguments.exact { (1, "settings") } else { (experiment.runs, "runs") };
+    let bar = watch::budget_bar(each * experiment.settings()?.len() as u64, unit);
     bar.set_message("Ctrl-C shows what there is");
     let (mut outcomes, has_course) = (Vec::new(), arguments.every.is_some());
     let watch = Watch { stop: &stop, progress: &|runs| bar.inc(runs) };
     let simulated = wai_simulate::simulate(&loaded.files, &experiment, &watch, |outcome| {
-        bar.inc(experiment.runs - outcome.runs);
+        bar.inc(each - outcome.runs);
         if out.format == Format::Json {
             wai_simulate::write_outcome(&mut out.buffer, &experiment, &outcome, has_course);
             bar.suspend(|| out.flush());
@@ -127,14 +143,17 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     }
     simulated?;
     if let Some(path) = &arguments.html {
+        if arguments.runs.is_none() && !arguments.exact {
+            out.circumstances.options.push(format!("--runs {}", experiment.runs));
+        }
         replace(
             path,
             wai_simulate::page(&loaded.files[0].path, &experiment, &outcomes, &out.circumstances),
         )?;
     }
-    Ok(if outcomes.iter().any(|it| it.failed > 0) {
+    Ok(if outcomes.iter().any(Outcome::has_failed) {
         Exit::Findings
-    } else if outcomes.iter().any(|it| it.ending != Ending::Complete || it.stuck > 0) {
+    } else if outcomes.iter().any(Outcome::is_undecided) {
         Exit::Undecided
     } else {
         Exit::Clean
@@ -143,9 +162,15 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
 
 fn describe(out: &mut Output, experiment: &Experiment, outcomes: &[Outcome], has_course: bool) {
     let Some(first) = outcomes.first() else { return };
-    let interval = format!("{} interval", experiment.percent());
+    let interval = experiment.intervals();
     let names = experiment.sweeps.iter().map(|sweep| sweep.name.as_str());
-    let headings = [""].into_iter().chain(names).chain(["time", "runs", "estimate", &interval, ""]);
+    let headings = [""].into_iter().chain(names).chain([
+        "time",
+        experiment.size_name(),
+        "estimate",
+        &interval,
+        "",
+    ]);
     let mut table = Table::new(&Vec::from_iter(headings));
     for (measure, results) in by_measure(outcomes) {
         let mut title = measure.title();
@@ -154,7 +179,7 @@ fn describe(out: &mut Output, experiment: &Experiment, outcomes: &[Outcome], has
             {
                 let mut row = vec![std::mem::take(&mut title)];
                 row.extend(outcome.setting.iter().map(|(_, value)| value.clone()));
-                row.extend([format!("{} s", Seconds(estimate.time)), outcome.runs.to_string()]);
+                row.extend([show_time(estimate.time), outcome.size().to_string()]);
                 row.extend(series.cells(estimate));
                 table.push(row.iter().map(|cell| printable(cell)).collect());
             }
@@ -162,9 +187,12 @@ fn describe(out: &mut Output, experiment: &Experiment, outcomes: &[Outcome], has
     }
     table.print(out);
     crossings(outcomes).iter().for_each(|crossing| out.line(printable(&crossing.to_string())));
-    let choices = outcomes.iter().any(|it| it.has_choices).then(|| Outcome::CHOICES.to_owned());
+    let choices = outcomes.iter().find_map(Outcome::choices).map(str::to_owned);
     for caveat in choices.into_iter().chain(outcomes.iter().flat_map(Outcome::caveats)) {
         out.line(format!("{}: {}", out.palette.doubtful("note"), printable(&caveat)));
+    }
+    if experiment.exact_within.is_some() {
+        return conclude_exactly(out, outcomes);
     }
     let [runs, failed] = [|it: &Outcome| it.runs, |it: &Outcome| it.failed]
         .map(|count| outcomes.iter().map(count).sum());
@@ -176,4 +204,20 @@ fn describe(out: &mut Output, experiment: &Experiment, outcomes: &[Outcome], has
         _ => out.palette.bad(&format!("{failed} failed")),
     };
     out.line(format!("{}{length} with seed {}: {verdict}", counted(runs, "run"), experiment.seed));
+}
+
+fn conclude_exactly(out: &mut Output, outcomes: &[Outcome]) {
+    let listed = || outcomes.iter().filter_map(|it| it.listed);
+    let failed = listed().fold(0.0, |most, it| it.failed.max(most));
+    let up_to = if outcomes.len() > 1 || outcomes[0].has_choices { "up to " } else { "" };
+    let verdict = match () {
+        () if failed > 0.0 => {
+            out.palette.bad(&format!("a run fails with probability {up_to}{}", chance(failed)))
+        }
+        () if outcomes.iter().any(|it| it.ending == Ending::Interrupted) => return,
+        () => out.palette.good("no run fails"),
+    };
+    let states = counted(listed().map(|it| it.states).sum(), "state");
+    let transitions = counted(listed().map(|it| it.transitions).sum(), "transition");
+    out.line(format!("{states} and {transitions}: {verdict}"));
 }

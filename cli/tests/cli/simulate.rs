@@ -73,11 +73,38 @@ fn a_question_stays_text_on_the_page() {
     let page = String::from_utf8(folder.read("page.html")).unwrap();
     assert!(page.contains("&lt;/script&gt;&lt;b&gt;") && !page.contains("<b>"));
     assert_eq!(page.matches("<figure class=\"plot\"").count(), 2);
-    simulate(&folder, &["--until=1s", "--set=UP=0.7", "--precision=5%", "--html=page.html"])
+    simulate(&folder, &["--until=1s", "--set=UP=0.7", "--precision=0.5", "--html=page.html"])
         .exits(0);
     let page = String::from_utf8(folder.read("page.html")).unwrap();
-    assert!(["--until 1s", "--set UP=0.7", "--precision 5%"].iter().all(|it| page.contains(it)));
+    assert!(
+        ["--until 1s", "--set UP=0.7", "--precision 0.5", "--runs 16777216"]
+            .iter()
+            .all(|it| page.contains(it))
+    );
     assert!(!page.contains("--steps"));
+}
+
+#[test]
+fn exact_results_have_the_same_lines_with_the_least_and_the_greatest() {
+    let model = WALK.replace("bernoulli(UP)", "bernoulli(if dares then UP else 0.25)")
+        + "let dares = choose([false, true])";
+    let (folder, options) = (Folder::new(&model, ""), ["--exact", "--steps=2", "--set=WALL=2 m"]);
+    let ran = simulate(&folder, &[&options[..], &["--format=json"]].concat()).exits(1);
+    let estimates = ran.of_kind("estimate");
+    let results = estimates.iter().map(|it| json!([it["name"], it["choices"], it["value"]]));
+    let expected = json!([
+        ["inside", "least", 0.0625],
+        ["inside", "greatest", 0.25],
+        ["x", "least", -1.0],
+        ["x", "greatest", 0.0],
+    ]);
+    assert_eq!(serde_json::Value::from_iter(results), expected);
+    assert_eq!(ran.of_kind("simulation")[0]["failed"], 0.25);
+    let ran = simulate(&folder, &[&options[..], &["--html=page.html"]].concat()).exits(1);
+    assert!(ran.stdout.contains("a run fails with probability up to 0.25"), "{ran:?}");
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert!(["greatest P(inside is violated)", "--exact"].iter().all(|it| page.contains(it)));
+    assert!(!page.contains("--seed") && !page.contains("confidence"));
 }
 
 #[test]
@@ -93,6 +120,10 @@ fn bad_input_is_named() {
         (&["--steps=99999999999"], "at most 1000000000 steps"),
         (&["--steps=9999999", "--every=0.1s"], "give a longer --every"),
         (&["--html=rules.wai"], "would overwrite"),
+        (&["--until=forever"], "needs --exact"),
+        (&["--exact", "--until=forever", "--every=1s"], "--every needs a horizon"),
+        (&["--exact", "--runs=5"], "cannot be used with"),
+        (&["--exact", "--until=forever", "--memory=1MiB"], "leave out --exact to sample it"),
         (&["--confidence=95"], "from 0.8 to"),
     ] {
         let ran = simulate(&folder, options).exits(2).complains(&[words]);

@@ -8,9 +8,10 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wai_model::Components;
 use wai_replay::bits;
 
-use crate::reach::graph::{Edge, Label, NONE};
+use crate::reach::graph::{Edge, Label};
 use crate::reach::product::{Product, Route, Step};
 use crate::reach::symmetry::{Permutation, Renamings};
 
@@ -27,8 +28,7 @@ pub struct Cycles<'a, 'b> {
     is_unfair: Vec<bool>,
     /// For each node, where the agents of its component's first node are.
     orders: Vec<Option<Permutation>>,
-    /// For each node, when it was found and the earliest that it reaches, from 1.
-    numbers: Vec<(u32, u32)>,
+    components: Components,
     effort: usize,
 }
 
@@ -52,7 +52,7 @@ pub fn routes(product: &Product<'_>, renamings: &mut Renamings<'_>) -> Vec<Route
         component: vec![0; nodes],
         is_unfair: vec![false; product.steps.edges.len()],
         orders: vec![None; nodes],
-        numbers: vec![(0, 0); nodes],
+        components: Components::new(nodes),
         effort: 0,
     };
     let mut entries = cycles.fair_nodes();
@@ -102,45 +102,17 @@ impl<'a> Cycles<'a, '_> {
         fair
     }
 
-    /// Tarjan's algorithm. It leaves out single nodes with no edge to themselves.
+    /// It leaves out single nodes with no edge to themselves.
     fn components(&mut self, region: &[u32]) -> Vec<Vec<u32>> {
-        region.iter().for_each(|&node| self.numbers[node as usize] = (0, 0));
-        let (mut found, mut stack, mut calls, mut count) = (vec![], vec![], vec![], 0);
-        for &first in region {
-            let mut entered = Some(first).filter(|&node| self.numbers[node as usize].0 == 0);
-            loop {
-                if let Some(node) = entered.take() {
-                    count += 1;
-                    self.numbers[node as usize] = (count, count);
-                    calls.push((node, stack.len() as u32, self.product.steps.span(node).start));
-                    stack.push(node);
-                }
-                let Some((node, height, edge)) = calls.last_mut() else { break };
-                let (node, height) = (*node, *height as usize);
-                if *edge < self.product.steps.span(node).end {
-                    let to = self.product.steps.edges[*edge].edge.to;
-                    match self.numbers[to as usize] {
-                        _ if !self.is_inner(node, *edge) => *edge += 1,
-                        // The edge is looked at again when that call has ended.
-                        (0, _) => entered = Some(to),
-                        (_, low) => {
-                            let own = &mut self.numbers[node as usize].1;
-                            (*own, *edge) = (low.min(*own), *edge + 1);
-                        }
-                    }
-                    continue;
-                }
-                calls.pop();
-                if self.numbers[node as usize].0 == self.numbers[node as usize].1 {
-                    stack[height..].iter().for_each(|&it| self.numbers[it as usize].1 = NONE);
-                    if stack.len() > height + 1 || self.inner(node).any(|it| it.1.edge.to == node) {
-                        found.push(stack[height..].to_vec());
-                    }
-                    stack.truncate(height);
-                }
-            }
-        }
-        found
+        let (mut components, steps) = (std::mem::take(&mut self.components), &self.product.steps);
+        let follow = |node, at| self.is_inner(node, at).then(|| steps.edges[at].edge.to);
+        let found = components.of(region, |node| steps.span(node), follow);
+        self.components = components;
+        let has_cycle = |nodes: &&[u32]| {
+            nodes.len() > 1 || self.inner(nodes[0]).any(|it| it.1.edge.to == nodes[0])
+        };
+        let each = (0..found.nodes() as u32).map(|at| found.of(at));
+        each.filter(has_cycle).map(<[u32]>::to_vec).collect()
     }
 
     /// Marks the edges that a fair run which stays in the component cannot take again and again.

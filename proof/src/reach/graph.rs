@@ -1,11 +1,8 @@
 //! The states that have been found, and the steps between them.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use wai_model::{Adjacency, States};
 
 use crate::reach::symmetry::Permutation;
 
@@ -29,39 +26,6 @@ pub struct Edge {
     pub label: u32,
 }
 
-/// The edges of nodes that are finished in the order of their numbers.
-pub struct Adjacency<E> {
-    pub edges: Vec<E>,
-    ends: Vec<usize>,
-}
-
-impl<E> Adjacency<E> {
-    pub fn new() -> Adjacency<E> {
-        Adjacency { edges: Vec::new(), ends: vec![0] }
-    }
-
-    /// The edges that were pushed since the last call are the next node's.
-    pub fn finish_node(&mut self) {
-        self.ends.push(self.edges.len());
-    }
-
-    pub fn nodes(&self) -> usize {
-        self.ends.len() - 1
-    }
-
-    pub fn span(&self, node: u32) -> std::ops::Range<usize> {
-        self.ends[node as usize]..self.ends[node as usize + 1]
-    }
-
-    pub fn of(&self, node: u32) -> &[E] {
-        &self.edges[self.span(node)]
-    }
-
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.edges) + size_of_val(&*self.ends)
-    }
-}
-
 /// One way in which the model starts.
 pub struct Root {
     /// Its representative.
@@ -71,9 +35,7 @@ pub struct Root {
 }
 
 pub struct Graph {
-    words: usize,
-    packed: Vec<u64>,
-    index: HashTable<u32>,
+    states: States,
     /// The state that each was first reached from, or [`NONE`] for a root.
     pub parents: Vec<u32>,
     pub roots: Vec<Root>,
@@ -83,20 +45,14 @@ pub struct Graph {
     pub labels: IndexSet<Label, FxBuildHasher>,
 }
 
-pub fn hash(packed: &[u64]) -> u64 {
-    FxBuildHasher.hash_one(packed)
-}
-
 impl Graph {
     pub fn new(words: usize) -> Graph {
         Graph {
-            words,
-            packed: Vec::new(),
-            index: HashTable::new(),
+            states: States::new(words),
             parents: Vec::new(),
             roots: Vec::new(),
             atoms: Vec::new(),
-            steps: Adjacency::new(),
+            steps: Adjacency::default(),
             labels: IndexSet::default(),
         }
     }
@@ -106,26 +62,20 @@ impl Graph {
     }
 
     pub fn state(&self, id: u32) -> &[u64] {
-        &self.packed[id as usize * self.words..][..self.words]
+        self.states.get(id)
     }
 
     pub fn find(&self, packed: &[u64]) -> Option<u32> {
-        self.index.find(hash(packed), |&id| self.state(id).iter().eq(packed)).copied()
+        self.states.find(packed)
     }
 
     /// The state's number, which is the next one if it is new.
     pub fn insert(&mut self, packed: &[u64], parent: u32) -> u32 {
-        let state = |id: &u32| &self.packed[*id as usize * self.words..][..self.words];
-        let is_it = |id: &u32| state(id).iter().eq(packed);
-        match self.index.entry(hash(packed), is_it, |id| hash(state(id))) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                let id = *entry.insert(self.parents.len() as u32).get();
-                self.packed.extend_from_slice(packed);
-                self.parents.push(parent);
-                id
-            }
+        let id = self.states.insert(packed);
+        if id as usize == self.parents.len() {
+            self.parents.push(parent);
         }
+        id
     }
 
     /// Makes it a root, with the start that leads to it, unless it is one.
@@ -145,13 +95,10 @@ impl Graph {
         path
     }
 
-    /// What it takes, with room for the index to double, during which both tables live.
     pub fn bytes(&self) -> usize {
         let root =
             |it: &Root| size_of::<Root>() + size_of_val(&*it.packed) + size_of_val(&*it.drawn);
-        let is_nearly_full = self.index.len() > self.index.capacity() / 8 * 7;
-        size_of_val(&*self.packed)
-            + self.index.allocation_size() * if is_nearly_full { 3 } else { 1 }
+        self.states.bytes()
             + size_of_val(&*self.parents)
             + self.roots.first().map_or(0, root) * self.roots.len()
             + size_of_val(&*self.atoms)

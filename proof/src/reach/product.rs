@@ -1,7 +1,9 @@
 //! The product of the state graph and the automaton that accepts the runs which break a claim.
 
+use wai_model::Adjacency;
+
 use crate::reach::formula::{Automaton, Family};
-use crate::reach::graph::{Adjacency, Edge, Graph, NONE};
+use crate::reach::graph::{Edge, Graph, NONE};
 use crate::reach::limits::{Limits, Stop};
 use crate::reach::symmetry::Renamings;
 
@@ -64,7 +66,7 @@ impl<'a> Product<'a> {
             family,
             automaton: Automaton::new(family),
             nodes: Vec::new(),
-            steps: Adjacency::new(),
+            steps: Adjacency::default(),
             index: Vec::new(),
             index_bytes: 0,
             parents: vec![NONE; states],

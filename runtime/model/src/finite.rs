@@ -8,7 +8,7 @@ use wai_gate::{CellRole, Detail, Interests, StateCell};
 use wai_program::{Bound, DrawKind, Expr, ExprId, Program, VarId};
 use wai_schema::{Kind, Value};
 
-use super::{Ltl, Model, ModelError, Stepper, ltl};
+use super::{Ltl, Model, ModelError, Options, Stepper, ltl};
 
 /// One number of a state. A bool is 0 or 1, and a float or a string its bits.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,13 +48,25 @@ pub struct Finite {
 impl Finite {
     /// Refuses, with the reason, a model with a continuous draw or with state that depends on time.
     pub fn compile(program: Arc<Program>) -> Result<Finite, ModelError> {
+        Finite::with(program, None)
+    }
+
+    /// One with no claims, whose [`Stepper::values`] are those that the options observe.
+    pub fn observing(program: Arc<Program>, options: &Options) -> Result<Finite, ModelError> {
+        Finite::with(program, Some(options))
+    }
+
+    fn with(program: Arc<Program>, options: Option<&Options>) -> Result<Finite, ModelError> {
+        let mut atoms = options.map_or(Ok(Vec::new()), |options| options.observed(&program))?;
+        let labels = options.iter().flat_map(|options| &options.observe);
+        let observed = labels.zip(atoms.iter().copied()).collect();
         let source = program.model.as_ref().ok_or(ModelError::NoModel)?;
-        refuse_endless(&program, source).map_err(ModelError::NotFinite)?;
-        let mut atoms = Vec::new();
-        let claims =
-            program.claims.iter().map(|it| ltl::of_claim(&program, it, &mut atoms)).collect();
+        refuse_endless(&program, source, observed).map_err(ModelError::NotFinite)?;
+        let claims = program.claims.iter().filter(|_| options.is_none());
+        let claims = claims.map(|it| ltl::of_claim(&program, it, &mut atoms)).collect();
         let interests = Interests { values: atoms.clone(), owns_vars: true };
-        let model = Model::with(program.clone(), Detail::Holds, &interests)?;
+        let detail = options.map_or(Detail::Holds, |options| options.detail);
+        let model = Model::with(program.clone(), detail, &interests)?;
 
         let map = &model.monitor.map;
         let is_recalled = (0..program.exprs.len() as u32).any(
@@ -173,7 +185,12 @@ fn packing(slots: &[Slot]) -> (Vec<(usize, u32, u64)>, usize) {
     (bits.collect(), used.len())
 }
 
-fn refuse_endless(program: &Program, model: &wai_program::Model) -> Result<(), String> {
+/// `roots` has what else is read, by name.
+fn refuse_endless<'p>(
+    program: &'p Program,
+    model: &wai_program::Model,
+    mut roots: Vec<(&'p String, ExprId)>,
+) -> Result<(), String> {
     let refuse =
         |name: Option<&String>, why: &str| name.map_or(Ok(()), |it| Err(format!("`{it}` {why}")));
     let mut continuous =
@@ -189,7 +206,6 @@ fn refuse_endless(program: &Program, model: &wai_program::Model) -> Result<(), S
     let mut events = program.schema.events.iter().zip(&program.behaviours);
     refuse(events.find(|it| it.1.stale.is_some()).map(|it| &it.0.name), "goes stale with time")?;
 
-    let mut roots = Vec::new();
     let items =
         program.checks.iter().map(|it| &it.item).chain(program.rules.iter().map(|it| &it.item));
     for item in items {

@@ -4,6 +4,7 @@
 //! successor of a state.
 
 mod finite;
+mod graph;
 mod law;
 mod ltl;
 mod menu;
@@ -15,18 +16,19 @@ use std::sync::Arc;
 
 pub use wai_gate::Judged;
 use wai_gate::{BuildError, Detail, FeedError, Interests, ModelMonitor};
-use wai_program::Program;
 pub use wai_program::{Draw, DrawKind};
+use wai_program::{ExprId, Program};
 use wai_schema::{EventId, Kind, RecordRef, Seconds, Value};
 use wai_trace::json::{write_text, write_value};
 
 pub use self::finite::{Finite, Slot};
+pub use self::graph::{Adjacency, Components, States};
 pub use self::law::Law;
 pub use self::ltl::Ltl;
 pub use self::menu::{Menu, Proposal};
 use self::record::DrawLayout;
-pub use self::run::{Failure, Run, Snapshot, Stepped};
-pub use self::stepper::{Move, Stepper};
+pub use self::run::{Failure, Run, Snapshot, Stepped, note_checks};
+pub use self::stepper::{Move, Stepper, Wishes};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
@@ -63,6 +65,17 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    fn observed(&self, program: &Program) -> Result<Vec<ExprId>, ModelError> {
+        let model = program.model.as_ref().ok_or(ModelError::NoModel)?;
+        let values = self.observe.iter().map(|label| {
+            let found = model.values.iter().find(|value| value.label == *label);
+            found.map(|value| value.expr).ok_or_else(|| ModelError::UnknownValue(label.clone()))
+        });
+        values.collect()
+    }
+}
+
 /// A model as machine code. Clones share it, across threads too.
 #[derive(Clone, Debug)]
 pub struct Model {
@@ -72,13 +85,7 @@ pub struct Model {
 
 impl Model {
     pub fn compile(program: Arc<Program>, options: &Options) -> Result<Model, ModelError> {
-        let model = program.model.as_ref().ok_or(ModelError::NoModel)?;
-        let values = options.observe.iter().map(|label| {
-            let found = model.values.iter().find(|value| value.label == *label);
-            found.map(|value| value.expr).ok_or_else(|| ModelError::UnknownValue(label.clone()))
-        });
-        let values = values.collect::<Result<_, _>>()?;
-        let interests = Interests { values, owns_vars: false };
+        let interests = Interests { values: options.observed(&program)?, owns_vars: false };
         let detail = if options.margins { Detail::Margins } else { options.detail };
         Model::with(program, detail, &interests)
     }

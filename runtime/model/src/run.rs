@@ -58,6 +58,19 @@ impl Stepped {
     }
 }
 
+/// Adds each check that the verdict says does not hold, also of a proposal or a standing action.
+#[inline]
+pub fn note_checks(reports: &mut Vec<(CheckId, Status)>, verdict: &Verdict<'_>) {
+    let judgement = match &verdict.what {
+        &What::Check { check, status } => return reports.push((check, status)),
+        What::Action(action) => &**action,
+        What::Revoke(revocation) => &**revocation,
+        _ => return,
+    };
+    reports.extend(judgement.violated().iter().map(|check| (check, Status::Violated)));
+    reports.extend(judgement.unknown().iter().map(|check| (check, Status::Unknown)));
+}
+
 /// A run as it was between two steps.
 #[derive(Clone, Debug)]
 pub struct Snapshot {

@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use wai_gate::{ModelGate, Question, Snapshot};
-use wai_program::Program;
+use wai_gate::{ModelGate, Question, Snapshot, Status, Verdict};
+use wai_program::{CheckId, Program};
 use wai_schema::Batch;
 
 use super::finite::{StateLayout, Storage};
 use super::record::DrawLayout;
-use super::{Failure, Judged, Law, Model, ModelError, Stepped};
+use super::{Failure, Judged, Law, Model, ModelError, Stepped, note_checks};
 
 /// The stamp of an event that has not come.
 const NEVER: i64 = i64::MIN;
@@ -25,6 +25,18 @@ pub struct Move<'a> {
     pub enabled: &'a [u64],
     pub failure: Option<Failure>,
     pub is_blocked: bool,
+    /// The checks that did not hold, up to any loss of a `var`.
+    pub reports: &'a [(CheckId, Status)],
+    /// If they are wished for, the observed values, which may read the step's draws.
+    pub values: &'a [f64],
+}
+
+/// What a [`Move`] tells only if asked, since it costs a call of the gate.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wishes {
+    pub values: bool,
+    /// To report each check that the step did not judge as [`Status::NeverChecked`].
+    pub unjudged: bool,
 }
 
 #[derive(Debug)]
@@ -54,9 +66,12 @@ struct Walk {
     state: Vec<i64>,
     /// The draws that are being varied, each with its present outcome.
     odometer: Vec<(usize, u64)>,
+    wishes: Wishes,
+    reports: Vec<(CheckId, Status)>,
+    values: Vec<f64>,
 }
 
-type Keep<'a> = &'a mut dyn FnMut(usize, &[f64]) -> bool;
+type Keep<'a> = &'a mut dyn FnMut(usize, &Law<'_>, &[f64]) -> ControlFlow<(), bool>;
 type Visit<'a> = &'a mut dyn FnMut(&Move<'_>) -> ControlFlow<()>;
 
 impl Stepper {
@@ -75,10 +90,17 @@ impl Stepper {
             drawn: vec![f64::NAN; draws],
             enabled: vec![0; draws],
             odometer: Vec::new(),
+            wishes: Wishes::default(),
+            reports: Vec::new(),
+            values: Vec::new(),
         };
         let answers = vec![Vec::new(); model.layout.phase(1).layers.len().max(1)];
         let (truths, judgement) = (Vec::new(), Vec::new());
         Ok(Stepper { layout: model.layout.clone(), walk, answers, truths, judgement, origin })
+    }
+
+    pub fn wish(&mut self, wishes: Wishes) {
+        self.walk.wishes = wishes;
     }
 
     /// Visits each start, until `visit` breaks.
@@ -94,11 +116,9 @@ impl Stepper {
     pub fn initial_among(
         &mut self,
         mut keep: impl FnMut(usize, &[f64]) -> bool,
-        mut visit: impl FnMut(&Move<'_>) -> ControlFlow<()>,
+        visit: impl FnMut(&Move<'_>) -> ControlFlow<()>,
     ) -> Result<(), ModelError> {
-        self.walk.before.clone_from(&self.origin);
-        self.walk.has_moved = true;
-        self.moves(0, &mut keep, &mut visit)
+        self.steps_among(None, |at, _, drawn| ControlFlow::Continue(keep(at, drawn)), visit)
     }
 
     /// Visits each step from a state that a [`Move`] gave. Several may lead to the same state.
@@ -115,10 +135,25 @@ impl Stepper {
         &mut self,
         state: &[i64],
         mut keep: impl FnMut(usize, &[f64]) -> bool,
+        visit: impl FnMut(&Move<'_>) -> ControlFlow<()>,
+    ) -> Result<(), ModelError> {
+        self.steps_among(Some(state), |at, _, drawn| ControlFlow::Continue(keep(at, drawn)), visit)
+    }
+
+    /// The steps from a state, or with none the starts. `keep` also gets each draw's law, and may
+    /// end the search.
+    pub fn steps_among(
+        &mut self,
+        state: Option<&[i64]>,
+        mut keep: impl FnMut(usize, &Law<'_>, &[f64]) -> ControlFlow<(), bool>,
         mut visit: impl FnMut(&Move<'_>) -> ControlFlow<()>,
     ) -> Result<(), ModelError> {
-        self.walk.go_to(state);
-        self.moves(1, &mut keep, &mut visit)
+        match state {
+            Some(state) => self.walk.go_to(state),
+            None => self.walk.before.clone_from(&self.origin),
+        }
+        self.walk.has_moved = true;
+        self.moves(state.is_some().into(), &mut keep, &mut visit)
     }
 
     /// Like [`super::Run::judge`] in that state, but with no margin.
@@ -130,11 +165,17 @@ impl Stepper {
 
     /// A bit for each of [`super::Finite::atoms`] that is true in the state.
     pub fn atoms(&mut self, state: &[i64]) -> u64 {
+        self.values(state);
+        self.mask(|truth| truth == 1.0)
+    }
+
+    /// Like [`super::Run::observe`] in that state, which has no draws.
+    pub fn values(&mut self, state: &[i64]) -> &[f64] {
         self.walk.go_to(state);
         self.walk.go_back();
         // Only a question that takes a record can fail.
         let _ = self.walk.gate.ask(Question::Values, None, &mut self.truths);
-        self.mask(|truth| truth == 1.0)
+        &self.truths
     }
 
     /// A bit for each atom that was unknown in the last call of [`Stepper::atoms`].
@@ -205,8 +246,10 @@ impl Walk {
         loop {
             if let Some(&(at, _)) = self.odometer.get(wheel) {
                 let law = layout.law(at, answer)?;
-                if law.is_some_and(|law| self.turn(layout, wheel, &law, least)) {
-                    let is_kept = keep(at, &self.drawn);
+                if let Some(law) = law.filter(|law| self.turn(layout, wheel, law, least)) {
+                    let ControlFlow::Continue(is_kept) = keep(at, &law, &self.drawn) else {
+                        return Ok(ControlFlow::Break(()));
+                    };
                     (wheel, least) =
                         if is_kept { (wheel + 1, 0) } else { (wheel, self.odometer[wheel].1 + 1) };
                     continue;
@@ -243,7 +286,14 @@ impl Walk {
         self.go_back();
         self.has_moved = true;
         let mut stepped = Stepped::FINE;
-        self.gate.feed_record(&self.record, |verdict| stepped.note(&self.program, verdict))?;
+        self.reports.clear();
+        let mut hear = |verdict: &Verdict<'_>| {
+            stepped.note(&self.program, verdict);
+            if !matches!(stepped.failure, Some(Failure::VarUnknown(_))) {
+                note_checks(&mut self.reports, verdict);
+            }
+        };
+        self.gate.feed_record(&self.record, &mut hear)?;
         if !stepped.is_possible {
             return Ok(ControlFlow::Continue(()));
         }
@@ -256,8 +306,14 @@ impl Walk {
                 Storage::Stamp(at) => (word(at) != NEVER).into(),
             };
         }
-        let (Walk { state, drawn, enabled, .. }, Stepped { failure, is_blocked, .. }) =
-            (&*self, stepped);
-        Ok(visit(&Move { state, drawn, enabled, failure, is_blocked }))
+        if self.wishes.values {
+            self.gate.ask(Question::Values, None, &mut self.values)?;
+        }
+        if self.wishes.unjudged {
+            self.gate.gate.finish(|verdict| note_checks(&mut self.reports, verdict))?;
+        }
+        let Walk { state, drawn, enabled, reports, values, .. } = &*self;
+        let Stepped { failure, is_blocked, .. } = stepped;
+        Ok(visit(&Move { state, drawn, enabled, failure, is_blocked, reports, values }))
     }
 }

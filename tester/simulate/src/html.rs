@@ -1,11 +1,12 @@
 //! A simulation as one page: each measure over time, and against the first sweep.
 
 use maud::{Markup, html};
-use wai::Seconds;
 use wai::schema::NANOS_PER_SECOND;
 use wai_page::{Axis, Cell, Circumstances, Ink, Page, Plot, figures, table};
 
-use crate::outcome::{Estimate, Kind, Measure, Outcome, Series, by_measure};
+use crate::outcome::{
+    Estimate, FOREVER, Kind, Measure, Outcome, Series, by_measure, chance, show_time,
+};
 use crate::sweep::{describe, quantity};
 use crate::{Crossing, Experiment, crossings};
 
@@ -20,22 +21,13 @@ pub fn page(
     outcomes: &[Outcome],
     circumstances: &Circumstances,
 ) -> String {
-    let (crossings, runs) = (crossings(outcomes), outcomes.iter().map(|it| it.runs).sum::<u64>());
-    let longest = outcomes.iter().map(|it| it.time).max().unwrap_or(0);
-    let failed: u64 = outcomes.iter().map(|it| it.failed).sum();
+    let crossings = crossings(outcomes);
     let mut measures = by_measure(outcomes);
     measures.sort_by_key(|(measure, _)| !measure.is_asked);
     Page::new(format!("Simulation of {title}")).render(html! {
-        (figures([
-            ("runs", runs.into()),
-            ("length of a run", format!("{} s", Seconds(longest)).into()),
-            ("confidence of each interval", experiment.percent().into()),
-            ("seed", experiment.seed.into()),
-            ("failed", Cell::from(failed).ink(if failed > 0 { Ink::Bad } else { Ink::Muted })),
-        ]))
-        p.muted { "A band is the interval of each point by itself, and has a gap where the runs give none." }
+        (totals(experiment, outcomes))
         (circumstances)
-        @if outcomes.iter().any(|it| it.has_choices) { p.doubtful { (Outcome::CHOICES) } }
+        @if let Some(choices) = outcomes.iter().find_map(Outcome::choices) { p.doubtful { (choices) } }
         @for caveat in outcomes.iter().flat_map(Outcome::caveats) { p.doubtful { (caveat) } }
         @for (measure, results) in measures {
             h2 { (measure.title()) }
@@ -45,12 +37,37 @@ pub fn page(
             @if estimates.any(|it| it.hits != Some(0) || it.unknown > 0) {
                 div.columns {
                     @if !experiment.sweeps.is_empty() { (against_sweep(experiment, measure, &results, &crossings)) }
-                    (over_time(measure, &results))
+                    @if results[0].0.time != FOREVER { (over_time(measure, &results)) }
                 }
             }
             div.scroll { (at_the_end(experiment, &results)) }
         }
     })
+}
+
+fn totals(experiment: &Experiment, outcomes: &[Outcome]) -> Markup {
+    let longest = outcomes.iter().map(|it| it.time).max().unwrap_or(0);
+    let length = ("length of a run", Cell::from(show_time(longest)));
+    let size = (experiment.size_name(), outcomes.iter().map(Outcome::size).sum::<u64>().into());
+    let ink = if outcomes.iter().any(Outcome::has_failed) { Ink::Bad } else { Ink::Muted };
+    if experiment.exact_within.is_some() {
+        let failed =
+            outcomes.iter().filter_map(|it| it.listed).fold(0.0, |most, it| it.failed.max(most));
+        return html! {
+            (figures([size, length, ("greatest probability of a failure", Cell::from(chance(failed)).ink(ink))]))
+            p.muted { "These results are worked out from every state. An interval is the numerical error, and what is unknown." }
+        };
+    }
+    html! {
+        (figures([
+            size,
+            length,
+            ("confidence of each interval", experiment.percent().into()),
+            ("seed", experiment.seed.into()),
+            ("failed", Cell::from(outcomes.iter().map(|it| it.failed).sum::<u64>()).ink(ink)),
+        ]))
+        p.muted { "A band is the interval of each point by itself, and has a gap where the runs give none." }
+    }
 }
 
 fn value_axis(measure: &Measure) -> Axis {
@@ -115,12 +132,13 @@ fn against_sweep(
 
 fn at_the_end(experiment: &Experiment, results: &Results<'_>) -> Markup {
     let names = experiment.sweeps.iter().map(|sweep| sweep.name.as_str());
-    let headings = Vec::from_iter(names.chain(["runs", "at the end", "interval", ""]));
+    let headings =
+        Vec::from_iter(names.chain([experiment.size_name(), "at the end", "interval", ""]));
     let rows = results.iter().map(|(outcome, series)| {
         let [value, interval, remarks] = series.cells(series.end());
         let setting = outcome.setting.iter().map(|(_, value)| Cell::number(value));
         let rest =
-            [outcome.runs.into(), Cell::number(value), Cell::number(interval), remarks.into()];
+            [outcome.size().into(), Cell::number(value), Cell::number(interval), remarks.into()];
         setting.chain(rest).collect()
     });
     table(&headings, rows)

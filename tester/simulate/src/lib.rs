@@ -2,8 +2,10 @@
 //!
 //! An [`Experiment`] is compiled for each setting of its sweeps (`study`). Each run has a seed of its own
 //! (`walker`), and runs are tallied in a fixed order (`sample`), so threads never change a result.
+//! Or it is not sampled at all, but worked out from the model's state graph (`exact`).
 
 mod crossing;
+mod exact;
 mod html;
 mod interval;
 mod json;
@@ -25,7 +27,10 @@ use wai::{CompileError, SourceFile};
 pub use crate::crossing::{Crossing, crossings};
 pub use crate::html::page;
 pub use crate::json::{write_crossing, write_outcome};
-pub use crate::outcome::{Ending, Estimate, Kind, Measure, Method, Outcome, Series, by_measure};
+pub use crate::outcome::{
+    Ending, Estimate, Extreme, FOREVER, Kind, Listed, Measure, Method, Outcome, Series, by_measure,
+    chance, show_time,
+};
 use crate::study::Study;
 pub use crate::sweep::{Setting, Sweep};
 
@@ -41,6 +46,9 @@ pub enum Error {
     /// A run came to a step that cannot be taken.
     #[error("{0}")]
     Run(String),
+    /// The model has more states than fit in the memory that it was given.
+    #[error("{0}")]
+    TooLarge(String),
     #[error("cannot start the threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
@@ -63,12 +71,16 @@ pub struct Experiment {
     pub seed: u64,
     /// 0 is for one on each core.
     pub threads: usize,
+    /// If the model is not sampled but worked out exactly, the most bytes that this may take.
+    pub exact_within: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Horizon {
     Steps(u64),
     Nanoseconds(i64),
+    /// Only for exact results.
+    Forever,
 }
 
 /// The times at which there are estimates, besides the end.
@@ -117,6 +129,19 @@ impl Experiment {
         format!("{} %", (self.confidence * 1e10).round() / 1e8)
     }
 
+    /// What [`Outcome::size`] counts.
+    pub fn size_name(&self) -> &'static str {
+        if self.exact_within.is_some() { "states" } else { "runs" }
+    }
+
+    /// The heading of the intervals.
+    pub fn intervals(&self) -> String {
+        match self.exact_within {
+            Some(_) => "certainly within".to_owned(),
+            None => format!("{} interval", self.percent()),
+        }
+    }
+
     /// Every combination of the sweeps' values, with the first sweep changing fastest.
     pub fn settings(&self) -> Result<Vec<Setting>, Error> {
         sweep::settings(&self.sweeps, &self.overrides)
@@ -137,9 +162,10 @@ pub fn simulate(
     pool.install(|| settings[1..].par_iter().find_map_first(fault)).map_or(Ok(()), Err)?;
     for setting in settings {
         let study = Study::new(files, experiment, &setting)?;
-        let model = sample::compile(&study)?;
-        let outcome =
-            pool.install(|| sample::sample(&study, &model, experiment, setting, watch))?;
+        let outcome = pool.install(|| match experiment.exact_within {
+            Some(memory) => exact::work_out(&study, experiment, memory, setting, watch.stop),
+            None => sample::sample(&study, &sample::compile(&study)?, experiment, setting, watch),
+        })?;
         let is_interrupted = outcome.ending == Ending::Interrupted;
         take(outcome);
         if is_interrupted {

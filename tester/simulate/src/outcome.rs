@@ -1,9 +1,18 @@
 //! What a simulation found, and the words for it that text and pages share.
 
+use wai::Seconds;
+
 use crate::sweep::{Setting, describe};
 
+/// The time of a result with no horizon.
+pub const FOREVER: i64 = i64::MAX;
+
+pub fn show_time(time: i64) -> String {
+    if time == FOREVER { "forever".to_owned() } else { format!("{} s", Seconds(time)) }
+}
+
 /// The result for one setting.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub setting: Setting,
     /// The length of a run, in steps after the start and in nanoseconds.
@@ -22,12 +31,26 @@ pub struct Outcome {
     /// Starts and steps that the model ruled out, and that were drawn again.
     pub redrawn: u64,
     pub has_choices: bool,
+    /// If it is exact. There are then no runs to count.
+    pub listed: Option<Listed>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The state graph behind exact results.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Listed {
+    pub states: u64,
+    pub transitions: u64,
+    /// The greatest probabilities that a run fails, has a `var` turn unknown, and is stuck.
+    pub failed: f64,
+    pub lost: f64,
+    pub stuck: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
+    #[default]
     Complete,
-    /// The most runs were taken before the wanted precision was reached.
+    /// The most runs or iterations were taken before the wanted precision was reached.
     Imprecise,
     Interrupted,
 }
@@ -38,6 +61,7 @@ pub struct Series {
     /// By time. It always has the end.
     pub course: Vec<Estimate>,
     /// For a check, the runs that ended with an obligation open, and those that never judged it.
+    /// An exact result has 1 for the latter if no run at all judges it.
     pub pending: u64,
     pub never_checked: u64,
 }
@@ -49,6 +73,21 @@ pub struct Measure {
     pub unit: String,
     /// Whether the experiment asks for it in so many words.
     pub is_asked: bool,
+    /// For an exact result of a model with free choices.
+    pub extreme: Option<Extreme>,
+}
+
+/// The result that the free choices are made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extreme {
+    Least,
+    Greatest,
+}
+
+impl Extreme {
+    pub fn name(self) -> &'static str {
+        ["least", "greatest"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,6 +116,8 @@ pub struct Estimate {
     pub deviation: Option<f64>,
     /// The runs in which it is unknown.
     pub unknown: u64,
+    /// For an exact result, the probability of that.
+    pub doubt: Option<f64>,
 }
 
 /// What an interval rests on, or why there is none.
@@ -90,11 +131,14 @@ pub enum Method {
     NoSpread,
     TooFew,
     Infinite,
+    /// On the whole state graph: the interval is the numerical error.
+    Numerical,
 }
 
 impl Method {
     pub fn name(self) -> &'static str {
-        ["exact", "bounded", "normal", "no_spread", "too_few", "infinite"][self as usize]
+        ["exact", "bounded", "normal", "no_spread", "too_few", "infinite", "numerical"]
+            [self as usize]
     }
 }
 
@@ -102,12 +146,16 @@ impl Measure {
     /// Such as `P(ever x > 3)` or `E(energy)`.
     pub fn title(&self) -> String {
         let name = &self.name;
-        match self.kind {
+        let title = match self.kind {
             Kind::Check { gates: true, .. } => format!("P(a proposal violates {name})"),
             Kind::Check { .. } => format!("P({name} is violated)"),
             Kind::Ever => format!("P(ever {name})"),
             Kind::At => format!("P({name})"),
             Kind::Mean => format!("E({name})"),
+        };
+        match self.extreme {
+            Some(extreme) => format!("{} {title}", extreme.name()),
+            None => title,
         }
     }
 }
@@ -117,17 +165,54 @@ impl Series {
         &self.course[self.course.len() - 1]
     }
 
+    fn unit(&self) -> String {
+        if self.measure.unit.is_empty() { "" } else { " " }.to_owned() + &self.measure.unit
+    }
+
+    /// At most nine digits, of which the error spoils none but the last two.
+    fn exact_cells(&self, estimate: &Estimate, doubt: f64) -> [String; 3] {
+        let Estimate { value, interval, .. } = *estimate;
+        let is_mean = self.measure.kind == Kind::Mean;
+        let [low, high] = interval.unwrap_or_default();
+        let error = high - low - if is_mean { 0.0 } else { doubt };
+        let show = |number: f64, round| match error.max(number.abs() * 1e-7) {
+            _ if low == high => number.to_string(),
+            scale => without_zeros(figure(number, scale, round)),
+        };
+        let remarks = [
+            (doubt > 0.0).then(|| {
+                let left_out = if is_mean { ", not in the mean" } else { "" };
+                format!("unknown with probability {}{left_out}", chance(doubt))
+            }),
+            (self.never_checked > 0).then(|| "never checked".to_owned()),
+        ];
+        let remarks = Vec::from_iter(remarks.into_iter().flatten()).join(", ");
+        let range = match interval {
+            Some(_) => format!("{} to {}", show(low, f64::floor), show(high, f64::ceil)),
+            None if estimate.method == Method::Infinite => "none: a value is infinite".to_owned(),
+            None => "none".to_owned(),
+        };
+        let shown = if value.is_nan() {
+            "unknown".to_owned()
+        } else {
+            show(value, f64::round) + &self.unit()
+        };
+        [shown, range, remarks]
+    }
+
     /// The estimate, its interval and remarks, with the digits that the interval warrants.
     pub fn cells(&self, estimate: &Estimate) -> [String; 3] {
-        let Estimate { value, interval, method, hits, unknown, .. } = *estimate;
+        let Estimate { value, interval, method, hits, unknown, doubt, .. } = *estimate;
+        if let Some(doubt) = doubt {
+            return self.exact_cells(estimate, doubt);
+        }
         let width = interval.map_or(0.0, |[low, high]| high - low);
         let scale = match method {
             _ if width > 0.0 => width,
             Method::TooFew => value.abs() / 1e3,
             _ => 0.0,
         };
-        let unit =
-            if self.measure.unit.is_empty() { "" } else { " " }.to_owned() + &self.measure.unit;
+        let unit = self.unit();
         let show = |number, round: fn(f64) -> f64| figure(number, scale, round);
         let range = match (interval, method) {
             (Some([low, high]), _) => {
@@ -155,6 +240,17 @@ impl Series {
     }
 }
 
+fn without_zeros(number: String) -> String {
+    let (digits, exponent) = number.split_at(number.find('e').unwrap_or(number.len()));
+    let digits = if digits.contains('.') { digits.trim_end_matches('0') } else { digits };
+    format!("{}{exponent}", digits.trim_end_matches('.'))
+}
+
+/// A probability, to three digits.
+pub fn chance(share: f64) -> String {
+    without_zeros(figure(share, share / 10.0, f64::round))
+}
+
 /// Rounded at the second digit of `scale`.
 pub(crate) fn figure(number: f64, scale: f64, round: fn(f64) -> f64) -> String {
     if number == 0.0 || !number.is_finite() || !scale.is_normal() {
@@ -171,12 +267,33 @@ pub(crate) fn figure(number: f64, scale: f64, round: fn(f64) -> f64) -> String {
 }
 
 impl Outcome {
-    pub const CHOICES: &str = "free choices were made at random, with each option as likely";
+    /// How the free choices were made, if there are any.
+    pub fn choices(&self) -> Option<&'static str> {
+        self.has_choices.then_some(match self.listed {
+            Some(_) => "each least and each greatest has the free choices made for it alone",
+            None => "free choices were made at random, with each option as likely",
+        })
+    }
+
+    /// Its runs, or if it is exact its states.
+    pub fn size(&self) -> u64 {
+        self.listed.map_or(self.runs, |it| it.states)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed > 0 || self.listed.is_some_and(|it| it.failed > 0.0)
+    }
+
+    pub fn is_undecided(&self) -> bool {
+        self.ending != Ending::Complete
+            || self.stuck > 0
+            || self.listed.is_some_and(|it| it.stuck > 0.0)
+    }
 
     /// What a reader must know about the runs as a whole, a sentence each.
     pub fn caveats(&self) -> Vec<String> {
         let Outcome { runs, lost_vars, stuck, redrawn, .. } = *self;
-        let all = [
+        let sampled = [
             (lost_vars > 0, format!("a `var` turned unknown in {lost_vars} of {runs} runs")),
             (
                 stuck > 0,
@@ -189,9 +306,22 @@ impl Outcome {
             ),
             (self.ending == Ending::Interrupted, format!("interrupted after {runs} runs")),
         ];
+        let Listed { lost, stuck, .. } = self.listed.unwrap_or_default();
+        let at_most = if self.has_choices { "at most " } else { "" };
+        let likely = |share| format!("with probability {at_most}{}", chance(share));
+        let exact = [
+            (lost > 0.0, format!("a `var` turns unknown {}, and so does all else", likely(lost))),
+            (
+                stuck > 0.0,
+                format!("a run cannot go on {}, and is unknown from there", likely(stuck)),
+            ),
+            (self.ending == Ending::Imprecise, "the precision was not reached".to_owned()),
+            (self.ending == Ending::Interrupted, "interrupted before the end".to_owned()),
+        ];
+        let all = if self.listed.is_some() { &exact[..] } else { &sampled };
         let with = if self.setting.is_empty() { "" } else { ", with " }.to_owned()
             + &describe(&self.setting);
-        all.into_iter().filter(|it| it.0).map(|(_, text)| text + &with).collect()
+        all.iter().filter(|it| it.0).map(|(_, text)| format!("{text}{with}")).collect()
     }
 }
 

@@ -77,6 +77,7 @@ pub(crate) fn sample(
         lost_vars: tally.lost_vars,
         stuck: tally.stuck,
         redrawn: tally.redrawn,
+        listed: None,
         has_choices: model.draws().iter().any(|draw| matches!(draw.kind, DrawKind::Choice(_))),
     })
 }

@@ -22,16 +22,18 @@ pub(crate) struct Study {
     pub period: i64,
     /// The labels of the model's values that are read.
     pub observed: Vec<String>,
+    /// For each of those, whether it reads the draws of a step.
+    pub reads_draws: Vec<bool>,
     pub measures: Vec<(Measure, Source)>,
-    /// The steps after which there are estimates, ending with the last.
+    /// The steps after which there are estimates, ending with the last. None with no horizon.
     pub points: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
     Check(CheckId),
-    /// An index into what is observed, and the first step at which it has a value.
-    Ever(usize, u64),
+    /// An index into what is observed. One that reads draws has no value at the start.
+    Ever(usize),
     /// With the ends of its domain, if it has one.
     Value(usize, Option<[f64; 2]>),
 }
@@ -59,11 +61,18 @@ impl Study {
                     gates: !it.gates.is_empty(),
                 };
                 let name = it.item.name.clone();
-                (Measure { kind, name, unit: String::new(), is_asked: false }, Source::Check(id))
+                let unit = String::new();
+                (Measure { kind, name, unit, is_asked: false, extreme: None }, Source::Check(id))
             });
         let (measures, period) = (checks.collect(), model.period);
-        let mut study =
-            Study { program: program.clone(), period, observed: vec![], measures, points: vec![] };
+        let mut study = Study {
+            program: program.clone(),
+            period,
+            observed: vec![],
+            reads_draws: vec![],
+            measures,
+            points: vec![],
+        };
         for question in &questions {
             study.ask(model, question)?;
         }
@@ -74,7 +83,7 @@ impl Study {
                     && matches!(program.exprs[value.expr], Expr::Var(id) if program[id].name == value.label)
             };
             for value in model.values.iter().filter(is_plain_var).take(MAX_DEFAULTS) {
-                study.observe(value, value.label.clone(), None);
+                study.observe(model, value, value.label.clone(), None);
             }
         }
         study.points = study.points(experiment)?;
@@ -94,9 +103,7 @@ impl Study {
                 Type::String | Type::Enum(_) => return refuse("compare it with one of its values"),
                 _ => {}
             }
-            let reads_draws = self.program.exprs.facts(value.expr).reads.contains(&model.step);
-            let first_step = (*option == "ever").then_some(reads_draws.into());
-            self.observe(value, format!("{text}{part}"), Some(first_step));
+            self.observe(model, value, format!("{text}{part}"), Some(*option == "ever"));
         }
         if self.measures.len() == before {
             return refuse(
@@ -106,8 +113,16 @@ impl Study {
         Ok(())
     }
 
-    /// `asked` has the first step of an `ever`.
-    fn observe(&mut self, value: &Watch, name: String, asked: Option<Option<u64>>) {
+    /// The label of each observed value, and its name for the user.
+    pub fn observed_names(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.measures.iter().filter_map(|(measure, source)| match *source {
+            Source::Ever(at) | Source::Value(at, _) => Some((&*self.observed[at], &*measure.name)),
+            Source::Check(_) => None,
+        })
+    }
+
+    /// If it is asked for, `asked` says whether with `ever`.
+    fn observe(&mut self, model: &Model, value: &Watch, name: String, asked: Option<bool>) {
         let domain = match self.program.exprs[value.expr] {
             Expr::Var(var) => self.program[var].scalar.domain,
             _ => None,
@@ -117,16 +132,18 @@ impl Study {
             Domain::Float(low, high) => [low, high],
         });
         let index = self.observed.len();
-        let (kind, source) = match asked.flatten() {
-            Some(first_step) => (Kind::Ever, Source::Ever(index, first_step)),
-            None if value.scalar.kind == Type::Bool => (Kind::At, Source::Value(index, None)),
-            None => {
+        let (kind, source) = match asked {
+            Some(true) => (Kind::Ever, Source::Ever(index)),
+            _ if value.scalar.kind == Type::Bool => (Kind::At, Source::Value(index, None)),
+            _ => {
                 (Kind::Mean, Source::Value(index, domain.filter(|it| (it[1] - it[0]).is_finite())))
             }
         };
         let unit = value.scalar.unit.clone();
         self.observed.push(value.label.clone());
-        self.measures.push((Measure { kind, name, unit, is_asked: asked.is_some() }, source));
+        self.reads_draws.push(self.program.exprs.facts(value.expr).reads.contains(&model.step));
+        self.measures
+            .push((Measure { kind, name, unit, is_asked: asked.is_some(), extreme: None }, source));
     }
 
     fn points(&self, experiment: &Experiment) -> Result<Vec<u64>, Error> {
@@ -140,6 +157,14 @@ impl Study {
         let last = match experiment.horizon {
             Horizon::Steps(steps) => steps,
             Horizon::Nanoseconds(time) => in_steps("until", time)?,
+            Horizon::Forever => {
+                let fault = match (experiment.exact_within, experiment.course) {
+                    (None, _) => "no run goes on for ever, so `--until forever` needs --exact",
+                    (_, Course::Every(_)) => "--every needs a horizon, not `--until forever`",
+                    _ => return Ok(Vec::new()),
+                };
+                return Err(Error::Experiment(fault.into()));
+            }
         };
         let most = MAX_STEPS.min((MAX_TIME / self.period) as u64);
         if last > most {

@@ -137,6 +137,7 @@ impl Tally {
                 hits: Some(hits),
                 deviation: None,
                 unknown,
+                doubt: None,
             },
             Cell::Mean { finite, unknown, infinite } => {
                 let (method, interval) = match study.measures[measure].1 {
@@ -157,6 +158,7 @@ impl Tally {
                     deviation: has_deviation
                         .then(|| (finite.squares / (finite.count - 1.0)).sqrt()),
                     unknown,
+                    doubt: None,
                 }
             }
         }

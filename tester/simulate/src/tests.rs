@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn experiment(steps: u64, runs: u64, ever: &[&str], expect: &[&str]) -> Experiment {
+pub(crate) fn experiment(steps: u64, runs: u64, ever: &[&str], expect: &[&str]) -> Experiment {
     let [ever, expect] = [ever, expect].map(|all| all.iter().map(|it| it.to_string()).collect());
     let (horizon, course) = (Horizon::Steps(steps), Course::EndOnly);
     let (overrides, sweeps) = Default::default();
@@ -18,6 +18,7 @@ fn experiment(steps: u64, runs: u64, ever: &[&str], expect: &[&str]) -> Experime
         confidence: 0.95,
         seed: 0,
         threads: 0,
+        exact_within: None,
     }
 }
 
@@ -25,7 +26,7 @@ fn files(source: &str) -> [SourceFile; 1] {
     [SourceFile { path: "model.wai".into(), text: source.into() }]
 }
 
-fn try_all(source: &str, experiment: &Experiment) -> Result<Vec<Outcome>, Error> {
+pub(crate) fn try_all(source: &str, experiment: &Experiment) -> Result<Vec<Outcome>, Error> {
     let (mut outcomes, watch) =
         (Vec::new(), Watch { stop: &AtomicBool::new(false), progress: &|_| {} });
     simulate(&files(source), experiment, &watch, |outcome| outcomes.push(outcome))
@@ -37,12 +38,12 @@ fn surely(source: &str, experiment: Experiment) -> Outcome {
     try_all(source, &Experiment { confidence: 0.9999, ..experiment }).unwrap().remove(0)
 }
 
-fn covers(estimate: &Estimate, exact: f64) -> bool {
+pub(crate) fn covers(estimate: &Estimate, exact: f64) -> bool {
     estimate.interval.is_some_and(|[low, high]| low <= exact && exact <= high)
 }
 
 #[track_caller]
-fn assert_ends(outcome: &Outcome, exact: &[f64]) {
+pub(crate) fn assert_ends(outcome: &Outcome, exact: &[f64]) {
     assert_eq!(outcome.series.len(), exact.len());
     for (series, &exact) in outcome.series.iter().zip(exact) {
         assert!(covers(series.end(), exact), "{exact} for {series:?}");

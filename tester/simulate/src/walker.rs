@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
-use wai::model::{Model, ModelError, Run, Snapshot};
+use wai::model::{Model, ModelError, Run, Snapshot, note_checks};
 use wai::{CheckId, Status, Verdict, What};
 
 use crate::study::{Source, Study};
@@ -99,7 +99,7 @@ impl<'s> Walker<'s> {
             self.record();
         }
         if !self.walk.is_stuck {
-            self.run.finish(|verdict| note(&mut self.walk.open, verdict))?;
+            self.run.finish(|verdict| note_checks(&mut self.walk.open, verdict))?;
             self.walk.open.sort_unstable_by_key(|&(check, status)| (check, status as u8));
             self.walk.open.dedup();
         }
@@ -116,7 +116,7 @@ impl<'s> Walker<'s> {
             self.reports.clear();
             let hear = |verdict: &Verdict<'_>| {
                 is_lost |= matches!(verdict.what, What::VarUnknown(_));
-                note(&mut self.reports, verdict);
+                note_checks(&mut self.reports, verdict);
             };
             let stepped = match self.run.step(|_, law| law.sample(rng), hear) {
                 Err(ModelError::BadLaw { .. }) if self.walk.has_lost_var => break,
@@ -141,8 +141,8 @@ impl<'s> Walker<'s> {
     fn watch(&mut self) {
         let (step, observed) = (self.run.steps() - 1, self.run.observe());
         for (_, source) in &self.study.measures {
-            if let Source::Ever(index, first_step) = *source
-                && step >= first_step
+            if let Source::Ever(index) = *source
+                && (step > 0 || !self.study.reads_draws[index])
             {
                 either(&mut self.has_held[index], observed[index]);
             }
@@ -155,22 +155,10 @@ impl<'s> Walker<'s> {
         self.walk.values.extend(self.study.measures.iter().map(|(_, source)| {
             let (value, is_final) = match *source {
                 Source::Check(check) => (self.violated[check.0 as usize], true),
-                Source::Ever(index, _) => (self.has_held[index], true),
+                Source::Ever(index) => (self.has_held[index], true),
                 Source::Value(index, _) => (observed[index], false),
             };
             if is_stuck && !(is_final && value == 1.0) { f64::NAN } else { value }
         }));
     }
-}
-
-#[inline]
-fn note(reports: &mut Vec<(CheckId, Status)>, verdict: &Verdict<'_>) {
-    let judgement = match &verdict.what {
-        &What::Check { check, status } => return reports.push((check, status)),
-        What::Action(action) => &**action,
-        What::Revoke(revocation) => &**revocation,
-        _ => return,
-    };
-    reports.extend(judgement.violated().iter().map(|check| (check, Status::Violated)));
-    reports.extend(judgement.unknown().iter().map(|check| (check, Status::Unknown)));
 }
