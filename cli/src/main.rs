@@ -70,6 +70,8 @@ enum Command {
     Gate(gate::Arguments),
     #[command(name = wai_live::TRIAL_COMMAND, hide = true)]
     TryRules,
+    #[command(name = wai_node::STAGE_COMMAND, hide = true)]
+    StageNode,
     /// Print the script that completes wai's commands and options in a shell
     Completions(commands::completions::Arguments),
 }
@@ -102,6 +104,7 @@ fn main() -> ExitCode {
             commands::completions::execute(&arguments, Arguments::command(), &mut out)
         }
         Command::TryRules => gate::try_rules(),
+        Command::StageNode => commands::explore::stage_node(),
         Command::Lsp(_) => lsp::execute(),
     };
     ExitCode::from(out.finish(result) as u8)

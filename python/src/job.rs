@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 use wai::proof::Cancel;
 
 /// As much as a main thread has, whichever thread calls.
-const STACK_BYTES: usize = 8 << 20;
-const SIGNAL_POLL: Duration = Duration::from_millis(50);
+pub const STACK_BYTES: usize = 8 << 20;
+pub const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
 /// Runs `work` on a thread of its own. If a signal's handler raises, `work` is asked to stop and
 /// its result is dropped.

@@ -8,6 +8,7 @@ mod program;
 mod recording;
 mod run;
 mod step;
+mod testers;
 mod value;
 
 #[pyo3::pymodule]
@@ -18,6 +19,7 @@ mod _native {
         program::Program,
         recording::Recording,
         step::{Decision, Gate, Notice, Step},
+        testers::{Map, Paths, Records},
     };
 
     #[pymodule_export]

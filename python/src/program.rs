@@ -22,7 +22,7 @@ type Pairs = Vec<(String, String)>;
 
 #[pyclass(frozen, module = "wai._native")]
 pub struct Program {
-    loaded: Loaded,
+    pub loaded: Loaded,
     /// Without costs and with them, each compiled when it is first needed.
     monitors: [OnceLock<Result<Monitor, String>>; 2],
 }

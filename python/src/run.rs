@@ -37,7 +37,7 @@ pub fn duration(option: &str, text: &str) -> PyResult<i64> {
     wai::parse_duration(text).map_err(|cause| bad_input(format!("{option} is `{text}`: {cause}")))
 }
 
-fn time_unit(name: &Bound<'_, PyAny>) -> PyResult<Option<NonZeroU64>> {
+pub fn time_unit(name: &Bound<'_, PyAny>) -> PyResult<Option<NonZeroU64>> {
     let Some(name) = name.extract::<Option<String>>()? else { return Ok(None) };
     parse_time_unit(&name)
         .map(Some)

@@ -54,7 +54,7 @@ def write(path: Path, records: list[Json]) -> Path:
 
 def command(*arguments: str | Path) -> list[Json]:
     """The JSON lines that `wai` prints, but for its diagnostics."""
-    words = [os.environ["WAI"], *arguments, "--format", "json"]
+    words = [os.environ["WAI"], "--format", "json", *arguments]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     lines = [json.loads(line) for line in done.stdout.splitlines()]
     return [line for line in lines if line["kind"] != "diagnostic"]

@@ -70,8 +70,8 @@ fn no_crate_depends_on_one_above_it() {
 }
 
 #[test]
-fn only_the_command_depends_on_a_tester() {
-    for member in members().into_iter().filter(|member| member != "cli") {
+fn only_the_command_and_the_package_depend_on_a_tester() {
+    for member in members().into_iter().filter(|member| member != "cli" && member != "python") {
         for dependency in dependencies(&member) {
             let is_tester = dependency.starts_with("tester/") && dependency != "tester/harness";
             assert!(!is_tester, "{member} depends on {dependency}");

@@ -1,13 +1,16 @@
 //! `wai explore`
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::value_parser;
 use wai::Loaded;
-use wai_explore::{Ending, Footage, Map, Options, Process, Saved, Space, Status};
+use wai_explore::{Controller, Footage, Map, Options, Process, Saved, Space, Status};
+use wai_node::{RosNode, Settings};
 
 use super::run::{Topics, warning};
 use crate::files::{beside, cannot_write, claim, refuse_clashes, replace};
@@ -16,14 +19,14 @@ use crate::rules::{RuleFile, refuse_model};
 use crate::text;
 use crate::watch::{self, cannot_start, duration};
 
-const DRAWN_BUDGET: u64 = 10_000;
-const RECORDED_BUDGET: u64 = 3_000;
+const NODE_BUDGET: u64 = 1_000;
+const PATIENCE: i64 = 100_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     rules: RuleFile,
-    /// The controller: a program that answers each JSON line with one
+    /// The controller: a program that answers each JSON line with one, or a ROS 2 node
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
     /// Take stretches of these recordings as the stimuli, and vary them
@@ -34,7 +37,19 @@ pub struct Arguments {
     vary: Vec<String>,
     #[command(flatten)]
     topics: Topics,
-    /// The most stimuli to send [default: 10000, or 3000 stretches of recordings]
+    /// The command starts a ROS 2 node, which gets a network and a domain of its own
+    #[arg(long)]
+    ros2: bool,
+    /// How long a node that has gone to sleep is given to publish [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "ros2")]
+    patience: Option<i64>,
+    /// Start the node afresh for each stimulus, so that it remembers none
+    #[arg(long, requires = "ros2")]
+    restart: bool,
+    /// Keep the node apart only by its domain, where it cannot have a network of its own
+    #[arg(long, requires = "ros2")]
+    shared_network: bool,
+    /// The most stimuli to send [default: 10000; 3000 with --from; 1000 with --ros2; 200 with --frugal]
     #[arg(long, value_parser = value_parser!(u64).range(1..=10_000_000))]
     budget: Option<u64>,
     /// The same seed gives the same map
@@ -79,6 +94,9 @@ pub struct Arguments {
     /// Write each counterexample into this folder, as a trace that `wai run` replays
     #[arg(long, value_name = "FOLDER")]
     traces: Option<PathBuf>,
+    /// For a costly simulation: spend every call on finding another failure, and none on bounds
+    #[arg(long, conflicts_with = "no_shepherd")]
+    frugal: bool,
     /// Give the testers fixed parameters, to measure what the shepherd adds
     #[arg(long)]
     no_shepherd: bool,
@@ -121,13 +139,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     refuse_clashes(&loaded, &arguments.command, &outputs)?;
     claim(std::iter::empty(), &arguments.from, &outputs[..3])?;
     let space = arguments.space(&loaded, out)?;
-    if let Some(first) = space.fixed.first() {
-        let message = format!(
-            "{} field(s) such as `{first}` have no domain and no rule reads them, so they stay fixed",
-            space.fixed.len()
-        );
-        out.warning(&Problem::new("fixed-input", message));
-    }
+    space.warning().into_iter().for_each(|warning| out.warning(&warning.into()));
     let saved = arguments
         .map
         .as_deref()
@@ -142,47 +154,40 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
         fs::create_dir_all(folder).map_err(|error| cannot_write(folder, &error))?;
     }
 
-    let map = arguments.explore(&loaded, &space, saved.as_ref())?;
-    if map.has_other_rules {
-        let message = "the rules differ from those of the saved map, so no change is reported";
-        out.warning(&Problem::new("other-rules", message));
+    if arguments.budget.is_none() {
+        out.circumstances.options.push(format!("--budget {}", arguments.budget(&space)));
     }
-    for stray in &map.strays {
-        out.warning(&Problem::new(
-            "stray-name",
-            format!("in an answer, {stray}, so it is not judged"),
-        ));
-    }
-    let is_target_missed =
-        !arguments.target.is_empty() && !map.examples.iter().any(|example| example.is_target);
-    let doubts = [
-        (map.ending == Ending::Interrupted, "interrupted, so the map is of the calls so far"),
-        (
-            map.ending == Ending::TooManyFaults,
-            "stopped early, since the controller keeps failing to answer",
-        ),
-        (
-            !map.has_judged(),
-            "no action was judged: none was proposed for a stimulus within the assumptions",
-        ),
-        (is_target_missed, "no stimulus was found that gives the target"),
-    ];
-    let doubts: Vec<_> = doubts.into_iter().filter(|doubt| doubt.0).collect();
-    doubts.iter().for_each(|(_, doubt)| out.warning(&Problem::new("incomplete", doubt)));
+    let map = arguments.explore(&loaded, &space, saved.as_ref(), out)?;
+    map.warnings().into_iter().for_each(|warning| out.warning(&warning.into()));
     let written = arguments.write(&map, saved.as_ref(), &loaded, out);
     match out.format {
         Format::Text => text::map(out, &map),
         Format::Json => map.lines().iter().for_each(|line| out.line(line.to_string())),
     }
     written?;
-    Ok(match doubts[..] {
+    Ok(match map.doubts()[..] {
         _ if map.has_findings() => Exit::Findings,
         [] => Exit::Clean,
         _ => Exit::Undecided,
     })
 }
 
+/// The process that `--ros2` starts the node from.
+pub fn stage_node() -> Result<Exit, Failure> {
+    wai_node::serve().map_err(|error| Problem::new("cannot-start", error))?;
+    Ok(Exit::Clean)
+}
+
 impl Arguments {
+    fn budget(&self, space: &Space) -> u64 {
+        let usual = space.usual_budget(self.frugal);
+        self.budget.unwrap_or(if self.ros2 { usual.min(NODE_BUDGET) } else { usual })
+    }
+
+    fn copies(&self) -> u8 {
+        if self.frugal { 1 } else { self.jobs }
+    }
+
     fn space(&self, loaded: &Loaded, out: &mut Output) -> Result<Space, Failure> {
         if self.from.is_empty() {
             return Ok(Space::new(&loaded.program, &self.domain)?);
@@ -204,21 +209,59 @@ impl Arguments {
         loaded: &Loaded,
         space: &Space,
         saved: Option<&Saved>,
+        out: &mut Output,
     ) -> Result<Map, Failure> {
         let (stop, program) = (watch::interruption()?, &self.command[0]);
         let timeout = Duration::from_nanos(self.timeout as u64);
-        let controllers = (0..self.jobs)
-            .map(|_| Process::start(program, &self.command[1..], timeout, stop.clone()));
-        let mut controllers: Vec<_> =
-            controllers.collect::<Result<_, _>>().map_err(|error| cannot_start(program, &error))?;
-        let usual = if space.is_recorded() { RECORDED_BUDGET } else { DRAWN_BUDGET };
+        if !self.ros2 {
+            let processes = (0..self.copies())
+                .map(|_| Process::start(program, &self.command[1..], timeout, stop.clone()));
+            let mut processes: Vec<_> = processes
+                .collect::<Result<_, _>>()
+                .map_err(|error| cannot_start(program, &error))?;
+            return self.search((loaded, space), &mut processes, saved, &stop);
+        }
+        let settings = Settings {
+            command: &self.command,
+            files: &loaded.files,
+            overrides: self.rules.overrides(),
+            topics: self.topics.options(None),
+            period: space.pace(self.period),
+            has_stamps: space.is_recorded(),
+            timeout,
+            patience: Duration::from_nanos(self.patience.unwrap_or(PATIENCE) as u64),
+            restarts: self.restart,
+            shares_network: self.shared_network,
+        };
+        let nodes = (0..self.copies()).map(|_| RosNode::start(&settings, stop.clone()));
+        let mut nodes: Vec<_> = nodes.collect::<Result<_, _>>()?;
+        let mut told = BTreeSet::new();
+        let mut tell = |nodes: &[RosNode]| {
+            let all = nodes.iter().flat_map(|node| &node.warnings);
+            let new = all.filter(|&warning| told.insert(warning.clone()));
+            new.for_each(|warning| out.warning(&Problem::new("node", warning)));
+        };
+        tell(&nodes);
+        let map = self.search((loaded, space), &mut nodes, saved, &stop);
+        tell(&nodes);
+        map
+    }
+
+    fn search(
+        &self,
+        (loaded, space): (&Loaded, &Space),
+        controllers: &mut [impl Controller],
+        saved: Option<&Saved>,
+        stop: &AtomicBool,
+    ) -> Result<Map, Failure> {
         let options = Options {
-            budget: self.budget.unwrap_or(usual),
+            budget: self.budget(space),
             seed: self.seed,
             epsilon: self.epsilon,
             steps: self.steps.into(),
             period: self.period,
             has_shepherd: !self.no_shepherd,
+            is_frugal: self.frugal,
             checks: self.check.clone(),
             target: self.target.clone(),
             tolerance: self.tolerance,
@@ -231,10 +274,10 @@ impl Arguments {
         };
         let map = wai_explore::explore(
             (&loaded.program, space),
-            &mut controllers,
+            controllers,
             &options,
             saved,
-            &stop,
+            stop,
             show,
         );
         bar.finish_and_clear();

@@ -1,10 +1,13 @@
 """Typed rules that keep autonomous robots within bounds. See docs/python.md."""
 
+from wai._events import Event
+from wai._explore import Exploration
 from wai._frame import Frame
 from wai._native import VERSION, Decision, Gate, Notice, Step
 from wai._proofs import Answer, Comparison, Verification
 from wai._results import Fleet, Run
-from wai._rules import Event, Rules, compile, diff, load
+from wai._rules import Rules, compile, diff, load
+from wai._stress import Stress
 from wai.errors import CompileError, Error, InputError, WaiWarning
 
 __version__ = VERSION
@@ -16,6 +19,7 @@ __all__ = [
     "Decision",
     "Error",
     "Event",
+    "Exploration",
     "Fleet",
     "Frame",
     "Gate",
@@ -24,6 +28,7 @@ __all__ = [
     "Rules",
     "Run",
     "Step",
+    "Stress",
     "Verification",
     "WaiWarning",
     "compile",

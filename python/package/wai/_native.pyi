@@ -1,19 +1,33 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NoReturn, Self, SupportsFloat, SupportsIndex, TypeAlias, final
 
+from wai import _explore, _stress
 from wai._job import Job
 from wai._tables import Fields, Part
 from wai._times import Time
 
-__all__ = ["Columns", "Program", "Recording", "Decision", "Gate", "Notice", "Step", "VERSION"]
+__all__ = [
+    "Columns",
+    "Program",
+    "Recording",
+    "Decision",
+    "Gate",
+    "Notice",
+    "Step",
+    "Map",
+    "Paths",
+    "Records",
+    "VERSION",
+]
 
 _Path: TypeAlias = str | PathLike[str]
 _Time: TypeAlias = SupportsFloat | Time | str
 _Pairs: TypeAlias = Sequence[tuple[str, str]]
 _Named: TypeAlias = list[tuple[str, Columns]]
 _Replayed: TypeAlias = tuple[Recording, tuple[Columns | None, _Named | None, _Named | None]]
+_BlackBox: TypeAlias = Callable[[list[tuple[int, str]]], list[str]]
 
 VERSION: str
 
@@ -178,3 +192,31 @@ class Program:
     def total(self, recordings: list[Recording]) -> tuple[str, Columns]: ...
     def verify(self, timeout: str, warnings: bool, memory: int | None) -> tuple[str, bool]: ...
     def diff(self, new: Program, timeout: str) -> str: ...
+
+@final
+class Records:
+    def __new__(cls, program: Program) -> Self: ...
+    def leaves(self, event: str) -> list[tuple[str, str, bool]]: ...
+    def json(self, event: str, fields: Fields) -> str: ...
+
+@final
+class Map:
+    def __new__(cls, program: Program, search: _explore.Search, controller: _BlackBox) -> Self: ...
+    @property
+    def ok(self) -> bool: ...
+    @property
+    def notes(self) -> list[str]: ...
+    def lines(self) -> list[str]: ...
+    def html(self, title: str, options: list[str]) -> str: ...
+    def rules(self) -> str: ...
+    def save(self) -> str: ...
+
+@final
+class Paths:
+    def __new__(cls, program: Program, search: _stress.Search, simulator: _BlackBox) -> Self: ...
+    @property
+    def ok(self) -> bool: ...
+    @property
+    def notes(self) -> list[str]: ...
+    def lines(self) -> list[str]: ...
+    def html(self, title: str, warnings: list[str], options: list[str]) -> str: ...

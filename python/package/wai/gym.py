@@ -5,12 +5,12 @@ from copy import deepcopy
 from typing import Any, SupportsFloat
 
 import gymnasium
-import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.utils.env_checker import data_equivalence
 
+from wai._events import encoded, observer, proposed
 from wai._native import Decision, Notice
-from wai._rules import Event, Rules
+from wai._rules import Rules
 from wai._spaces import confined, element, is_plain
 from wai._tables import Fields
 from wai.errors import InputError
@@ -60,20 +60,15 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         if not 1e-9 <= dt < float("inf"):
             raise InputError(f"dt is {dt}, and must be a positive number of seconds")
         events = rules.events.values()
-        actions = [it for it in events if it.is_action and action in (None, it.name)]
-        if len(actions) != 1:
-            names = ", ".join(it.name for it in events if it.is_action) or "none"
-            raise InputError(f"`action` must name one of the rules' actions, which are: {names}")
-        self._inputs = [it for it in events if not it.is_action and not it.is_emitted]
-        if observe is None and len(self._inputs) > 1:
-            raise InputError("the rules have several events, so `observe` must give their fields")
+        self._action = proposed(events, action)
+        self._observe = observer(events, self._action, observe)
         if (encode is None) != (decode is None):
             raise InputError("give both `encode` and its inverse `decode`, or neither")
-        if decode is None and not is_plain(env.action_space, actions[0].fields):
-            space, name = env.action_space, actions[0].name
+        if decode is None and not is_plain(env.action_space, self._action.fields):
+            space, name = env.action_space, self._action.name
             raise InputError(f"{space} does not match `{name}`, so it needs `encode` and `decode`")
-        self._rules, self._action, self._patience = rules, actions[0], patience
-        self._observe, self._encode, self._decode = observe, encode, decode
+        self._rules, self._patience = rules, patience
+        self._encode, self._decode = encode, decode
         self._tick = round(dt * 1e9)
         self._gate, self._now, self._refusals = rules.gate(), 0, 0
         self._last: tuple[Any, Info] | None = None
@@ -126,20 +121,13 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return observation, reward, terminated, truncated, info
 
     def _feed(self, observation: Any, info: Info) -> list[Decision | Notice]:  # noqa: ANN401
-        if self._observe:
-            events = self._observe(observation, info)
-        else:
-            events = {event.name: _fields(event, observation) for event in self._inputs}
-        for name in events:
-            if name == self._action.name:
-                raise InputError(f"`observe` gave the action `{name}`, which the agent proposes")
+        events = self._observe(observation, info)
         steps = [self._gate.step_ns(name, self._now, fields) for name, fields in events.items()]
         self._last = deepcopy(observation), info
         return [verdict for step in steps for verdict in step.verdicts]
 
     def _encoded(self, choice: object) -> Fields:
-        """`encode` gets a copy, since it may scale an array in place."""
-        return self._encode(deepcopy(choice)) if self._encode else _fields(self._action, choice)
+        return encoded(self._action, self._encode, choice)
 
     def _command(self, decision: Decision, choice: object, is_untouched: bool) -> object:
         """What the environment gets. Cast or clipped to its space, that is still the release."""
@@ -169,18 +157,6 @@ class Shield(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             released = dict(zip(self._action.fields, values or (), strict=True))
             return {name: element(part, released[name]) for name, part in space.items()}
         return element(space, values)
-
-
-def _fields(event: Event, value: Any) -> Fields:  # noqa: ANN401
-    """A dict, the value of the only field, or a number for each field."""
-    if isinstance(value, Mapping):
-        return {name: _single(value[name]) for name in event.fields if name in value}
-    return (_single(value),) if len(event.fields) == 1 else np.ravel(value)
-
-
-def _single(value: Any) -> object:  # noqa: ANN401
-    """Spaces hold a number as an array of one."""
-    return np.ravel(value)[0] if np.ndim(value) > 0 and np.size(value) == 1 else value
 
 
 def _aside(verdicts: list[Decision | Notice]) -> Info:

@@ -39,6 +39,14 @@ impl Findings {
         self.leads.push_back((sample, tactic));
     }
 
+    /// Reports a failure or a target as it was seen, with no call to confirm or outline it.
+    pub fn add_sighting(&mut self, sample: &Sample, is_target: bool) {
+        let is_new = is_target || sample.is_failure() && !self.covers(sample);
+        if is_new && self.examples.len() < MAX_EXAMPLES {
+            self.examples.push(Counterexample::new(vec![sample.clone()], is_target));
+        }
+    }
+
     pub fn wants_leads(&self) -> bool {
         self.leads.len() < MAX_EXAMPLES
     }

@@ -83,6 +83,7 @@ impl Hunt {
             self.walk(probe, found)?;
             return self.sequences(probe, found);
         }
+        probe.foresee(&self.scouts);
         for point in &self.scouts {
             found.scouts.push(probe.one(point)?);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wai::Program;
 use wai_harness::Fault;
 
+use crate::Error;
 use crate::change::Change;
 use crate::cover::Slack;
 use crate::partition::tolerance;
@@ -103,6 +104,7 @@ pub struct Map {
     pub has_other_rules: bool,
     /// Whether every stimulus of the saved map, if there is one, was sent again.
     pub(crate) is_retested: bool,
+    pub(crate) has_target: bool,
 }
 
 impl Map {
@@ -114,6 +116,39 @@ impl Map {
             || seen
                 .chain(self.examples.iter().map(Counterexample::class))
                 .any(|class| class == Class::Unpermissible)
+    }
+
+    /// Why finding nothing would say less than it seems to.
+    pub fn doubts(&self) -> Vec<&'static str> {
+        let doubts = [
+            (self.ending == Ending::Interrupted, "interrupted, so the map is of the calls so far"),
+            (
+                self.ending == Ending::TooManyFaults,
+                "stopped early, since the controller keeps failing to answer",
+            ),
+            (
+                !self.has_judged(),
+                "no action was judged: none was proposed for a stimulus within the assumptions",
+            ),
+            (
+                self.has_target && !self.examples.iter().any(|example| example.is_target),
+                "no stimulus was found that gives the target",
+            ),
+        ];
+        doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect()
+    }
+
+    /// All that the user should hear, the doubts included.
+    pub fn warnings(&self) -> Vec<Error> {
+        let other_rules = self.has_other_rules.then(|| {
+            let message = "the rules differ from those of the saved map, so no change is reported";
+            Error::new("other-rules", message)
+        });
+        let strays = self.strays.iter().map(|stray| {
+            Error::new("stray-name", format!("in an answer, {stray}, so it is not judged"))
+        });
+        let doubts = self.doubts().into_iter().map(|doubt| Error::new("incomplete", doubt));
+        other_rules.into_iter().chain(strays).chain(doubts).collect()
     }
 
     /// Whether any action was proposed for a stimulus within the assumptions.

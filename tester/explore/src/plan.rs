@@ -11,6 +11,8 @@ use crate::tester::Job;
 const TESTERS: usize = 8;
 /// The stimuli of a tester that scouts the variations of a recording.
 const SCOUTS: u64 = 96;
+/// The stimuli in a round of a frugal search, which has one tester.
+const FORECASTS: u64 = 16;
 const SPARE_AUDIT: u64 = 32;
 /// Hunts have dried up when this share of the budget, and so many hunts, have brought nothing new.
 const DRY_SPELL: f64 = 0.25;
@@ -25,6 +27,12 @@ const REDRAW_FROM: f64 = 0.65;
 impl Swarm<'_> {
     pub fn plan(&mut self) -> Vec<Assignment> {
         let (mut left, mut orders) = (self.options.budget - self.tally.calls, Vec::new());
+        if let Some(forecast) = &self.forecast {
+            let search = || Assignment::new(Job::Forecast(forecast.clone()), FORECASTS);
+            let order = self.replay(&orders).unwrap_or_else(search);
+            let (seed, allowance) = (self.rng.u64(..), order.allowance.min(left));
+            return vec![Assignment { seed, allowance, spare: left - allowance, ..order }];
+        }
         let wanting = self
             .partition
             .as_ref()
@@ -151,6 +159,9 @@ impl Swarm<'_> {
     }
 
     pub fn fit(&mut self) {
+        if self.forecast.is_some() {
+            return;
+        }
         let spent = self.share(self.tally.calls);
         let is_due = match self.partition {
             None => {

@@ -18,6 +18,7 @@ use crate::space::{DIGITS, Point, Space};
 
 /// How many undeclared names in answers are told of.
 pub(crate) const MAX_STRAYS: usize = 8;
+const MAX_FORESEEN_BYTES: usize = 16 << 20;
 
 /// The paper's three classes, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -152,6 +153,32 @@ impl Probe<'_, '_> {
         self.run(&[point])?.pop()
     }
 
+    /// Lets a controller that takes batches work on the stimuli that are sent next, each alone.
+    pub fn foresee(&mut self, points: &[Point]) {
+        if self.worker.controller.batch() == 1 {
+            return;
+        }
+        let Setting { space, monitor, .. } = self.setting;
+        let (mut lines, mut bytes) = (Vec::new(), 0);
+        for point in points.iter().take(self.allowance.saturating_sub(self.log.calls) as usize) {
+            for (at, frame) in space.frames(&space.snap(point, DIGITS), 0).enumerate() {
+                let line = space.line(monitor.program(), &frame, at == 0);
+                bytes += line.len();
+                lines.push(line);
+            }
+            if bytes > MAX_FORESEEN_BYTES {
+                break;
+            }
+        }
+        self.worker.controller.foresee(lines);
+    }
+
+    /// Sends each stimulus alone, after a reset.
+    pub fn each(&mut self, points: &[Point]) -> Option<Vec<Sample>> {
+        self.foresee(points);
+        points.iter().map(|point| self.one(point)).collect()
+    }
+
     /// Resets the controller and the gate, and sends the stimuli in turn. `None` means that the
     /// job must end: its allowance is spent, the controller is at fault or the user has interrupted.
     pub fn run(&mut self, points: &[impl AsRef<[f64]>]) -> Option<Vec<Sample>> {
@@ -282,7 +309,9 @@ impl Probe<'_, '_> {
         };
         let answer = parse_value(line).map_err(|error| garbage(format!("not JSON: {error}")))?;
         let numbers = self.setting.space.outputs.iter().map(|output| {
-            let value = answer.pointer(&output.pointer)?;
+            let record = answer.get(&output.action)?;
+            let last = record.as_array().and_then(|all| all.last()).unwrap_or(record);
+            let value = last.pointer(&output.pointer)?;
             value.as_f64().or(value.as_bool().map(f64::from))
         });
         let action = numbers.map(|number| number.unwrap_or(f64::NAN)).collect();
@@ -353,13 +382,17 @@ pub(crate) fn records(program: &Program, answer: Json) -> Result<Vec<Json>, Stri
     let Json::Object(mut members) = answer else { return Err("not a JSON object".into()) };
     let mut records = Vec::new();
     for action in program.schema.events.iter().filter(|event| event.is_action) {
-        match members.remove(&action.name) {
-            Some(mut record @ Json::Object(_)) => {
-                record["event"] = action.name.as_str().into();
-                records.push(record);
+        let proposals = match members.remove(&action.name) {
+            None | Some(Json::Null) => Vec::new(),
+            Some(Json::Array(several)) => several,
+            Some(one) => vec![one],
+        };
+        for mut record in proposals {
+            if !record.is_object() {
+                return Err(format!("`{}` is not an object of fields", action.name));
             }
-            None | Some(Json::Null) => {}
-            Some(_) => return Err(format!("`{}` is not an object of fields", action.name)),
+            record["event"] = action.name.as_str().into();
+            records.push(record);
         }
     }
     if records.is_empty() && !members.is_empty() {

@@ -39,8 +39,11 @@ pub(crate) fn run_round(
     let count = workers.len();
     let work = |first: usize, worker: &mut Worker<'_>| -> Vec<_> {
         let mine = orders.iter().enumerate().skip(first).step_by(count);
-        mine.map(|(at, order)| (at, order.carry_out(setting, worker))).collect()
+        let results = mine.map(|(at, order)| (at, order.carry_out(setting, worker))).collect();
+        worker.controller.set_busy(false);
+        results
     };
+    workers.iter_mut().take(orders.len()).for_each(|worker| worker.controller.set_busy(true));
     let Some((own, others)) = workers.split_first_mut() else { return Vec::new() };
     let mut results = std::thread::scope(|scope| {
         let threads: Vec<_> = (1..orders.len())

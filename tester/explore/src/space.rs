@@ -183,7 +183,8 @@ enum Form {
 #[derive(Clone, Debug)]
 pub(crate) struct Output {
     pub name: String,
-    /// Where it is in an answer, as a JSON pointer.
+    pub action: String,
+    /// Where it is in the action, as a JSON pointer.
     pub pointer: String,
 }
 
@@ -200,7 +201,7 @@ pub struct Space {
     pub(crate) inputs: Vec<Input>,
     pub(crate) outputs: Vec<Output>,
     /// Fields that no rule reads and that cannot be varied, so they keep one neutral value.
-    pub fixed: Vec<String>,
+    pub(crate) fixed: Vec<String>,
     events: Vec<(EventId, Form)>,
     pub(crate) scenes: Option<Arc<Scenes>>,
 }
@@ -225,6 +226,24 @@ impl Space {
         Ok(space)
     }
 
+    /// Of the fields that stay fixed, if there are any.
+    pub fn warning(&self) -> Option<Error> {
+        let (count, first) = (self.fixed.len(), self.fixed.first()?);
+        let message = format!(
+            "{count} field(s) such as `{first}` have no domain and no rule reads them, so they stay fixed"
+        );
+        Some(Error::new("fixed-input", message))
+    }
+
+    /// The most stimuli to send, unless the user says.
+    pub fn usual_budget(&self, is_frugal: bool) -> u64 {
+        match self.is_recorded() {
+            _ if is_frugal => 200,
+            true => 3_000,
+            false => 10_000,
+        }
+    }
+
     /// One with no input yet.
     pub(crate) fn of_actions(program: &Program) -> Result<Space, Error> {
         let (mut space, events) = (Space::default(), &program.schema.events);
@@ -238,15 +257,17 @@ impl Space {
 
     fn add_output(&mut self, action: &Event, path: &str, slot: &Slot) {
         let name = format!("{}.{path}", action.name);
-        let pointer = format!("/{}/{}", action.name, path.replace('.', "/"));
+        let pointer = format!("/{}", path.replace('.', "/"));
+        let action = action.name.clone();
         match &slot.shape {
             Shape::Scalar(Scalar { kind: Kind::String | Kind::Enum(_), .. }) | Shape::Record(_) => {
             }
-            Shape::Scalar(_) => self.outputs.push(Output { name, pointer }),
+            Shape::Scalar(_) => self.outputs.push(Output { name, action, pointer }),
             Shape::Array(array) => {
                 let indices = (0..array.fixed_len.unwrap_or(0)).take(MAX_INPUTS);
                 self.outputs.extend(indices.map(|index| Output {
                     name: format!("{name}[{index}]"),
+                    action: action.clone(),
                     pointer: format!("{pointer}/{index}"),
                 }));
             }

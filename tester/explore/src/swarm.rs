@@ -14,6 +14,7 @@ use wai_harness::{Controller, FaultKind};
 use crate::adapt::Saved;
 use crate::blame::History;
 use crate::findings::Findings;
+use crate::forecast::Forecast;
 use crate::goals::{goals, has_memory, judges};
 use crate::hunt::Goal;
 use crate::map::{Counterexample, Map};
@@ -41,6 +42,8 @@ pub struct Options {
     /// Nanoseconds between the stimuli of a sequence.
     pub period: i64,
     pub has_shepherd: bool,
+    /// Whether every call goes to finding another failure, and none to bounds or replays.
+    pub is_frugal: bool,
     /// If any, the only checks to hunt.
     pub checks: Vec<String>,
     /// Values of an action's fields to find a stimulus for.
@@ -83,6 +86,7 @@ pub fn explore<C: Controller>(
     let (goals, inputs) = (goals(program, space, options)?, space.inputs.len());
     // A stretch of a recording is a sequence already.
     let steps = if space.is_recorded() { 1 } else { options.steps };
+    let forecast = options.is_frugal.then(|| Forecast::new(&goals, inputs));
     let mut shepherd = Shepherd::new(goals, inputs, steps, options.has_shepherd, &mut rng);
     shepherd.has_memory = has_memory(program, &judges);
     // A check that only reports changes the classes if it is named, as another rule would.
@@ -103,6 +107,7 @@ pub fn explore<C: Controller>(
         options,
         saved,
         shepherd,
+        forecast,
         rng,
         tally: Tally::default(),
         samples: Vec::new(),
@@ -172,6 +177,7 @@ pub(crate) struct Swarm<'a> {
     pub options: &'a Options,
     pub saved: Option<&'a Saved>,
     pub shepherd: Shepherd,
+    pub forecast: Option<Forecast>,
     pub rng: Rng,
     pub tally: Tally,
     pub samples: Vec<Sample>,
@@ -202,6 +208,10 @@ impl Swarm<'_> {
         };
         match order.job {
             Job::Scout => {}
+            Job::Forecast(before) => {
+                let forecast = self.forecast.insert(found.forecast.unwrap_or(before));
+                log.samples.iter().for_each(|it| findings.add_sighting(it, forecast.is_target(it)));
+            }
             Job::Replay(points) => self.take_replays(&points, &log),
             Job::Hunt(hunt) => {
                 let tactic = order.tactic.unwrap_or_default();
@@ -315,6 +325,7 @@ impl Swarm<'_> {
             has_other_rules: self.saved.is_some_and(|saved| saved.rules_text != rules_text),
             rules_text,
             is_retested: self.is_retested(),
+            has_target: !self.options.target.is_empty(),
             inputs: cells.iter().map(|cell| cell.region(self.options.epsilon)).collect(),
             actions: compress::action_regions(&self.samples),
             samples: self.samples,

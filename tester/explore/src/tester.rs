@@ -1,5 +1,6 @@
 //! What a tester can be told to do. All but the hunt serves the map.
 
+use crate::forecast::Forecast;
 use crate::hunt::{Goal, Hunt};
 use crate::map::Counterexample;
 use crate::probe::{Class, Probe, Sample};
@@ -10,6 +11,8 @@ use crate::survey::Mark;
 const REPLAYS: u32 = 3;
 /// Halvings of the gap between a failing stimulus and a passing one.
 const BISECTIONS: usize = 3;
+/// An audit ends at its first exception, so a larger batch would spend calls past that.
+const AUDITED_AT_ONCE: usize = 16;
 
 pub(crate) enum Job {
     /// Send each stimulus once.
@@ -17,6 +20,8 @@ pub(crate) enum Job {
     /// Draw stimuli from the whole domain.
     Scout,
     Hunt(Hunt),
+    /// Send the stimuli that a model of the margins expects to fail.
+    Forecast(Forecast),
     /// Find out whether this failure is part of a known one nearby; if not, shrink and confirm it.
     Place(Sample, Vec<(usize, Point)>),
     /// Find out how far the failure of the counterexample with this index reaches.
@@ -46,6 +51,7 @@ pub(crate) struct Yield {
     /// The known counterexample that a placed failure is connected to.
     pub joins: Option<usize>,
     pub example: Option<Counterexample>,
+    pub forecast: Option<Forecast>,
 }
 
 impl Job {
@@ -53,12 +59,14 @@ impl Job {
     pub fn run(&self, probe: &mut Probe<'_, '_>) -> Yield {
         let mut found = Yield::default();
         match self {
-            Job::Replay(points) => points.iter().try_for_each(|point| probe.one(point).map(drop)),
-            Job::Scout => (0..probe.allowance).try_for_each(|_| {
-                let point = probe.setting.space.scout(&mut probe.rng);
-                probe.one(&point).map(drop)
-            }),
+            Job::Replay(points) => probe.each(points).map(drop),
+            Job::Scout => {
+                let (space, count) = (probe.setting.space, probe.allowance);
+                let points = Vec::from_iter((0..count).map(|_| space.scout(&mut probe.rng)));
+                probe.each(&points).map(drop)
+            }
             Job::Hunt(hunt) => hunt.run(probe, &mut found),
+            Job::Forecast(before) => found.forecast.insert(before.clone()).run(probe),
             Job::Place(sample, near) => place(probe, sample, near, &mut found),
             Job::Outline(_, example) => outline(probe, found.example.insert(example.clone())),
             Job::Shrink(run, goal) => {
@@ -77,9 +85,11 @@ impl Job {
 }
 
 fn audit(probe: &mut Probe<'_, '_>, bounds: &Bounds, class: Class) -> Option<()> {
+    let count = probe.worker.controller.batch().min(AUDITED_AT_ONCE);
     loop {
-        let point = bounds.draw(&mut probe.rng);
-        probe.one(&point).filter(|sample| sample.is_excluded || sample.class == class)?;
+        let points = Vec::from_iter((0..count).map(|_| bounds.draw(&mut probe.rng)));
+        let samples = probe.each(&points)?;
+        samples.iter().all(|sample| sample.is_excluded || sample.class == class).then_some(())?;
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod error;
 mod process;
+mod schema;
 
 pub use error::SearchError;
 pub use process::{Controller, Fault, FaultKind, Process};
+pub use schema::whole;

@@ -59,6 +59,17 @@ pub trait Controller: Send {
 
     /// Called after a fault, so that the next stimulus meets a sound controller.
     fn restart(&mut self) {}
+
+    /// How many stimuli it would like to have at once. More than one needs it to have no memory.
+    fn batch(&self) -> usize {
+        1
+    }
+
+    /// Says which lines are asked next, in order. Some of them may be left out.
+    fn foresee(&mut self, _stimuli: Vec<Vec<u8>>) {}
+
+    /// Says whether a tester is at work on it, so that copies can wait for each other's stimuli.
+    fn set_busy(&mut self, _is_busy: bool) {}
 }
 
 /// A controller that is a program. It runs in its own process group, which ends with it.
@@ -78,10 +89,27 @@ impl Process {
         stop: Arc<AtomicBool>,
     ) -> io::Result<Process> {
         let mut command = Command::new(program);
-        command.args(arguments).process_group(0);
+        command.args(arguments);
+        Process::of(command, timeout, stop)
+    }
+
+    pub fn of(
+        mut command: Command,
+        timeout: Duration,
+        stop: Arc<AtomicBool>,
+    ) -> io::Result<Process> {
+        command.process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let running = Some(Running::start(&mut command)?);
         Ok(Process { command, timeout, stop, running })
+    }
+
+    /// Ends it, and adds its last words to a fault that only the caller could tell.
+    pub fn explain(mut self, fault: Fault) -> Fault {
+        match self.running.take() {
+            Some(running) => running.explain(fault),
+            None => fault,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::types::{lend, support};
 use super::{Handle, Node};
 use crate::{Delivery, Error};
 
-/// Reliable and volatile, which suits the usual subscribers of either reliability.
+/// As a rule reliable and volatile, which suits the usual subscribers of either reliability.
 pub struct Publication {
     core: Arc<Core>,
     handle: Handle,
@@ -26,12 +26,23 @@ impl Node {
         type_name: &str,
         depth: usize,
     ) -> Result<Publication, Error> {
+        self.advertise_as(topic, type_name, Delivery::RELIABLE, depth)
+    }
+
+    /// The same with another offer, such as a latch.
+    pub fn advertise_as(
+        &self,
+        topic: &str,
+        type_name: &str,
+        delivery: Delivery,
+        depth: usize,
+    ) -> Result<Publication, Error> {
         let (rcl, handle, name) = (self.core.rcl, Handle::default(), self.unmapped(topic)?);
         let (node, support) = (self.core.node.get(), support(type_name, "message")?);
         // SAFETY: the handle is zeros, the node is made, and the name lives.
         let result = unsafe {
             let mut options = (rcl.rcl_publisher_get_default_options)();
-            options.start.set(Delivery::RELIABLE, depth);
+            options.start.set(delivery, depth);
             (rcl.rcl_publisher_init)(handle.get(), node, support, name.as_ptr(), &options)
         };
         rcl.check(result, || format!("publish on `{topic}`"))?;

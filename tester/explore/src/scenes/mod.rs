@@ -19,9 +19,9 @@ use wai::schema::NANOS_PER_SECOND;
 use wai::trace::json::write_record;
 use wai::trace::{Note, Unrecorded, find_recordings, frame_id_slot};
 use wai::{Batch, EventId, Program, Schema, Value};
+use wai_harness::whole;
 
 use self::fields::{number, set};
-pub use self::reel::whole;
 use self::reel::{Message, Pace, Reel, Reels};
 use self::sensor::{Obstacle, Sensor};
 use self::variation::{Chooser, Number, Variation, Way, parameter};
@@ -47,6 +47,8 @@ pub(crate) struct Scenes {
     ids: Vec<EventId>,
     variations: Vec<Variation>,
     steps: usize,
+    /// The mean of the nanoseconds from one step to the next.
+    gap: i64,
 }
 
 fn seconds(nanos: i64) -> f64 {
@@ -106,13 +108,19 @@ impl Space {
         let is_of_actions =
             |words: &str| words.contains('`') && words.split('`').skip(1).step_by(2).all(is_action);
         notes.retain(|note| !is_of_actions(&note.message));
-        space.scenes = Some(Arc::new(Scenes { reels, ids, variations, steps: footage.steps }));
+        let (steps, gap) = (footage.steps, nanos(gap));
+        space.scenes = Some(Arc::new(Scenes { reels, ids, variations, steps, gap }));
         Ok((space, notes))
     }
 
     /// Whether its stimuli are stretches of recordings.
     pub fn is_recorded(&self) -> bool {
         self.scenes.is_some()
+    }
+
+    /// The nanoseconds from one step to the next, as a rule, if they are asked to be `period`.
+    pub fn pace(&self, period: i64) -> i64 {
+        self.scenes.as_ref().map_or(period, |scenes| scenes.gap.max(period))
     }
 
     /// The value of each input.

@@ -5,34 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use siphasher::sip::SipHasher13;
-use wai::schema::{Shape, Slot, Usage};
+use wai::trace::json::write_value;
 use wai::trace::{Note, Options, Trace, TraceError};
 use wai::{Batch, EventId, Schema, Value};
 
 use crate::Error;
 
 const MAX_BYTES: usize = 1 << 30;
+/// The digest has the time of every message, and the content of one in so many.
+const DIGESTED: u64 = 16;
 
 /// The time and the fields of a message that waits for the next step.
 type Arrival = (i64, Vec<(String, Value)>);
-
-/// The schema with room for every field, since a controller may read what no rule does.
-pub fn whole(schema: &Schema) -> Schema {
-    fn keep(slot: &mut Slot) {
-        slot.usage = slot.usage.max(Usage::Carried);
-        match &mut slot.shape {
-            Shape::Scalar(_) => {}
-            Shape::Record(fields) => fields.iter_mut().for_each(keep),
-            Shape::Array(array) => keep(&mut array.element),
-        }
-    }
-    let mut schema = schema.clone();
-    for event in &mut schema.events {
-        event.fields.iter_mut().for_each(keep);
-        event.lay_out();
-    }
-    schema
-}
 
 /// One recorded message, packed as the only record of a batch.
 #[derive(Debug)]
@@ -155,6 +139,11 @@ impl Reels {
             let mut record = Batch::new();
             record.push_values(&self.schema, id, time, &fields).map_err(Error::cannot_judge)?;
             self.digest.write(&time.to_le_bytes());
+            if self.count.is_multiple_of(DIGESTED) {
+                let mut text = Vec::new();
+                write_value(&mut text, &Value::Record(fields));
+                self.digest.write(&text);
+            }
             (self.count, self.bytes) = (self.count + 1, self.bytes + record.bytes().len());
             latest[id.0 as usize] = Some(Arc::new(Message { time, number: self.count, record }));
         }

@@ -44,6 +44,7 @@ fn options(budget: u64, seed: u64) -> Options {
         steps: 8,
         period: 100_000_000,
         has_shepherd: true,
+        is_frugal: false,
         checks,
         target,
         tolerance: 1e-3,
