@@ -1,5 +1,9 @@
 //! One root file, compiled.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use tower_lsp_server::ls_types::{self as lsp, DiagnosticSeverity, Uri};
@@ -24,16 +28,25 @@ pub struct Analysis {
     pub last_program: Option<Arc<Program>>,
     pub findings: Vec<(JobKind, Finding)>,
     pub library: Arc<Library>,
+    /// Each path that the compiler asked for, and its text if it had one.
+    reads: BTreeMap<String, Option<String>>,
 }
 
 impl Analysis {
     pub fn new(library: Arc<Library>) -> Analysis {
-        let (session, files, diagnostics, last_program, findings) = Default::default();
-        Analysis { session, files, diagnostics, last_program, findings, library }
+        let (session, files, diagnostics, last_program, findings, reads) = Default::default();
+        Analysis { session, files, diagnostics, last_program, findings, library, reads }
     }
 
     pub fn compile(&mut self, root: &str, sources: &dyn Sources) {
-        let compiled = self.session.compile(root, sources, &[]);
+        let reads = RefCell::new(BTreeMap::new());
+        let noting = |path: &str| {
+            let text = sources.read(path);
+            reads.borrow_mut().insert(path.to_owned(), text.as_ref().ok().cloned());
+            text
+        };
+        let compiled = self.session.compile(root, &noting, &[]);
+        self.reads = reads.into_inner();
         let files = compiled.files.into_iter();
         self.files = files.map(|it| File { path: it.path, text: Text::new(it.text) }).collect();
         self.diagnostics = compiled.diagnostics;
@@ -41,6 +54,16 @@ impl Analysis {
         self.diagnostics.extend(omissions.map(|it| Diagnostic::of_omission(it, Severity::Warning)));
         self.last_program = compiled.program.map(Arc::new).or(self.last_program.take());
         self.findings.clear();
+    }
+
+    /// Whether a file at or under `place` is no longer what the latest compilation found.
+    pub fn is_outdated(&self, place: &str, sources: &dyn Sources) -> bool {
+        let mut within = self.reads.iter().filter(|(path, _)| Path::new(path).starts_with(place));
+        within.any(|(path, text)| sources.read(path).ok() != *text)
+    }
+
+    pub fn text_read_at(&self, path: &str) -> io::Result<String> {
+        self.reads.get(path).cloned().flatten().ok_or(io::ErrorKind::NotFound.into())
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {

@@ -45,9 +45,11 @@ pub fn rule_files(folder: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !(name.starts_with('.') || name == "target" || name == "node_modules")
     };
-    let is_rules =
-        |path: &PathBuf| path.extension().is_some_and(|it| it == "wai") && path.is_file();
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_searched);
     let paths = entries.map(|entry| entry.map(DirEntry::into_path));
-    paths.filter(move |path| path.as_ref().map_or(true, is_rules))
+    paths.filter(move |path| path.as_ref().map_or(true, |path| is_rule_file(path)))
+}
+
+fn is_rule_file(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "wai") && path.is_file()
 }

@@ -102,9 +102,11 @@ impl LanguageServer for Backend {
             let watch = Registration {
                 id: "sources".into(),
                 method: "workspace/didChangeWatchedFiles".into(),
-                register_options: Some(
-                    json!({ "watchers": [{ "globPattern": "**/*.{wai,msg,urdf}" }] }),
-                ),
+                register_options: Some(json!({ "watchers": [
+                    { "globPattern": "**/*.{wai,msg,urdf}" },
+                    // A folder that moves is reported, and the files in it are not.
+                    { "globPattern": "**", "kind": WatchKind::Create | WatchKind::Delete },
+                ] })),
             };
             let client = self.client.clone();
             // Should the editor refuse, a module that changes on disk is read at the next edit.

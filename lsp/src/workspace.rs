@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tower_lsp_server::ls_types::{
@@ -27,7 +27,11 @@ pub struct Buffers(BTreeMap<String, Buffer>);
 
 impl Sources for Buffers {
     fn read(&self, path: &str) -> io::Result<String> {
-        self.0.get(path).map_or_else(|| wai::read_source(path), |it| Ok(it.text.string.clone()))
+        match self.0.get(path) {
+            Some(buffer) => Ok(buffer.text.string.clone()),
+            // An editor does not count a byte order mark as a column.
+            None => Ok(wai::read_source(path)?.trim_start_matches('\u{feff}').into()),
+        }
     }
 }
 
@@ -87,17 +91,10 @@ impl Workspace {
         self.touch(&path);
     }
 
-    /// Marks the roots that read another text at `path` than it has now, or that may be missing it.
-    pub fn touch(&mut self, path: &str) {
-        let now = self.buffers.read(path).ok();
+    /// Marks the roots for which something has changed at or under `place`.
+    pub fn touch(&mut self, place: &str) {
         for root in self.roots.values_mut() {
-            let analysis = &root.analysis;
-            root.is_stale |= match analysis.files.iter().find(|file| file.path == path) {
-                Some(file) => now.as_ref() != Some(&file.text.string),
-                None => {
-                    analysis.errors().any(|it| matches!(it.code, "unknown-module" | "unreadable"))
-                }
-            };
+            root.is_stale = root.is_stale || root.analysis.is_outdated(place, &self.buffers);
             if root.is_stale {
                 root.jobs.clear();
             }
@@ -120,6 +117,14 @@ impl Workspace {
         let files = self.folders.iter().flat_map(|folder| crate::rule_files(folder)).flatten();
         let files = files.map(|file| file.to_string_lossy().into_owned());
         files.chain(self.roots.keys().cloned()).collect()
+    }
+
+    /// Those, and the files from which a `use` can name this module, though no folder is open.
+    pub fn possible_users(&self, module: &str) -> BTreeSet<String> {
+        let above = Path::new(module).ancestors().skip(1).filter(|folder| folder.is_absolute());
+        let near = above.flat_map(|folder| folder.read_dir()).flatten().flatten();
+        let near = near.map(|entry| entry.path()).filter(|path| crate::is_rule_file(path));
+        near.map(|file| file.to_string_lossy().into_owned()).chain(self.paths()).collect()
     }
 
     /// The diagnostics of each file for which they, or its version, are not what was last sent.

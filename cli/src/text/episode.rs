@@ -103,7 +103,7 @@ impl<'p> Narrator<'p> {
     }
 
     pub fn rest(&self, topic: Topic, count: u64) -> String {
-        format!("{} {}", title(self.program, topic), counted(count, "more time"))
+        format!("{} {}", show::topic(self.program, topic), counted(count, "more time"))
     }
 
     /// Says how many verdicts of each topic were not shown.
@@ -124,7 +124,7 @@ impl<'p> Narrator<'p> {
             Happened::VarUnknown(_) | Happened::Capacity(_) => {
                 show::happened(self.program, &first.what)
             }
-            _ => title(self.program, episode.topic),
+            _ => show::topic(self.program, episode.topic),
         };
         let tone = match episode.topic {
             Topic::Check(_, Status::Pending) => Tone::Doubtful,
@@ -339,22 +339,4 @@ fn position(out: &mut Details, Position { states, expected, .. }: &Position) {
 
 fn detail(out: &mut Details, label: &'static str, text: &str) {
     out.push((label, text.to_owned()));
-}
-
-fn title(program: &Program, topic: Topic) -> String {
-    let of_event = |event, what| format!("{} {what}", program.schema[event].name);
-    match topic {
-        Topic::Check(check, status) => format!("{} {}", program[check].item.name, status.name()),
-        Topic::Blocked(action) => of_event(action, "blocked"),
-        Topic::Modified(action) => of_event(action, "modified"),
-        Topic::Revoked(action) => of_event(action, "revoked"),
-        Topic::Tightened(action) => of_event(action, "tightened"),
-        Topic::Row(event) => of_event(event, "has a row"),
-        Topic::Emitted(event) => of_event(event, "emitted"),
-        Topic::MaybeEmitted(event) => of_event(event, "may have been emitted"),
-        Topic::Halt => "halted".to_owned(),
-        Topic::Resume => "resumed".to_owned(),
-        Topic::VarUnknown => "a var turned unknown".to_owned(),
-        Topic::Capacity => "capacity was reached".to_owned(),
-    }
 }

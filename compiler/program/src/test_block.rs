@@ -45,6 +45,8 @@ pub enum Expectation {
     Violated(CheckId),
     /// `unknown a`
     Unknown(CheckId),
+    /// `unknown x` of a `var`: one of these, which are its parts, turned unknown.
+    VarUnknown(Vec<crate::VarId>),
     /// `pending a`, on a test's last line.
     Pending(CheckId),
     /// `emit alert`, `emit alert { level: 2 }`

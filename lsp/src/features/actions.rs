@@ -41,7 +41,7 @@ pub fn fixes(analysis: &Analysis, uri: &Uri, range: Range) -> Vec<CodeActionOrCo
     let witnesses = findings.filter(|it| is_here(&it.location)).filter_map(|finding| {
         let line_end = if text.string.contains("\r\n") { "\r\n" } else { "\n" };
         let gap = if text.string.ends_with('\n') { "\n" } else { "\n\n" };
-        let test = [gap, &finding.witness.as_ref()?(analysis)].concat().replace('\n', line_end);
+        let test = [gap, &finding.witness.as_ref()?(analysis)?].concat().replace('\n', line_end);
         let (end, title) =
             (text.string.len(), format!("Insert the witness as a test ({})", finding.code));
         Some(action(title, analysis.finding(finding), text.edit(&(end..end), &test), true))

@@ -55,8 +55,10 @@ impl Target {
 
     /// The compilations of the workspace's files that reach the definition.
     fn users(&self, workspace: &Workspace) -> Vec<Analysis> {
-        let all =
-            workspace.paths().into_iter().map(|it| compile(workspace, &it, &workspace.buffers));
+        let all = workspace
+            .possible_users(&self.path)
+            .into_iter()
+            .map(|it| compile(workspace, &it, &workspace.buffers));
         all.filter(|analysis| analysis.files.iter().any(|file| file.path == self.path)).collect()
     }
 

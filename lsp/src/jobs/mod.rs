@@ -1,5 +1,6 @@
 //! Work that may take long. It runs on a thread of its own, and the next edit cancels it.
 
+mod progress;
 #[cfg(feature = "verify")]
 pub mod proofs;
 mod replay;
@@ -45,7 +46,7 @@ impl JobKind {
     }
 }
 
-type WriteTest = dyn Fn(&Analysis) -> String + Send + Sync;
+type WriteTest = dyn Fn(&Analysis) -> Option<String> + Send + Sync;
 
 /// What a job has to say about a place. At a whole item, it underlines the item's name.
 pub struct Finding {
@@ -78,7 +79,22 @@ impl Finding {
 
 struct Outcome {
     findings: Vec<Finding>,
+    /// The only test that it ran. The findings of the others still hold.
+    only: Option<Location>,
     summary: String,
+    is_complete: bool,
+}
+
+impl Outcome {
+    fn new(findings: Vec<Finding>, summary: String) -> Outcome {
+        Outcome { findings, only: None, summary, is_complete: true }
+    }
+
+    fn replaces(&self, Finding { location, .. }: &Finding) -> bool {
+        self.only.as_ref().is_none_or(|test| {
+            test.file == location.file && test.bytes.contains(&location.bytes.start)
+        })
+    }
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -116,6 +132,9 @@ pub async fn execute(
     let uri = arguments.next().flatten().and_then(|uri| uri.parse::<Uri>().ok());
     let path = path_of(&uri.ok_or("the first argument must be a document's URI")?);
     let subject = arguments.next().flatten().map(str::to_owned);
+    // No editor reports every change on disk, and an answer must be about the rules as they are.
+    backend.workspace().touch("");
+    backend.changed.notify_one();
     let done = match kind {
         #[cfg(feature = "verify")]
         JobKind::Verify => proofs::on_request(backend, &path).await,
@@ -131,10 +150,7 @@ pub async fn execute(
                 None => replay::choose(&backend.client, &path).await?,
             };
             let Some(trace) = trace else { return Ok(None) };
-            run(backend, &path, kind, async {}, move |program, cancel| {
-                replay::run(program, &trace, cancel)
-            })
-            .await
+            replay::on_request(backend, &path, trace).await
         }
     };
     let (level, message) = match done {
@@ -179,8 +195,8 @@ async fn run(
     let root = workspace.root(path).filter(|_| !cancel.is_cancelled());
     let findings = &mut root.ok_or(CANCELLED)?.analysis.findings;
     let outcome = outcome.map_err(|_| "stopped on an internal error")??;
-    let is_clean = outcome.findings.is_empty();
-    findings.retain(|finding| finding.0 != kind);
+    let is_clean = outcome.findings.is_empty() && outcome.is_complete;
+    findings.retain(|finding| finding.0 != kind || !outcome.replaces(&finding.1));
     findings.extend(outcome.findings.into_iter().map(|finding| (kind, finding)));
     backend.changed.notify_one();
     Ok((outcome.summary, is_clean))

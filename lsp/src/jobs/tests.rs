@@ -29,5 +29,7 @@ pub(super) fn run(
             findings.extend(locations.iter().map(finding));
         }
     }
-    Ok(Outcome { findings, summary: format!("Tests: {passed} passed, {failed} failed") })
+    let only = program.tests.iter().find(|it| Some(&it.name) == name.as_ref());
+    let outcome = Outcome::new(findings, format!("Tests: {passed} passed, {failed} failed"));
+    Ok(Outcome { only: only.map(|test| test.location.clone()), ..outcome })
 }

@@ -2,81 +2,28 @@
 // runs this in a network namespace that holds only loopback.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { createInterface } from "node:readline";
-import { test, type TestContext } from "node:test";
-import { chromium, type Page } from "playwright-core";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { openRules, TARGET, WAI, writeSettings } from "./code-server.mts";
 
-const TARGET = path.resolve("../../target");
-const WAI = process.env.WAI ?? path.join(TARGET, "debug/wai");
-
-const APPEARANCE = {
-  "workbench.colorTheme": "Default Dark Modern",
-  "workbench.startupEditor": "none",
-  "workbench.secondarySideBar.defaultVisibility": "hidden",
-  "chat.disableAIFeatures": true,
-  "editor.minimap.enabled": false,
-  "editor.fontFamily": "DejaVu Sans Mono",
-  "editor.hover.above": false,
-  "editor.scrollBeyondLastLine": false,
-};
-
-function writeSettings(folder: string, settings: object): void {
-  fs.mkdirSync(folder, { recursive: true });
-  fs.writeFileSync(path.join(folder, "settings.json"), JSON.stringify(settings));
-}
-
-/** Starts code-server with the extension installed, and gives its address. */
-async function startServer(t: TestContext, home: string): Promise<string> {
-  const env = { ...process.env, HOME: home, EXTENSIONS_GALLERY: "{}" };
-  const folders = ["--user-data-dir", home, "--extensions-dir", path.join(home, "extensions")];
-  execFileSync("code-server", [...folders, "--install-extension", "wai.vsix"], { env });
-  const flags = ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"];
-  const options = [...folders, ...flags, "--auth", "none", "--bind-addr", "127.0.0.1:0"];
-  const server = spawn("code-server", options, { env, detached: true, stdio: "pipe" });
-  t.after(async () => {
-    if (server.pid) process.kill(-server.pid, "SIGKILL");
-    await once(server, "exit");
-    fs.rmSync(home, { recursive: true, maxRetries: 5 });
-  });
-  server.stderr.resume();
-  for await (const line of createInterface(server.stdout)) {
-    const address = /http:\/\/127\.0\.0\.1:\d+/.exec(line);
-    if (address) {
-      server.stdout.resume();
-      return address[0];
-    }
-  }
-  throw new Error("code-server did not start");
-}
-
-async function openRules(t: TestContext, home: string): Promise<Page> {
-  const folder = path.join(home, "robot");
-  fs.cpSync("test/rules.wai", path.join(folder, "rules.wai"));
-  const address = await startServer(t, home);
-  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
-  t.after(() => browser.close());
-  const page = await browser.newPage({ viewport: { width: 1100, height: 680 } });
-  page.setDefaultTimeout(60_000);
-  await page.goto(`${address}/?folder=${folder}`);
-  await page.getByRole("treeitem", { name: "rules.wai" }).dblclick();
-  await page.locator(".view-line", { hasText: "top_speed" }).waitFor();
-  await page.keyboard.press("Control+B");
-  return page;
+/** The first block in that language. */
+function tutorialBlock(language: string): string {
+  const [, rest] = fs.readFileSync("../../docs/tutorial.md", "utf8").split(`\`\`\`${language}\n`);
+  assert.ok(rest);
+  return rest.slice(0, rest.indexOf("```"));
 }
 
 await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => {
   assert.deepEqual(Object.keys(os.networkInterfaces()), ["lo"], "run scripts/test-editor");
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "wai-vscode-"));
-  const setPath = (wai: string) => {
-    writeSettings(path.join(home, "robot/.vscode"), { "wai.path": wai });
-  };
-  writeSettings(path.join(home, "User"), APPEARANCE);
-  setPath(path.join(home, "absent"));
+  const inFolder = (name: string) => path.join(home, "robot", name);
+  writeSettings(inFolder(".vscode"), { "wai.path": "~/wai" });
+  fs.writeFileSync(inFolder("cart.wai"), "");
+  fs.writeFileSync(inFolder("aisle.wai"), "\ufeffuse cart.MARGIN\n");
+  fs.writeFileSync(inFolder("drive.csv"), tutorialBlock("csv"));
   const page = await openRules(t, home);
   const { keyboard } = page;
   const see = (selector: string, hasText: string | RegExp) =>
@@ -91,13 +38,20 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
   const command = async (title: string) => {
     await keyboard.press("F1");
     await page.locator(".quick-input-box input").fill(`>${title}`);
-    await page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
+    await pick(title);
+  };
+  const pick = (hasText: string) =>
+    page.locator(".quick-input-list .monaco-list-row", { hasText }).first().click();
+  const saved = async (name: string, words: string) => {
+    await command("File: Save All");
+    while (!fs.readFileSync(inFolder(name), "utf8").includes(words)) await setTimeout(100);
+    return fs.readFileSync(inFolder(name), "utf8");
   };
   const squiggle = page.locator(".squiggly-error");
 
   await step("a missing command", async () => {
     await see(".notification-list-item", "Cannot find the wai command");
-    setPath(WAI);
+    fs.symlinkSync(WAI, path.join(home, "wai"));
     await see(".codelens-decoration", "Run test");
     await command("Clear All Notifications");
   });
@@ -139,5 +93,66 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
     await see(".view-line", /test\s"dilemma/);
     await command("Run All Tests");
     await see(".notification-list-item", "Tests: 2 passed, 0 failed");
+  });
+
+  await step("the tutorial, key by key", async () => {
+    await command("Clear All Notifications");
+    await keyboard.press("F1");
+    await page.locator(".quick-input-box input").fill("cart.wai");
+    await pick("cart.wai");
+    await see(".tab.active", "cart.wai");
+    await command("Focus Active Editor Group");
+    // Enter must not take the suggestion that is showing.
+    await keyboard.type("const GRIP = 5 mN");
+    await keyboard.press("Control+Space");
+    await page.locator(".suggest-widget.visible").waitFor();
+    await keyboard.press("Enter");
+    const rules = tutorialBlock("wai");
+    for (const line of rules.split("\n")) {
+      // The editor has closed the test's brace by itself.
+      if (line === "}") break;
+      await keyboard.type(line.trim(), { delay: 10 });
+      await keyboard.press("Enter");
+    }
+    const lines = (text: string) => text.split("\n").map((it) => it.trim()).filter(Boolean);
+    const typed = await saved("cart.wai", "expect revoked");
+    assert.deepEqual(lines(typed), ["const GRIP = 5 mN", ...lines(rules)]);
+    await command("Run All Tests");
+    await see(".notification-list-item", "Tests: 1 passed, 0 failed");
+  });
+
+  await step("a replay", async () => {
+    await command("Replay a Recording");
+    await pick("drive.csv");
+    await see(".notification-list-item", "drive.csv: 6 events, found 1 violated");
+    await keyboard.press("Control+Shift+M");
+    await see(".markers-panel .monaco-list-row", "drive revoked by can_stop");
+    await keyboard.press("Control+J");
+    await command("Clear All Notifications");
+  });
+
+  await step("a rename", async () => {
+    await page.locator(".view-line span span", { hasText: "MARGIN" }).first().click();
+    await keyboard.press("F2");
+    await page.locator("input.rename-input").fill("ROOM");
+    await keyboard.press("Enter");
+    await see(".view-line", /const\sROOM/);
+    assert.equal(await saved("aisle.wai", "ROOM"), "\ufeffuse cart.ROOM\n");
+  });
+
+  await step("a draft", async () => {
+    fs.writeFileSync(inFolder("day.csv"), "time,event,voltage [V]\n0.0,pack,25\n0.5,pack,24\n");
+    await command("Draft Rules from a Recording");
+    await pick("day.csv");
+    await see(".view-line", /event\spack/);
+  });
+
+  await step("the library is read-only", async () => {
+    await keyboard.press("Control+End");
+    await keyboard.insertText("use std.lidar.clearance");
+    await keyboard.press("F12");
+    await see(".tab.active", "lidar.wai");
+    await keyboard.type("x");
+    await see(".monaco-editor-overlaymessage", "read-only");
   });
 });

@@ -2,7 +2,7 @@
 
 use wai_gate::{Cause, Outcome};
 use wai_program::{CheckId, Program};
-use wai_replay::{Decision, Happened, Named, Report};
+use wai_replay::{Decision, Happened, Named, Report, Topic};
 use wai_schema::{Event, EventId, Kind, Scalar, Shape, Slot, Usage, Value};
 
 const MAX_ELEMENTS: usize = 8;
@@ -36,6 +36,25 @@ pub fn key(key: &[(String, Value)]) -> String {
     let bound = key.iter().filter(|(_, value)| *value != Value::Unknown);
     let key = join(bound.map(|(name, value)| format!("{name} = {}", plain(value))));
     if key.is_empty() { "no key".to_owned() } else { key }
+}
+
+/// What an episode is about, as in `cmd revoked`.
+pub fn topic(program: &Program, topic: Topic) -> String {
+    let of_event = |event, what| format!("{} {what}", program.schema[event].name);
+    match topic {
+        Topic::Check(check, status) => format!("{} {}", program[check].item.name, status.name()),
+        Topic::Blocked(action) => of_event(action, "blocked"),
+        Topic::Modified(action) => of_event(action, "modified"),
+        Topic::Revoked(action) => of_event(action, "revoked"),
+        Topic::Tightened(action) => of_event(action, "tightened"),
+        Topic::Row(event) => of_event(event, "has a row"),
+        Topic::Emitted(event) => of_event(event, "emitted"),
+        Topic::MaybeEmitted(event) => of_event(event, "may have been emitted"),
+        Topic::Halt => "halted".to_owned(),
+        Topic::Resume => "resumed".to_owned(),
+        Topic::VarUnknown => "a var turned unknown".to_owned(),
+        Topic::Capacity => "capacity was reached".to_owned(),
+    }
 }
 
 /// All of a report but its time, in one line.

@@ -5,11 +5,13 @@ use std::rc::Rc;
 
 use wai_analysis::{Sensors, Silence};
 use wai_gate::{Outcome, Status, Verdict, What};
-use wai_program::{CheckId, Effect, IdSet, Item, Program, RuleId, Watch};
+use wai_program::{CheckId, Effect, IdSet, Item, Program, RuleId, Severity, Watch};
 use wai_schema::{EventId, Value};
 
 use crate::arrivals::{Absence, Arrivals, step_events};
+use crate::finding::{FailOn, Finding};
 use crate::report::{Decision, Happened, Report};
+use crate::tally::finding_of;
 
 /// What an episode is about. Each topic has its own limit on episodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +82,46 @@ pub struct Episode<'p> {
 }
 
 impl<'p> Episode<'p> {
+    /// The check that it is about, if it is about one.
+    pub fn check(&self, program: &Program) -> Option<CheckId> {
+        match self.topic {
+            Topic::Check(check, _) => Some(check),
+            Topic::Row(event) => program.queries.iter().find(|it| it.event() == event)?.check,
+            _ => None,
+        }
+    }
+
+    /// Whether it is among what makes a run fail.
+    pub fn fails(&self, program: &Program, fail_on: FailOn) -> bool {
+        let decision = self.first.decision();
+        let kind = match self.topic {
+            Topic::Check(check, status) => {
+                // A proposal that a hard check blocks has no episode but the check's.
+                let is_hard = !matches!(program[check].severity, Severity::Soft { .. });
+                let blocks = is_hard && decision.is_some_and(|it| it.outcome == Outcome::Blocked);
+                if blocks && fail_on.contains(Finding::Blocked) {
+                    return true;
+                }
+                finding_of(program[check].severity, status)
+            }
+            Topic::Modified(_)
+                if fail_on.contains(Finding::Invalid)
+                    && decision.is_some_and(|it| !it.invalid_fields.is_empty()) =>
+            {
+                Finding::Invalid
+            }
+            Topic::Modified(_) | Topic::Tightened(_) => Finding::Modified,
+            Topic::Blocked(_) => Finding::Blocked,
+            Topic::Revoked(_) => Finding::Revoked,
+            Topic::MaybeEmitted(_) => Finding::UncertainEmit,
+            Topic::Halt => Finding::Halt,
+            Topic::VarUnknown => Finding::VarUnknown,
+            Topic::Capacity => Finding::Capacity,
+            Topic::Emitted(_) | Topic::Row(_) | Topic::Resume => return false,
+        };
+        fail_on.contains(kind)
+    }
+
     pub(crate) fn new(
         program: &'p Program,
         arrivals: &Arrivals,

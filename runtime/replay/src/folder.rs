@@ -238,7 +238,7 @@ impl<'p> Folder<'p> {
                 _ => true,
             };
             let follows = position.filter(|&now| now <= entry.position + u64::from(is_step));
-            if let Some(position) = follows.filter(|_| is_like(&entry.episode.first, verdict)) {
+            if let Some(position) = follows.filter(|_| is_like(&entry.episode, verdict)) {
                 entry.position = position;
                 (entry.episode.last_time, entry.episode.last_step) = (verdict.time, verdict.step);
                 entry.episode.count += 1;
@@ -306,13 +306,16 @@ impl<'p> Folder<'p> {
     }
 }
 
-fn is_like(first: &Report, verdict: &Verdict<'_>) -> bool {
+fn is_like(Episode { topic, first, .. }: &Episode<'_>, verdict: &Verdict<'_>) -> bool {
     let is_same_kind = match (&first.what, &verdict.what) {
         (Happened::Action { decision, .. }, What::Action(action)) => {
             (decision.action, decision.outcome, decision.is_halted)
                 == (action.action, action.outcome(), action.is_halted())
                 && (decision.outcome != Outcome::Modified
                     || decision.invalid_fields.is_empty() != verdict.parts.has_invalid_field())
+                // An episode names the rules that acted, so they must be the same throughout.
+                && (matches!(topic, Topic::Check(..))
+                    || verdict.parts.fired().eq(decision.fired.iter().copied()))
         }
         (Happened::Emit { rule: first, .. }, What::Emit { rule, .. }) => first == rule,
         (Happened::Check { .. }, What::Check { .. }) => true,

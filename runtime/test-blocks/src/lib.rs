@@ -113,6 +113,9 @@ impl Observed<'_> {
                 .is_some_and(|released| self.has_fields(*action, released, expected)),
             Expectation::Violated(check) => self.has_status(*check, Status::Violated),
             Expectation::Unknown(check) => self.has_status(*check, Status::Unknown),
+            Expectation::VarUnknown(parts) => {
+                all.any(|what| matches!(what, Happened::VarUnknown(var) if parts.contains(var)))
+            }
             Expectation::Pending(check) => self.has_status(*check, Status::Pending),
             Expectation::Emit(wanted, expected) => all.any(|what| match what {
                 Happened::Emit { event, fields, is_certain: true, .. }

@@ -23,9 +23,13 @@ pub struct Editor {
 impl Editor {
     /// With `text` open as `rules.wai`, which is empty on disk.
     pub fn new(text: &str) -> Editor {
-        let folder = Folder::new("", "");
-        let mut server =
-            folder.command(&["lsp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Editor::start(Folder::new("", ""), text, true)
+    }
+
+    pub fn start(folder: Folder, text: &str, opens_folder: bool) -> Editor {
+        let mut command = folder.command(&["lsp"]);
+        command.env("XDG_CACHE_HOME", folder.path(".cache"));
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, (sender, messages)) =
             (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
@@ -40,7 +44,7 @@ impl Editor {
         });
         let (backlog, uri, empty, version) = Default::default();
         let mut editor = Editor { folder, server, messages, backlog, uri, text: empty, version };
-        let folders = json!([{ "uri": editor.uri_of(""), "name": "" }]);
+        let folders = opens_folder.then(|| json!([{ "uri": editor.uri_of(""), "name": "" }]));
         editor.request("initialize", json!({ "capabilities": {}, "workspaceFolders": folders }));
         editor.notify("initialized", json!({}));
         editor.open(editor.uri_of("rules.wai"), text);
@@ -140,6 +144,25 @@ impl Editor {
                 return message["params"]["diagnostics"].as_array().unwrap().clone();
             }
         }
+    }
+
+    /// The diagnostics of `uri` once all that was sent so far has had its effect.
+    pub fn settled(&mut self, uri: &str) -> Vec<Value> {
+        // News goes out in the order of paths, and this one comes last.
+        let last = format!("untitled:{}", self.backlog.len());
+        let document = json!({ "uri": last, "languageId": "wai", "version": 0, "text": "" });
+        self.notify("textDocument/didOpen", json!({ "textDocument": document }));
+        loop {
+            let message = self.receive();
+            if message["params"]["uri"] == last {
+                break;
+            }
+            self.backlog.push(message);
+        }
+        let latest = self.backlog.iter().rfind(|it| it["params"]["uri"] == uri);
+        let latest = latest.map(|it| it["params"]["diagnostics"].as_array().unwrap().clone());
+        self.backlog.clear();
+        latest.unwrap_or_default()
     }
 
     /// The first diagnostics of the latest edit.

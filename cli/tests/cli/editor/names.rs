@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::RULES;
 use super::client::{Editor, column};
+use crate::support::Folder;
 
 #[test]
 fn hover_shows_types_docs_classes_and_readings() {
@@ -96,4 +97,29 @@ fn the_outline_hints_and_colours_describe_the_file() {
         0, 5, 4, 3, 2
     ]);
     assert_eq!(editor.ask("semanticTokens/full", "")["data"], expected);
+}
+
+#[test]
+fn a_rename_with_no_folder_open_reaches_the_neighbours_whatever_their_first_bytes() {
+    let folder = Folder::new("", "");
+    folder.write("parts/beside.wai", "\u{feff}use limits.TOP");
+    folder.write("above.wai", "use parts.limits.TOP");
+    folder.write("parts/limits.wai", "const TOP = 1");
+    let mut editor = Editor::start(folder, "", false);
+    editor.open(editor.uri_of("parts/limits.wai"), "const TOP = 1");
+    let edit = editor.ask_at("rename", "const ".len(), "FAST");
+    for (file, before) in [("parts/beside.wai", "use limits."), ("above.wai", "use parts.limits.")]
+    {
+        let start = &edit["changes"][editor.uri_of(file)][0]["range"]["start"];
+        assert_eq!(*start, json!({ "line": 0, "character": before.len() }), "{edit}");
+    }
+}
+
+#[test]
+fn a_file_of_the_library_is_read_only_and_outlives_the_server() {
+    let mut editor = Editor::new(RULES);
+    let found = editor.ask("definition", "clearance(scan)");
+    editor.request("shutdown", json!(null));
+    let file = std::fs::metadata(&found["uri"].as_str().unwrap()["file://".len()..]);
+    assert!(file.unwrap().permissions().readonly());
 }

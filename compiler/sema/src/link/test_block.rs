@@ -1,7 +1,7 @@
 //! Finishes `test` blocks: finds the checks that they name, and fills in what no rule reads.
 
 use wai_program::Expectation as Expected;
-use wai_program::{CheckId, Test, TestLine};
+use wai_program::{CheckId, Test, TestLine, Var, VarId};
 use wai_schema::{Shape, Slot, Usage, Value};
 use wai_syntax::ast::{Name, Namespace, path_span};
 use wai_syntax::{Code, Problem};
@@ -47,6 +47,11 @@ fn expectation(
         Expectation::Plain(expected) => (expected.clone(), &[][..]),
         Expectation::Naming(expected, paths) => (expected.clone(), &paths[..]),
     };
+    if let (Expected::Unknown(_), [path]) = (&expected, paths)
+        && let Some(parts) = var_named(linker, source, path)
+    {
+        return Expected::VarUnknown(parts);
+    }
     let named: Vec<_> =
         paths.iter().filter_map(|path| check_named(linker, source, path, is_whole)).collect();
     match (&mut expected, &named[..]) {
@@ -66,6 +71,22 @@ fn expectation(
     expected
 }
 
+fn written(path: &[Name]) -> String {
+    path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".")
+}
+
+/// The parts of the `var` that findings call so, unless a check has that name too.
+fn var_named(linker: &Linker<'_>, source: &Source, path: &[Name]) -> Option<Vec<VarId>> {
+    let name = format!("{}{}", source.instance.prefix, written(path));
+    let is_part = |var: &Var| {
+        var.name.strip_prefix(&name).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+    };
+    let vars = (0..).map(VarId).zip(&linker.program.vars);
+    let parts: Vec<_> = vars.filter(|(_, var)| is_part(var)).map(|(id, _)| id).collect();
+    let is_check = linker.program.checks.iter().any(|check| check.item.name == name);
+    (!parts.is_empty() && !is_check).then_some(parts)
+}
+
 /// A check that the test's module can name, or else the one that findings call so.
 fn check_named(
     linker: &mut Linker<'_>,
@@ -74,7 +95,7 @@ fn check_named(
     is_whole: bool,
 ) -> Option<CheckId> {
     let target = resolve_path(linker.db, source.def.module, Namespace::Check, path);
-    let written = path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".");
+    let written = written(path);
     let names = || linker.program.checks.iter().map(|check| check.item.name.as_str());
     let found = match &target {
         Some(Target::Def(def)) => linker.checks.get(def).copied(),

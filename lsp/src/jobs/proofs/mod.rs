@@ -1,5 +1,7 @@
 //! Proofs: in the background once typing pauses, and on request.
 
+mod expectations;
+mod spelling;
 mod witness;
 
 use std::sync::Arc;
@@ -53,11 +55,16 @@ fn prove(timeout: Duration) -> impl FnOnce(&Arc<Program>, &Cancel) -> Result<Out
     move |program, cancel| {
         let options = Options { timeout, cancel: cancel.0.clone().into(), ..Options::default() };
         let search = SearchOptions { memory: SEARCH_BYTES, ..SearchOptions::default() };
-        let answers = proof::verify_with(program, &options, search)?;
-        Ok(Outcome {
-            findings: answers.iter().flat_map(|answer| findings(program, answer)).collect(),
-            summary: format!("Proofs: {}", Totals::of(&answers)),
-        })
+        let answers = match proof::verify_with(program, &options, search) {
+            Err(proof::Error::Lower(error)) => {
+                let (severity, message) = (DiagnosticSeverity::ERROR, error.to_string());
+                let finding = Finding::new(&error.location, severity, "cannot-build", message);
+                return Ok(Outcome::new(vec![finding], error.to_string()));
+            }
+            answers => answers?,
+        };
+        let found = answers.iter().flat_map(|answer| findings(program, answer)).collect();
+        Ok(Outcome::new(found, format!("Proofs: {}", Totals::of(&answers))))
     }
 }
 
