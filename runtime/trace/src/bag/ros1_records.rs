@@ -1,7 +1,7 @@
 //! The records of a ROS 1 bag, format 2.0.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
 use wai_schema::NANOS_PER_SECOND;
@@ -12,6 +12,8 @@ use crate::error::{Problem, quoted};
 
 /// A record's header holds a few short fields. A connection's definition is in its data.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
+/// How much is unpacked at a time, so that a false size takes no memory.
+const STEP_BYTES: usize = 64 << 10;
 
 pub(super) mod op {
     pub const MESSAGE: u8 = 0x02;
@@ -138,29 +140,52 @@ impl Record {
         if size > MAX_BLOCK_BYTES {
             return Err(too_large());
         }
-        self.read(file, records)?;
-        let Records { bytes, span, packed } = records;
-        let mut unpacked = Ok(0);
-        if compression != b"none" {
-            std::mem::swap(bytes, packed);
-            let decoder: Box<dyn Read> = match compression {
-                b"bz2" => Box::new(bzip2::bufread::BzDecoder::new(&packed[..span.1])),
-                b"lz4" => Box::new(lz4_flex::frame::FrameDecoder::new(&packed[..span.1])),
-                other => {
-                    let cause = format!("chunks compressed with {} cannot be read", quoted(other));
-                    return Err(Problem::new(cause));
-                }
-            };
-            bytes.clear();
-            unpacked =
-                decoder.take(if is_cut { MAX_BLOCK_BYTES } else { size + 1 }).read_to_end(bytes);
-            span.1 = bytes.len();
-        }
+        let unpacked = match compression {
+            b"none" => self.read(file, records).map(Ok)?,
+            _ => {
+                // Each buffer keeps its role, so that neither grows to the other's size.
+                let mut packed = Records::holding(std::mem::take(&mut records.packed));
+                self.read(file, &mut packed)?;
+                let size = (!is_cut).then_some(size as usize);
+                let unpacked = inflate(decoder(compression, packed.bytes())?, size, records);
+                records.packed = packed.bytes;
+                unpacked
+            }
+        };
         match unpacked {
             _ if is_cut => Ok(()),
             Err(error) => Err(damaged(&format!("a chunk does not unpack ({error})"))),
-            Ok(_) if span.1 as u64 != size => Err(damaged("a chunk has the wrong size")),
-            Ok(_) => Ok(()),
+            Ok(()) if records.bytes().len() as u64 != size => {
+                Err(damaged("a chunk has the wrong size"))
+            }
+            Ok(()) => Ok(()),
+        }
+    }
+}
+
+fn decoder<'a>(compression: &[u8], packed: &'a [u8]) -> Result<Box<dyn Read + 'a>, Problem> {
+    match compression {
+        b"bz2" => Ok(Box::new(bzip2::bufread::BzDecoder::new(packed))),
+        b"lz4" => Ok(Box::new(lz4_flex::frame::FrameDecoder::new(packed))),
+        _ => Err(Problem::new(format!(
+            "chunks compressed with {} cannot be read",
+            quoted(compression)
+        ))),
+    }
+}
+
+/// Leaves what unpacks in `records`, up to one byte more than any stated `size`. Unlike
+/// `read_to_end`, it does not clear a buffer that has been used before.
+fn inflate(decoder: impl Read, size: Option<usize>, records: &mut Records) -> io::Result<()> {
+    let limit = size.map_or(MAX_BLOCK_BYTES as usize, |size| size + 1);
+    let mut decoder = decoder.take(limit as u64);
+    records.resize(0);
+    loop {
+        let filled = records.bytes().len();
+        let read = decoder.read(&mut records.resize(limit.min(filled + STEP_BYTES))[filled..]);
+        records.resize(filled + read.as_ref().map_or(0, |&len| len));
+        if read? == 0 {
+            return Ok(());
         }
     }
 }
