@@ -1,4 +1,4 @@
-//! Loops over arrays: a vector loop where the body allows one, then a scalar loop for the rest.
+//! Loops over arrays: vector loops where the body allows them, then a scalar loop for the rest.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -19,6 +19,7 @@ impl Translator<'_> {
         let totals: Vec<_> = totals.collect();
         // Only the scalar loop has checks.
         if let Some(plan) = VectorPlan::of(self.function, fold).filter(|_| !self.is_checked()) {
+            self.wide_loop(fold, &plan, index, &totals);
             self.vector_loop(fold, &plan, index, &totals);
         }
         self.count_up(index, self.get(fold.len), 1, |this, at| {

@@ -20,6 +20,7 @@ mod vector;
 mod vector_loop;
 mod vector_plan;
 mod walk;
+mod wide;
 
 pub use check::{Checks, with_all_checks};
 pub use jit::{Brief, Code, ForeignSnapshot, Instance, Snapshot};

@@ -98,7 +98,7 @@ impl Translator<'_> {
     }
 
     /// Adds the lanes of an accumulator to the scalar total.
-    fn gather(&mut self, op: FoldOp, total: Variable, vector: clif::Value) {
+    pub fn gather(&mut self, op: FoldOp, total: Variable, vector: clif::Value) {
         let ty = self.b.func.dfg.value_type(vector);
         if op == FoldOp::Any {
             let any = self.b.ins().vany_true(vector);
@@ -115,7 +115,7 @@ impl Translator<'_> {
         }
     }
 
-    fn splat(&mut self, is_narrow: bool, scalar: clif::Value) -> clif::Value {
+    pub fn splat(&mut self, is_narrow: bool, scalar: clif::Value) -> clif::Value {
         let floats = if is_narrow { types::F32X4 } else { types::F64X2 };
         let (ty, lane) = match self.b.func.dfg.value_type(scalar) {
             types::F64 if is_narrow => (floats, self.b.ins().fdemote(types::F32, scalar)),

@@ -56,6 +56,11 @@ impl<'f> VectorPlan<'f> {
         self.is_narrow.get(&value).copied().unwrap_or_else(outside)
     }
 
+    /// Whether the body works it out.
+    pub fn varies(&self, value: Value) -> bool {
+        self.is_narrow.contains_key(&value)
+    }
+
     fn fits_narrow_lanes(&self, value: Value) -> bool {
         let is_varying_and_narrow = |operand| self.is_narrow.get(&operand) == Some(&true);
         match *self.function.op(value) {
@@ -97,9 +102,7 @@ impl<'f> VectorPlan<'f> {
         for &step in &self.steps {
             self.function.op(step).for_each_operand(|operand| used.push(operand));
         }
-        used.retain(|value| {
-            self.function.ty(*value) != Ty::Int && !self.is_narrow.contains_key(value)
-        });
+        used.retain(|&value| self.function.ty(value) != Ty::Int && !self.varies(value));
         used.sort_unstable();
         used.dedup();
         used

@@ -1,5 +1,7 @@
 //! Identities that hold for every input, NaN included.
 
+use std::cmp::Ordering;
+
 use crate::builder::Builder;
 use crate::op::{Binary, Op, Ty, Unary, Value};
 
@@ -19,6 +21,7 @@ pub(crate) fn unary(b: &mut Builder, op: Unary, a: Value) -> Option<Value> {
         (Unary::Negate, Op::Const(bits)) => b.float(-f64::from_bits(bits)),
         (Unary::Abs, Op::Const(bits)) => b.float(f64::from_bits(bits).abs()),
         (Unary::RoundToF32, Op::Const(bits)) => b.float((f64::from_bits(bits) as f32).into()),
+        (Unary::RoundToF32, Op::Unary(Unary::RoundToF32, _)) => a,
         _ => return None,
     })
 }
@@ -45,7 +48,20 @@ fn logic(b: &mut Builder, op: Binary, x: Value, y: Value) -> Option<Value> {
         (Binary::Xor, _) if x == y => Value::FALSE,
         (Binary::And | Binary::Or, _) if b.are_opposite(x, y) => b.bool(op == Binary::Or),
         (Binary::Or, _) => return neighbours(b, x, y),
+        (Binary::Xor, _) => return factored(b, x, y),
         _ => return None,
+    })
+}
+
+/// `(p and r) xor (q and r)` with one `and`, which is how two sides of a rectangle are crossed.
+fn factored(b: &mut Builder, x: Value, y: Value) -> Option<Value> {
+    let (&Op::Binary(Binary::And, p, r), &Op::Binary(Binary::And, q, s)) = (b.op(x), b.op(y))
+    else {
+        return None;
+    };
+    (r == s).then(|| {
+        let either = b.binary(Binary::Xor, p, q);
+        b.and(either, r)
     })
 }
 
@@ -110,8 +126,30 @@ fn float(b: &mut Builder, op: Binary, x: Value, y: Value) -> Option<Value> {
         }
         (Binary::Multiply | Binary::Divide, _, Some(1.0)) => x,
         (Binary::Multiply, Some(1.0), _) => y,
+        (Binary::Less | Binary::LessEqual, None, Some(bound)) => {
+            let bound = single_bound(b, x, bound, op == Binary::Less)?;
+            b.binary(op, x, bound)
+        }
+        (Binary::Less | Binary::LessEqual, Some(bound), None) => {
+            let bound = single_bound(b, y, bound, op == Binary::LessEqual)?;
+            b.binary(op, bound, y)
+        }
         _ => return None,
     })
+}
+
+/// The `f32` next above or below `bound`, if `value` is rounded to one and `bound` is none. No such
+/// value lies between the two, and the comparison then fits lanes of half the size.
+fn single_bound(b: &mut Builder, value: Value, bound: f64, is_above: bool) -> Option<Value> {
+    let nearest = bound as f32;
+    let Op::Unary(Unary::RoundToF32, _) = b.op(value) else { return None };
+    let single = match (f64::from(nearest).partial_cmp(&bound)?, is_above) {
+        (Ordering::Equal, _) => return None,
+        (Ordering::Less, true) => nearest.next_up(),
+        (Ordering::Greater, false) => nearest.next_down(),
+        _ => nearest,
+    };
+    Some(b.float(single.into()))
 }
 
 pub(crate) fn select(b: &mut Builder, condition: Value, x: Value, y: Value) -> Option<Value> {

@@ -4,6 +4,8 @@
 
 mod driver;
 mod expected;
+#[cfg(target_arch = "x86_64")]
+mod strided;
 mod trace;
 
 use std::fs;
@@ -25,6 +27,8 @@ pub enum BackEnd {
     /// The C under AddressSanitizer and UndefinedBehaviorSanitizer.
     Sanitized,
     Object,
+    /// With the instructions of this processor.
+    ObjectFor(&'static str),
     Aarch64Object,
 }
 
@@ -81,12 +85,22 @@ fn fixtures() {
 
 #[test]
 fn examples() {
-    compare(&cases_in("../examples"), &BACK_ENDS).unwrap();
+    compare_by_size(cases_in("../examples"));
 }
 
 #[test]
 fn frames_clouds_and_maps() {
-    compare(&cases_in("stdlib/space"), &BACK_ENDS).unwrap();
+    compare_by_size(cases_in("stdlib/space"));
+}
+
+/// A C compiler takes most of a minute over the largest monitors, so those are tried as objects.
+fn compare_by_size(cases: Vec<Case>) {
+    let (small, large): (Vec<_>, _) =
+        cases.into_iter().partition(|it| it.built.c().len() < 2 << 20);
+    compare(&small, &BACK_ENDS).unwrap();
+    if !large.is_empty() {
+        compare(&large, &[BackEnd::Object]).unwrap();
+    }
 }
 
 fn cases_in(folder: &str) -> Vec<Case> {
@@ -160,8 +174,8 @@ fn build(at: &Path, cases: &[Case], back_end: BackEnd) -> Command {
     let named = |extension: &str| -> Vec<_> {
         cases.iter().map(|case| format!("{}.{extension}", case.name)).collect()
     };
-    let write_objects = |triple| {
-        let target = Target::new(triple, None).unwrap();
+    let write_objects = |triple, cpu| {
+        let target = Target::new(triple, cpu).unwrap();
         for (case, object) in cases.iter().zip(named("o")) {
             fs::write(at.join(object), case.built.object(&target).unwrap()).unwrap();
         }
@@ -180,13 +194,15 @@ fn build(at: &Path, cases: &[Case], back_end: BackEnd) -> Command {
             link = command(at, "gcc", &flags);
             link.arg("main.c");
         }
-        BackEnd::Object => write_objects(None),
+        BackEnd::Object => write_objects(None, None),
+        BackEnd::ObjectFor(cpu) => write_objects(None, Some(cpu)),
         BackEnd::Aarch64Object => {
-            write_objects(Some("aarch64-unknown-linux-gnu"));
+            write_objects(Some("aarch64-unknown-linux-gnu"), None);
             link = command(at, "aarch64-linux-gnu-gcc", &["-static", "main.c"]);
         }
     }
-    if matches!(back_end, BackEnd::C | BackEnd::Object) && !at.join("main.o").exists() {
+    let shares_driver = matches!(back_end, BackEnd::C | BackEnd::Object | BackEnd::ObjectFor(_));
+    if shares_driver && !at.join("main.o").exists() {
         run(command(at, "gcc", &["-std=c99", "-c", "main.c"]).args(STRICT));
     }
     run(link.args(named("o")).args(["-lm", "-o", "player"]));

@@ -5,10 +5,10 @@
 //! logic, so a back end can run it on vectors. If it compares a NaN after all, its result is dropped
 //! and the general loop runs. All such reductions over one arriving record share their loops.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wai_emit::Val;
-use wai_ir::{Address, Binary, FoldOp, Place, Ty, Value, Width};
+use wai_ir::{Address, Binary, FoldOp, Place, Ty, Unary, Value, Width};
 use wai_program::datatype::FLOAT32;
 use wai_program::{Arithmetic, Constant, Expr, ExprId, Reduction};
 
@@ -269,27 +269,43 @@ impl Env {
         }
         let guards: Vec<_> =
             group.iter().map(|reduce| self.exact_part(cx, reduce.filter)).collect();
-        let mut doubts = Vec::new();
+        let mut compared = BTreeMap::<_, BTreeSet<_>>::new();
         for (reduce, guard) in group.iter().zip(guards) {
-            let mut sides = BTreeSet::new();
+            let mut sides = Vec::new();
             for comparison in comparisons(cx, reduce) {
                 let truth = self.truth(cx, comparison);
                 let truth = cx.certain(truth.yes);
                 self.assume(cx, comparison, truth.val());
-                cx.exprs[comparison].for_each_operand(|side| _ = sides.insert(side));
+                cx.exprs[comparison].for_each_operand(|side| sides.push(side));
             }
             // Those that do not vary are known already, or constants.
-            sides.retain(|&side| {
-                !is_invariant(cx, reduce, side) || matches!(cx.exprs[side], Expr::Const(_))
+            sides.retain(|&side| match cx.exprs[side] {
+                Expr::Const(Constant::Float(bits)) => f64::from_bits(bits).is_nan(),
+                Expr::Const(_) => true,
+                _ => !is_invariant(cx, reduce, side),
             });
-            let are_known = sides.into_iter().fold(Value::TRUE, |all, side| {
-                let val = self.eval(cx, side);
-                let is_known = cx.is_known(val);
-                cx.b.and(all, is_known)
-            });
-            doubts.push(cx.b.and_not(guard, are_known));
+            compared.entry(guard).or_default().extend(sides);
         }
+        let doubts = compared.into_iter().map(|(guard, sides)| {
+            let are_known = self.are_surely_known(cx, sides);
+            cx.b.and_not(guard, are_known)
+        });
+        let doubts: Vec<_> = doubts.collect();
         cx.b.any(doubts)
+    }
+
+    /// One test of the floats' sum, which is NaN if any is. Opposite infinities fail it too.
+    fn are_surely_known(&mut self, cx: &mut Lowering<'_>, floats: BTreeSet<ExprId>) -> Value {
+        let (mut sum, mut flags) = (None, Vec::new());
+        for float in floats {
+            let val = self.eval(cx, float);
+            let term = cx.b.unary(Unary::RoundToF32, val.value);
+            let total = sum.map_or(term, |sum| cx.b.add(sum, term));
+            sum = Some(cx.b.unary(Unary::RoundToF32, total));
+            flags.push(val.flag);
+        }
+        flags.extend(sum.map(|sum| cx.b.equal(sum, sum)));
+        cx.b.all(flags)
     }
 
     /// The `known`s that a filter needs. Where one is false, no comparison matters.
