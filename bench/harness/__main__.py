@@ -10,6 +10,7 @@ from harness.tools import ROOT
 from workloads import (
     batches,
     calls,
+    clouds,
     compile,
     draft,
     editor,
@@ -57,6 +58,7 @@ WORKLOADS = {
     "future": future.run,
     "sliced": sliced.run,
     "window": window.run,
+    "clouds": clouds.run,
     "live": live.run,
     "verify": verify.run,
     "realizable": realizable.run,

@@ -7,6 +7,7 @@ use std::time::Instant;
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const PASSES: usize = 5;
+pub const CLOUDS_IN_A_PASS: i64 = 20;
 
 /// A line of column names, then each column whole as little-endian `f64`.
 pub struct Table {
@@ -62,6 +63,13 @@ impl Tally<u64> {
     pub fn action(&mut self, is_unpermissible: bool, failed: u64) {
         self.count += u64::from(is_unpermissible);
         self.sum = self.sum.wrapping_add(failed);
+    }
+
+    /// Counts a cloud, and sums its points in three zones, each in 20 bits of its own.
+    #[inline]
+    pub fn zones(&mut self, [near, middle, far]: [u64; 3]) {
+        self.count += 1;
+        self.sum += near + (middle << 20) + (far << 40);
     }
 
     /// Counts a step if it violates, and sums its index.

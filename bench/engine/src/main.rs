@@ -6,8 +6,11 @@
 //! - `engine each|worst SINK RULES TABLE` makes one call an event, and times them all or each.
 //! - `engine count records|columns RULES TABLE` sums up a run, as `wai run --summary` does.
 //! - `engine lanes actions|violations RULES TABLE` feeds the table as columns.
+//! - `engine clouds record|message RULES FOLDER` feeds a cloud again and again, and
+//!   `engine commands RULES FOLDER EVENT...` a command after those events.
 
 mod calls;
+mod cloud;
 mod count;
 mod lanes;
 mod records;
@@ -32,6 +35,12 @@ fn main() -> Result<()> {
             let run =
                 if sink == "actions" { lanes::run::<Actions> } else { lanes::run::<Violations> };
             run(&compile(&std::fs::read_to_string(rules)?)?, table)
+        }
+        ["clouds", way, rules, folder] => {
+            cloud::clouds(&compile(&std::fs::read_to_string(rules)?)?, folder, way == "record")
+        }
+        ["commands", rules, folder, ref before @ ..] => {
+            cloud::commands(&compile(&std::fs::read_to_string(rules)?)?, folder, before)
         }
         ["count", "records", rules, table] => count::records(rules, table),
         ["count", "columns", rules, table] => count::columns(rules, table),

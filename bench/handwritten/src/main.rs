@@ -1,6 +1,7 @@
 //! Each workload as a programmer would write it directly in Rust: no unknown values, no check on
 //! time, and findings counted where they arise.
 
+mod cloud;
 mod gate;
 mod sliced;
 mod timescales;
@@ -23,6 +24,7 @@ fn main() -> Result<()> {
         ["window", table, aggregate, nanos] => {
             window::aggregate(&Table::load(table)?, aggregate, nanos.parse()?)
         }
+        ["cloud", points, zones, mount] => cloud::run(points, zones, mount),
         ["join", table] => window::join(&Table::load(table)?),
         ["pattern", table] => window::pattern(&Table::load(table)?),
         _ => Err(format!("no workload takes the arguments {arguments:?}").into()),
