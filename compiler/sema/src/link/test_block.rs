@@ -1,8 +1,8 @@
 //! Finishes `test` blocks: finds the checks that they name, and fills in what no rule reads.
 
 use wai_program::Expectation as Expected;
-use wai_program::{CheckId, Test, TestLine, Var, VarId};
-use wai_schema::{Shape, Slot, Usage, Value};
+use wai_program::{CheckId, Test, TestLine, Trajectory, Var, VarId};
+use wai_schema::{Event, Shape, Slot, Usage, Value};
 use wai_syntax::ast::{Name, Namespace, path_span};
 use wai_syntax::{Code, Problem};
 
@@ -17,8 +17,9 @@ pub(super) fn add_test(linker: &mut Linker<'_>, source: &Source, copier: &Copier
     let lines = lines.iter().map(|line| {
         let event = line.event.clone().map(|(event, mut fields)| {
             let event = copier.event(event);
-            if linker.program.schema[event].is_action {
-                fill(&linker.program.schema[event].fields, &mut fields);
+            let declared = &linker.program.schema[event];
+            if declared.is_action {
+                fill(&declared.fields, &optional_fields(declared), &mut fields);
             }
             (event, fields)
         });
@@ -121,37 +122,48 @@ fn check_named(
     found
 }
 
-/// Adds the neutral value of each field that is left out and that no rule reads.
-fn fill(slots: &[Slot], fields: &mut Fields) {
+/// A trajectory's stamp, velocities and accelerations, which a sender too may leave as they start.
+fn optional_fields(action: &Event) -> Vec<&Slot> {
+    let Some(Trajectory { stamp, derivatives, .. }) = Trajectory::of(action) else {
+        return Vec::new();
+    };
+    vec![stamp[0], stamp[1], derivatives[1].0, derivatives[2].0]
+}
+
+/// Adds the neutral value of each field that is left out, if it is `optional` or no rule reads it.
+fn fill(slots: &[Slot], optional: &[&Slot], fields: &mut Fields) {
     for slot in slots {
         match fields.iter_mut().find(|field| field.0 == slot.name) {
-            Some((_, value)) => fill_within(slot, value),
-            None => fields.extend(neutral(slot).map(|value| (slot.name.clone(), value))),
+            Some((_, value)) => fill_within(slot, optional, value),
+            None => fields.extend(neutral(slot, optional).map(|value| (slot.name.clone(), value))),
         }
     }
 }
 
-fn fill_within(slot: &Slot, value: &mut Value) {
+fn fill_within(slot: &Slot, optional: &[&Slot], value: &mut Value) {
     match (&slot.shape, value) {
-        (Shape::Record(slots), Value::Record(fields)) => fill(slots, fields),
+        (Shape::Record(slots), Value::Record(fields)) => fill(slots, optional, fields),
         (Shape::Array(array), Value::List(items)) => {
-            items.iter_mut().for_each(|item| fill_within(&array.element, item));
+            items.iter_mut().for_each(|item| fill_within(&array.element, optional, item));
         }
         _ => {}
     }
 }
 
-fn neutral(slot: &Slot) -> Option<Value> {
+fn neutral(slot: &Slot, optional: &[&Slot]) -> Option<Value> {
+    let is_optional = optional.iter().any(|&it| std::ptr::eq(it, slot));
     match &slot.shape {
         Shape::Record(slots) => {
             let mut fields = Vec::new();
-            fill(slots, &mut fields);
+            fill(slots, optional, &mut fields);
             Some(Value::Record(fields))
         }
-        _ if slot.usage == Usage::Read => None,
+        _ if slot.usage == Usage::Read && !is_optional => None,
         Shape::Scalar(scalar) => Some(scalar.neutral()),
+        Shape::Array(_) if is_optional => Some(Value::List(Vec::new())),
         Shape::Array(array) => {
-            Some(Value::List(vec![neutral(&array.element)?; array.fixed_len.unwrap_or(0) as usize]))
+            let element = neutral(&array.element, optional)?;
+            Some(Value::List(vec![element; array.fixed_len.unwrap_or(0) as usize]))
         }
     }
 }
