@@ -35,6 +35,7 @@ mod robots;
 mod simulate;
 #[cfg(feature = "verify")]
 mod solve;
+mod space;
 mod streams;
 mod stress;
 mod support;
