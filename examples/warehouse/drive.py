@@ -68,11 +68,15 @@ class Gate:
         self.send(world.time, "depth", world.cloud())
 
     def propose(self, time: float, speed: float, turn: float) -> tuple[float, float]:
+        """What goes out. The robot brakes for this period if a command was revoked."""
         linear, angular = {"x": speed, "y": 0, "z": 0}, {"x": 0, "y": 0, "z": turn}
         self.send(time, "cmd", {"linear": linear, "angular": angular})
+        revocation = None
         for verdict in map(json.loads, self.process.stdout or []):
-            if verdict["kind"] == "action":
-                released = verdict["released"]
+            if verdict["kind"] == "revoke" and verdict["outcome"] == "revoked":
+                revocation = verdict
+            elif verdict["kind"] == "action":
+                released = (revocation or verdict)["released"]
                 return released["linear"]["x"], released["angular"]["z"]
         sys.exit("The gate has ended.")
 

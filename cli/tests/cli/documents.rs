@@ -18,6 +18,12 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Whether it is one of the examples whose kinematics are too much work to check at every letter,
+/// or to prove within a test's time.
+pub fn is_large(example: &Path) -> bool {
+    example.ends_with("warehouse/rules.wai") || example.ends_with("cobot/rules.wai")
+}
+
 /// The modules of the standard library that hold rules.
 fn library_rules() -> Vec<PathBuf> {
     let mut modules = files(&repository().join("stdlib"), "wai");

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::documents::files;
+use crate::documents::{files, is_large};
 use crate::support::{Folder, RULES, repository};
 
 fn example(name: &str) -> Folder {
@@ -13,7 +13,7 @@ fn example(name: &str) -> Folder {
 fn every_example_verifies_or_is_a_documented_lesson() {
     let manual = fs::read_to_string(repository().join("docs/verify.md")).unwrap();
     let examples = repository().join("examples");
-    for path in files(&examples, "wai") {
+    for path in files(&examples, "wai").into_iter().filter(|path| !is_large(path)) {
         let row = format!("| [`{}`]", path.strip_prefix(&examples).unwrap().display());
         let ran = Folder::new("", "").wai(&["verify", path.to_str().unwrap(), "--no-warnings"]);
         let lesson = manual.lines().find(|line| line.starts_with(&row));

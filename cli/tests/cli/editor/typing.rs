@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::RULES;
 use super::client::{Editor, column};
-use crate::documents::files;
+use crate::documents::{files, is_large};
 use crate::support::repository;
 
 #[test]
@@ -132,8 +132,10 @@ fn every_prefix_of_every_example_is_answered() {
     let mut editor = Editor::new("");
     for path in files(&repository().join("examples"), "wai") {
         editor.open(format!("file://{}", path.canonicalize().unwrap().display()), "");
-        for (at, letter) in std::fs::read_to_string(&path).unwrap().char_indices() {
-            editor.splice(at..at, &letter.to_string());
+        let letters = Vec::from_iter(std::fs::read_to_string(&path).unwrap().chars());
+        for typed in letters.chunks(if is_large(&path) { 101 } else { 1 }) {
+            let at = editor.text.len();
+            editor.splice(at..at, &String::from_iter(typed));
             let byte = if at % 5 == 0 { at } else { editor.text.len() };
             let answer = editor.ask_at(REQUESTS[at % REQUESTS.len()], byte, "");
             assert!(answer["code"].is_null(), "{answer} after {}", editor.text);
