@@ -96,7 +96,8 @@ fn replay(
     let found = if found.is_empty() { "nothing" } else { &found };
     let (name, is_complete) = (name_of(path), cut.is_none());
     let extent = if is_complete { "" } else { " up to where it is cut short" };
-    let headline = format!("{name}: {events} events, found {found}{extent}");
+    let noun = if events == 1 { "event" } else { "events" };
+    let headline = format!("{name}: {events} {noun}, found {found}{extent}");
     let notes = notes.into_iter().map(|note| note.message);
     let notes: Vec<_> = [headline].into_iter().chain(cut).chain(notes).collect();
     Ok(Outcome { is_complete, ..Outcome::new(totals.findings(&name), notes.join("; ")) })

@@ -87,6 +87,7 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
 
   await step("the witness as a test", async () => {
     await page.locator(".view-line span span", { hasText: "clear_door" }).click();
+    await page.locator(".lightBulbWidget").waitFor();
     await keyboard.press("Control+.");
     await see(".action-widget .monaco-list-row", "Insert the witness as a test");
     await keyboard.press("Enter");
@@ -101,7 +102,8 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
     await page.locator(".quick-input-box input").fill("cart.wai");
     await pick("cart.wai");
     await see(".tab.active", "cart.wai");
-    await command("Focus Active Editor Group");
+    await page.locator('.monaco-editor[data-uri$="cart.wai"] .view-lines').click();
+    await page.locator('.monaco-editor.focused[data-uri$="cart.wai"]').waitFor();
     // Enter must not take the suggestion that is showing.
     await keyboard.type("const GRIP = 5 mN");
     await keyboard.press("Control+Space");

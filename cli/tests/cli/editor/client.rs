@@ -146,8 +146,8 @@ impl Editor {
         }
     }
 
-    /// The diagnostics of `uri` once all that was sent so far has had its effect.
-    pub fn settled(&mut self, uri: &str) -> Vec<Value> {
+    /// The diagnostics of these files once all that was sent so far has had its effect.
+    pub fn settled(&mut self, uris: &[String]) -> Vec<Value> {
         // News goes out in the order of paths, and this one comes last.
         let last = format!("untitled:{}", self.backlog.len());
         let document = json!({ "uri": last, "languageId": "wai", "version": 0, "text": "" });
@@ -159,10 +159,10 @@ impl Editor {
             }
             self.backlog.push(message);
         }
-        let latest = self.backlog.iter().rfind(|it| it["params"]["uri"] == uri);
-        let latest = latest.map(|it| it["params"]["diagnostics"].as_array().unwrap().clone());
-        self.backlog.clear();
-        latest.unwrap_or_default()
+        let all = std::mem::take(&mut self.backlog);
+        let latest =
+            uris.iter().filter_map(|uri| all.iter().rfind(|it| it["params"]["uri"] == *uri));
+        latest.flat_map(|it| it["params"]["diagnostics"].as_array().unwrap().clone()).collect()
     }
 
     /// The first diagnostics of the latest edit.

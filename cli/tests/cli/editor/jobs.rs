@@ -91,7 +91,7 @@ fn running_one_test_leaves_the_failure_of_another() {
     for name in ["a", "b", "b"] {
         editor.command("wai.test", json!([editor.uri, name]));
     }
-    assert_eq!(editor.settled(&editor.uri.clone()).len(), 2);
+    assert_eq!(editor.settled(&[editor.uri.clone()]).len(), 2);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_command_is_about_the_files_as_they_are_now() {
     assert_eq!(answer, "the rules have errors: correct them first");
 
     // An editor reports the folder, and not the files in it.
-    assert_eq!(editor.settled(&editor.uri.clone())[0]["code"], "unknown-module");
+    assert_eq!(editor.settled(&[editor.uri.clone()])[0]["code"], "unknown-module");
     std::fs::rename(there, here).unwrap();
     let change = json!({ "changes": [{ "uri": editor.uri_of("parts"), "type": 1 }] });
     editor.notify("workspace/didChangeWatchedFiles", change);

@@ -1,6 +1,7 @@
 //! `wai lsp`, over its standard input and output.
 
 mod client;
+mod findings;
 mod jobs;
 mod models;
 mod names;

@@ -4,7 +4,7 @@ mod expectations;
 mod spelling;
 mod witness;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -79,8 +79,11 @@ fn findings(program: &Arc<Program>, answer: &Answer) -> Vec<Finding> {
     let situation = proof::show_situation(answer).into_iter().map(|line| format!("\n  {line}"));
     let message = format!("{prefix}{}{}", answer.message, situation.collect::<String>());
     let witness = (!answer.witness.is_empty()).then(|| -> Arc<WriteTest> {
-        let (program, answer) = (program.clone(), answer.clone());
-        Arc::new(move |analysis| witness::test_block(analysis, &program, &answer))
+        // It is asked for whenever the cursor moves, and has to run the gate.
+        let (program, answer, written) = (program.clone(), answer.clone(), OnceLock::new());
+        Arc::new(move |analysis| {
+            written.get_or_init(|| witness::test_block(analysis, &program, &answer)).clone()
+        })
     });
     let finding = |at: usize| {
         let location = answer.checks.get(at).map(|it| it.location.clone()).unwrap_or_default();

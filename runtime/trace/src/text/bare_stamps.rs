@@ -19,6 +19,10 @@ const MAX_BYTES: usize = 16 << 20;
 const SMALL: (i128, i128) = (1000, 100_000);
 /// The years 2001 to 2096.
 const UNIX_SECONDS: std::ops::Range<i128> = 1_000_000_000..4_000_000_000;
+/// The years 2000 to 2099, as a spreadsheet counts its days.
+const SERIAL_DATES: std::ops::Range<f64> = 36526.0..73051.0;
+/// As days this is 43 s, and as seconds it would be a rate of 2 kHz.
+const SERIAL_STEP: f64 = 5e-4;
 const MICROSECOND: u64 = 1000;
 
 /// The first stamps of a column.
@@ -27,6 +31,8 @@ pub(crate) struct BareStamps {
     /// Each differs from the one before.
     whole: Vec<i128>,
     has_decimal: bool,
+    /// The first two different stamps, while they could be a spreadsheet's dates.
+    serial: Vec<f64>,
     /// Whether a whole number is written with a point, as `2.0` is.
     has_point: bool,
     /// Whether they are in a stream or a table, where a long count 0, 1, 2 ... gets no warning.
@@ -48,8 +54,11 @@ impl BareStamps {
             }
             _ => self.has_decimal = true,
         }
-        let is_settled =
-            self.has_decimal || self.trusts_counting && (self.counts_up() || self.are_floats());
+        let serial = text.replace(',', ".").trim().parse().ok();
+        let is_new = |it: &f64| self.serial.len() < 2 && self.serial.last() != Some(it);
+        self.serial.extend(serial.filter(|it| SERIAL_DATES.contains(it) && is_new(it)));
+        let is_settled = self.has_decimal && self.serial.len() != 1
+            || self.trusts_counting && (self.counts_up() || self.are_floats());
         !is_settled && self.whole.len() < MAX_STAMPS
     }
 
@@ -107,6 +116,19 @@ impl BareStamps {
         column: &str,
         options: &Options,
     ) -> Result<(TimeUnit, Option<Note>), Problem> {
+        if let [first, second] = self.serial[..]
+            && (second - first).abs() < SERIAL_STEP
+            && !options.is_timeless
+        {
+            let problem = format!(
+                "{} has no unit, and its numbers ({first} ...) could be seconds or a spreadsheet's \
+                 dates, which count days",
+                quoted(column)
+            );
+            let hint = "for seconds, give `--time-unit s`; for dates, format the column as \
+                        YYYY-MM-DD HH:MM:SS.000 and save it again";
+            return Err(Problem::new(problem).hint(hint));
+        }
         let seconds = Ok((TimeUnit::seconds(), None));
         let (&[first, ..], false) = (&self.whole[..], self.has_decimal || self.are_floats()) else {
             return seconds;

@@ -169,6 +169,9 @@ fn whole_numbers_with_no_unit_are_seconds_only_where_they_count_as_such() {
             with(&timed, declared, &trace(stamps))
                 .assert_refused(Some(1), &["no unit", "`--time-unit us`"]);
         }
+        with(&timed, declared, &trace("46085.416666667 46085.416667824"))
+            .assert_refused(Some(1), &["a spreadsheet's dates"]);
+        assert_eq!(last(&timed, "46085.5 46085.501"), (46_085_501_000_000, false));
         assert_eq!(last(&timed, "0 5 60"), (60_000_000_000, false));
         assert_eq!(last(&timed, "0 100 100.5"), (100_500_000_000, false));
         assert_eq!(last(&timed, "0.0 100.0"), (100_000_000_000, false));
