@@ -84,6 +84,16 @@ fn literal(field: &CField<'_>, value: &Value) -> String {
     match (&field.shape, value) {
         (CShape::Record(fields), Value::Record(values)) => record(fields, values),
         (CShape::Record(fields), _) => record(fields, &[]),
+        (CShape::Array(array, Some(element)), Value::List(items)) if array.is_packed() => {
+            let byte = |item: &Value| match *item {
+                Value::Int(number) => array.byte_for(number).map(|_| format!("{number},")),
+                _ => None,
+            };
+            // The 0 keeps an empty list valid C.
+            items.iter().map(byte).collect::<Option<String>>().map_or("{0}".into(), |bytes| {
+                format!("{{(const {}[]){{{bytes}0}}, {}, true}}", element.type_name, items.len())
+            })
+        }
         (CShape::Array(_, Some(element)), Value::List(items)) if !items.is_empty() => {
             let literals: String = items.iter().map(|item| literal(element, item) + ",").collect();
             format!("{{(const {}[]){{{literals}}}, {}, true}}", element.type_name, items.len())

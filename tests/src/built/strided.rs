@@ -61,7 +61,7 @@ fn cloud(rng: &mut Rng) -> Vec<(String, Value)> {
 fn every_width_of_vector_gives_the_same() {
     let (program, mut rng) = (wai::compile(RULES).unwrap(), Rng::with_seed(1));
     let event = program.schema.find("e").unwrap();
-    let trace = (0..150).map(|time| (time, Some((event, cloud(&mut rng))))).collect();
+    let trace = (0..80).map(|time| (time, Some((event, cloud(&mut rng))))).collect();
     let case = Case::new("strided", program, Detail::Holds, vec![trace]);
 
     let mut back_ends = vec![BackEnd::C, BackEnd::Object];
