@@ -43,11 +43,21 @@ pub(super) enum Fact {
     Throughout(usize, FactId),
 }
 
+/// When a fact can come to be established.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timing {
+    /// As its own step is appended.
+    pub is_early: bool,
+    /// After that.
+    pub is_late: bool,
+}
+
 /// Operands come before what uses them.
 #[derive(Debug, Default)]
 pub(super) struct Circuit {
     pub facts: Vec<Fact>,
     pub users: Vec<Vec<FactId>>,
+    pub timings: Vec<Timing>,
     pub windows: Vec<Window>,
     /// For each fact of the certain lane, the same fact of the possible one.
     pub twins: Vec<Option<FactId>>,
@@ -89,12 +99,23 @@ impl Circuit {
         [true, false].map(|is_good| self.claims[&StateGroup { literal, lane, is_good }])
     }
 
-    pub fn operands(&self) -> impl Iterator<Item = (FactId, StateGroup)> {
-        let claim = |(id, fact): (FactId, &Fact)| match *fact {
-            Fact::Operand(claim) => Some((id, claim)),
-            _ => None,
+    /// How many words hold a bit for each fact.
+    pub fn words(&self) -> usize {
+        self.facts.len().div_ceil(64)
+    }
+
+    fn timing_of(&self, fact: &Fact) -> Timing {
+        let is_early = |id: &FactId| self.timings[*id].is_early;
+        let is_late = |id: &FactId| self.timings[*id].is_late;
+        let (is_early, is_late) = match fact {
+            Fact::Operand(_) => (true, false),
+            Fact::All(all) => (all.iter().all(is_early), all.iter().any(is_late)),
+            Fact::Any(any) => (any.iter().any(is_early), any.iter().any(is_late)),
+            Fact::Chain { now, .. } => (is_early(now), true),
+            Fact::Somewhere(window, a) => (self.windows[*window].from == 0 && is_early(a), true),
+            Fact::Next(_) | Fact::Throughout(..) => (false, true),
         };
-        self.facts.iter().enumerate().filter_map(claim)
+        Timing { is_early, is_late }
     }
 
     fn twin_of(&self, id: FactId) -> Option<FactId> {
@@ -124,10 +145,14 @@ impl Circuit {
             self.facts.iter().enumerate().rev().filter(|it| self.twins[it.0].is_some())
         {
             let size = 1 + self.users[id].iter().map(|&user| sizes[user]).sum::<usize>();
-            let most = match fact {
-                Fact::Operand(_) | Fact::Next(_) | Fact::Somewhere(..) => MOST_NESTED,
-                _ => MOST_REPEATED,
+            let is_late = |id: &&FactId| self.timings[**id].is_late;
+            let has_one_cause = match fact {
+                Fact::Operand(_) | Fact::Next(_) | Fact::Somewhere(..) => true,
+                Fact::All(all) | Fact::Any(all) => all.iter().filter(is_late).count() == 1,
+                Fact::Throughout(_, a) => !is_late(&a),
+                Fact::Chain { .. } => false,
             };
+            let most = if has_one_cause { MOST_NESTED } else { MOST_REPEATED };
             sizes[id] = if size <= most { size } else { 0 };
         }
         sizes.into_iter().map(|size| size > 0).collect()
@@ -215,6 +240,7 @@ impl Circuit {
             operands.sort_unstable();
             operands.dedup();
             operands.into_iter().for_each(|operand| self.users[operand].push(id));
+            self.timings.push(self.timing_of(&fact));
             self.facts.push(fact);
             self.users.push(Vec::new());
         }

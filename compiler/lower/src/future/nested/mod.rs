@@ -4,12 +4,13 @@
 //! established of it. A fact is established once and tells only its users, so the work for a step
 //! does not grow with any bound.
 
+mod append;
 mod circuit;
 mod propagate;
 mod residue;
 mod trial;
 
-use wai_emit::{Emitter, FOREVER};
+use wai_emit::{Emitter, FOREVER, Truth};
 use wai_ir::{Binary, CellId, FunctionId, Ty, Value};
 use wai_program::{Clock, Expr};
 
@@ -54,7 +55,7 @@ pub(super) struct Nested {
 impl Nested {
     pub(super) fn new(cx: &mut Lowering<'_>, ledger: &Ledger) -> Nested {
         let (home, circuit) = (&ledger.home, Circuit::of(cx.exprs, ledger.formula));
-        let mut bytes = FACTS + 8 * circuit.facts.len().div_ceil(64) as u32;
+        let mut bytes = FACTS + 8 * circuit.words() as u32;
         let mut take = |more: u32| {
             bytes += more;
             bytes - more
@@ -72,10 +73,10 @@ impl Nested {
         let is_inlined = circuit.inlined();
         let passes = [("", false), ("plain_", true)].map(|(kind, is_plain)| {
             let includes = |id: FactId| !is_plain || circuit.twins[id].is_some();
-            let operands = circuit.operands().filter(|it| includes(it.0)).map(|_| Ty::Bool);
-            let params: Vec<_> = [Ty::Int; 2].into_iter().chain(operands).collect();
+            let params = vec![Ty::Int; 2 + circuit.words()];
             let establish = (0..circuit.facts.len()).map(|id| {
-                let is_called = includes(id) && !(is_plain && is_inlined[id]);
+                let is_called =
+                    includes(id) && circuit.timings[id].is_late && !(is_plain && is_inlined[id]);
                 is_called.then(|| declare(&format!("{kind}fact{id}"), &[Ty::Int]))
             });
             Functions {
@@ -126,6 +127,26 @@ impl Nested {
         ledger: &Ledger,
         is_step: bool,
     ) -> Value {
+        // Most steps of most traces open nothing and find nothing open.
+        let open = Truth::new(Value::FALSE, Value::FALSE);
+        let holds_at_once = match is_step {
+            true => future::assuming(cx, env, ledger.formula, open).yes,
+            false => Value::FALSE,
+        };
+        let was_idle = self.is_idle(cx);
+        let changes_nothing = cx.b.and(was_idle, holds_at_once);
+        cx.unless(changes_nothing, |cx| self.update(cx, env, ledger, is_step));
+        self.is_idle(cx)
+    }
+
+    fn is_idle(&self, e: &mut Emitter<impl Sized>) -> Value {
+        let tail = e.get(self.tail);
+        let residues = self.residues.as_ref().map_or(tail, |it| e.get(it.count));
+        let kept = e.b.or(tail, residues);
+        e.b.with(Binary::Equal, kept, 0)
+    }
+
+    fn update(&self, cx: &mut Lowering<'_>, env: &mut Env, ledger: &Ledger, is_step: bool) {
         if is_step {
             let is_full = self.has_no_room(cx);
             cx.rarely(is_full, |cx| self.give_up(cx, ledger));
@@ -163,9 +184,6 @@ impl Nested {
             }
         }
         ledger.await_deadline(cx, deadline);
-        let residues = self.residues.as_ref().map_or(tail, |it| cx.get(it.count));
-        let kept = cx.b.or(tail, residues);
-        cx.b.with(Binary::Equal, kept, 0)
     }
 
     pub(super) fn report_open(&self, cx: &mut Lowering<'_>, ledger: &Ledger) {
@@ -203,15 +221,15 @@ impl Nested {
         pass: &Pass<'_>,
         fears_worst: bool,
     ) -> Vec<Value> {
-        let mut args = future::opened_now(cx, env).to_vec();
-        for (_, claim) in self.circuit.operands().filter(|it| pass.includes(it.0)) {
+        let opened = future::opened_now(cx, env);
+        let words = pass.first_words(cx, |cx, claim| {
             let truth = env.truth(cx, claim.literal.0);
             let truth = if claim.literal.1 { truth } else { truth.not() };
             let is_true =
                 if claim.lane == CERTAIN || fears_worst { truth.yes } else { cx.may(truth) };
-            args.push(if claim.is_good { is_true } else { cx.b.not(is_true) });
-        }
-        args
+            if claim.is_good { is_true } else { cx.b.not(is_true) }
+        });
+        [&opened[..], &words].concat()
     }
 
     fn has_no_room(&self, e: &mut Emitter<impl Sized>) -> Value {
@@ -280,14 +298,21 @@ impl Nested {
     }
 
     fn is_decided(&self, e: &mut Emitter<impl Sized>, position: Value) -> Value {
-        let ends = [self.circuit.holds, self.circuit.fails].map(|it| self.is_so(e, it, position));
-        e.b.any(ends)
+        self.is_any(e, &[self.circuit.holds, self.circuit.fails], position)
     }
 
     fn is_so(&self, e: &mut Emitter<impl Sized>, fact: FactId, position: Value) -> Value {
-        let word = self.read_field(e, position, word_of(fact));
-        let bit = e.b.with(Binary::And, word, 1 << (fact % 64));
-        e.b.with(Binary::NotEqual, bit, 0)
+        self.is_any(e, &[fact], position)
+    }
+
+    fn is_any(&self, e: &mut Emitter<impl Sized>, facts: &[FactId], position: Value) -> Value {
+        let alike = facts.chunk_by(|&a, &b| word_of(a) == word_of(b));
+        alike.fold(Value::FALSE, |any, alike| {
+            let word = self.read_field(e, position, word_of(alike[0]));
+            let bits = e.b.with(Binary::And, word, bits_of(alike));
+            let is_so = e.b.with(Binary::NotEqual, bits, 0);
+            e.b.or(any, is_so)
+        })
     }
 
     fn read_field(&self, e: &mut Emitter<impl Sized>, position: Value, offset: u32) -> Value {
@@ -326,4 +351,9 @@ fn call_in_row(cx: &mut Lowering<'_>, function: FunctionId, args: &[Value]) {
 /// Where in an entry the fact's bit lies.
 fn word_of(fact: FactId) -> u32 {
     FACTS + 8 * (fact / 64) as u32
+}
+
+/// The bits of facts that lie in one word.
+fn bits_of(facts: &[FactId]) -> i64 {
+    facts.iter().fold(0, |bits, id| bits | 1 << (id % 64))
 }

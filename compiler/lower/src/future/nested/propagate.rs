@@ -8,7 +8,7 @@ use wai_ir::{Binary, FunctionId, Value};
 use wai_program::Clock;
 
 use super::circuit::{Fact, FactId};
-use super::{Nested, word_of};
+use super::{Nested, bits_of, word_of};
 use crate::Lowering;
 use crate::future::nested;
 
@@ -23,7 +23,7 @@ pub(super) struct Pass<'n> {
 pub(super) struct Functions {
     /// For each fact, what establishes it at a position, unless that is done in place or never.
     pub establish: Vec<Option<FunctionId>>,
-    /// Takes the clock, the step, and whether each of the pass's facts on an operand is so.
+    /// Takes the clock, the step, and the facts that it establishes of itself.
     pub append: FunctionId,
 }
 
@@ -49,6 +49,12 @@ impl Pass<'_> {
         std::iter::once(id).chain(self.circuit.twins[id].filter(|_| self.is_plain))
     }
 
+    /// The facts whose bits are set when this one is established.
+    pub(super) fn set_with(&self, id: FactId) -> impl Iterator<Item = FactId> + use<> {
+        let fails_too = self.is_plain && id == self.circuit.is_doomed;
+        self.with_twin(id).chain(fails_too.then_some(self.circuit.fails))
+    }
+
     /// A plain pass is never a trial, so it logs nothing.
     fn write(&self, e: &mut Emitter<impl Sized>, position: Value, offset: u32, value: Value) {
         if self.is_plain {
@@ -59,60 +65,8 @@ impl Pass<'_> {
         }
     }
 
-    fn link(&self, e: &mut Emitter<impl Sized>, position: Value, id: FactId, to: Value) {
+    pub(super) fn link(&self, e: &mut Emitter<impl Sized>, position: Value, id: FactId, to: Value) {
         self.with_twin(id).for_each(|id| self.write(e, position, self.links[id], to));
-    }
-
-    /// `params` are the clock, the step, and whether each fact on an operand is so.
-    pub(super) fn append(&self, cx: &mut Lowering<'_>, params: &[Value]) {
-        let (circuit, head, position) = (&self.circuit, cx.get(self.head), cx.get(self.tail));
-        let (entry, next) = (self.steps.slot(cx, position), cx.b.with(Binary::Add, position, 1));
-        let none = vec![cx.b.int(0); circuit.facts.len().div_ceil(64)];
-        cx.store_words(entry, &[&params[..2], &none].concat());
-        cx.set(self.tail, next);
-        for (index, window) in circuit.windows.iter().enumerate() {
-            if window.clock == Clock::Steps {
-                continue;
-            }
-            let first = cx.get(self.unclosed[index]);
-            let end = match window.from {
-                0 => next,
-                from => {
-                    let (start, latest) = (
-                        self.viewers_before(cx, index, position, head),
-                        cx.b.with(Binary::Subtract, params[0], from),
-                    );
-                    let cursor = cx.b.local(start);
-                    cx.repeat(|cx| {
-                        let viewer = cx.b.read(cursor);
-                        let clock = self.read_field(cx, viewer, 0);
-                        let is_too_near = cx.b.less(latest, clock);
-                        cx.stop_if(is_too_near);
-                        cx.increment(cursor);
-                    });
-                    cx.b.read(cursor)
-                }
-            };
-            cx.store_words(entry.plus(self.viewers[index]), &[first, end]);
-        }
-        for (id, fact) in circuit.facts.iter().enumerate() {
-            if matches!(fact, Fact::Somewhere(..)) {
-                cx.store_words(entry.plus(self.links[id]), &[next]);
-            }
-        }
-        if let Some(always) = circuit.facts.iter().position(|fact| *fact == Fact::All(Vec::new())) {
-            self.establish_if(cx, Value::TRUE, always, position);
-        }
-        for ((id, _), &is_so) in
-            circuit.operands().filter(|it| self.includes(it.0)).zip(&params[2..])
-        {
-            self.establish_if(cx, is_so, id, position);
-        }
-        if self.is_plain {
-            self.close_windows(cx)
-        } else {
-            nested::call_in_row(cx, self.close, &[])
-        }
     }
 
     /// A window closes before any step beyond it is appended, so it ends with the newest.
@@ -128,8 +82,10 @@ impl Pass<'_> {
                 };
                 let end = cx.b.with(Binary::Add, key, window.to);
                 let (is_kept, is_past) = (cx.b.less(position, tail), cx.b.less(end, now));
-                let closes = cx.b.and(is_kept, is_past);
-                cx.stop_unless(closes);
+                cx.stop_unless(is_past);
+                if window.clock == Clock::Nanoseconds {
+                    cx.stop_unless(is_kept);
+                }
                 cx.increment(cx.place(self.unclosed[index]));
                 for (id, fact) in self.circuit.facts.iter().enumerate() {
                     let &Fact::Throughout(its_window, operand) = fact else { continue };
@@ -150,7 +106,7 @@ impl Pass<'_> {
 
     pub(super) fn define_fact(&self, cx: &mut Lowering<'_>, id: FactId, position: Value) {
         let Fact::Chain { keeps, .. } = self.circuit.facts[id] else {
-            let is_fresh = matches!(self.circuit.facts[id], Fact::Operand(_));
+            let is_fresh = matches!(self.circuit.facts[id], Fact::Next(_));
             let was_so = if is_fresh { Value::FALSE } else { self.is_so(cx, id, position) };
             let is_news = cx.b.not(was_so);
             return cx.when(is_news, |cx| self.announce(cx, id, position));
@@ -169,7 +125,13 @@ impl Pass<'_> {
         });
     }
 
-    fn establish_if(&self, cx: &mut Lowering<'_>, condition: Value, id: FactId, position: Value) {
+    pub(super) fn establish_if(
+        &self,
+        cx: &mut Lowering<'_>,
+        condition: Value,
+        id: FactId,
+        position: Value,
+    ) {
         cx.when(condition, |cx| match self.functions().establish[id] {
             Some(function) => nested::call_in_row(cx, function, &[position]),
             None => self.define_fact(cx, id, position),
@@ -178,20 +140,13 @@ impl Pass<'_> {
 
     fn announce(&self, cx: &mut Lowering<'_>, id: FactId, position: Value) {
         let circuit = &self.circuit;
-        let fails_too = (self.is_plain && id == circuit.is_doomed).then_some(circuit.fails);
-        let all: Vec<_> = self.with_twin(id).chain(fails_too).collect();
+        let all: Vec<_> = self.set_with(id).collect();
         for alike in all.chunk_by(|&a, &b| word_of(a) == word_of(b)) {
             let word = self.read_field(cx, position, word_of(alike[0]));
-            let word =
-                cx.b.with(Binary::Or, word, alike.iter().fold(0, |bits, id| bits | 1 << (id % 64)));
+            let word = cx.b.with(Binary::Or, word, bits_of(alike));
             self.write(cx, position, word_of(alike[0]), word);
         }
-        if !self.is_plain {
-            self.note_harm(cx, id);
-        }
-        if all.contains(&circuit.fails) {
-            self.note_failure(cx, position);
-        }
+        self.note_outcome(cx, id, Value::TRUE, position);
         for &user in circuit.users[id].iter().filter(|&&user| self.includes(user)) {
             match circuit.facts[user] {
                 Fact::All(ref all) => {
@@ -220,6 +175,22 @@ impl Pass<'_> {
         }
     }
 
+    /// Notes what a fact, if it `is_so`, means for the obligation at `position`.
+    pub(super) fn note_outcome(
+        &self,
+        e: &mut Emitter<impl Sized>,
+        id: FactId,
+        is_so: Value,
+        position: Value,
+    ) {
+        if !self.is_plain {
+            self.note_harm(e, id, is_so);
+        }
+        if self.set_with(id).any(|it| it == self.circuit.fails) {
+            e.when(is_so, |e| self.note_failure(e, position));
+        }
+    }
+
     fn note_failure(&self, e: &mut Emitter<impl Sized>, position: Value) {
         let (zero, count) = (e.b.int(0), e.get(self.failure_count));
         let [first, last] = [zero, count].map(|index| self.failures.slot(e, index));
@@ -233,7 +204,7 @@ impl Pass<'_> {
 
     /// Establishes a `Somewhere` at all that have `position` in their window. A link leads past
     /// positions at which it is so already.
-    fn spread(&self, cx: &mut Lowering<'_>, id: FactId, window: usize, position: Value) {
+    pub(super) fn spread(&self, cx: &mut Lowering<'_>, id: FactId, window: usize, position: Value) {
         let ([first, end], head) = (self.viewers(cx, window, position), cx.get(self.head));
         let first = cx.b.max(first, head);
         let cursor = cx.b.local(first);
@@ -298,7 +269,7 @@ impl Pass<'_> {
     }
 
     /// The first kept position whose window has no step before `position`.
-    fn viewers_before(
+    pub(super) fn viewers_before(
         &self,
         e: &mut Emitter<impl Sized>,
         window: usize,

@@ -97,6 +97,21 @@ impl Nested {
     /// Reports and drops those that are decided.
     pub(super) fn decide_residues(&self, cx: &mut Lowering<'_>, env: &mut Env, ledger: &Ledger) {
         let Some(residues) = &self.residues else { return };
+        // Folding a step decides none, so that takes a carried subformula that is decided.
+        let carried = ledger.outlook.carried.iter();
+        let decisions = carried.flat_map(|&it| LANES.map(|lane| self.circuit.decisions(it, lane)));
+        let (decisions, head): (Vec<_>, _) = (decisions.flatten().collect(), cx.get(self.head));
+        let may_be_decided = self.is_any(cx, &decisions, head);
+        cx.when(may_be_decided, |cx| self.sift_residues(cx, env, ledger, residues));
+    }
+
+    fn sift_residues(
+        &self,
+        cx: &mut Lowering<'_>,
+        env: &mut Env,
+        ledger: &Ledger,
+        residues: &Residues,
+    ) {
         let [zero, ones] = [0, -1].map(|table| cx.b.int(table));
         let kept = cx.b.local(zero);
         self.each_residue(cx, |cx, residue| {
@@ -244,12 +259,17 @@ impl Unrolling<'_> {
                 Unrolled { table, is_valid: cx.b.all(parts.iter().map(|it| it.is_valid)) }
             }
         };
-        let [is_true, is_false] =
-            nested.circuit.decisions(literal, lane).map(|fact| nested.is_so(cx, fact, self.head));
+        let decisions = nested.circuit.decisions(literal, lane);
+        let [is_true, is_false] = decisions.map(|fact| nested.is_so(cx, fact, self.head));
+        // An operand is decided at its own step.
+        let is_decided = match cx.exprs.facts(literal.0).has_future {
+            true => nested.is_any(cx, &decisions, self.head),
+            false => Value::TRUE,
+        };
         let unless_true = cx.b.select(is_false, zero, open.table);
         let unrolled = Unrolled {
             table: cx.b.select(is_true, ones, unless_true),
-            is_valid: cx.b.any([is_true, is_false, open.is_valid]),
+            is_valid: cx.b.or(is_decided, open.is_valid),
         };
         self.memo.insert((literal, lane), unrolled);
         unrolled

@@ -61,10 +61,10 @@ impl Nested {
         Harm { violates: cx.b.read(violates), endangers: cx.b.read(endangers) }
     }
 
-    pub(super) fn note_harm(&self, e: &mut Emitter<impl Sized>, fact: FactId) {
-        let Some(trial) = &self.trial else { return };
-        e.raise(trial.violates, e.b.bool(fact == self.circuit.is_violated));
-        e.raise(trial.endangers, e.b.bool(fact == self.circuit.is_doomed));
+    pub(super) fn note_harm(&self, e: &mut Emitter<impl Sized>, fact: FactId, is_so: Value) {
+        let (Some(trial), circuit) = (&self.trial, &self.circuit) else { return };
+        let harms = [(circuit.is_violated, trial.violates), (circuit.is_doomed, trial.endangers)];
+        harms.into_iter().filter(|it| it.0 == fact).for_each(|(_, cell)| e.raise(cell, is_so));
     }
 
     /// Changes a word of a kept step. With no room to log that, it leaves the function instead.
