@@ -6,7 +6,11 @@ use wai_ir::{Address, Binary, CellId, Memory, RegionId, State, Stmt, Value, Widt
 use crate::{Emitter, Home, Pool};
 
 const FIRST_BUCKETS: i64 = 1024;
+/// A step along a chain mispredicts, so while the buckets fit the cache there are 2^3 for each row.
+/// After that there are 2^1.
 const CACHED_BUCKETS: i64 = 1 << 15;
+const SPARSE_SHIFT: i64 = 3;
+const DENSE_SHIFT: i64 = 1;
 /// The buckets that one insertion may add.
 const GROWTH: i64 = 256;
 /// 2^64 divided by the golden ratio.
@@ -24,6 +28,8 @@ pub struct Index {
     size: CellId,
     mask: CellId,
     count: CellId,
+    /// The count from which an insertion adds buckets.
+    crowd: CellId,
     next: CellId,
     /// Where rows share keys, chains are long, so a row has to know the one before it.
     previous: Option<CellId>,
@@ -57,6 +63,7 @@ impl Index {
             size: e.int_cell(&owner, "size", FIRST_BUCKETS.min(most_buckets)),
             mask: e.int_cell(&owner, "mask", FIRST_BUCKETS.min(most_buckets) - 1),
             count: e.int_cell(&owner, "count", 0),
+            crowd: e.int_cell(&owner, "crowd", FIRST_BUCKETS >> SPARSE_SHIFT),
             next: e.int_cell(&pool.home, "next", 0),
             previous: (!is_unique).then(|| e.int_cell(&pool.home, "previous", 0)),
         }
@@ -104,17 +111,28 @@ impl Index {
         self.link_in(e, row);
         if self.can_grow() {
             e.increment(e.place(self.count));
-            let [count, size, mask] = [self.count, self.size, self.mask].map(|cell| e.get(cell));
-            // A step along a chain mispredicts, so buckets are kept sparse while they fit the cache.
-            let [sparse, dense] = [8, 2].map(|each| e.b.with(Binary::Multiply, count, each));
-            let sparse = e.b.with(Binary::Min, sparse, CACHED_BUCKETS - 1);
-            let wanted = e.b.max(sparse, dense);
-            let wanted = e.b.with(Binary::Min, wanted, self.most_buckets - 1);
-            // Once a doubling has begun, the mask says where it ends.
-            let last = e.b.max(wanted, mask);
-            let (grows, end) = (e.b.less_equal(size, last), e.b.with(Binary::Add, size, GROWTH));
-            e.rarely(grows, |e| e.each_position(size, end, |e, new| self.split_off(e, new)));
+            let [count, crowd] = [self.count, self.crowd].map(|cell| e.get(cell));
+            let is_crowded = e.b.less_equal(crowd, count);
+            e.rarely(is_crowded, |e| self.grow(e));
         }
+    }
+
+    /// Adds a stretch of buckets, and works out when the next is due.
+    fn grow(&self, e: &mut Emitter<impl Sized>) {
+        let size = e.get(self.size);
+        let end = e.b.with(Binary::Add, size, GROWTH);
+        e.each_position(size, end, |e, new| self.split_off(e, new));
+        let [sparse, dense] =
+            [SPARSE_SHIFT, DENSE_SHIFT].map(|shift| e.b.with(Binary::ShiftRight, end, shift));
+        let (mask, [at_once, never]) = (e.get(self.mask), [0, i64::MAX].map(|it| e.b.int(it)));
+        let cases = [
+            (e.b.with(Binary::Less, end, CACHED_BUCKETS), sparse),
+            (e.b.with(Binary::Equal, end, self.most_buckets), never),
+            // A doubling that has begun goes on.
+            (e.b.less_equal(end, mask), at_once),
+        ];
+        let crowd = cases.into_iter().fold(dense, |other, (is, own)| e.b.select(is, own, other));
+        e.set(self.crowd, crowd);
     }
 
     fn can_grow(&self) -> bool {

@@ -7,6 +7,7 @@ use crate::CellRole;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wai_program::QueryId;
 
 use crate::module::{
     Accumulator, Block, Cell, CellId, Fold, FoldOp, Function, FunctionId, Module, Region, RegionId,
@@ -33,6 +34,7 @@ pub struct Builder {
     contents: FxHashMap<Place, (Place, Value, Scope)>,
     blocks: Vec<(u32, Block)>,
     serial: u32,
+    row_sites: FxHashMap<QueryId, SiteId>,
     pub(crate) small: Option<Small>,
 }
 
@@ -94,9 +96,15 @@ impl Builder {
         self.module.regions[region.0 as usize].role = role;
     }
 
+    /// All rows of a query share a site, since the host reads a run of like reports fastest.
     pub fn site(&mut self, site: Site) -> SiteId {
-        self.module.sites.push(site);
-        SiteId(self.module.sites.len() as u32 - 1)
+        let new = SiteId(self.module.sites.len() as u32);
+        let id = match site {
+            Site::Row(query) => *self.row_sites.entry(query).or_insert(new),
+            _ => new,
+        };
+        self.module.sites.extend((id == new).then_some(site));
+        id
     }
 
     pub fn declare(&mut self, name: String, params: &[Ty], result: Option<Ty>) -> FunctionId {
