@@ -49,6 +49,11 @@ impl Target {
                 ))
             })?,
         }
+        // Cranelift's levels of x86-64 have AVX2 and leave out AVX, which it takes to encode either.
+        let flags = link::finish_isa(&isa, true, &[])?.isa_flags();
+        if flags.iter().any(|flag| flag.name == "has_avx2" && flag.as_bool() == Some(true)) {
+            isa.enable("has_avx").map_err(|error| Error::Target(error.to_string()))?;
+        }
         link::finish_isa(&isa, true, &[("opt_level", "speed")]).map(Target)
     }
 }

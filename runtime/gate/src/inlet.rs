@@ -1,10 +1,11 @@
 //! Hands in one event from Rust's own values, with no names to look up and no batch to fill.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use wai_codegen::{Brief, Instance};
 use wai_program::Program;
-use wai_schema::{Event, KIND_OFFSET, Kind, Shape, TIME_OFFSET, encoding};
+use wai_schema::{Event, HEADER_BYTES, KIND_OFFSET, Kind, Shape, TIME_OFFSET, encoding};
 
 /// The most bytes of a record. Beyond them is room for what no rule reads.
 const MAX_BYTES: usize = u16::MAX as usize;
@@ -34,7 +35,11 @@ pub enum InletError {
 pub struct Inlet<F: Scalars> {
     program: Arc<Program>,
     brief: Brief,
-    offsets: F::Offsets,
+    /// Of each value in turn.
+    offsets: Box<[u16]>,
+    /// Whether they are those of [`in_order`].
+    is_in_order: bool,
+    values: PhantomData<fn(&F)>,
     record: Box<Bytes>,
     bytes: u16,
 }
@@ -56,20 +61,40 @@ impl<F: Scalars> Inlet<F> {
         if let Some(at) = (0..fields.len()).find(|&at| fields[..at].contains(&fields[at])) {
             return Err(InletError::Repeated(fields[at].into()));
         }
-        let offsets = F::find(&mut Names { event: declared, rest: fields })?;
+        let mut names = Names { event: declared, rest: fields, offsets: Vec::new() };
+        F::find(&mut names)?;
         let mut record = Box::new([0; _]);
         record[..declared.blank.len()].copy_from_slice(&declared.blank);
         put(&mut record, KIND_OFFSET as u16, id.0.to_le_bytes());
-        Ok(Inlet { program: program.clone(), brief: instance.brief(id), offsets, record, bytes })
+        Ok(Inlet {
+            program: program.clone(),
+            brief: instance.brief(id),
+            is_in_order: names.offsets.iter().enumerate().all(|(at, &it)| it == in_order(at)),
+            offsets: names.offsets.into(),
+            values: PhantomData,
+            record,
+            bytes,
+        })
     }
 
     #[inline(always)]
     pub(crate) fn fill(&mut self, time: i64, fields: &F) -> (&Brief, &Arc<Program>, &[u8]) {
         let record = &mut *self.record;
         put(record, TIME_OFFSET as u16, time.to_le_bytes());
-        fields.write(&self.offsets, record);
+        if F::IS_ALL_F64 && self.is_in_order {
+            fields.write(0, &in_order, record);
+        } else {
+            let offsets = &self.offsets[..F::COUNT];
+            fields.write(0, &|index| offsets[index], record);
+        }
         (&self.brief, &self.program, &record[..self.bytes.into()])
     }
+}
+
+/// Where an `f64` lies if all before it are such. With constant offsets, the stores become one copy.
+#[inline(always)]
+fn in_order(index: usize) -> u16 {
+    (HEADER_BYTES as usize + index * size_of::<f64>()) as u16
 }
 
 impl<F: Scalars> std::fmt::Debug for Inlet<F> {
@@ -78,16 +103,17 @@ impl<F: Scalars> std::fmt::Debug for Inlet<F> {
     }
 }
 
-/// The names that are still to be given a value.
+/// The names that are still to be given a value, and the offsets of those that have been.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Names<'a> {
     event: &'a Event,
     rest: &'a [&'a str],
+    offsets: Vec<u16>,
 }
 
 impl Names<'_> {
-    fn take(&mut self, wanted: &'static str, fits: fn(&Kind) -> bool) -> Result<u16, InletError> {
+    fn take(&mut self, wanted: &'static str, fits: fn(&Kind) -> bool) -> Result<(), InletError> {
         let field = self.rest.split_off_first().copied().unwrap_or_default();
         let slot = self.event.field(field).ok_or_else(|| InletError::NoField {
             event: self.event.name.clone(),
@@ -95,7 +121,8 @@ impl Names<'_> {
         })?;
         match &slot.shape {
             Shape::Scalar(scalar) if fits(&scalar.kind) => {
-                Ok(if slot.is_stored() { slot.offset as u16 } else { UNREAD })
+                self.offsets.push(if slot.is_stored() { slot.offset as u16 } else { UNREAD });
+                Ok(())
             }
             _ => Err(InletError::Misfit { field: field.into(), wanted }),
         }
@@ -108,11 +135,12 @@ pub trait Scalars {
     #[doc(hidden)]
     const COUNT: usize;
     #[doc(hidden)]
-    type Offsets: Copy;
+    const IS_ALL_F64: bool;
     #[doc(hidden)]
-    fn find(names: &mut Names<'_>) -> Result<Self::Offsets, InletError>;
+    fn find(names: &mut Names<'_>) -> Result<(), InletError>;
+    /// Its values are those from the index `first` on.
     #[doc(hidden)]
-    fn write(&self, offsets: &Self::Offsets, record: &mut Bytes);
+    fn write(&self, first: usize, offset: &impl Fn(usize) -> u16, record: &mut Bytes);
 }
 
 #[inline(always)]
@@ -124,30 +152,30 @@ macro_rules! scalar {
     ($ty:ty, $wanted:literal, $kinds:pat, |$value:ident, $at:ident, $record:ident| $write:expr) => {
         impl Scalars for Option<$ty> {
             const COUNT: usize = 1;
-            type Offsets = u16;
+            const IS_ALL_F64: bool = matches!(&Kind::F64, $kinds);
 
-            fn find(names: &mut Names<'_>) -> Result<u16, InletError> {
+            fn find(names: &mut Names<'_>) -> Result<(), InletError> {
                 names.take($wanted, |kind| matches!(kind, $kinds))
             }
 
             #[inline(always)]
-            fn write(&self, &$at: &u16, $record: &mut Bytes) {
-                let $value = *self;
+            fn write(&self, first: usize, offset: &impl Fn(usize) -> u16, $record: &mut Bytes) {
+                let ($value, $at) = (*self, offset(first));
                 $write
             }
         }
 
         impl Scalars for $ty {
             const COUNT: usize = 1;
-            type Offsets = u16;
+            const IS_ALL_F64: bool = Option::<$ty>::IS_ALL_F64;
 
-            fn find(names: &mut Names<'_>) -> Result<u16, InletError> {
+            fn find(names: &mut Names<'_>) -> Result<(), InletError> {
                 Option::<$ty>::find(names)
             }
 
             #[inline(always)]
-            fn write(&self, offset: &u16, record: &mut Bytes) {
-                Some(*self).write(offset, record);
+            fn write(&self, first: usize, offset: &impl Fn(usize) -> u16, record: &mut Bytes) {
+                Some(*self).write(first, offset, record);
             }
         }
     };
@@ -169,35 +197,38 @@ scalar!(i64, "an integer or an enum", Kind::Int { .. } | Kind::Enum(_), |value, 
 
 impl<F: Scalars, const N: usize> Scalars for [F; N] {
     const COUNT: usize = N * F::COUNT;
-    type Offsets = [F::Offsets; N];
+    const IS_ALL_F64: bool = F::IS_ALL_F64;
 
-    fn find(names: &mut Names<'_>) -> Result<Self::Offsets, InletError> {
-        let offsets = (0..N).map(|_| F::find(names)).collect::<Result<Vec<_>, _>>()?;
-        Ok(std::array::from_fn(|at| offsets[at]))
+    fn find(names: &mut Names<'_>) -> Result<(), InletError> {
+        (0..N).try_for_each(|_| F::find(names))
     }
 
     #[inline(always)]
-    fn write(&self, offsets: &Self::Offsets, record: &mut Bytes) {
-        for (value, offset) in self.iter().zip(offsets) {
-            value.write(offset, record);
+    fn write(&self, first: usize, offset: &impl Fn(usize) -> u16, record: &mut Bytes) {
+        for (index, value) in self.iter().enumerate() {
+            value.write(first + index * F::COUNT, offset, record);
         }
     }
 }
 
 macro_rules! tuples {
     ($(($($part:ident $index:tt)*))*) => {$(
-        #[allow(unused_variables)]
+        #[allow(unused)]
         impl<$($part: Scalars),*> Scalars for ($($part,)*) {
             const COUNT: usize = 0 $(+ $part::COUNT)*;
-            type Offsets = ($($part::Offsets,)*);
+            const IS_ALL_F64: bool = true $(&& $part::IS_ALL_F64)*;
 
-            fn find(names: &mut Names<'_>) -> Result<Self::Offsets, InletError> {
-                Ok(($($part::find(names)?,)*))
+            fn find(names: &mut Names<'_>) -> Result<(), InletError> {
+                $($part::find(names)?;)*
+                Ok(())
             }
 
             #[inline(always)]
-            fn write(&self, offsets: &Self::Offsets, record: &mut Bytes) {
-                $(self.$index.write(&offsets.$index, record);)*
+            fn write(&self, mut first: usize, offset: &impl Fn(usize) -> u16, record: &mut Bytes) {
+                $(
+                    self.$index.write(first, offset, record);
+                    first += $part::COUNT;
+                )*
             }
         }
     )*};

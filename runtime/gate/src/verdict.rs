@@ -82,7 +82,8 @@ pub(crate) fn decode(
     }
 }
 
-/// The verdict that `reports` holds, if it holds nothing else.
+/// The verdict that `reports` holds, if it holds nothing else and is of a common kind. For those,
+/// nothing has to be laid out in memory.
 #[inline(always)]
 pub(crate) fn lone<'a>(context: &'a Context<'a>, reports: &'a [u8]) -> Option<Verdict<'a>> {
     let head: &[u8; offset::SHORT_REPORT_BYTES as usize] = reports.first_chunk()?;
@@ -91,7 +92,11 @@ pub(crate) fn lone<'a>(context: &'a Context<'a>, reports: &'a [u8]) -> Option<Ve
     }
     let site = context.sites.get(u32::from_le_bytes(read(head, offset::SITE)) as usize)?;
     let parts = Parts { context, bytes: &[] };
-    Some(stamped(what(site, reports, parts)?, reports, parts))
+    let what = match site {
+        Site::Action { .. } | Site::Check(_) | Site::Row(_) => what(site, reports, parts),
+        _ => None,
+    };
+    Some(stamped(what?, reports, parts))
 }
 
 #[inline(always)]

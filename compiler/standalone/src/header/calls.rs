@@ -30,7 +30,7 @@ pub(super) fn define(built: &Standalone, event: &CEvent<'_>, out: &mut Text) {
     let name = &built.name;
     let tell = |site: u32, out: &mut Text| {
         out.line(format!("const wai_run run = {name}_wai_run(monitor, record);"));
-        out.line(format!("wai_tell(&run, {name}_wai_sites() + {site}, reports, reports);"));
+        out.line(format!("wai_tell(&run, {name}_wai_sites() + {site}, time, reports, reports);"));
         out.line("return WAI_OK;");
     };
     define_call(built, event, on_signature(built, event), str::to_owned, tell, out);

@@ -131,14 +131,16 @@ typedef struct wai_run {
     unsigned char *reports, *output;
 } wai_run;
 
-WAI_WITHIN void wai_tell(const wai_run *run, const wai_site *site, const unsigned char *parts,
-                            const unsigned char *report) {
+/* A caller that knows the time gives that. Loaded together with the step, it would have to wait for
+ * both stores to reach the cache. */
+WAI_WITHIN void wai_tell(const wai_run *run, const wai_site *site, int64_t time, const unsigned char *parts,
+                         const unsigned char *report) {
     const bool is_judgement = site->kind <= WAI_REVOKE;
     const bool has_status = site->kind == WAI_CHECK || site->kind == WAI_EMIT;
     wai_listener *const listener = run->listener;
     wai_verdict verdict;
     verdict.kind = (wai_kind)site->kind;
-    verdict.time = wai_load_i64(report + WAI_AT_TIME);
+    verdict.time = time;
     verdict.step = wai_load_i64(report + WAI_AT_STEP);
     verdict.name = site->name;
     verdict.event = is_judgement || site->kind == WAI_EMIT || site->kind == WAI_ROW ? site->id : UINT32_MAX;
@@ -161,7 +163,9 @@ static inline void wai_drain(wai_host *host) {
     for (const unsigned char *report = parts, *next; report < end; report = next) {
         const wai_site *const site = &run->sites[wai_load_u32(report + WAI_AT_SITE)];
         next = report + wai_load_u32(report + WAI_AT_SIZE);
-        if (site->kind < WAI_PART) wai_tell(run, site, parts, report), parts = next;
+        if (site->kind >= WAI_PART) continue;
+        wai_tell(run, site, wai_load_i64(report + WAI_AT_TIME), parts, report);
+        parts = next;
     }
     host->cursor = run->reports;
 }
@@ -180,9 +184,8 @@ static inline wai_result wai_call(wai_run *run, wai_entry entry, wai_entry reach
     if (full && fault == 0) {
         const wai_site site = {WAI_CAPACITY, 0, 0, NULL, full};
         unsigned char report[WAI_SHORT_REPORT_BYTES] = {0};
-        wai_store_i64(report + WAI_AT_TIME, wai_load_i64(run->input + WAI_RECORD_TIME));
         wai_store_i64(report + WAI_AT_STEP, wai_load_i64(state + WAI_STATE_EVENTS) - 1);
-        wai_tell(run, &site, report, report);
+        wai_tell(run, &site, wai_load_i64(run->input + WAI_RECORD_TIME), report, report);
     }
     return (wai_result)fault;
 }
