@@ -247,7 +247,32 @@ impl Graph {
         }
     }
 
+    /// The factors of a product that starts with zero. It is NaN unless they are all finite.
+    fn factors_of_zero(&self, mut product: Id) -> Option<Vec<Id>> {
+        let mut factors = Vec::new();
+        while let Node::Binary(Binary::Multiply, rest, factor) = self.node(product) {
+            factors.push(factor);
+            product = rest;
+        }
+        (self.as_constant(product)? == 0).then_some(factors)
+    }
+
+    fn is_finite(&mut self, float: Id) -> Id {
+        let magnitude = self.unary(Unary::Abs, float, Ty::Float);
+        let infinity = self.constant(Ty::Float, f64::INFINITY.to_bits());
+        self.binary(Binary::Less, magnitude, infinity)
+    }
+
     fn test_floats(&mut self, op: Binary, a: Id, b: Id) -> Id {
+        // In lanes a test costs less than a product, which has to be stored.
+        if op == Binary::Equal
+            && let Some((a, b)) = self.factors_of_zero(a).zip(self.factors_of_zero(b))
+        {
+            return a.into_iter().chain(b).fold(TRUE, |all, factor| {
+                let is_finite = self.is_finite(factor);
+                self.and(all, is_finite)
+            });
+        }
         let mut test = |test, a, b| self.add(Node::Test(test, a, b), Ty::Bool);
         match op {
             Binary::Less => test(Test::FloatLess, a, b),

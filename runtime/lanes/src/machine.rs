@@ -308,24 +308,28 @@ struct Steps<'r, 'a>(&'r mut Run<'a>);
 impl Kernel for Steps<'_, '_> {
     type Output = ();
 
-    /// The next block is fetched a little with each step, since a column that is read by itself
+    /// The next block is fetched a piece with each step, since a column that is read by itself
     /// comes from memory far more slowly than a step takes.
     #[inline(always)]
     fn run<I: Isa>(self, isa: I) {
         let (plan, run) = (self.0.machine.plan.clone(), self.0);
         let is_long = |step: &&Step| matches!(step, Step::Test { .. } | Step::Number(..));
         let (rows, turns) = (64 * run.chunks, plan.steps.iter().filter(is_long).count());
-        let (mut fetched, share) = (0, rows.div_ceil(turns.max(1)).next_multiple_of(8));
+        let share = (rows * run.inputs.len()).div_ceil(turns.max(1)).next_multiple_of(8);
+        let (mut input, mut row) = (0, 0);
         for step in &plan.steps {
-            if is_long(&step) && fetched < rows {
-                for input in &run.inputs {
-                    let &Bound::Each(bytes, width) = input else { continue };
-                    let start = bytes.as_ptr().wrapping_add((run.first + rows + fetched) * width);
-                    for line in 0..(share * width).div_ceil(CACHE_LINE) {
+            let mut wanted = if is_long(&step) { share } else { 0 };
+            while let Some(&bound) = run.inputs.get(input).filter(|_| wanted > 0) {
+                let count = wanted.min(rows - row);
+                if let Bound::Each(bytes, width) = bound {
+                    let start = bytes.as_ptr().wrapping_add((run.first + rows + row) * width);
+                    for line in 0..(count * width).div_ceil(CACHE_LINE) {
                         isa.prefetch(start.wrapping_add(line * CACHE_LINE));
                     }
                 }
-                fetched += share;
+                wanted -= count;
+                (input, row) =
+                    if row + count < rows { (input, row + count) } else { (input + 1, 0) };
             }
             run.step(isa, step);
         }

@@ -152,7 +152,8 @@ impl Planner {
         let mut planner = Planner { graph, carries, cells, places: FxHashMap::default(), plan };
         let mut roots = Vec::from_iter(groups.iter().map(|group| group.1).chain([leaves]));
         planner.cells.iter().for_each(|&(_, before)| planner.needed_after(before, &mut roots));
-        let order = planner.order(&roots)?;
+        let mut order = planner.order(&roots)?;
+        planner.hasten_tests(&mut order);
         planner.allocate(&order, &roots)?;
 
         let offsets = module.layout().cells;
@@ -260,6 +261,16 @@ impl Planner {
             }
         }
         Some(order)
+    }
+
+    /// Moves each test up to its operands, which are then still in the first-level cache.
+    fn hasten_tests(&self, order: &mut [Id]) {
+        let places: FxHashMap<Id, usize> = order.iter().copied().zip(1..).collect();
+        let place = |id: Id| if self.graph.as_constant(id).is_some() { 0 } else { places[&id] };
+        order.sort_by_cached_key(|&id| match self.graph.node(id) {
+            Node::Test(..) => (self.operands(id).into_iter().map(place).max(), true),
+            _ => (Some(place(id)), false),
+        });
     }
 
     /// A register is used again after its last reader, so that few leave the cache.
