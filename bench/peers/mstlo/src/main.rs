@@ -14,6 +14,7 @@ fn main() -> Result<()> {
     let rows = Table::load(table)?.map(SIGNALS, |values| values)?;
     let start = || {
         let builder = StlMonitor::builder().formula(mstlo::parse_stl(formula)?);
+        let builder = builder.initialize_signals_to_zero();
         Ok(match way.as_str() {
             "eager" => builder.semantics(EagerQualitative).build()?,
             _ => builder.semantics(DelayedQualitative).build()?,
