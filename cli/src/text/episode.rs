@@ -266,6 +266,11 @@ impl<'p> Narrator<'p> {
         if decision.is_halted {
             detail(out, "because", "a `halt` is in force, or its condition is unknown");
         }
+        let is_repaired = decision.outcome == Outcome::Modified && decision.fired.is_empty();
+        if let Some(repair) = self.program.behaviour(decision.action).repair.filter(|_| is_repaired)
+        {
+            detail(out, "by", repair.clause());
+        }
         let is_blocked = decision.outcome == Outcome::Blocked;
         for &(rule, lack) in decision.unknown_rules.iter().filter(|_| is_blocked) {
             let what = if lack == Lack::Condition { "condition" } else { "value" };

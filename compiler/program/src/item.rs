@@ -110,6 +110,16 @@ pub enum Repair {
     Slower,
 }
 
+impl Repair {
+    /// As a rule file states it.
+    pub fn clause(self) -> &'static str {
+        match self {
+            Repair::Nearest => "repair nearest",
+            Repair::Slower => "repair slower",
+        }
+    }
+}
+
 /// A whole record or part of one, in the shape and the units of the slot that it fills.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Data {

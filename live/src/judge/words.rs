@@ -1,6 +1,7 @@
 //! Puts a verdict into words.
 
-use wai::{Cause, Judgement, Named, Outcome, Parts, Program, Status, Verdict, What};
+use wai::program::{Repair, Severity};
+use wai::{Cause, CheckId, Judgement, Named, Outcome, Parts, Program, Status, Verdict, What};
 
 use crate::health::{Level, Notice, VERDICT};
 
@@ -56,10 +57,14 @@ impl Words {
         if judged.outcome() == Outcome::Passed {
             return Some(Words::Passes(name.clone()));
         }
-        let mut reasons = reasons(program, judged, verdict.parts);
-        reasons.extend(is_silent.then(|| "the controller is silent".to_owned()));
-        let colon = if reasons.is_empty() { "" } else { ": " };
-        let message = format!("{name} {fate}{colon}{}", reasons.join(", "));
+        let why = if judged.outcome() == Outcome::Modified {
+            rewriting(program, judged, verdict.parts)
+        } else {
+            let mut reasons = reasons(program, judged, verdict.parts);
+            reasons.extend(is_silent.then(|| "the controller is silent".to_owned()));
+            listed(": ", reasons)
+        };
+        let message = format!("{name} {fate}{why}");
         Some(Words::HeldBack(notice(Level::Warning, name, message)))
     }
 
@@ -69,6 +74,27 @@ impl Words {
             notice.message += ", under the old rules";
         }
         self
+    }
+}
+
+/// Nothing if there are no items.
+fn listed(lead: &str, items: impl IntoIterator<Item = String>) -> String {
+    let items = Vec::from_iter(items);
+    if items.is_empty() { String::new() } else { format!("{lead}{}", items.join(", ")) }
+}
+
+/// What changed an action, and what for. The checks failed on it as it was, and what went out
+/// meets the hard ones, so they are not told as failures.
+fn rewriting(program: &Program, judged: &Judgement<'_>, parts: Parts<'_>) -> String {
+    let is_hard = |&check: &CheckId| !matches!(program[check].severity, Severity::Soft { .. });
+    let met = judged.failed().iter().filter(is_hard).map(|check| program[check].item.name.clone());
+    let invalid = parts.invalid_fields(&program.schema[judged.action]);
+    let aims = listed(" to meet ", met) + &listed(", giving a valid ", invalid);
+    let rules = listed(" by ", parts.fired().map(|rule| program[rule].item.name.clone()));
+    match program.behaviour(judged.action).repair.map(Repair::clause) {
+        Some(repair) if rules.is_empty() => format!(" by `{repair}`{aims}"),
+        Some(repair) if !aims.is_empty() => format!("{rules} (and `{repair}`, if needed){aims}"),
+        _ => rules + &aims,
     }
 }
 

@@ -7,6 +7,7 @@ mod old_rules;
 mod reload;
 mod safety;
 mod state;
+mod words;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
