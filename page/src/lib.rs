@@ -29,4 +29,4 @@ mod table;
 pub use circumstances::Circumstances;
 pub use page::{Page, data};
 pub use plot::{Axis, Ink, Plot, Shape, number};
-pub use table::{Cell, figures, table};
+pub use table::{Cell, figures, sortable_table, table};

@@ -7,6 +7,17 @@ use serde_json::Value as Json;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
     img-src data:; base-uri 'none'; form-action 'none'";
 
+/// plotly.js as `build.rs` packed it, and its notice of copyright.
+const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.base64"));
+const PLOTLY_BANNER: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.banner"));
+const SCRIPT: &str = concat!(
+    include_str!("script/base.js"),
+    include_str!("script/chart.js"),
+    include_str!("script/linked.js"),
+    include_str!("script/plot.js"),
+    include_str!("script/table.js"),
+);
+
 #[derive(Clone, Debug)]
 pub struct Page {
     title: String,
@@ -27,7 +38,7 @@ impl Page {
 
     /// Runs as a module once the body is there. It can call `readData(id)` for what [`data`]
     /// embedded, `showPlot(element, plot)` to fill an element with what [`crate::Plot::json`]
-    /// gives, `zoomGroup(group, [from, to])`, and `add(parent, tag, attributes, text)`.
+    /// gives, `groupOf(name)` for the range and the cursor of linked plots, and all of `base.js`.
     pub fn script(mut self, javascript: &'static str) -> Page {
         self.scripts.push(javascript);
         self
@@ -50,7 +61,8 @@ impl Page {
                     h1 { (self.title) }
                     noscript { p.doubtful { "The plots need JavaScript." } }
                     (body)
-                    script { (PreEscaped(concat!(include_str!("draw.js"), include_str!("plot.js")))) }
+                    script #plotly type="text/plain" { (PreEscaped(PLOTLY)) }
+                    script { (PreEscaped(SCRIPT)) (PreEscaped(PLOTLY_BANNER)) }
                     @for module in &self.scripts { script type="module" { (PreEscaped(module)) } }
                 }
             }

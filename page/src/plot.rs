@@ -1,4 +1,4 @@
-//! What a plot shows. `draw.js` draws it, and `plot.js` adds zoom and hover.
+//! What a plot shows. `script/chart.js` hands it to plotly.js.
 
 use maud::{Markup, Render, html};
 use serde_json::{Value as Json, json};
@@ -43,6 +43,8 @@ pub enum Shape {
     Points,
     /// `[x, y]`, as larger rings.
     Rings,
+    /// `[x, y]`: the corners of an area.
+    Area,
     /// `[x, low, high]`, by rising `x`. A lone row is an error bar.
     Band,
     /// `[x, y]` or `[x, low, high]`, by rising `x`. Each holds until the next.
@@ -62,12 +64,13 @@ pub enum Shape {
 }
 
 impl Shape {
-    /// What `draw.js` and `page.css` call it.
+    /// What `chart.js` and `page.css` call it.
     fn name(self) -> &'static str {
         match self {
             Shape::Line => "Line",
             Shape::Points => "Points",
             Shape::Rings => "Rings",
+            Shape::Area => "Area",
             Shape::Band => "Band",
             Shape::Steps => "Steps",
             Shape::DashedSteps => "DashedSteps",
@@ -99,6 +102,11 @@ impl Axis {
         self.0["levels"] = names.into_iter().collect();
         self
     }
+
+    /// For a script's `showPlot`.
+    pub fn json(self) -> Json {
+        self.0
+    }
 }
 
 /// Layers on two axes, later ones on top. NaN leaves a gap, and an infinity lies on the edge.
@@ -107,7 +115,13 @@ impl Axis {
 pub struct Plot {
     settings: Json,
     layers: Vec<Json>,
+    /// The names of its lanes.
+    lanes: Vec<Markup>,
 }
+
+/// In pixels, as `page.css` and `chart.js` have them: a lane with its name, and the axis below.
+const LANE_HEIGHT: u32 = 38;
+const AXIS_HEIGHT: u32 = 22;
 
 /// A float as plots read it: NaN is `null`, and an infinity `"inf"` or `"-inf"`.
 pub fn number(value: f64) -> Json {
@@ -124,17 +138,16 @@ fn rows<const N: usize>(rows: impl IntoIterator<Item = impl Into<[f64; N]>>) -> 
 
 impl Plot {
     pub fn new(x: Axis, y: Axis) -> Plot {
-        Plot { settings: json!({ "x": x.0, "y": y.0, "height": 340 }), layers: Vec::new() }
+        let settings = json!({ "x": x.0, "y": y.0, "height": 340 });
+        Plot { settings, layers: Vec::new(), lanes: Vec::new() }
     }
 
-    /// A low bar for [`Shape::Spans`] with no axes or legend, such as a lane of a timeline.
-    pub fn strip(x: Axis) -> Plot {
-        Plot::new(x, Axis::new("", "")).height(18).set("form", "strip")
-    }
-
-    /// Only the axis, to go with the strips that it is [linked](Plot::linked) to.
-    pub fn ruler(x: Axis) -> Plot {
-        Plot::new(x, Axis::new("", "")).height(24).set("form", "ruler")
+    /// Adds a named bar below any others, in which the [`Shape::Spans`] that follow lie. A plot
+    /// with lanes has nothing else, and must be [linked](Plot::linked).
+    pub fn lane(mut self, name: Markup) -> Plot {
+        self.lanes.push(name);
+        let count = self.lanes.len() as u32;
+        self.set("lanes", count).height(count * LANE_HEIGHT + AXIS_HEIGHT)
     }
 
     /// In pixels. It is as wide as what holds it.
@@ -147,7 +160,7 @@ impl Plot {
         self.set("hasEqualScales", true)
     }
 
-    /// Plots of one group zoom together along `x`, and `y` fits what is in view.
+    /// Plots of one group line up, zoom together along `x` and share a cursor, and `y` fits what is in view.
     pub fn linked(self, group: &str) -> Plot {
         self.set("group", group)
     }
@@ -187,6 +200,9 @@ impl Plot {
     pub fn layer(mut self, shape: Shape, name: &str, ink: Ink, rows: Json) -> Plot {
         let mut layer = json!({ "shape": shape.name(), "name": name, "ink": ink.class() });
         layer["rows"] = rows;
+        if let Some(lane) = self.lanes.len().checked_sub(1) {
+            layer["lane"] = lane.into();
+        }
         self.layers.push(layer);
         self
     }
@@ -212,7 +228,9 @@ impl Plot {
 impl Render for Plot {
     fn render(&self) -> Markup {
         html! {
-            figure.plot style={ "min-height:" (self.settings["height"].to_string()) "px" } {
+            figure.plot data-group=[self.settings["group"].as_str()]
+                style={ "min-height:" (self.settings["height"].to_string()) "px" } {
+                @if !self.lanes.is_empty() { div.lanes { @for name in &self.lanes { div { (name) } } } }
                 script type="application/json" { (script_text(&self.json())) }
             }
         }

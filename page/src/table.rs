@@ -48,24 +48,45 @@ impl From<u64> for Cell {
 }
 
 pub fn table(headings: &[impl Render], rows: impl IntoIterator<Item = Vec<Cell>>) -> Markup {
-    let rows: Vec<_> = rows.into_iter().collect();
+    grid(headings, rows.into_iter().collect(), None, false)
+}
+
+/// A table that its headings sort. The total stays below.
+pub fn sortable_table(
+    headings: &[impl Render],
+    rows: impl IntoIterator<Item = Vec<Cell>>,
+    total: Option<Vec<Cell>>,
+) -> Markup {
+    grid(headings, rows.into_iter().collect(), total, true)
+}
+
+fn grid(
+    headings: &[impl Render],
+    rows: Vec<Vec<Cell>>,
+    total: Option<Vec<Cell>>,
+    is_sortable: bool,
+) -> Markup {
     let is_number =
         |at| rows.first().and_then(|row| row.get(at)).is_some_and(|c: &Cell| c.is_number);
+    let line = |row: &[Cell]| {
+        html! {
+            tr { @for cell in row {
+                td.(cell.ink.map_or("", Ink::class)).number[cell.is_number] { (cell.content) }
+            } }
+        }
+    };
     html! {
         div.table {
-            table {
+            table class=[is_sortable.then_some("sortable")] {
                 thead { tr {
                     @for (at, heading) in headings.iter().enumerate() {
-                        th.number[is_number(at)] { (heading) }
+                        th.number[is_number(at)] {
+                            @if is_sortable { button { (heading) } } @else { (heading) }
+                        }
                     }
                 } }
-                tbody {
-                    @for row in &rows {
-                        tr { @for cell in row {
-                            td.(cell.ink.map_or("", Ink::class)).number[cell.is_number] { (cell.content) }
-                        } }
-                    }
-                }
+                tbody { @for row in &rows { (line(row)) } }
+                @if let Some(total) = &total { tfoot { (line(total)) } }
             }
         }
     }

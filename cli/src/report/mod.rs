@@ -1,26 +1,32 @@
 //! The page of `wai run --report`.
 
+mod findings;
 mod overview;
 mod plots;
 mod recording;
+mod scene;
 mod timeline;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use maud::{Markup, html};
 use wai::history::{History, Signals};
-use wai::{BuildError, Detail, Fleet, Health, Loaded, Monitor, Recording};
-use wai_page::Page;
+use wai::trace::Options;
+use wai::{BuildError, Detail, Fleet, Health, Loaded, Monitor, Policy, Recording};
+use wai_page::{Circumstances, Page};
 
-use crate::text::{self, counted, printable};
+use crate::text::{self, Scope, counted, printable};
 
 /// The pieces of curves on one page, which take about 30 bytes each.
 const PIECES: usize = 100_000;
 /// Of many recordings at most this many are shown in full, and fewer if that makes more checks.
 const MAX_RECORDINGS: usize = 12;
 const MAX_CHECKS: usize = 1200;
+/// They change nothing that the page says.
+const IDLE_OPTIONS: [&str; 6] = ["--report", "--junit", "--jobs", "--summary", "--all", "--rows"];
 
 /// The most findings first, and then by index.
 type Rank = (Reverse<u64>, usize);
@@ -28,18 +34,17 @@ type Rank = (Reverse<u64>, usize);
 pub struct Report<'p> {
     loaded: &'p Loaded,
     signals: Signals,
-    /// In nanoseconds.
-    warmup: i64,
+    policy: Policy,
     /// How many recordings there is room for.
     room: usize,
     parts: Mutex<BTreeMap<Rank, Markup>>,
 }
 
 impl<'p> Report<'p> {
-    pub fn new(loaded: &'p Loaded, recordings: usize, warmup: i64) -> Report<'p> {
+    pub fn new(loaded: &'p Loaded, recordings: usize, policy: Policy) -> Report<'p> {
         let room = (MAX_CHECKS / loaded.program.checks.len().max(1)).clamp(1, MAX_RECORDINGS);
         let (signals, room) = (Signals::of(&loaded.program), room.min(recordings));
-        Report { loaded, signals, warmup, room, parts: Mutex::default() }
+        Report { loaded, signals, policy, room, parts: Mutex::default() }
     }
 
     pub fn compile(&self) -> Result<Monitor, BuildError> {
@@ -52,13 +57,18 @@ impl<'p> Report<'p> {
     }
 
     /// Keeps it while it is among those with the most findings.
-    pub fn add(&self, index: usize, recording: &Recording, history: History<'_>) {
+    pub fn add(
+        &self,
+        index: usize,
+        (recording, options): (&Recording, &Options),
+        history: History<'_>,
+    ) {
         let findings = recording.summary.findings.iter().map(|(_, count)| count).sum();
         let rank = (Reverse(findings), index);
         let parts = || self.parts.lock().unwrap_or_else(PoisonError::into_inner);
         let is_wanted = parts().range(..rank).count() < self.room;
         if is_wanted && recording.health() != Health::Unusable {
-            let part = recording::part(self, &anchor(index), recording, history);
+            let part = recording::part(self, &anchor(index), (recording, options), history);
             let mut parts = parts();
             parts.insert(rank, part);
             if parts.len() > self.room {
@@ -68,7 +78,21 @@ impl<'p> Report<'p> {
     }
 
     /// `is_many` lists the recordings even if there is only one.
-    pub fn page(self, fleet: &Fleet, is_many: bool, overrides: &[(String, String)]) -> String {
+    pub fn page(
+        self,
+        fleet: &Fleet,
+        is_many: bool,
+        mut circumstances: Circumstances,
+        passed_over: &[PathBuf],
+    ) -> String {
+        let is_idle =
+            |option: &str| option.split(' ').next().is_some_and(|it| IDLE_OPTIONS.contains(&it));
+        circumstances.options.retain(|option| !is_idle(option));
+        for text in circumstances.options.iter_mut().chain(&mut circumstances.warnings) {
+            *text = printable(text);
+        }
+        let scope = text::fleet::scope(fleet);
+        let scope = Scope { is_complete: scope.is_complete && passed_over.is_empty(), ..scope };
         let (program, rules) = (&self.loaded.program, printable(&self.loaded.files[0].path));
         let parts = self.parts.into_inner().unwrap_or_else(PoisonError::into_inner);
         let worst = parts.keys().next().map(|rank| rank.1);
@@ -79,15 +103,15 @@ impl<'p> Report<'p> {
         };
         let body = html! {
             p.muted {
-                "Replayed through " code { (rules) }
-                @for (name, value) in overrides { ", " code { (printable(&format!("{name} = {value}"))) } }
-                "."
+                "Replayed through " code { (rules) } "."
                 @if program.schema.events.iter().any(|event| event.is_action) {
                     " The robot went on as it was recorded, whatever the gate would have blocked."
                 }
             }
+            (circumstances)
             @if is_many {
-                (overview::headline(program, &fleet.summary, fleet.events, text::fleet::scope(fleet)))
+                (overview::headline(program, &fleet.summary, fleet.events, scope))
+                (overview::passed_over(passed_over))
                 (overview::fleet(program, fleet, |index| parts.contains_key(&index)))
                 @for (&index, part) in &parts {
                     @let recording = &fleet.recordings[index];
@@ -101,11 +125,14 @@ impl<'p> Report<'p> {
             } @else {
                 @for recording in &fleet.recordings { (overview::problems(recording)) }
             }
-            button #whole hidden { "Show the whole recording" }
         };
         Page::new(title)
             .style(include_str!("report.css"))
-            .script(include_str!("report.js"))
+            .script(concat!(
+                include_str!("findings.js"),
+                include_str!("scene.js"),
+                include_str!("report.js")
+            ))
             .render(body)
     }
 }

@@ -1,15 +1,21 @@
 //! Results in figures.
 
+use std::path::PathBuf;
+
 use maud::{Markup, html};
 use wai::program::{Check, Severity};
-use wai::{CheckCounts, Fleet, Health, Named, Outcome, Program, Recording, Status, Summary};
-use wai_page::{Cell, Ink, figures, table};
+use wai::{
+    CheckCounts, Finding, Fleet, Health, Named, Outcome, Program, Recording, Status, Summary,
+};
+use wai_page::{Cell, Ink, figures, sortable_table};
 
 use super::anchor;
-use crate::text::{self, Scope, printable};
+use crate::text::{self, Scope, counted, printable};
 
-pub const CHECK_COLUMNS: [&str; 5] = ["check", "kind", "violated", "unknown", "revoked"];
+const CHECK_COLUMNS: [&str; 5] = ["check", "kind", "violated", "unknown", "revoked"];
 pub const UNKNOWN: Ink = Ink::Series(3);
+/// How many of the files that were passed over are named.
+const MAX_NAMED: usize = 200;
 
 pub fn name(recording: &Recording) -> String {
     printable(&recording.path.to_string_lossy())
@@ -30,7 +36,7 @@ pub fn violation_ink(check: &Check) -> Ink {
 }
 
 /// In that ink unless it is zero.
-fn count(count: u64, ink: Ink) -> Cell {
+pub fn count(count: u64, ink: Ink) -> Cell {
     Cell::from(count).ink(if count == 0 { Ink::Muted } else { ink })
 }
 
@@ -54,6 +60,9 @@ pub fn headline(program: &Program, summary: &Summary, events: u64, scope: Scope)
         ];
         shown.extend(outcomes.map(|(name, number, ink)| (name, count(number, ink))));
     }
+    let is_counted = |kind| summary.findings.iter().chain(&summary.excused).any(|it| it.0 == kind);
+    let others = Finding::ALL.iter().map(|&kind| (kind, counts.findings(program, kind)));
+    let others = Vec::from_iter(others.filter(|&(kind, count)| count > 0 && !is_counted(kind)));
     html! {
         p.verdict {
             @if summary.findings.is_empty() {
@@ -62,8 +71,25 @@ pub fn headline(program: &Program, summary: &Summary, events: u64, scope: Scope)
                 b.bad { "Findings" (scope.extent()) ": " } (text::findings(&summary.findings))
             }
         }
+        @if !others.is_empty() {
+            p.muted { "Not counted under this " code { "--fail-on" } ": " (text::findings(&others)) }
+        }
         @for note in text::warmup_notes(program, summary) { p.muted { (note) } }
         (figures(shown))
+    }
+}
+
+pub fn passed_over(files: &[PathBuf]) -> Markup {
+    html! {
+        @if !files.is_empty() {
+            details.skipped open[files.len() <= 10] {
+                summary.doubtful { (counted(files.len() as u64, "file")) " skipped, for not being named like a recording" }
+                ul {
+                    @for file in files.iter().take(MAX_NAMED) { li { code { (printable(&file.to_string_lossy())) } } }
+                    @if files.len() > MAX_NAMED { li { "and " (files.len() - MAX_NAMED) " more" } }
+                }
+            }
+        }
     }
 }
 
@@ -75,7 +101,7 @@ pub fn problems(recording: &Recording) -> Markup {
 }
 
 /// One cell for each of [`CHECK_COLUMNS`].
-pub fn check_cells(name: Markup, check: &Check, counts: &CheckCounts, scope: Scope) -> Vec<Cell> {
+fn check_cells(name: Markup, check: &Check, counts: &CheckCounts, scope: Scope) -> Vec<Cell> {
     let note = scope.note(counts);
     vec![
         html! { (name) @if !note.is_empty() { " " span.badge.doubtful { (note) } } }.into(),
@@ -111,11 +137,13 @@ pub fn fleet(program: &Program, fleet: &Fleet, is_shown: impl Fn(usize) -> bool)
         cells
     });
     let shown = (0..fleet.recordings.len()).filter(|&index| is_shown(index)).count();
+    let total = text::fleet::counts(fleet.events, &fleet.summary).map(Cell::from);
+    let total = ["total".into(), "".into()].into_iter().chain(total).collect();
     html! {
         h2 { (text::fleet::census(fleet)) }
-        (table(&[&["recording", "result"], &text::fleet::COLUMNS[..]].concat(), recordings))
+        (sortable_table(&[&["recording", "result"], &text::fleet::COLUMNS[..]].concat(), recordings, Some(total)))
         h2 { "Checks" }
-        (table(&[&CHECK_COLUMNS[..], &["recordings affected"]].concat(), checks))
+        (sortable_table(&[&CHECK_COLUMNS[..], &["recordings affected"]].concat(), checks, None))
         h2 { "In detail" }
         @if shown < usable().count() {
             p.muted { "There is room for the " (shown) " with the most findings. For another, report on it alone." }

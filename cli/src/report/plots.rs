@@ -10,8 +10,7 @@ use wai::schema::{Kind, NANOS_PER_SECOND, Scalar};
 use wai::show;
 use wai_page::{Axis, Ink, Plot, Shape, data, number};
 
-use super::overview::UNKNOWN;
-use crate::text::{counted, printable};
+use crate::text::printable;
 
 /// A lane with its name and its colour.
 pub type Shade<'a> = (&'a str, Ink, &'a Lane);
@@ -29,12 +28,24 @@ pub struct Plotter<'a> {
     embedded: Vec<Markup>,
     /// The widest window in which a curve that is shown was thinned.
     pub resolution: Option<i64>,
+    /// Whether one of them had no room to stay exact round some finding.
+    pub lacks_close_up: bool,
 }
 
 impl<'a> Plotter<'a> {
     pub fn new(group: &'a str, [origin, start, end]: [i64; 3], warmup: i64) -> Plotter<'a> {
         let (ids, embedded) = Default::default();
-        Plotter { group, origin, start, end, warmup, ids, embedded, resolution: None }
+        Plotter {
+            group,
+            origin,
+            start,
+            end,
+            warmup,
+            ids,
+            embedded,
+            resolution: None,
+            lacks_close_up: false,
+        }
     }
 
     pub fn seconds(&self, time: i64) -> f64 {
@@ -50,12 +61,13 @@ impl<'a> Plotter<'a> {
         Axis::new("time", "s").range(self.seconds(self.start), self.seconds(self.end))
     }
 
-    pub fn ruler(&self) -> Plot {
-        Plot::ruler(self.time()).linked(self.group)
-    }
-
-    pub fn strip(&mut self, shades: &[Shade<'_>]) -> Plot {
-        self.shaded(Plot::strip(self.time()), shades)
+    /// Each with its name and its shades.
+    pub fn lanes(&mut self, lanes: &[(Markup, Vec<Shade<'_>>)]) -> Plot {
+        let plot = Plot::new(self.time(), Axis::new("", ""));
+        let plot = lanes
+            .iter()
+            .fold(plot, |plot, (name, shades)| self.shaded(plot.lane(name.clone()), shades));
+        self.finished(plot)
     }
 
     /// The track's curves over the shades.
@@ -67,27 +79,34 @@ impl<'a> Plotter<'a> {
                 |level: &Option<String>| level.as_deref().map_or("(other)".to_owned(), brief);
             let names: Vec<_> = track.levels.iter().map(name).collect();
             axis = axis.levels(names.iter().map(String::as_str));
-            height = (40 + 18 * names.len() as u32).min(280);
+            height = 36 + 20 * names.len().min(40) as u32;
         }
         let mut plot = self.shaded(Plot::new(self.time(), axis).height(height), shades);
+        plot = self.finished(plot);
         let mut curves: Vec<_> = track.curves.iter().enumerate().collect();
         curves.sort_by_key(|(_, (strand, _))| *strand != Strand::OtherSlices);
         for (index, (strand, curve)) in curves {
             let (shape, name, ink) = match strand {
                 Strand::Value => (Shape::Steps, String::new(), Ink::Series(0)),
                 Strand::Slice(key) => {
-                    (Shape::Steps, printable(&show::key(key)), Ink::Series(index))
+                    (Shape::Steps, printable(&show::key(&key.0)), Ink::Series(index))
                 }
                 Strand::OtherSlices => (Shape::Samples, "other slices".to_owned(), Ink::Muted),
                 Strand::Proposed => (Shape::Steps, "proposed".to_owned(), Ink::Series(1)),
                 Strand::Released => (Shape::Steps, "released".to_owned(), Ink::Series(0)),
                 Strand::Rows => (Shape::Samples, String::new(), Ink::Series(0)),
             };
-            if curve.pieces().iter().any(|piece| piece.has_unknown) {
-                let name =
-                    if *strand == Strand::Released { "nothing released" } else { "no value" };
+            let shape = if track.is_momentary { Shape::Samples } else { shape };
+            // The gaps of one slice would shade the others too.
+            let is_alone = !matches!(strand, Strand::Slice(_) | Strand::OtherSlices);
+            if is_alone && curve.pieces().iter().any(|piece| piece.has_unknown) {
+                let name = match strand {
+                    Strand::Released => "nothing released",
+                    Strand::Proposed => "no proposal",
+                    _ => "no value",
+                };
                 let id = self.embed(curve, None, |this| this.gaps(curve, shape));
-                plot = plot.shared(Shape::Spans, name, UNKNOWN, &id);
+                plot = plot.shared(Shape::Spans, name, Ink::Muted, &id);
             }
             plot = self.curve(plot, (shape, &name, ink), (curve, track.scalar), 1.0);
         }
@@ -107,10 +126,17 @@ impl<'a> Plotter<'a> {
         track: &Track<'_>,
         factor: f64,
     ) -> Plot {
-        let name = format!("limit {}", brief(label));
+        let label = brief(&label.split_whitespace().collect::<Vec<_>>().join(" "));
         track.curves.iter().fold(plot, |plot, (strand, curve)| {
+            let (name, is_mingled) = match strand {
+                Strand::Slice(key) => {
+                    (format!("limit {label}, {}", brief(&show::key(&key.0))), false)
+                }
+                Strand::OtherSlices => (format!("limit {label}, other slices"), true),
+                _ => (format!("limit {label}"), false),
+            };
             let shape =
-                if *strand == Strand::OtherSlices { Shape::Samples } else { Shape::DashedSteps };
+                if is_mingled || track.is_momentary { Shape::Samples } else { Shape::DashedSteps };
             self.curve(plot, (shape, &name, Ink::Bad), (curve, track.scalar), factor)
         })
     }
@@ -120,6 +146,10 @@ impl<'a> Plotter<'a> {
             let id = self.embed(lane, None, |this| this.spans(lane));
             plot = plot.shared(Shape::Spans, name, ink, &id);
         }
+        plot
+    }
+
+    fn finished(&self, mut plot: Plot) -> Plot {
         if self.warmup > 0 {
             let end = self.seconds(self.start.saturating_add(self.warmup));
             plot = plot.mark("end of the warm-up", Ink::Muted, end);
@@ -135,9 +165,14 @@ impl<'a> Plotter<'a> {
         factor: f64,
     ) -> Plot {
         self.resolution = self.resolution.max(curve.resolution());
+        self.lacks_close_up |= curve.lacks_close_up();
         let id = self.embed(curve, Some(factor), |this| {
             let row = |time, piece: &Piece| {
-                let [low, high] = [piece.low, piece.high].map(|it| as_written(it, scalar) * factor);
+                // A factor brings rounding errors that the recording does not have.
+                let scaled = |value| {
+                    if factor.abs() == 1.0 { value * factor } else { rounded(value * factor, 14) }
+                };
+                let [low, high] = [piece.low, piece.high].map(|it| scaled(as_written(it, scalar)));
                 let ends = [low.min(high), low.max(high)];
                 match low < high || high < low {
                     true => json!([
@@ -161,7 +196,7 @@ impl<'a> Plotter<'a> {
             match span.count {
                 1 => json!([from, to]),
                 count if span.is_unbroken => json!([from, to, format!("{count} in a row")]),
-                count => json!([from, to, counted(count, "time")]),
+                count => json!([from, to, format!("{count} times, with breaks")]),
             }
         });
         rows.collect()

@@ -1,94 +1,119 @@
 //! The part of the page that is about one recording.
 
 use maud::{Markup, html};
-use wai::history::{Chart, Column, History, Limit};
+use wai::history::{Chart, Column, Failures, History, Limit};
 use wai::program::{Formula, Item, QueryId};
-use wai::{CheckCounts, CheckId, Episode, Named, Program, Recording, Seconds, Status, Topic};
-use wai_page::Plot;
+use wai::trace::Options;
+use wai::{CheckCounts, CheckId, Named, Program, Recording, Seconds, Status, Topic, show};
+use wai_page::{Cell, Ink, Plot, table};
 
-use super::Report;
-use super::overview::{UNKNOWN, headline, problems, violation_ink};
+use super::findings::Findings;
+use super::overview::{UNKNOWN, count, headline, problems, violation_ink};
 use super::plots::{Plotter, Shade};
 use super::timeline::{action_shades, check_shades, timeline};
-use crate::text::{Narrator, Scope, Sources, Tone, counted};
+use super::{Report, scene};
+use crate::text::{Narrator, Scope, Sources, counted, printable};
 
 /// How many checks have plots, and how many start unfolded.
 const MAX_PLOTTED: usize = 300;
 const MAX_UNFOLDED: usize = 12;
+/// How many of a check's failing slices are named.
+const MAX_SLICES: usize = 50;
 
 struct Writer<'a, 'p> {
     report: &'a Report<'a>,
     program: &'a Program,
-    group: &'a str,
     chart: &'a Chart<'p>,
     plotter: Plotter<'a>,
     sources: Sources<'a>,
-    /// The episodes of each check, and last those of no check.
-    findings: Vec<Vec<Markup>>,
 }
 
+/// `options` are those with which the recording was read.
 pub fn part<'a>(
     report: &'a Report<'_>,
     group: &str,
-    recording: &Recording,
+    (recording, options): (&Recording, &Options),
     history: History<'a>,
 ) -> Markup {
-    let History { mut folder, chart } = history;
+    let History { mut folder, chart, .. } = history;
     let (program, summary) = (&*report.loaded.program, &recording.summary);
     let mut narrator = Narrator::new(report.loaded);
     narrator.start = folder.start();
-    program.checks.iter().for_each(|check| narrator.never_quote(&check.item));
-    let (origin, end) = (narrator.origin(), folder.end());
-    let mut writer = Writer {
-        report,
-        program,
-        group,
-        chart: &chart,
-        plotter: Plotter::new(group, [origin, folder.start(), end], report.warmup),
-        sources: Sources::new(&report.loaded.files),
-        findings: vec![Vec::new(); program.checks.len() + 1],
-    };
-    let rest: Vec<_> = folder.left_out(summary).collect();
-    folder.take(true, |episode| writer.tell(&mut narrator, episode));
-    for (topic, count) in rest {
-        let text = narrator.rest(topic, count);
-        writer.findings_on(topic).push(html! { p.muted { (text) } });
-    }
+    let origin = narrator.origin();
+    let plotter = Plotter::new(group, [origin, folder.start(), folder.end()], report.policy.warmup);
+    let findings = Findings::new(report, narrator, (&mut folder, summary), &plotter);
+    let scenes = scene::panel(report, group, (recording, options), &findings.moments, &plotter);
+    let sources = Sources::new(&report.loaded.files);
+    let mut writer = Writer { report, program, chart: &chart, plotter, sources };
 
     let counts = |id: CheckId| &summary.counts.checks[id.0 as usize];
+    let anchor = |id: CheckId| format!("{group}-c{}", id.0);
     let mut checks: Vec<_> = (0..program.checks.len() as u32).map(CheckId).collect();
     checks.sort_by_key(|&id| *counts(id) == CheckCounts::default());
-    let checks: Vec<_> = checks.into_iter().map(|id| (id, format!("{group}-c{}", id.0))).collect();
-    let scope = Scope { is_complete: recording.flaw.is_none(), is_total: false };
-    let timeline = timeline((program, &chart), &mut writer.plotter, (summary, scope), &checks);
+    let lanes = checks.iter().map(|&id| {
+        let name = html! { a href={ "#" (anchor(id)) } { b { (program[id].item.name) } } };
+        (id, html! { (name) (badges(program, id, counts(id))) })
+    });
+    let timeline = timeline((program, &chart), &mut writer.plotter, lanes);
     let (commands, queries) = (writer.commands(), writer.queries());
-    let others = writer.findings.pop().unwrap_or_default();
     let checks = html! {
-        @for (rank, (id, anchor)) in checks.iter().enumerate() {
-            details.item id=(anchor) open[rank < MAX_UNFOLDED] {
-                summary { code { (program[*id].item.name) } (badges(program, *id, counts(*id))) }
-                (writer.check(*id, rank < MAX_PLOTTED))
+        @for (rank, &id) in checks.iter().enumerate() {
+            details.item id=(anchor(id)) open[rank < MAX_UNFOLDED] {
+                summary { code { (program[id].item.name) } (badges(program, id, counts(id))) }
+                (writer.check(id, rank < MAX_PLOTTED))
             }
         }
     };
+    let scope = Scope { is_complete: recording.flaw.is_none(), is_total: false };
     html! {
         (problems(recording))
         (headline(program, summary, recording.events, scope))
-        h2 { "Timeline" }
-        p.muted {
-            @if origin != 0 { "Times count from the first stamp, " (Seconds(origin)) " s. " }
-            "Drag across a lane or a plot to zoom, drag with Shift to pan, and double-click to go back."
-            @if let Some(nanos) = writer.plotter.resolution {
-                " A signal that changes often is drawn as its range over every "
-                (format!("{:.3}", nanos.max(1_000_000) as f64 / 1e9)) " s or less."
+        section.investigation data-group=(group) {
+            (toolbar())
+            aside {
+                (findings.panel(group))
+                (scenes)
+                details.values open { summary { "Values at the cursor" } table { tbody {} } }
+            }
+            div.plots {
+                h2 { "Timeline" }
+                p.muted {
+                    @if origin != 0 { "Times count from the first stamp, " (Seconds(origin)) " s. " }
+                    span.mouse { "Click to choose an instant, drag to zoom, and drag with Shift to pan." }
+                    span.touch { "Tap or slide to choose an instant, and use two fingers to zoom and pan." }
+                    @if let Some(nanos) = writer.plotter.resolution {
+                        " Away from findings, a signal that changes often is drawn as its range over every "
+                        (format!("{:.3}", nanos.max(1_000_000) as f64 / 1e9)) " s or less."
+                    }
+                    @if writer.plotter.lacks_close_up { " There are so many findings that this holds round the later ones too." }
+                }
+                (timeline)
+                (commands)
+                @if !program.checks.is_empty() { h2 { "Checks" } (checks) }
+                (queries)
             }
         }
-        (timeline)
-        (commands)
-        @if !program.checks.is_empty() { h2 { "Checks" } (checks) }
-        (queries)
-        @if !others.is_empty() { h2 { "What else the gate did" } div.findings { @for other in &others { (other) } } }
         (writer.plotter.data())
+    }
+}
+
+fn toolbar() -> Markup {
+    html! {
+        nav.toolbar {
+            span.stepper {
+                button name="previous" aria-label="Previous finding" title="Previous finding (p)" { "‹" }
+                button name="next" aria-label="Next finding" title="Next finding (n)" { "›" }
+                output {}
+            }
+            label { input name="time" type="number" step="any" aria-label="Time"; " s" }
+            span {
+                button name="out" aria-label="Zoom out" { "−" }
+                button name="in" aria-label="Zoom in" { "+" }
+                button name="whole" aria-label="Show the whole recording" { "All" }
+                button name="digits" aria-label="Show all digits" title="Show all digits" aria-pressed="false" { ".000" }
+                button name="link" aria-label="Copy a link to this view" title="Copy a link to this view" { "Link" }
+            }
+        }
     }
 }
 
@@ -100,7 +125,7 @@ fn badges(program: &Program, id: CheckId, counts: &CheckCounts) -> Markup {
         (counts.status(Status::Pending), "pending", "muted"),
     ];
     html! {
-        span.muted { (program[id].severity.name()) }
+        " " span.muted { (program[id].severity.name()) }
         @for (count, name, class) in failures { @if count > 0 { span.badge.(class) { (count) " " (name) } } }
         @if counts.status(Status::NeverChecked) > 0 { span.badge.doubtful { (Status::NeverChecked.name()) } }
         @if *counts == CheckCounts::default() { span.badge.good { "held" } }
@@ -113,48 +138,7 @@ fn is_eventful(column: &Column<'_>) -> bool {
     pieces.any(|piece| piece.low < 0.0 || piece.high > 0.0 || column.is_read && !piece.low.is_nan())
 }
 
-impl<'p> Writer<'_, 'p> {
-    fn findings_on(&mut self, topic: Topic) -> &mut Vec<Markup> {
-        let check = match topic {
-            Topic::Check(id, _) => Some(id),
-            Topic::Row(event) => {
-                self.program.queries.iter().find(|it| it.event() == event).and_then(|it| it.check)
-            }
-            _ => None,
-        };
-        &mut self.findings[check.map_or(self.program.checks.len(), |id| id.0 as usize)]
-    }
-
-    fn tell(&mut self, narrator: &mut Narrator<'p>, episode: &Episode<'p>) {
-        let story = narrator.story(episode);
-        let (is_of_check, ink) = match (episode.topic, story.tone) {
-            (Topic::Check(_, Status::NeverChecked), _) => (true, "doubtful"),
-            (Topic::Check(_, Status::Unknown), _) => (true, UNKNOWN.class()),
-            (topic, tone) => (
-                matches!(topic, Topic::Check(..)),
-                match tone {
-                    Tone::Bad => "bad",
-                    Tone::Doubtful => "doubtful",
-                    Tone::Plain => "muted",
-                },
-            ),
-        };
-        let from = episode.first.opened.map_or(episode.first.time, |(time, _)| time);
-        let [from, to] = [from, episode.last_time].map(|time| self.plotter.seconds(time));
-        let markup = html! {
-            div.finding {
-                p {
-                    b.(ink) { (story.title) } (story.when) " "
-                    @if !story.when.is_empty() { button data-group=(self.group) data-from=(from) data-to=(to) { "zoom" } }
-                }
-                dl { @for (label, text) in &story.details {
-                    @if !(is_of_check && *label == "rule") { dt { (label.trim_matches('|')) } dd { (text) } }
-                } }
-            }
-        };
-        self.findings_on(episode.topic).push(markup);
-    }
-
+impl Writer<'_, '_> {
     fn source(&self, item: &Item) -> Markup {
         html! {
             pre {
@@ -174,6 +158,7 @@ impl<'p> Writer<'_, 'p> {
             Formula::Query(query) if is_plotted => self.rows(query, &shades),
             _ => Vec::new(),
         };
+        let slices = self.slices(id);
         let shown =
             views.iter().filter(|view| is_plotted && !chart.tracks[view.signal].curves.is_empty());
         let plots = shown.map(|view| {
@@ -181,23 +166,47 @@ impl<'p> Writer<'_, 'p> {
             let plot = self.plotter.plot(&view.label, track, &shades);
             view.limits.iter().fold(plot, |plot, limit| match *limit {
                 Limit::Fixed(value) => Plotter::fixed_limit(plot, value, track.scalar),
-                Limit::Moving { signal, factor } => self.plotter.moving_limit(
-                    plot,
-                    &signals.all[signal].label,
-                    &chart.tracks[signal],
-                    factor,
-                ),
+                Limit::Moving { ref label, signal, factor } => {
+                    self.plotter.moving_limit(plot, label, &chart.tracks[signal], factor)
+                }
             })
         });
         html! {
             (source)
+            (slices)
             @for plot in rows.into_iter().chain(plots) { (plot) }
             @if !is_plotted {
                 p.muted { "Only the first " (MAX_PLOTTED) " checks have plots." }
             } @else if *left_out > 0 {
                 p.muted { "There is no room for " (counted(*left_out as u64, "more value")) "." }
             }
-            div.findings { @for finding in &self.findings[id.0 as usize] { (finding) } }
+        }
+    }
+
+    /// Those in which the check failed, the worst first.
+    fn slices(&self, id: CheckId) -> Markup {
+        let (tally, ink) = (&self.chart.slices[id.0 as usize], violation_ink(&self.program[id]));
+        let (ranking, mut rest) = (tally.ranking(), tally.untold);
+        let row = |name: String, it: &Failures, since: Cell| {
+            let counts = [(it.violated, ink), (it.unknown, UNKNOWN), (it.revoked, Ink::Bad)];
+            let counts = counts.map(|(number, ink)| count(number, ink));
+            Vec::from_iter([name.into()].into_iter().chain(counts).chain([since]))
+        };
+        let mut rows = Vec::from_iter(ranking.iter().take(MAX_SLICES).map(|(key, it)| {
+            let time = self.plotter.seconds(it.since);
+            let since = html! { button data-time=(time) { ((time * 1e3).round() / 1e3) " s" } };
+            row(printable(&show::key(&key.0)), it, Cell::number(since))
+        }));
+        for (_, it) in ranking.iter().skip(MAX_SLICES) {
+            rest.violated += it.violated;
+            rest.unknown += it.unknown;
+            rest.revoked += it.revoked;
+        }
+        rows.extend((rest.total() > 0).then(|| row("all others".into(), &rest, "".into())));
+        html! {
+            @if !rows.is_empty() {
+                div.slices.scroll { (table(&["slice", "violated", "unknown", "revoked", "first at"], rows)) }
+            }
         }
     }
 

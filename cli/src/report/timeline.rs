@@ -1,14 +1,15 @@
 //! One lane for each action and each check.
 
-use maud::{Markup, Render, html};
+use maud::{Markup, html};
 use wai::history::Chart;
-use wai::{CheckId, EventId, Program, Status, Summary, Topic};
-use wai_page::{Cell, Ink, table};
+use wai::{CheckId, EventId, Program, Status, Topic};
+use wai_page::Ink;
 
-use super::overview::{CHECK_COLUMNS, UNKNOWN, check_cells, violation_ink};
+use super::overview::{UNKNOWN, violation_ink};
 use super::plots::{Plotter, Shade};
-use crate::text::Scope;
 
+/// A plot is drawn only when it is in view, so a long timeline is made of several.
+const LANES_TO_A_PLOT: usize = 16;
 const STANDING: Ink = Ink::Plain;
 const PENDING: Ink = Ink::Series(4);
 
@@ -32,25 +33,16 @@ pub fn action_shades<'a>(chart: &'a Chart<'_>, action: EventId) -> [Shade<'a>; 4
     ]
 }
 
-/// `checks` are in the order to show, each with the link to its plots.
-pub fn timeline(
-    (program, chart): (&Program, &Chart<'_>),
+/// `checks` are in the order to show, each with its name and its counts.
+pub fn timeline<'c>(
+    (program, chart): (&Program, &'c Chart<'_>),
     plotter: &mut Plotter<'_>,
-    (summary, scope): (&Summary, Scope),
-    checks: &[(CheckId, String)],
+    checks: impl Iterator<Item = (CheckId, Markup)>,
 ) -> Markup {
-    let mut rows = Vec::new();
-    let mut push = |name: &str, kind: &str, shades: &[Shade<'_>]| {
+    let mut lanes = Vec::new();
+    let mut push = |name: &str, kind: &str, shades: &[Shade<'c>]| {
         if kind == "action" || shades.iter().any(|shade| !shade.2.spans().is_empty()) {
-            let words = [name.into(), Cell::from(kind).ink(Ink::Muted)];
-            let blanks = [(); 3].map(|()| Cell::number(""));
-            rows.push(
-                words
-                    .into_iter()
-                    .chain(blanks)
-                    .chain([plotter.strip(shades).render().into()])
-                    .collect(),
-            );
+            lanes.push((html! { b { (name) } " " span.muted { (kind) } }, shades.to_vec()));
         }
     };
     let shade = |name, ink, topic| (name, ink, chart.lane(topic));
@@ -71,14 +63,7 @@ pub fn timeline(
     );
     push("var", "gate", &[shade("turned unknown", UNKNOWN, Topic::VarUnknown)]);
     push("capacity", "gate", &[shade("reached", Ink::Bad, Topic::Capacity)]);
-    for &(id, ref anchor) in checks {
-        let name = html! { a href={ "#" (anchor) } { (program[id].item.name) } };
-        let mut cells =
-            check_cells(name, &program[id], &summary.counts.checks[id.0 as usize], scope);
-        cells.push(plotter.strip(&check_shades(program, chart, id)).render().into());
-        rows.push(cells);
-    }
-    let headings = CHECK_COLUMNS.map(Render::render).into_iter().chain([plotter.ruler().render()]);
+    lanes.extend(checks.map(|(id, name)| (name, check_shades(program, chart, id).into())));
     let legend = [
         (Ink::Bad, "violated, blocked"),
         (Ink::Doubtful, "soft violated, modified"),
@@ -88,6 +73,6 @@ pub fn timeline(
     ];
     html! {
         p.legend { @for (ink, name) in legend { span { span.(ink.class()) { "■ " } (name) } } }
-        div.timeline { (table(&headings.collect::<Vec<_>>(), rows)) }
+        div.timeline { @for some in lanes.chunks(LANES_TO_A_PLOT) { (plotter.lanes(some)) } }
     }
 }

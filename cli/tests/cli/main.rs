@@ -32,6 +32,7 @@ mod recorded;
 mod recordings;
 mod report;
 mod robots;
+mod scene;
 mod simulate;
 #[cfg(feature = "verify")]
 mod solve;

@@ -8,14 +8,29 @@ use wai::schema::{Kind, Shape, Slot};
 use crate::documents::files;
 use crate::support::{CLEAN_TRACE, Folder, RULES, TRACE, repository};
 
-struct Page(String);
+pub struct Page(pub String);
 
 impl Page {
-    fn of(rules: &str, trace: &str) -> Page {
-        let folder = Folder::new(rules, trace);
-        let ran = folder.run(&["--summary", "--report", "out.html"]);
+    pub fn of(rules: &str, trace: &str) -> Page {
+        Page::written(&Folder::new(rules, trace), &["trace"])
+    }
+
+    /// Of `wai run rules.wai` with these arguments.
+    pub fn written(folder: &Folder, arguments: &[&str]) -> Page {
+        let start = ["run", "rules.wai", "--summary", "--report", "out.html"];
+        let ran = folder.wai(&[&start, arguments].concat());
         assert!(ran.code < 2, "{ran:?}");
         Page(String::from_utf8(folder.read("out.html")).unwrap())
+    }
+
+    /// What it embeds under that id.
+    pub fn data(&self, id: &str) -> Option<Value> {
+        self.json_after(&format!("id=\"{id}\">")).next()
+    }
+
+    /// Those of its first recording, in order of time.
+    pub fn findings(&self) -> Vec<Value> {
+        self.data("r0-findings").unwrap()["findings"].as_array().unwrap().clone()
     }
 
     fn json_after<'a>(&'a self, start: &'a str) -> impl Iterator<Item = Value> {
@@ -41,7 +56,7 @@ impl Page {
             .find(|it| it["name"] == layer)
             .unwrap_or_else(|| panic!("no {layer} in {label}"));
         match &found["rows"] {
-            Value::String(id) => self.json_after(&format!("id=\"{id}\">")).next().unwrap(),
+            Value::String(id) => self.data(id).unwrap(),
             rows => rows.clone(),
         }
     }
@@ -73,10 +88,107 @@ fn limits_come_in_the_unit_of_their_signal() {
     let page = Page::of(rules, "time,gap,v,top,w\n0,40,1,2,0.1\n1,30,3,4,0.1\n");
     assert_eq!(page.rows("e.gap", "limit 150 cm"), json!([[150.0]]));
     assert_eq!(page.rows("e.v", "limit e.top"), json!([[0.0, 2.0], [1.0, 4.0], [1.0, 4.0]]));
+    assert_eq!(page.rows("e.v", "limit -e.top")[0], json!([0.0, -2.0]));
     assert_eq!(page.rows("e.w", "limit -0.2 rad/s"), json!([[-0.2]]));
     assert_eq!(page.rows("e.w", "")[0], json!([0.0, 0.1]));
     assert_eq!(page.rows("e.v - previous(e.v)", "")[1], json!([1.0, 2.0]));
     assert_eq!(page.rows("e.v - previous(e.v)", "limit -1 m/s"), json!([[-1.0]]));
+}
+
+#[test]
+fn a_limit_that_is_scaled_says_so_in_its_name() {
+    let rules = "event wall { gap: f64<m>, top: f64<m/s> }
+        action cart { speed: f64<m/s> } fallback zero
+        hard rule can_stop: cart.speed * cart.speed / (2 * 1.5 m/s^2) <= wall.gap
+        hard rule third: 3 * abs(cart.speed) <= wall.top + 1 m/s
+        hard rule double: cart.speed / 2 <= wall.top";
+    let page = Page::of(rules, "time,event,gap,top,speed\n0,wall,2,5,\n1,cart,,,1.5\n");
+    let braking = "cart.speed * cart.speed / 3";
+    assert_eq!(page.plot(braking)["y"]["unit"], "m");
+    assert_eq!(page.rows(braking, "")[0], json!([1.0, 0.75]));
+    assert_eq!(page.rows(braking, "limit wall.gap")[0], json!([0.0, 2.0]));
+    assert_eq!(page.rows("cart.speed", "limit (wall.top + 1) / 3")[0], json!([0.0, 2.0]));
+    assert_eq!(page.rows("cart.speed", "limit -(wall.top + 1) / 3")[0], json!([0.0, -2.0]));
+    assert_eq!(page.rows("cart.speed", "limit 2 × wall.top")[0], json!([0.0, 10.0]));
+    assert_eq!(page.rows("wall.top", "")[0], json!([0.0, 5.0]));
+}
+
+#[test]
+fn no_curve_holds_its_value_through_an_outage() {
+    let rules = "event wall { gap: f64<m> } stale 500 ms
+        event bot { id: int, v: f64 } stale 1 s
+        action cart { speed: f64<m/s> } stale 2 s fallback zero
+        hard rule room: cart.speed * 1 s + 1 m <= wall.gap * wall.gap / 1 m
+        soft rule near: cart.speed * 1 s - wall.gap < 0 m
+        hard rule slow for each id reports: bot.v * bot.v < 100";
+    let trace = "time,event,gap,speed,id,v\n0,wall,2,,,\n0,bot,,,1,3\n0.25,cart,,0,,\n\
+        0.75,bot,,,2,4\n1.5,bot,,,2,4\n5,wall,3,,,\n5,bot,,,1,2\n";
+    let page = Page::of(rules, trace);
+    let limit = page.rows("cart.speed * 1 + 1", "limit wall.gap * wall.gap / 1");
+    assert_eq!(limit, json!([[0.0, 4.0], [0.5, null], [5.0, 9.0], [5.0, 9.0]]));
+    let margin = page.rows("cart.speed * 1 - wall.gap", "");
+    assert_eq!(margin, json!([[0.25, -2.0], [0.5, null], [5.0, null]]));
+    assert_eq!(
+        page.rows("cart.speed", "proposed"),
+        json!([[0.25, 0.0], [2.25, null], [5.0, null]])
+    );
+    let first = json!([[0.0, 9.0], [1.0, null], [5.0, 4.0], [5.0, 4.0]]);
+    assert_eq!(page.rows("bot.v * bot.v", "id = 1"), first);
+    assert_eq!(
+        page.rows("bot.v * bot.v", "id = 2"),
+        json!([[0.75, 16.0], [2.5, null], [5.0, null]])
+    );
+}
+
+#[test]
+fn the_slice_that_fails_most_is_named_first_and_has_its_curve() {
+    let rules = "action go { id: int, v: f64 } fallback none hard rule slow for each id: go.v < 5";
+    let mut trace = "time,id,v\n".to_owned();
+    for step in 0..50 * 200 {
+        let (round, id) = (step / 200, step % 200);
+        let is_fast = id < 3 && round == 0 || id == 177 && round > 0;
+        writeln!(trace, "{step},{id},{}", if is_fast { 9 } else { 1 }).unwrap();
+    }
+    let page = Page::of(rules, &trace);
+    let table = page.0.split("class=\"slices").nth(1).unwrap().split("<tbody>").nth(1).unwrap();
+    let cells = table.split("</td>").map(|cell| cell.rsplit('>').next().unwrap());
+    assert_eq!(Vec::from_iter(cells.take(7)), ["id = 177", "49", "0", "0", "", "id = 0", "1"]);
+    assert_eq!(page.rows("go.v", "id = 177")[0][1], 9.0);
+}
+
+#[test]
+fn it_lists_what_the_terminal_tells_with_all() {
+    let rows = (0..40).map(|at| format!("{at},{}\n", [0.0, 0.7, 2.0, 2.0][at % 4]));
+    let rules = "action cmd { v: f64 } fallback zero
+        hard rule slow: cmd.v < 1
+        soft rule calm: cmd.v < 0.5";
+    let folder = Folder::new(rules, &format!("time,v\n{}", rows.collect::<String>()));
+    let terminal = folder.run(&["--all"]).stdout;
+    let told = terminal.lines().filter(|it| it.starts_with(['s', 'c']) && it.contains(" s (step"));
+    let findings = Page::written(&folder, &["trace"]).findings();
+    let heading = |it: &Value| [&it["title"], &it["when"]].map(|it| it.as_str().unwrap()).concat();
+    assert_eq!(Vec::from_iter(findings.iter().map(heading)), Vec::from_iter(told));
+    assert_eq!(findings.len(), 30);
+    assert_eq!([&findings[0]["fails"], &findings[1]["fails"]], [false, true]);
+    let strict = Page::written(&folder, &["trace", "--fail-on", "soft"]).findings();
+    assert_eq!([&strict[0]["fails"], &strict[1]["fails"]], [true, false]);
+}
+
+#[test]
+fn a_folder_names_what_was_skipped_and_the_options() {
+    let folder = Folder::new(RULES, TRACE);
+    std::fs::create_dir(folder.path("all")).unwrap();
+    ["all/a.csv", "all/b.log", "all/c.txt"].iter().for_each(|it| folder.write(it, TRACE));
+    let page = Page::written(&folder, &["all", "--set", "TOP=9m/s", "--fail-on", "none"]).0;
+    let wanted = [
+        "No findings in what could be read",
+        "all/b.log",
+        "all/c.txt",
+        "--set TOP=9m/s",
+        "--fail-on none",
+        "Not counted under this",
+    ];
+    wanted.iter().for_each(|text| assert!(page.contains(text), "{text}"));
 }
 
 #[test]
@@ -98,7 +210,8 @@ fn slices_and_queries_have_their_curves() {
     let rows = (0..7).map(|id| format!("{id},{id},{}\n", if id == 6 { 99 } else { id }));
     let page = Page::of(rules, &format!("time,id,v\n{}", rows.collect::<String>()));
     assert_eq!(page.rows("e.v", "id = 3"), json!([[3.0, 3.0], [6.0, 3.0]]));
-    assert_eq!(page.rows("e.v", "other slices"), json!([[6.0, 99.0]]));
+    assert_eq!(page.rows("e.v", "id = 6"), json!([[6.0, 99.0], [6.0, 99.0]]));
+    assert_eq!(page.rows("e.v", "other slices"), json!([[5.0, 5.0]]));
     assert_eq!(page.rows("mean.mean", ""), json!([[6.0, 52.0]]));
     assert_eq!(page.rows("mean.mean", "limit 4.5"), json!([[4.5]]));
 }
@@ -115,7 +228,9 @@ fn a_long_recording_stays_small_and_keeps_each_spike_and_violation() {
         writeln!(trace, "{time},{value}").unwrap();
     }
     let page = Page::of(rules, &trace);
-    assert!(page.0.len() < 300_000, "{}", page.0.len());
+    assert!(page.0.len() < 4_000_000, "{}", page.0.len());
+    assert!(page.0.contains("There is no room to list often violated "));
+    assert_eq!(page.findings().iter().filter(|it| it["title"] == "low violated").count(), 8);
     let seconds = |time: u32| f64::from(time) / 1000.0;
     let times: Value = spikes.iter().map(|it| json!([seconds(it.0), seconds(it.0)])).collect();
     assert_eq!(page.rows("e.v", "violated"), times);
@@ -123,7 +238,7 @@ fn a_long_recording_stays_small_and_keeps_each_spike_and_violation() {
     for (nth, &(time, value)) in spikes.iter().chain(&[(77_777, -3.25)]).enumerate() {
         let row = rows.iter().rfind(|row| row[0] <= seconds(time)).unwrap();
         assert!(row[1..].contains(&value) && seconds(time) - row[0] < 0.1, "{row:?}");
-        assert!(nth >= 3 || *row == [seconds(time), value], "the first have a close-up: {row:?}");
+        assert!(nth == 8 || *row == [seconds(time), value], "each finding has a close-up: {row:?}");
     }
 }
 

@@ -51,7 +51,7 @@ pub enum Site {
     Capacity(String),
     /// The margin of a check at a step that is no proposal, whatever its sign. No verdict.
     Margin(CheckId),
-    /// No verdict: a value for each of these signals, from [`offset::SAMPLES`] on.
+    /// No verdict: a value and its expiry for each of these signals, from [`offset::SAMPLES`] on.
     Samples(Vec<u32>),
     /// No verdict: values for a live host, from [`offset::CONTENT`] on. For the gate, whether a rule
     /// and whether the host has halted it; for a slice, whether it goes on, and its keys. The `var`s follow.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
+use wai_emit::Val;
+use wai_ir::Binary;
 use wai_ir::report::{Site, offset};
 use wai_program::{CheckId, ExprId};
 use wai_schema::EventId;
@@ -70,13 +72,30 @@ fn sample(cx: &mut Lowering<'_>, env: &mut Env, checks: &[CheckId], proposed: Op
                 || reads.iter().all(|&event| !program.schema[event].is_action);
             if is_due && seen.insert(signal) {
                 signals.push(signal);
-                vals.push(env.eval(cx, expr));
+                vals.extend([env.eval(cx, expr), expiry(cx, env, expr)]);
             }
         }
     }
     if !signals.is_empty() {
-        let bytes = offset::SAMPLES + offset::VALUE_BYTES * signals.len() as u32;
+        let bytes = offset::SAMPLES + offset::VALUE_BYTES * vals.len() as u32;
         let fields = report::val_fields(cx, offset::SAMPLES, &vals);
         report::verdict_with(cx, Site::Samples(signals), bytes, fields);
     }
+}
+
+/// The clock at which the first of the fresh sensors that `expr` reads will go stale. No step need
+/// come then, so without this a plot would hold the value through an outage.
+fn expiry(cx: &mut Lowering<'_>, env: &Env, expr: ExprId) -> Val {
+    let (program, never) = (cx.program, cx.b.int(i64::MAX));
+    let mut first = never;
+    for &event in program.exprs.facts(expr).fields.iter().filter(|&&it| program.is_sensor(it)) {
+        let Some(lifetime) = cx.analysis.lifetime(event) else { continue };
+        let came = cx.parts.histories.last_seen(cx, env, event);
+        let until = cx.b.with(Binary::Add, came.value, 2 * lifetime);
+        let is_stale = cx.b.less(until, env.clock);
+        let is_absent = cx.b.or(is_stale, came.waits);
+        let until = cx.b.select(is_absent, never, until);
+        first = cx.b.min(first, until);
+    }
+    Val::number(first)
 }

@@ -29,6 +29,8 @@ pub struct Program {
     pub claims: Vec<Check>,
     pub slicings: Vec<Slicing>,
     pub tests: Vec<Test>,
+    /// For drawing only.
+    pub zones: Vec<crate::Zone>,
     /// If an event says `every`.
     pub model: Option<Model>,
     /// How many obligations each slice may keep, if the host says.

@@ -20,6 +20,7 @@ mod route;
 mod test_block;
 mod timing;
 mod trajectory;
+mod zone;
 
 pub use expr::{
     Arithmetic, Bound, Clock, Comparison, Constant, Expr, ExprId, Exprs, Math, Path, PathStep,
@@ -40,3 +41,4 @@ pub use pattern::{Automaton, Machine, Pattern, StateNote};
 pub use route::Stage;
 pub use test_block::{Expectation, Test, TestLine};
 pub use trajectory::Trajectory;
+pub use zone::{Outline, Zone};

@@ -25,6 +25,8 @@ pub(crate) struct Arena {
     pub draws: IndexSet<(Def, Vec<Turn>), FxBuildHasher>,
     /// What `explain` has findings show of a condition.
     pub explanations: FxHashMap<ExprId, Vec<Watch>>,
+    /// The zone that each of these expressions asks about.
+    pub zones: std::collections::BTreeMap<ExprId, wai_program::Zone>,
 }
 
 impl Arena {

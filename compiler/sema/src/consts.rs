@@ -1,6 +1,6 @@
 //! The `const`s that a host may set, with the values that they have.
 
-use wai_program::Constant;
+use wai_program::{Constant, Outline};
 use wai_syntax::ast::Namespace;
 
 use crate::check::Output;
@@ -25,8 +25,38 @@ pub enum ConstValue {
     Int(i64),
     Float(f64),
     List(Vec<ConstValue>),
-    /// A string, an enum, a record or `unknown`.
+    Record(Vec<(String, ConstValue)>),
+    /// A string, an enum or `unknown`.
     Other,
+}
+
+impl ConstValue {
+    fn field(&self, name: &str) -> Option<&ConstValue> {
+        let ConstValue::Record(fields) = self else { return None };
+        fields.iter().find(|field| field.0 == name).map(|field| &field.1)
+    }
+
+    /// The number in that field of a record.
+    pub(crate) fn number(&self, name: &str) -> Option<f64> {
+        match *self.field(name)? {
+            ConstValue::Int(value) => Some(value as f64),
+            ConstValue::Float(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// If it is a `Zone` of `std.zones` that holds anything.
+    pub fn outline(&self) -> Option<Outline> {
+        let (radius, ConstValue::List(corners)) = (self.number("radius")?, self.field("corners")?)
+        else {
+            return None;
+        };
+        if radius > 0.0 {
+            return Some(Outline::Circle(radius));
+        }
+        let corners = corners.iter().map(|it| Some([it.number("x")?, it.number("y")?]));
+        corners.collect::<Option<Vec<_>>>().filter(|it| it.len() > 2).map(Outline::Polygon)
+    }
 }
 
 pub(crate) fn list(db: &Database, graph: &Graph) -> Vec<Const> {
@@ -53,7 +83,7 @@ fn unit(value: &Val) -> String {
     }
 }
 
-fn evaluate(db: &Database, value: &Val) -> ConstValue {
+pub(crate) fn evaluate(db: &dyn Db, value: &Val) -> ConstValue {
     let constant = value.id().and_then(|id| db.arena().borrow().constant(id));
     let (number, unit) = match (value, constant) {
         (Val::List(all, _), _) => {
@@ -66,6 +96,11 @@ fn evaluate(db: &Database, value: &Val) -> ConstValue {
                 }
             }
             return ConstValue::List(all);
+        }
+        (Val::Record(entries, _), _) => {
+            let fields =
+                entries.iter().map(|(name, it)| (name.to_string(), evaluate(db, &it.value)));
+            return ConstValue::Record(fields.collect());
         }
         (_, Some(Constant::Bool(value))) => return ConstValue::Bool(value),
         (Val::Num(it), Some(Constant::Int(value))) if it.unit.is_si() => {

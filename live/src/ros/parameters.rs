@@ -40,7 +40,7 @@ pub(super) fn value(constant: &ConstValue) -> Option<Value> {
         ConstValue::Int(value) => Value::Int(*value),
         ConstValue::Float(value) => Value::Float(*value),
         ConstValue::List(all) => Value::List(all.iter().map(value).collect::<Option<_>>()?),
-        ConstValue::Other => return None,
+        ConstValue::Record(_) | ConstValue::Other => return None,
     })
 }
 

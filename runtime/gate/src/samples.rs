@@ -24,6 +24,13 @@ impl<'a> Samples<'a> {
 
     /// That of `signals[index]`, with enums by name.
     pub fn value(&self, index: usize, scalar: &Scalar) -> Value {
-        self.parts.scalar(self.values, index, scalar)
+        self.parts.scalar(self.values, 2 * index, scalar)
+    }
+
+    /// The time after which that value is void, unless the sensors that it reads come again.
+    #[inline]
+    pub fn expiry(&self, index: usize) -> i64 {
+        let clock = read(self.values, (2 * index as u32 + 1) * offset::VALUE_BYTES);
+        i64::from_le_bytes(clock) >> 1
     }
 }

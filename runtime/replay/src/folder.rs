@@ -154,6 +154,16 @@ impl<'p> Folder<'p> {
         self.ready
     }
 
+    /// The episodes that have begun since [`Folder::ready`] gave `ready`.
+    pub(crate) fn begun_since(&self, ready: usize) -> impl Iterator<Item = &Episode<'p>> {
+        self.queue[self.queue.len() - (self.ready - ready)..].iter().map(|entry| &entry.episode)
+    }
+
+    /// From now on a topic begins an episode only if it has had fewer than this.
+    pub(crate) fn lower_limit(&mut self, limit: u64) {
+        self.limit = self.limit.min(limit);
+    }
+
     /// Hands out the episodes that have begun since the last call, open ones too, and as sequels
     /// those that were open then and have since ended with more verdicts.
     pub fn take(&mut self, is_last: bool, mut visit: impl FnMut(&Episode<'p>)) {

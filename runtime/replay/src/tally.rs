@@ -80,7 +80,8 @@ impl Counts {
         self.checks[check.0 as usize].statuses[status as usize] += 1;
     }
 
-    fn findings(&self, program: &Program, kind: Finding) -> u64 {
+    /// How many there were of this kind, whether or not a run fails on it.
+    pub fn findings(&self, program: &Program, kind: Finding) -> u64 {
         match kind {
             Finding::Blocked => self.outcome(Outcome::Blocked),
             Finding::Invalid => self.invalid,

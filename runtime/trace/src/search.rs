@@ -19,6 +19,8 @@ pub struct Found {
     /// At least one, in the order of their names.
     pub recordings: Vec<PathBuf>,
     pub notes: Vec<Note>,
+    /// The files beside them that are not named like recordings.
+    pub passed_over: Vec<PathBuf>,
 }
 
 /// Whether a file in a folder would be taken for a recording, or for a part of one.
@@ -46,6 +48,7 @@ pub fn find_recordings(path: &Path) -> Found {
             message: format!("{} is not named like a recording{others}", first.display()),
             hint: Some("to replay such a file, name it on its own".to_owned()),
         });
+        found.passed_over = passed_over;
     }
     found
 }

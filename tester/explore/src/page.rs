@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 use serde_json::{Value as Json, json};
-use wai_page::{Cell, Circumstances, Ink, Page, data, figures, table};
+use wai::schema::Kind;
+use wai_page::{Axis, Cell, Circumstances, Ink, Page, data, figures, table};
 
 use crate::change::Change;
 use crate::export::space_name;
@@ -51,7 +52,13 @@ fn list(heading: &str, columns: &[&str], rows: impl Iterator<Item = Vec<Cell>>) 
 /// Each value of an input that has few takes up a band around it.
 fn axis(input: &Input) -> Json {
     let rim = if input.levels().is_some() { 0.5 } else { 0.0 };
-    json!({"name": input.name, "unit": input.scalar.unit, "range": [input.low - rim, input.high + rim]})
+    let axis = Axis::new(&input.name, &input.scalar.unit).range(input.low - rim, input.high + rim);
+    match &input.scalar.kind {
+        Kind::Bool => axis.levels(["false", "true"]),
+        Kind::Enum(names) => axis.levels(names.iter().map(String::as_str)),
+        _ => axis,
+    }
+    .json()
 }
 
 impl Map {

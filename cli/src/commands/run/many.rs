@@ -27,7 +27,7 @@ pub fn replay(job: &Job<'_>, paths: &[PathBuf], out: &mut Output) -> Result<Flee
         let mut recording = replay.end();
         recording.notes.extend(log.as_ref().and_then(AuditLog::only_inputs));
         if let Some((report, history)) = job.report.as_ref().zip(history) {
-            report.add(index, &recording, history);
+            report.add(index, (&recording, &job.options(log.as_ref())), history);
         }
         bar.inc(1);
         Ok(recording)

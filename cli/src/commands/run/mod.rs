@@ -103,6 +103,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     for more in arguments.traces.iter().map(|trace| find_recordings(trace)) {
         found.recordings.extend(more.recordings);
         found.notes.extend(more.notes);
+        found.passed_over.extend(more.passed_over);
     }
     let outputs = [("report", &arguments.report), ("junit", &arguments.junit)];
     let loaded = arguments.rules.load_for(&outputs, &found.recordings, out)?;
@@ -135,7 +136,7 @@ fn as_logged(arguments: &Arguments, loaded: &Result<Loaded, Failure>) -> Option<
 fn run(
     arguments: &Arguments,
     loaded: &Loaded,
-    Found { recordings: paths, notes }: &Found,
+    Found { recordings: paths, notes, passed_over }: &Found,
     suites: &mut Vec<junit::Suite>,
     out: &mut Output,
 ) -> Result<Exit, Failure> {
@@ -145,7 +146,9 @@ fn run(
     }
     notes.iter().for_each(|note| out.warning(&warning(note)));
     let count = if arguments.merge { 1 } else { paths.len() };
-    let report = arguments.report.as_ref().map(|_| Report::new(loaded, count, arguments.warmup));
+    let report = arguments.report.as_ref().map(|_| Report::new(loaded, count, arguments.policy()));
+    // Each recording's own warnings come with its part of the page.
+    let circumstances = out.circumstances.clone();
     let job = Job { arguments, loaded, report };
     let is_many = !arguments.merge && (paths.len() > 1 || *paths != arguments.traces);
     let fleet = if is_many {
@@ -172,7 +175,7 @@ fn run(
     };
     if let Some((report, path)) = job.report.zip(arguments.report.as_ref()) {
         out.flush();
-        replace(path, report.page(&fleet, is_many, arguments.rules.overrides()))?;
+        replace(path, report.page(&fleet, is_many, circumstances, passed_over))?;
     }
     if arguments.junit.is_some() {
         *suites = junit::of_fleet(loaded, &fleet);
@@ -200,14 +203,12 @@ impl Job<'_> {
         path: &Path,
         log: Option<&AuditLog>,
     ) -> Result<Replay<'m>, BuildError> {
+        Replay::open(monitor, path, &self.options(log), self.arguments.policy())
+    }
+
+    fn options(&self, log: Option<&AuditLog>) -> Options {
         let Arguments { traces, merge, topics, .. } = self.arguments;
-        let merged = if *merge { traces.clone() } else { Vec::new() };
-        Replay::open(
-            monitor,
-            path,
-            &Options { merged, ..topics.options(log) },
-            self.arguments.policy(),
-        )
+        Options { merged: if *merge { traces.clone() } else { Vec::new() }, ..topics.options(log) }
     }
 }
 

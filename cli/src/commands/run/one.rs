@@ -68,7 +68,7 @@ pub fn replay(
         Format::Json => json::summary(&mut out.buffer, program, summary, *events, is_complete),
     }
     if let Some((report, history)) = job.report.as_ref().zip(history) {
-        report.add(0, &recording, history);
+        report.add(0, (&recording, &job.options(log)), history);
     }
     Ok(recording)
 }

@@ -3,6 +3,7 @@
 use crate::check::clause;
 use crate::check::declare;
 use crate::check::model;
+use crate::check::zone;
 use wai_program::{Expr, PathStep, Ty};
 use wai_syntax::Code;
 use wai_syntax::ast::{self, Binding, ExprKind, ItemKind, Name, Namespace, Parameter};
@@ -130,9 +131,12 @@ impl Checker<'_> {
             Ok(Local::Named(it.name.text.clone(), Ok(argument(c, at, ty.as_ref())?)))
         })?;
         let anchor = Some((self.here, format!("in this call of `{}`", def.name)));
-        self.inside(Frame { module: def.module, item, locals, anchor }, |checker| {
+        let asked = zone::asked_about(self, def, &locals);
+        let value = self.inside(Frame { module: def.module, item, locals, anchor }, |checker| {
             declare::annotated(checker, body.value, result.as_ref())
-        })
+        })?;
+        zone::note(self, asked, &value);
+        Ok(value)
     }
 
     fn filter(&mut self, event: Val, conditions: &[ast::ExprId]) -> Res<Val> {

@@ -40,6 +40,7 @@ mod temporal;
 mod test_block;
 mod unpack;
 mod unroll;
+mod zone;
 
 use std::cell::Ref;
 use std::hash::BuildHasher;

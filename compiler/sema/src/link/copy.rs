@@ -74,6 +74,15 @@ impl<'a> Copier<'a> {
         self.arena.events.get_index_of(def).map(|event| self.events[event])
     }
 
+    /// Those that the expressions copied so far ask about.
+    pub fn zones(&self) -> Vec<wai_program::Zone> {
+        let asked = self.arena.zones.iter().filter(|(id, _)| self.copied(**id).is_some());
+        let event = |event: EventId| self.events.get(event.0 as usize).copied();
+        asked
+            .filter_map(|(_, it)| Some(wai_program::Zone { event: event(it.event)?, ..it.clone() }))
+            .collect()
+    }
+
     pub fn copied(&self, id: ExprId) -> Option<ExprId> {
         self.copies[id.0 as usize]
     }

@@ -160,6 +160,7 @@ fn link_without(
     linker.declare_draws(&sources, &mut copier);
     sources.iter().for_each(|source| linker.define(source, &mut copier));
     let assumptions = linker.define_model(&sources, &mut copier);
+    linker.program.zones = copier.zones();
     (linker.program.exprs, linker.program.symbols) = copier.take();
     intern_initial_texts(&mut linker.program);
 

@@ -1,9 +1,12 @@
 //! A value over time, in bounded memory.
 
-/// How many changes a close-up keeps on each side of its moment.
+/// How many changes a close-up keeps on each side of its moment, at most and at least.
 const CLOSE_UP: usize = 32;
-/// Room for the latest changes and a close-up, with as much again to spare.
+const GLIMPSE: usize = 3;
+/// Room for the latest changes, which are never merged, with plenty to spare.
 pub(super) const MIN_CAPACITY: usize = 4 * CLOSE_UP;
+/// How many times its capacity a curve may spend on close-ups.
+const CLOSE_UP_ROOM: usize = 8;
 
 /// What the value was from `time` until the next piece.
 #[derive(Clone, Copy, Debug)]
@@ -24,14 +27,18 @@ pub struct Curve {
     capacity: usize,
     /// Pieces merge within windows of `1 << shift` nanoseconds.
     shift: u32,
-    /// How many more pieces may be pinned, and how many of the next ones are to be.
+    /// The room that close-ups have taken, and how many of the next pieces are part of one.
     pins: usize,
     pins_ahead: usize,
+    lacks_close_up: bool,
+    /// When the latest value turns unknown, unless another comes first.
+    expiry: i64,
 }
 
 impl Curve {
     pub(super) fn new(capacity: usize) -> Curve {
-        Curve { pieces: Vec::new(), capacity, shift: 0, pins: capacity / 2, pins_ahead: 0 }
+        let (pieces, expiry) = (Vec::new(), i64::MAX);
+        Curve { pieces, capacity, shift: 0, pins: 0, pins_ahead: 0, lacks_close_up: false, expiry }
     }
 
     pub fn pieces(&self) -> &[Piece] {
@@ -43,9 +50,31 @@ impl Curve {
         (self.shift > 0).then_some(1 << self.shift)
     }
 
-    /// For a value that holds until the next. NaN is unknown.
+    /// Whether there was no room to keep the changes round some finding that it explains.
+    pub fn lacks_close_up(&self) -> bool {
+        self.lacks_close_up && self.shift > 0
+    }
+
+    /// For a value that holds until the next, or until `expiry`. NaN is unknown. With no expiry,
+    /// that of the value before stands.
     #[inline]
-    pub(super) fn change(&mut self, time: i64, value: f64) {
+    pub(super) fn change(&mut self, time: i64, value: f64, expiry: Option<i64>) {
+        self.expire(time);
+        self.expiry = expiry.unwrap_or(if self.expiry > time { self.expiry } else { i64::MAX });
+        self.hold(time, value);
+    }
+
+    /// Ends the latest value if it expired before `now`.
+    #[inline]
+    pub(super) fn expire(&mut self, now: i64) {
+        if self.expiry < now {
+            let expiry = std::mem::replace(&mut self.expiry, i64::MAX);
+            self.hold(expiry, f64::NAN);
+        }
+    }
+
+    #[inline]
+    fn hold(&mut self, time: i64, value: f64) {
         let is_same = |last: &Piece| last.low == value || last.low.is_nan() && value.is_nan();
         if !self.pieces.last().is_some_and(is_same) {
             self.push(time, value);
@@ -57,32 +86,53 @@ impl Curve {
         let (has_unknown, is_pinned) = (value.is_nan(), self.pins_ahead > 0);
         self.pins_ahead -= usize::from(is_pinned);
         self.pieces.push(Piece { time, low: value, high: value, has_unknown, is_pinned });
-        if self.pieces.len() >= 2 * self.capacity {
+        if self.pieces.len() >= 2 * self.capacity + self.pins {
             self.thin();
         }
     }
 
-    /// Keeps the changes around the present as they are, while there is room for that.
-    pub(super) fn pin(&mut self) {
-        let from = self.pieces.len().saturating_sub(CLOSE_UP);
+    /// Keeps the changes round the present as they are. One that `explains` the finding at hand
+    /// keeps more of them, and may use room that others must leave.
+    pub(super) fn pin(&mut self, explains: bool) {
+        let room = CLOSE_UP_ROOM * self.capacity;
+        let width = if explains && self.pins < room / 4 { CLOSE_UP } else { GLIMPSE };
+        let from = self.pieces.len().saturating_sub(width);
         let recent = &mut self.pieces[from..];
-        let cost = recent.iter().filter(|it| !it.is_pinned).count() + CLOSE_UP - self.pins_ahead;
-        if let Some(left) = self.pins.checked_sub(cost) {
+        let behind = recent.iter().filter(|it| !it.is_pinned).count();
+        // The pieces between two close-ups can merge into one, but not into none.
+        let cost = behind + usize::from(behind > 0) + width.saturating_sub(self.pins_ahead);
+        if self.pins + cost <= if explains { room } else { room / 2 } {
             recent.iter_mut().for_each(|piece| piece.is_pinned = true);
-            (self.pins, self.pins_ahead) = (left, CLOSE_UP);
+            (self.pins, self.pins_ahead) = (self.pins + cost, self.pins_ahead.max(width));
+        } else {
+            self.lacks_close_up |= explains;
         }
+    }
+
+    /// The known pieces of all the curves as one series of samples.
+    pub(super) fn mingled(curves: impl IntoIterator<Item = Curve>, capacity: usize) -> Curve {
+        let mut all = Curve::new(capacity);
+        for curve in curves {
+            let known = curve.pieces.into_iter().filter(|piece| !piece.low.is_nan());
+            all.pieces.extend(known.map(|piece| Piece { is_pinned: false, ..piece }));
+            all.shift = all.shift.max(curve.shift);
+        }
+        all.pieces.sort_by_key(|piece| piece.time);
+        all.thin();
+        all
     }
 
     /// Brings it within its capacity.
     #[cold]
     pub(super) fn thin(&mut self) {
-        while self.pieces.len() > self.capacity {
+        let most = self.capacity + self.pins;
+        while self.pieces.len() > most {
             self.shift = self.shift.max(1);
             self.merge();
             if self.shift == i64::BITS - 2 {
                 break;
             }
-            self.shift += u32::from(self.pieces.len() > self.capacity);
+            self.shift += u32::from(self.pieces.len() > most);
         }
     }
 

@@ -1,8 +1,5 @@
 //! When something happened, in bounded memory.
 
-/// The first spans are never merged with others, and get close-ups.
-pub(super) const EXACT_SPANS: usize = 3;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     /// The times of its first and its last occurrence.
@@ -36,10 +33,9 @@ impl Lane {
         &self.spans
     }
 
-    /// It extends the last span if its place is at most `slack` steps on. Returns whether it begins
-    /// one of the [`EXACT_SPANS`].
+    /// It extends the last span if its place is at most `slack` steps on.
     #[inline]
-    pub(super) fn push(&mut self, time: i64, place: Option<Place>, slack: u64) -> bool {
+    pub(super) fn push(&mut self, time: i64, place: Option<Place>, slack: u64) {
         let before = std::mem::replace(&mut self.place, place);
         let follows =
             before.zip(place).is_some_and(|(old, new)| old.0 == new.0 && new.1 <= old.1 + slack);
@@ -49,22 +45,19 @@ impl Lane {
                 self.spans.push(Span { from: time, to: time, count: 1, is_unbroken: true });
                 if self.spans.len() >= 2 * self.capacity {
                     self.thin();
-                    return false;
                 }
-                return self.spans.len() <= EXACT_SPANS;
             }
         }
-        false
     }
 
     /// Brings it within its capacity.
     #[cold]
     pub(super) fn thin(&mut self) {
         while self.spans.len() > self.capacity {
-            let (mut later, shift) = (self.spans.split_off(EXACT_SPANS), self.shift);
+            let shift = self.shift;
             // What is pending comes at the end, in no order, with the time at which it was opened.
-            later.sort_by_key(|span| span.from);
-            later.dedup_by(|span, into| {
+            self.spans.sort_by_key(|span| span.from);
+            self.spans.dedup_by(|span, into| {
                 let is_near = into.from >> shift == span.from >> shift;
                 if is_near {
                     let (to, count) = (into.to.max(span.to), into.count + span.count);
@@ -72,7 +65,6 @@ impl Lane {
                 }
                 is_near
             });
-            self.spans.append(&mut later);
             self.shift += u32::from(self.spans.len() > self.capacity);
         }
     }

@@ -20,6 +20,28 @@ pub(super) fn watch(label: String, expr: ExprId, scalar: Scalar) -> Watch {
     Watch { label, expr, scalar, explains: None }
 }
 
+/// The label of a value times a factor, such as `3 × wall.gap` or `-(a + b)`.
+pub(super) fn scaled(label: &str, factor: f64) -> String {
+    if factor == 1.0 {
+        return label.to_owned();
+    }
+    let mut depth = 0;
+    let is_formula = label.chars().any(|character| {
+        depth += i32::from("([".contains(character)) - i32::from(")]".contains(character));
+        depth == 0 && " +-".contains(character)
+    });
+    let label = if is_formula { format!("({label})") } else { label.to_owned() };
+    // Factors that are worked out carry rounding errors in their last digits.
+    let short = |value: f64| format!("{value:.11e}").parse().unwrap_or(value).to_string();
+    let (sign, times, over) =
+        (if factor < 0.0 { "-" } else { "" }, short(factor.abs()), short(1.0 / factor.abs()));
+    match times.len() > over.len() + 2 {
+        _ if factor == -1.0 => format!("-{label}"),
+        true => format!("{sign}{label} / {over}"),
+        false => format!("{sign}{times} × {label}"),
+    }
+}
+
 impl Names<'_> {
     /// The label and unit of a value that the source names, or of a field or a `var`.
     pub fn find(&self, expr: ExprId) -> Option<Watch> {

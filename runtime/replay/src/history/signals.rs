@@ -8,7 +8,7 @@ use wai_program::{
 };
 use wai_schema::{Kind, Scalar, Slot};
 
-use super::naming::{Names, watch};
+use super::naming::{Names, scaled, watch};
 
 /// How many values of one check are plotted.
 const MAX_VIEWS: usize = 12;
@@ -17,8 +17,9 @@ const MAX_VIEWS: usize = 12;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Limit {
     Fixed(f64),
-    /// That signal times the factor.
+    /// That signal times the factor, which is what the label says.
     Moving {
+        label: String,
         signal: usize,
         factor: f64,
     },
@@ -84,7 +85,10 @@ impl Signals {
             for (other, factor) in bounds {
                 let limit = match constant(program, other.expr) {
                     Some(value) => Limit::Fixed(value * factor),
-                    None => Limit::Moving { signal: signal(other), factor },
+                    None => {
+                        let label = scaled(&other.label, factor);
+                        Limit::Moving { label, signal: signal(other), factor }
+                    }
                 };
                 limits.extend((!limits.contains(&limit)).then_some(limit));
             }
@@ -121,19 +125,28 @@ fn plots(program: &Program, check: &Check) -> Vec<(Watch, Vec<(Watch, f64)>)> {
         sides.sort_by_key(|&side| {
             let reads = program.exprs.facts(side).reads.iter();
             let is_context = !reads.clone().any(|&event| program.schema[event].is_action);
-            let is_formula = names.find(peel(&names, side).0).is_none();
+            let is_formula = names.find(peel(&names, side, true).0).is_none();
             (constant(program, side).is_some(), is_context, is_formula)
         });
-        let (bounded, factors) = peel(&names, sides[0]);
+        // To scale a curve by a factor helps only if that leaves a named value to be bounded.
+        let may_scale = constant(program, sides[1]).is_some()
+            || names.find(peel(&names, sides[0], true).0).is_some();
+        let (bounded, factors) = peel(&names, sides[0], may_scale);
+        let (other, is_scaled) = (names.describe(sides[1]), factors[0].abs() != 1.0);
         if constant(program, bounded).is_some() || matches!(program.exprs[bounded], Expr::Key(_)) {
             continue;
         }
         let at = plots.iter().position(|(watch, _)| watch.expr == bounded).unwrap_or_else(|| {
-            plots.push((names.describe(bounded), Vec::new()));
+            let mut own = names.describe(bounded);
+            if own.scalar.unit.is_empty() && !is_scaled {
+                own.scalar.unit.clone_from(&other.scalar.unit);
+            }
+            plots.push((own, Vec::new()));
             plots.len() - 1
         });
-        plots[at].1.extend(factors.into_iter().map(|factor| (names.describe(sides[1]), factor)));
-        limits.insert(sides[1]);
+        plots[at].1.extend(factors.into_iter().map(|factor| (other.clone(), factor)));
+        // A value that is drawn only scaled keeps a plot of its own.
+        limits.extend((!is_scaled).then_some(sides[1]));
     }
     plots.retain(|(watch, bounds)| !bounds.is_empty() || !limits.contains(&watch.expr));
     plots.sort_by_key(|(_, bounds)| bounds.is_empty());
@@ -150,7 +163,7 @@ fn row_limits(program: &Program, query: &Query) -> Vec<(String, f64)> {
     let (names, mut limits) = (Names { program, given }, Vec::new());
     for [left, right] in comparisons(program, conditions(query)) {
         for (side, other) in [(left, right), (right, left)] {
-            let (bounded, factors) = peel(&names, side);
+            let (bounded, factors) = peel(&names, side, true);
             let column = names.given.iter().find(|column| column.expr == bounded);
             if let Some((column, value)) = column.zip(constant(program, other)) {
                 limits.extend(factors.iter().map(|factor| (column.label.clone(), value * factor)));
@@ -189,11 +202,11 @@ fn comparisons(program: &Program, mut stack: Vec<ExprId>) -> impl Iterator<Item 
     })
 }
 
-/// Looks through `abs`, signs and changes of unit. Gives what lies inside, and the factors that
+/// Looks through `abs`, signs and, if it may, constant factors. Gives what lies inside, and the factors that
 /// turn a bound on `side` into bounds on that.
-fn peel(names: &Names<'_>, mut side: ExprId) -> (ExprId, Vec<f64>) {
+fn peel(names: &Names<'_>, mut side: ExprId, may_scale: bool) -> (ExprId, Vec<f64>) {
     let (program, mut factor, mut is_symmetric) = (names.program, 1.0, false);
-    let scale = |expr| constant(program, expr).filter(|value| value.is_normal());
+    let scale = |expr| constant(program, expr).filter(|value| may_scale && value.is_normal());
     while names.find(side).is_none() {
         (side, factor) = match program.exprs[side] {
             Expr::Abs(inner) => {
