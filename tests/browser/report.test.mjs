@@ -91,7 +91,7 @@ test("findings are stepped through from the first failure, and a link keeps the 
   assert.equal(await textOf(page.locator(".stepper output")), "4 of 7: top_speed violated");
   await press(page, "Next finding");
   await press(page, "Show all digits");
-  assert.match(await textOf(card), /cmd\.v = 1\.2666666666666666 m\/s.* 1700000008 s, step 242/);
+  assert.match(await textOf(card), /cmd\.v = 1\.2666666666666666 m\/s.* 1700000008\.0 s, step 242/);
 
   await page.waitForURL(/finding=5.*digits=all/);
   const state = async () => [await textOf(page.locator("aside")), await timeOf(page), await ticks(page.locator(".timeline"))];

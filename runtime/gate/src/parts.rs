@@ -97,7 +97,7 @@ impl<'a> Parts<'a> {
     }
 
     /// The rules that rewrote the action or held it by a `halt`, or may have, in source order.
-    /// Needs [`crate::Detail::Values`].
+    /// Needs [`crate::Detail::Values`], or a live gate.
     pub fn fired(self) -> impl Iterator<Item = RuleId> {
         let lists = self.iter().filter_map(|(part, flags)| match part {
             Part::Fired(rules) => Some(rules.iter().zip(flags)),

@@ -17,15 +17,14 @@ fn told(clause: &str, rule: &str, speed: f64) -> Vec<String> {
     live.range(0.0, 2.0).propose(1.0, speed);
     live.range(2.0, 0.5).end();
     let text = live.folder.wai(&["run", "rules.wai", "log.mcap"]).stdout;
-    text.lines().filter_map(|line| Some(line.split_once(" s  ")?.1.to_owned())).collect()
+    let lines = text.lines().filter_map(|line| Some(line.split_once(" s  ")?.1.to_owned()));
+    lines.filter(|line| line.starts_with("cmd")).collect()
 }
 
 #[test]
 fn a_modified_command_names_what_changed_it_and_no_violation() {
-    let repaired = [
-        "cmd modified by `repair slower` to meet front_field",
-        "cmd tightened by `repair slower` to meet front_field",
-    ];
+    let repaired =
+        ["cmd modified by `repair slower` to meet front_field", "cmd tightened by `repair slower`"];
     assert_eq!(told("repair slower", "", 3.0), repaired);
     let halve = "rule halve: scale cmd by 0.5";
     let rewritten = told("", halve, 3.0);

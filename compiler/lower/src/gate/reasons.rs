@@ -18,7 +18,8 @@ pub(super) fn report_rules(
     firings: &[&Firing<'_>],
 ) {
     report_unknown_rules(cx, firings);
-    if cx.detail < Detail::Values {
+    // A live gate names the rule that changed a command, though it shows no values.
+    if cx.detail < Detail::Values && !cx.host.gives_orders {
         return;
     }
     let (program, mut fired) = (cx.program, BTreeMap::new());
