@@ -83,7 +83,8 @@ class Stress(Judged):
         laws = world.first_laws | world.laws
         steps: list[Json] = [{} for _ in range(round(path["time"] / world.dt) + 1)]
         for name, points in path["draws"].items():
-            kind = {"normal": float, "uniform": float, "bernoulli": bool}.get(*laws[name], int)
+            (law,) = laws[name]
+            kind = {"normal": float, "uniform": float, "bernoulli": bool}.get(law, int)
             for time, value in points:
                 steps[round(time / world.dt)][name] = kind(value)
         with _lent(world):

@@ -40,7 +40,7 @@ fn direction([low, high]: [f64; 2]) -> String {
     // It is to one side only if little of it lies on the other.
     let is_astride = |from: f64| from < (high - low) / 4.0 + 3.0;
     let words = match middle.abs() {
-        _ if high - low > 200.0 => "at a bearing".to_owned(),
+        _ if high - low > 100.0 => "at a bearing".to_owned(),
         angle if is_astride(angle) => "ahead".to_owned(),
         angle if is_astride(180.0 - angle) => "behind".to_owned(),
         ..67.5 => format!("ahead and to the {hand}"),

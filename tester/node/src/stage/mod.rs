@@ -43,12 +43,15 @@ pub fn serve() -> io::Result<()> {
     let setup: Setup = serde_json::from_str(&lines.next().unwrap_or(Ok(String::new()))?)?;
     let habits = setup.habits;
     let served = match Stage::open(setup) {
-        Ok(mut stage) => send(stage.reply(Ok(String::new()))).and_then(|()| {
-            lines.try_for_each(|line| {
-                let outcome = stage.answer(&line?);
-                send(stage.reply(outcome))
+        Ok(mut stage) => {
+            let joined = stage.await_node().map(|()| String::new());
+            send(stage.reply(joined)).and_then(|()| {
+                lines.try_for_each(|line| {
+                    let outcome = stage.answer(&line?);
+                    send(stage.reply(outcome))
+                })
             })
-        }),
+        }
         Err(trouble) => send(Reply { outcome: Err(trouble), habits, warnings: Vec::new() }),
     };
     // The tester may have died, and then nobody else would end what the node has started.
@@ -84,7 +87,7 @@ impl Stage {
             sleep(2 * DISCOVERY);
             wiring.is_alone()?.then_some(()).ok_or(Trouble::Occupied)?;
         }
-        let mut stage = Stage {
+        Ok(Stage {
             subject: Subject::start(&setup.command)?,
             setup,
             wiring,
@@ -94,9 +97,7 @@ impl Stage {
             answered: None,
             was_silent: false,
             warnings: Vec::new(),
-        };
-        stage.await_node()?;
-        Ok(stage)
+        })
     }
 
     fn await_node(&mut self) -> Result<(), Trouble> {
