@@ -1,6 +1,7 @@
 //! The fields of a message that is held as a value.
 
 use wai::Value;
+use wai::schema::NANOS_PER_SECOND;
 
 pub(super) fn field<'v>(record: &'v Value, path: &str) -> Option<&'v Value> {
     path.split('.').try_fold(record, |value, name| match value {
@@ -19,6 +20,19 @@ pub(super) fn field_mut<'v>(record: &'v mut Value, path: &str) -> Option<&'v mut
 pub(super) fn set(record: &mut Value, path: &str, value: Value) {
     if let Some(field) = field_mut(record, path) {
         *field = value;
+    }
+}
+
+/// Sets the stamp in its header, and in those of the records within it.
+pub(super) fn restamp(record: &mut Value, time: i64) {
+    set(record, "header.stamp.sec", Value::Int(time / NANOS_PER_SECOND));
+    set(record, "header.stamp.nanosec", Value::Int(time % NANOS_PER_SECOND));
+    match record {
+        Value::Record(fields) => fields.iter_mut().for_each(|it| restamp(&mut it.1, time)),
+        Value::List(items) if matches!(items.first(), Some(Value::Record(_))) => {
+            items.iter_mut().for_each(|it| restamp(it, time))
+        }
+        _ => {}
     }
 }
 

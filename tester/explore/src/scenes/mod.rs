@@ -17,11 +17,11 @@ use fastrand::Rng;
 use statrs::distribution::{ContinuousCDF, Normal};
 use wai::schema::NANOS_PER_SECOND;
 use wai::trace::json::write_record;
-use wai::trace::{Note, Unrecorded, find_recordings, frame_id_slot};
+use wai::trace::{Note, Unrecorded, find_recordings};
 use wai::{Batch, EventId, Program, Schema, Value};
 use wai_harness::whole;
 
-use self::fields::{number, set};
+use self::fields::{number, restamp, set};
 use self::reel::{Message, Pace, Reel, Reels};
 use self::sensor::{Obstacle, Sensor};
 use self::variation::{Chooser, Number, Variation, Way, parameter};
@@ -227,10 +227,7 @@ impl Scenes {
     /// The rules judge by the world as it is, so only the controller's message `has_noise`.
     fn varied(&self, event: EventId, message: &Message, values: &[f64], has_noise: bool) -> Value {
         let mut record = self.reels.open(message);
-        if frame_id_slot(&self.reels.schema[event]).is_some() {
-            set(&mut record, "header.stamp.sec", Value::Int(message.time / NANOS_PER_SECOND));
-            set(&mut record, "header.stamp.nanosec", Value::Int(message.time % NANOS_PER_SECOND));
-        }
+        restamp(&mut record, message.time);
         for Variation { way, at, .. } in self.variations.iter().filter(|it| it.event == event) {
             // A message has the same chances at any strength, so that a search sees a slope.
             let mut rng = Rng::with_seed(message.number << 16 | *at as u64);

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use siphasher::sip::SipHasher13;
+use wai::schema::{Event, Shape};
 use wai::trace::json::write_value;
 use wai::trace::{Note, Options, Trace, TraceError};
 use wai::{Batch, EventId, Schema, Value};
 
+use super::fields::field;
 use crate::Error;
 
 const MAX_BYTES: usize = 1 << 30;
@@ -90,6 +92,7 @@ impl Reels {
         let mut trace = Trace::open(path, &self.schema, options).map_err(bad_trace)?;
         let (schema, name) = (self.schema.clone(), path.display().to_string());
         let mut waiting = vec![None; schema.events.len()];
+        let mut merged = vec![Vec::new(); schema.events.len()];
         let (mut batch, mut steps) = (Batch::new(), Vec::new());
         let (mut first, mut now, mut is_due) = (None, origin, false);
         while trace.fill(&mut batch).map_err(bad_trace)? {
@@ -102,7 +105,9 @@ impl Reels {
                 }
                 now = time;
                 let Some((id, record)) = record else { continue };
-                waiting[id.0 as usize] = Some((time, record.to_values(&schema[id])));
+                let mut fields = record.to_values(&schema[id]);
+                merge(&schema[id], &mut fields, &mut merged[id.0 as usize]);
+                waiting[id.0 as usize] = Some((time, fields));
                 // A sensor that comes once a period is early as often as it is late.
                 let is_soon = |last: &Step| time - last.time < pace.period / 4 * 3;
                 is_due |=
@@ -158,6 +163,24 @@ impl Reels {
         steps.push(Step { time, latest });
         Ok(())
     }
+}
+
+/// A step keeps only an event's newest message. So where elements are merged by a key, as the hops
+/// on `/tf` are, each message gets the latest of every key from those `before` it.
+fn merge(event: &Event, fields: &mut [(String, Value)], before: &mut Vec<Value>) {
+    let keyed = event.fields.iter().find_map(|slot| match &slot.shape {
+        Shape::Array(array) => Some((&slot.name, &array.key()?.name)),
+        _ => None,
+    });
+    let Some((name, key)) = keyed else { return };
+    let Some((_, Value::List(items))) = fields.iter_mut().find(|it| it.0 == *name) else { return };
+    for item in items.drain(..) {
+        match before.iter_mut().find(|old| field(old, key) == field(&item, key)) {
+            Some(old) => *old = item,
+            None => before.push(item),
+        }
+    }
+    items.clone_from(before);
 }
 
 fn bad_trace(error: TraceError) -> Error {

@@ -118,6 +118,29 @@ fn an_obstacle_stands_in_a_cloud_of_either_kind() {
 }
 
 #[test]
+fn a_stretch_has_the_latest_hop_of_every_frame() {
+    let rules = "use std.tf\naction cmd { v: f64 }
+        hard rule placed: tf.can_transform(\"map\", \"base\") or cmd.v == 0";
+    let hops = [("map", "odom", 1), ("odom", "base", 2), ("odom", "base", 3)];
+    let records = (0..).zip(hops).map(|(at, (parent, child, x))| {
+        let hop = json!({
+            "header": {"frame_id": parent, "stamp": {"sec": 1_700_000_000, "nanosec": 0}},
+            "child_frame_id": child,
+            "transform": {
+                "translation": {"x": x, "y": 0, "z": 0}, "rotation": {"x": 0, "y": 0, "z": 0, "w": 1},
+            },
+        });
+        json!({"time": 9 + at, "event": "tf", "transforms": [hop]})
+    });
+    let space = space(rules, &Vec::from_iter(records), &["none"]).unwrap();
+    let frames = frames(&space, &[0.0]);
+    let hops = items(&frames[2].judged[0].1, "transforms").iter();
+    let hops =
+        hops.map(|it| ["transform.translation.x", "header.stamp.sec"].map(|at| number(it, at)));
+    assert_eq!(Vec::from_iter(hops), [[1.0, 2.0], [3.0, 2.0]]);
+}
+
+#[test]
 fn a_box_reads_as_a_sentence() {
     let space = space(SCAN, &drive(), &[]).unwrap();
     let words = |sides: [[f64; 2]; 5]| {
