@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.race import Failure, Refused
 from harness.tools import ROOT
 from workloads import (
+    arm,
     batches,
     calls,
     clouds,
@@ -59,6 +60,7 @@ WORKLOADS = {
     "sliced": sliced.run,
     "window": window.run,
     "clouds": clouds.run,
+    "arm": arm.run,
     "live": live.run,
     "verify": verify.run,
     "realizable": realizable.run,

@@ -88,14 +88,22 @@ impl<'p> Analysis<'p> {
         atoms
     }
 
-    /// Whether it is a smallest condition that time alone can change.
+    /// Whether it is a smallest condition that time alone can change. One that time reaches only
+    /// through other conditions changes at their deadlines, and needs no search for its own.
     pub fn crosses(&self, expr: ExprId) -> bool {
         let is_condition =
             |expr| self.exprs.ty(expr) == Ty::Bool && self.exprs.facts(expr).free_indices == 0;
-        let mut moves = false;
-        self.exprs[expr].for_each_operand(|operand| {
-            moves |= self.exprs.facts(operand).moves_with_time && !is_condition(operand)
-        });
-        moves && is_condition(expr) && self.exprs.facts(expr).moves_with_time
+        let (mut pending, mut seen) = (vec![expr], FxHashSet::default());
+        while let Some(part) = pending.pop().filter(|_| is_condition(expr)) {
+            match &self.exprs[part] {
+                _ if !self.exprs.facts(part).moves_with_time => {}
+                Expr::Now | Expr::Age(_) => return true,
+                node => node.for_each_operand(|operand| {
+                    pending
+                        .extend((!is_condition(operand) && seen.insert(operand)).then_some(operand))
+                }),
+            }
+        }
+        false
     }
 }
