@@ -7,6 +7,8 @@ import { PHONE, boxOf, open, plotOf, report, settle, textOf, ticks } from "./pag
 const MARKUP = `<img src=x onerror=alert(1)><a href="x">a</a><!--`;
 const jsonLines = (records) => records.map((it) => `${JSON.stringify(it)}\n`).join("");
 const press = (page, name) => page.getByRole("button", { name }).first().click();
+/** Where an instant lies in the widest view of a recording of that length. */
+const shareOf = (time, length) => (time / length + 1 / 80) / (1 + 1 / 40);
 const timeOf = async (page) => (await settle(page), page.getByRole("spinbutton").first().inputValue());
 
 /** A robot that drives at a wall 6 m away, turns sharply at 1 s, and is too fast at 2, 4, 6 and 8 s. */
@@ -40,7 +42,7 @@ test("every spike in an hour is listed, and exact under the pointer", async (t) 
   assert.equal(await page.locator(".findings li").count(), 9);
   const plot = await plotOf(page, "odom.speed");
   const area = await boxOf(plot.locator(".area"));
-  await page.mouse.click(area.x + (area.width * 2434.56) / 3600 + 2, area.y + 20);
+  await page.mouse.click(area.x + area.width * shareOf(2434.56, 3600) + 2, area.y + 20);
   assert.equal(await timeOf(page), "2434.56");
   assert.match(await textOf(plot.locator("figcaption")), / 9\.87 m\/s.*violated ?now/);
   await page.keyboard.press(".");
@@ -65,7 +67,7 @@ test("one cursor reads one command, in plots and lanes that line up", async (t) 
   // Wherever the pointer is, the gate released what was proposed or, if that was too fast, nothing.
   const seen = new Set();
   for (let x = -12; x <= 20; x += 4) {
-    await page.mouse.move(area.x + area.width * 0.4 + x, area.y + 10 + 3 * (x + 12));
+    await page.mouse.move(area.x + area.width * shareOf(4, 10) + x, area.y + 10 + 3 * (x + 12));
     seen.add((await textOf(plot.locator("figcaption"))).match(/proposed ?(\S+) m\/s released ?(\S+)/).slice(1).join(" "));
   }
   assert.deepEqual([...seen].sort(), ["0.5 0.5", "1.133 0"]);
@@ -77,6 +79,12 @@ test("one cursor reads one command, in plots and lanes that line up", async (t) 
   const bar = await boxOf(page.locator(".timeline .js-fill").nth(1));
   assert.ok(Math.abs(bar.left - cursors[0]) < 3, `${bar.left} and ${cursors[0]}`);
   assert.ok((await ticks(await plotOf(page, "pose.gear"))).includes("reversing_slowly"));
+});
+
+test("two commands with one stamp are read in turn", async (t) => {
+  const rules = "action cmd { v: f64 } fallback zero hard rule slow: cmd.v <= 1";
+  const page = await report(t, rules, { "t.csv": "time,v\n0,0.5\n1,3\n1,0.25\n2,0.25\n" });
+  assert.match(await textOf(page.locator(".values")), /cmd\.v proposed 3, then 0\.25 cmd\.v released 0, then 0\.25/);
 });
 
 test("findings are stepped through from the first failure, and a link keeps the view", async (t) => {
@@ -142,7 +150,7 @@ test("a phone shows it all, and fingers choose, zoom and scroll", async (t) => {
   await slide([[0.4, 0.6], [0.3, 0.7], [0.1, 0.9]]);
   const [from, to] = await page.evaluate(() => groupOf("r0").range);
   assert.equal(await timeOf(page), "8");
-  assert.ok(Math.abs(from - 3.75) < 0.1 && Math.abs(to - 6.25) < 0.1, `${from} to ${to}`);
+  assert.ok(Math.abs(from - 3.72) < 0.1 && Math.abs(to - 6.28) < 0.1, `${from} to ${to}`);
   await page.getByRole("button", { name: "Next finding" }).tap();
   assert.equal(await timeOf(page), "9.7");
   await slide([[0.5], [0.5], [0.5], [0.5]], 30);

@@ -62,7 +62,7 @@ class Findings {
 
   describe({ title, ink, fails, from, to, opened, count, step, stamp, check, details }) {
     const { group, card } = this;
-    const time = (it) => `${group.timeText(it)} s`;
+    const time = (it) => `${group.timeText(it)}\u00a0s`;
     const role = this.selected === this.firstFailure ? "First failure" : fails ? "Failure" : "Does not fail the run";
     add(card, "p", { class: "role muted" }, role);
     const heading = add(card, "p");

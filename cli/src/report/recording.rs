@@ -78,7 +78,7 @@ pub fn part<'a>(
             div.plots {
                 h2 { "Timeline" }
                 p.muted {
-                    @if origin != 0 { "Times count from the first stamp, " (Seconds(origin)) " s. " }
+                    @if origin != 0 { "Times count from the first stamp, " time.origin { (Seconds(origin)) " s" } ". " }
                     span.mouse { "Click to choose an instant, drag to zoom, and drag with Shift to pan." }
                     span.touch { "Tap or slide to choose an instant, and use two fingers to zoom and pan." }
                     @if let Some(nanos) = writer.plotter.resolution {

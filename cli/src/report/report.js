@@ -54,16 +54,16 @@ class Investigation {
         const text = group.reading(plot, layer);
         if (!plot.lanes) {
           const name = layer.name.startsWith("limit ") ? layer.name : `${plot.y.name} ${layer.name}`.trim();
-          lines.set(name, [text || "no value", "plain"]);
+          lines.set(`${name} ${text}`, [name, text || "no value", "plain"]);
         } else if (text) {
-          const name = figure.querySelectorAll(".lanes b")[layer.lane].textContent;
-          lines.set(`${name} ${layer.name}`, [text, layer.ink]);
+          const name = `${figure.querySelectorAll(".lanes b")[layer.lane].textContent} ${layer.name}`;
+          lines.set(name, [name, text, layer.ink]);
         }
       }
     }
     const body = this.values.querySelector("tbody");
     body.replaceChildren();
-    for (const [name, [text, ink]] of lines) {
+    for (const [name, text, ink] of lines.values()) {
       const row = add(body, "tr", { class: ink });
       add(row, "td", {}, name);
       add(row, "td", { class: "number" }, text);
@@ -102,7 +102,7 @@ class Investigation {
     findings.selected = findings.all[wanted] ? wanted : findings.all.length ? Math.max(0, findings.firstFailure) : undefined;
     pick(findings.filter, "list");
     if (scenes) pick(scenes.choice, "above");
-    group.choose(number("t") ?? findings.all[findings.selected]?.from ?? group.whole[1]);
+    group.choose(number("t") ?? findings.all[findings.selected]?.from ?? group.ends[1]);
     group.zoom(number("from") < number("to") ? [number("from"), number("to")] : undefined);
     this.setDigits(view.has("digits"));
     findings.fill();
@@ -146,6 +146,14 @@ function followLink() {
   current = investigations.get(view.get("in")) ?? current;
   if (view.has("in")) current?.restore(view);
   if (view.has("at")) reveal(view.get("at"));
+}
+
+// A first stamp between 2001 and 2096 is a date.
+for (const origin of document.querySelectorAll("time.origin")) {
+  const seconds = parseFloat(origin.textContent);
+  if (seconds < 1e9 || seconds > 4e9) continue;
+  origin.title = origin.textContent;
+  origin.textContent = `${new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
 addEventListener("toggle", start, true);

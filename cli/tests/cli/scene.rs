@@ -60,6 +60,17 @@ fn each_robot_has_its_own_zones_and_scans() {
     assert_eq!(Value::from_iter(summary), expected);
 }
 
+#[test]
+fn the_stages_of_one_robot_share_its_position() {
+    let rules = "use std.nav2.velocity_smoother as smoother with { VELOCITY_TIMEOUT: 2 s }
+        use std.nav2.collision_monitor as monitor with { MIN_POINTS: 2 }
+        event pose { x: f64<m>, y: f64<m>, yaw: f64<rad> }";
+    let pose = json!({"time": 0, "event": "pose", "x": 1, "y": 2, "yaw": 0});
+    let all = scenes(rules, [pose, scan("monitor.scan", 0.0, json!([1]))]);
+    assert_eq!(all.as_array().unwrap().len(), 1);
+    assert_eq!(all[0]["scanners"][0]["scans"][0][2]["robot"], json!([1.0, 2.0, 0.0]));
+}
+
 const LIDAR: &str = "use std.ros.{sensor_msgs, tf2_msgs}
     event scan: sensor_msgs.LaserScan
     event tf: tf2_msgs.TFMessage

@@ -176,7 +176,7 @@ function chartOf(plot, width, range) {
 
   const title = (axis) => ({ text: literal(axisTitle(axis)), standoff: 6 });
   // Names would not fit into the margin that linked plots share.
-  const inside = plot.y.levels && { ticklabelposition: "inside top", ticklabeloverflow: "allow" };
+  const inside = plot.y.levels && { ticklabelposition: "inside top", ticklabeloverflow: "allow", tickfont: { color: colourOf("muted") } };
   const axes = range
     ? [{ ticksuffix: ` ${plot.x.unit}`, showgrid: !plot.lanes, zeroline: false }, { visible: !plot.lanes, ...inside }]
     : [{ title: title(plot.x), automargin: true }, { automargin: true, ...(plot.hasEqualScales && { scaleanchor: "x" }) }];

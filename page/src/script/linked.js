@@ -2,6 +2,8 @@
 
 /** In pixels: how near the pointer must be to snap to a change, and how far it must move to drag. */
 const [REACH, LEAST_DRAG] = [6, 5];
+/** How many values of one curve at one instant are shown. */
+const MOST_AT_ONCE = 4;
 
 /** Tells of each change to it with the event `change`. */
 class Group extends EventTarget {
@@ -16,7 +18,10 @@ class Group extends EventTarget {
     this.figures = [...document.querySelectorAll("figure.plot")].filter((it) => it.dataset.group === name);
     const [first] = this.figures.slice(0, 1).map(plotOf);
     const layers = first?.x.range ? [] : this.figures.flatMap((figure) => plotOf(figure).layers);
-    this.range = this.whole = extent(first?.x ?? {}, layers, 0).range;
+    /** The first and the last instant. The widest view has a rim, so that what happens there is seen. */
+    this.ends = extent(first?.x ?? {}, layers, 0).range;
+    const rim = (this.ends[1] - this.ends[0]) / 80;
+    this.range = this.whole = [this.ends[0] - rim, this.ends[1] + rim];
   }
 
   get cursor() {
@@ -56,7 +61,7 @@ class Group extends EventTarget {
 
   /** Brings the instant into view, too. */
   choose(time) {
-    const [chosen, [from, to]] = [clamp(time, ...this.whole), this.range];
+    const [chosen, [from, to]] = [clamp(time, ...this.ends), this.range];
     if (chosen < from || chosen > to) this.pan(chosen - (from + to) / 2);
     this.update({ chosen, hovered: undefined });
   }
@@ -83,14 +88,20 @@ class Group extends EventTarget {
   reading(plot, layer) {
     const [time, { shape, rows }] = [this.cursor, layer];
     if (shape === "Spans") {
-      const row = rows.find(([from, to]) => from <= time && time <= to);
+      // A gap in a curve, which is muted, ends as the next value comes.
+      const row = rows.find(([from, to]) => from <= time && (time < to || (time === to && layer.ink !== "muted")));
       return row ? noteOf(row) || "now" : "";
     }
-    const row = isCurve(layer) && time !== undefined && rows[lastUpTo(rows, time)];
-    if (!row) return "";
-    const holds = shape.endsWith("Steps") || row[0] === time;
-    const value = isKnown(row[1]) ? between(plot.y, row[1], highOf(row), this.digits) : "no value";
-    return holds ? value : `${value} at ${this.timeText(row[0])} ${plot.x.unit}`;
+    const last = isCurve(layer) && time !== undefined ? lastUpTo(rows, time) : -1;
+    if (last < 0) return "";
+    const text = (row) => (isKnown(row[1]) ? between(plot.y, row[1], highOf(row), this.digits) : "no value");
+    if (rows[last][0] < time) {
+      return text(rows[last]) + (shape.endsWith("Steps") ? "" : ` at ${this.timeText(rows[last][0])} ${plot.x.unit}`);
+    }
+    // Several messages may have this stamp, and a finding may be about any of them.
+    const texts = rows.slice(Math.max(0, last - MOST_AT_ONCE), last + 1).filter((row) => row[0] === time).map(text);
+    if (texts.length > MOST_AT_ONCE) texts[0] = "…";
+    return texts.filter((it, at) => it !== texts[at - 1]).join(", then ");
   }
 }
 
@@ -131,7 +142,8 @@ function linkPlot(figure, canvas) {
   const perPixel = () => (group.range[1] - group.range[0]) / area.clientWidth;
   function instant({ clientX, clientY, pointerType }) {
     const { bottom, height } = area.getBoundingClientRect();
-    return snap(plot, timeAt(clientX), REACH * (pointerType === "touch" ? 2 : 1) * perPixel(), (bottom - clientY) / height);
+    const reach = REACH * (pointerType === "touch" ? 2 : 1) * perPixel();
+    return clamp(snap(plot, timeAt(clientX), reach, (bottom - clientY) / height), ...group.ends);
   }
 
   /** Where each pointer that is down began, and where it is. */
@@ -200,7 +212,7 @@ function linkPlot(figure, canvas) {
   function showCursor() {
     for (const [line, time] of [[chosen, group.chosen], [hovered, group.hovered]]) {
       line.hidden = !(shareOf(time) >= 0 && shareOf(time) <= 1);
-      line.style.left = `${100 * shareOf(time)}%`;
+      line.style.setProperty("--share", `${100 * shareOf(time)}%`);
       line.dataset.time = time === group.cursor && !line.hidden ? `${group.timeText(time)} ${plot.x.unit}` : "";
     }
     outputs.forEach(([layer, output]) => (output.value = group.reading(plot, layer)));

@@ -108,11 +108,16 @@ impl Plan {
         }
         plan.hops.clone().into_iter().for_each(|event| plan.want(event, ["transforms"]));
 
-        // Module instances that each have an action are robots of their own.
+        // Module instances that each have an action, and a scan or a position, are robots of their
+        // own. Others are stages of one robot, such as a multiplexer before a monitor.
         let actions = program.schema.events.iter().filter(|event| event.is_action);
         let mut names = Vec::from_iter(actions.map(|event| instance(&event.name)));
         names.sort_unstable();
         names.dedup();
+        names.retain(|&name| {
+            let mut own = program.schema.events.iter().filter(|it| instance(&it.name) == name);
+            own.any(|it| is_scan(it) || !it.is_action && PoseFields::of(it).is_some())
+        });
         if names.len() < 2 {
             names = vec![""];
         }
@@ -138,9 +143,7 @@ impl Plan {
     ) {
         let (program, schema) = (request.program, &request.program.schema);
         let zones = Vec::from_iter(program.zones.iter().filter(|it| events.contains(&it.event)));
-        let is_scan =
-            |id: &&EventId| SCAN_FIELDS[..3].iter().all(|it| schema[**id].field(it).is_some());
-        let scans = Vec::from_iter(events.iter().filter(is_scan).copied());
+        let scans = Vec::from_iter(events.iter().copied().filter(|&it| is_scan(&schema[it])));
         let has_riders = !scans.is_empty() || zones.iter().any(|zone| zone.fixed_at.is_none());
 
         let declared = events.iter().filter(|&&it| !schema[it].is_action).filter_map(|&id| {
@@ -254,8 +257,13 @@ fn is_a(event: &Event, type_name: &str) -> bool {
     event.ros_type.as_deref().and_then(|it| it.rsplit('/').next()) == Some(type_name)
 }
 
+fn is_scan(event: &Event) -> bool {
+    SCAN_FIELDS[..3].iter().all(|path| event.field(path).is_some())
+}
+
+/// The outermost module instance in an event's name.
 fn instance(name: &str) -> &str {
-    name.rsplit_once('.').map_or("", |(instance, _)| instance)
+    name.split_once('.').map_or("", |(instance, _)| instance)
 }
 
 /// An event with a key tells of several, and one that rules emit is not in the recording.
