@@ -60,7 +60,8 @@ fn add<'a>(counts: &mut Counts, title: &str, count: u64, rules: impl Iterator<It
 
 fn of_terminal(text: &str) -> Counts {
     let mut counts = Counts::new();
-    for episode in text.split("\n\n").filter(|it| !it.starts_with("check ")) {
+    let (episodes, _table) = text.split_once("\n\ncheck ").unwrap();
+    for episode in episodes.split("\n\n") {
         let headline = episode.lines().next().unwrap();
         let is_title = |word: &&str| *word != "at" && word.parse::<u64>().is_err();
         let title = Vec::from_iter(headline.split(' ').take_while(is_title)).join(" ");
