@@ -2,10 +2,10 @@
 
 use wai_output::json::{self, Json, List, Members, Name, Object};
 use wai_output::show;
-use wai_program::Program;
-use wai_schema::Seconds;
+use wai_program::{Program, Watch};
+use wai_schema::{Seconds, Value};
 use wai_sema::SourceFile;
-use wai_verify::{Answer, Cited, Comparison, Extent, Record};
+use wai_verify::{Answer, Cited, Comparison, Extent, Record, Slip};
 
 /// The event of a record that only tells the time. No file can declare it.
 const CLOCK_EVENT: &str = "(clock)";
@@ -45,9 +45,14 @@ pub fn write_answer(out: &mut Vec<u8>, answer: &Answer, files: &[SourceFile]) {
         json::place(&mut line, &first.location, files);
     }
     if !answer.witness.is_empty() {
-        let situation = answer.situation.iter().map(|(watch, value)| (&watch.label, value.clone()));
-        line.put("situation", Members(situation))
+        line.put("situation", members(&answer.situation))
             .put("witness", List(answer.witness.iter().map(TraceLine)));
+    }
+    if let Some(Slip { before, step, after }) = answer.slip.as_deref() {
+        let drawn = step.fields.iter().map(|(name, value)| (name, value.clone()));
+        line.put("before", members(before))
+            .put("drawn", Members(drawn))
+            .put("after", members(after));
     }
     line.put_some("loop", answer.loop_start);
     if let Some(Extent { states, symmetries }) = &answer.extent {
@@ -73,15 +78,33 @@ pub fn write_comparison(out: &mut Vec<u8>, comparison: &Comparison) {
         .put("doubts", List(comparison.doubts.iter().map(String::as_str)));
 }
 
+fn members(values: &[(Watch, Value)]) -> impl Json {
+    Members(values.iter().map(|(watch, value)| (&watch.label, value.clone())))
+}
+
 fn names(checks: &[Cited]) -> impl Json {
     List(checks.iter().map(|check| check.name.as_str()))
 }
 
 /// The situation in the file's units, such as `clearance(scan) = 0.2 m`.
 pub fn show_situation(answer: &Answer) -> Vec<String> {
-    let each = answer.situation.iter();
+    show_values(&answer.situation)
+}
+
+fn show_values(values: &[(Watch, Value)]) -> Vec<String> {
+    let each = values.iter();
     each.map(|(watch, value)| format!("{} = {}", watch.label, show::quantity(value, &watch.scalar)))
         .collect()
+}
+
+/// The step that keeps a claim from being inductive, if the answer has one, as a few lines.
+pub fn show_slip(program: &Program, answer: &Answer) -> Vec<String> {
+    let Some(Slip { before, step, after }) = answer.slip.as_deref() else { return Vec::new() };
+    let event = program.model.as_ref().filter(|_| !step.fields.is_empty());
+    let drawn = event.map(|model| show::record(&program.schema[model.step], &step.fields));
+    let [before, after] = [before, after].map(|values| Some(show_values(values).join(", ")));
+    let lines = [("from   ", before), ("drawing", drawn), ("to     ", after)];
+    lines.into_iter().filter_map(|(word, values)| Some(format!("{word} {}", values?))).collect()
 }
 
 /// One record, such as `at 0.5 s: odom speed = 2 m/s`, as the first program that declares it has it.

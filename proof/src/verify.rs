@@ -7,6 +7,7 @@ use std::time::Instant;
 use wai_program::Program;
 use wai_verify::{Answer, Error, Options, Question, Standing};
 
+use crate::closed::{self, Hunter};
 use crate::reach::{self, SearchOptions};
 
 /// Answers the questions of `wai verify` in their order, and then gives the warnings. A question has
@@ -23,6 +24,16 @@ pub fn verify_with(
     options: &Options,
     search: SearchOptions,
 ) -> Result<Vec<Answer>, Error> {
+    verify_hunting(program, options, search, &|_, _, _| Vec::new())
+}
+
+/// [`verify_with`], with a search for the crashes of a model that the prover's own runs miss.
+pub fn verify_hunting(
+    program: &Program,
+    options: &Options,
+    search: SearchOptions,
+    hunter: Hunter<'_>,
+) -> Result<Vec<Answer>, Error> {
     let began = Instant::now();
     let searched =
         program.model.as_ref().map(|_| reach::answer(&Arc::new(program.clone()), options, search));
@@ -33,8 +44,10 @@ pub fn verify_with(
     let options = Options { timeout, memory: options.memory.min(search.memory), ..options.clone() };
     let mut answers = match searched {
         None => return wai_verify::prove(program, &options),
-        Some(Err(why)) => prove_unsearchable(program, &options, &why)?,
-        Some(Ok((answers, unsearched))) => prove_the_rest(program, &options, answers, &unsearched)?,
+        Some(Err(why)) => prove_unsearchable(program, &options, hunter, &why)?,
+        Some(Ok((answers, unsearched))) => {
+            prove_the_rest(program, &options, hunter, answers, &unsearched)?
+        }
     };
     answers.sort_by_key(|answer| answer.question);
     Ok(answers)
@@ -44,11 +57,12 @@ pub fn verify_with(
 fn prove_unsearchable(
     program: &Program,
     options: &Options,
+    hunter: Hunter<'_>,
     why: &str,
 ) -> Result<Vec<Answer>, Error> {
-    let mut answers = wai_verify::prove(program, options)?;
-    answers.iter_mut().for_each(|answer| explain(answer, why));
-    if reach::has_checks(program) {
+    let mut answers = closed::prove(program, options, hunter)?;
+    answers.iter_mut().filter(|it| it.slip.is_none()).for_each(|answer| explain(answer, why));
+    if reach::has_checks(program) && answers.iter().all(|it| it.question != Question::Safe) {
         let message = format!(
             "the hard checks that report are not settled; the model cannot be searched, as {why}"
         );
@@ -62,6 +76,7 @@ fn prove_unsearchable(
 fn prove_the_rest(
     program: &Program,
     options: &Options,
+    hunter: Hunter<'_>,
     mut answers: Vec<Answer>,
     unsearched: &reach::Unsearched,
 ) -> Result<Vec<Answer>, Error> {
@@ -70,14 +85,24 @@ fn prove_the_rest(
         return Ok(answers);
     }
     let claims = unsearched.iter().map(|&(claim, _)| program.claims[claim].clone()).collect();
-    let mut proofs = wai_verify::prove(&Program { claims, ..program.clone() }, options)?;
+    let rest = Program { claims, ..program.clone() };
+    let mut proofs = match unsearched.is_empty() {
+        true => wai_verify::prove(&rest, options)?,
+        false => closed::prove(&rest, options, hunter)?,
+    };
+    let is_listed = answers.iter().any(|it| it.question == Question::Safe);
+    proofs
+        .retain(|it| it.question != Question::Safe || is_listed || it.status == Standing::Refuted);
     for (claim, why) in unsearched {
         let name = Some(&program.claims[*claim].item.name);
         proofs.iter_mut().filter(|it| it.name.as_ref() == name).for_each(|it| explain(it, why));
     }
     // Of two answers to one question, the search's stands unless only the prover's settles it.
     let searched = answers.len();
-    for proof in proofs.into_iter().filter(|it| has_actions || it.question == Question::Claim) {
+    for proof in proofs
+        .into_iter()
+        .filter(|it| has_actions || matches!(it.question, Question::Claim | Question::Safe))
+    {
         let key = (proof.question, &proof.name);
         match answers[..searched].iter_mut().find(|it| (it.question, &it.name) == key) {
             None => answers.push(proof),

@@ -1,10 +1,13 @@
 //! `wai verify`
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use wai::proof::{self, Answer, Cited, Options, Record, SearchOptions, Standing, Totals};
-use wai::{Loaded, Program};
+use wai::{Batch, Loaded, Program};
+use wai_stress::{Test, Wanted};
 
 use crate::files::{cannot_write, replace};
 use crate::output::{Exit, Failure, Format, Output, Problem};
@@ -13,6 +16,9 @@ use crate::text::{Sources, counted, printable};
 
 /// An undecided answer may be about a thousand checks.
 const MAX_QUOTED: usize = 12;
+/// The stress search for what a proof leaves open.
+const HUNT: wai_stress::Options =
+    wai_stress::Options { budget: 1_000_000, seed: 0, horizon: 150, paths: 1 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -100,7 +106,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     let options = Options { warnings: !arguments.no_warnings, ..arguments.proving.options() };
     let search = SearchOptions { memory: options.memory, uses_symmetry: !arguments.no_symmetry };
     let (answers, sources) =
-        (proof::verify_with(&program, &options, search)?, Sources::new(&files));
+        (proof::verify_hunting(&program, &options, search, &hunt)?, Sources::new(&files));
     let not_searched = answers.iter().find_map(|answer| answer.not_searched.as_ref());
     if let (Some(reason), Format::Text) = (not_searched, out.format) {
         out.line(format!("This model is not searched state by state: {}.\n", printable(reason)));
@@ -108,7 +114,7 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     for alike in answers.chunk_by(|a, b| a.question == b.question) {
         for (number, answer @ Answer { picture, .. }) in (1..).zip(alike) {
             match out.format {
-                Format::Text => describe(out, &sources, answer),
+                Format::Text => describe(out, &sources, &program, answer),
                 Format::Json => proof::write_answer(&mut out.buffer, answer, &files),
             }
             let (name, trace) = (format!("{}-{number}", answer.question.name()), &answer.witness);
@@ -131,7 +137,26 @@ pub fn execute(arguments: &Arguments, out: &mut Output) -> Result<Exit, Failure>
     })
 }
 
-fn describe(out: &mut Output, sources: &Sources<'_>, answer: &Answer) {
+/// The runs that the stress search finds in this time. A model that it cannot take has none.
+fn hunt(program: &Arc<Program>, checks: &[String], time: Duration) -> Vec<Batch> {
+    let (began, stop) = (Instant::now(), AtomicBool::new(false));
+    let test = Test {
+        wanted: Wanted {
+            violations: true,
+            dilemmas: false,
+            checks: checks.into(),
+            available: None,
+        },
+        options: HUNT,
+        floor: f64::NEG_INFINITY,
+        stop: &stop,
+        progress: &|_, _| stop.store(began.elapsed() >= time, Ordering::Relaxed),
+    };
+    let paths = test.model(program).map(|report| report.paths).unwrap_or_default();
+    paths.iter().filter_map(|path| path.batch(program).ok()).collect()
+}
+
+fn describe(out: &mut Output, sources: &Sources<'_>, program: &Program, answer: &Answer) {
     let status = match answer.status {
         _ if answer.question.is_warning() => out.palette.doubtful("warning  "),
         Standing::Proved => out.palette.good("proved   "),
@@ -151,6 +176,9 @@ fn describe(out: &mut Output, sources: &Sources<'_>, answer: &Answer) {
     quote(out, sources, &answer.checks);
     if !answer.situation.is_empty() {
         out.line(format!("  with {}", printable(&proof::show_situation(answer).join(", "))));
+    }
+    for line in proof::show_slip(program, answer) {
+        out.line(format!("  {}", printable(&line)));
     }
 }
 

@@ -27,6 +27,38 @@ fn every_example_verifies_or_is_a_documented_lesson() {
     }
 }
 
+/// The test above proves them as they are.
+#[test]
+fn each_closed_loop_is_refuted_with_one_wrong_constant() {
+    for (name, wrong, claim) in [
+        ("cart", "BRAKE=2m/s^2", "never_collides"),
+        ("follower", "BRAKE=8m/s^2", "never_collides"),
+        ("drone", "MARGIN=0.5m", "stays_inside"),
+    ] {
+        let path = repository().join(format!("examples/loops/{name}.wai"));
+        assert!(fs::read_to_string(&path).unwrap().contains(&format!("--set {wrong}")));
+        let options = ["--no-warnings", "--format", "json", "--set", wrong];
+        let ran =
+            Folder::new("", "").wai(&[&["verify", path.to_str().unwrap()], &options[..]].concat());
+        let results = ran.exits(1).of_kind("result");
+        let result = results.iter().find(|it| it["name"] == claim).unwrap();
+        assert_eq!(result["status"], "refuted", "{name}: {result}");
+        assert_eq!(result["witness"][0]["event"], "start");
+    }
+}
+
+/// Only draws that keep near a line reach the wall, which takes a search that follows the margin.
+#[test]
+fn the_stress_search_refutes_what_chance_and_short_runs_miss() {
+    let source = "event step every 1 s
+        var x: f64 = 0
+        let push = uniform(0, 1)
+        rule go: set x = 0.9 * x + 1 - 4 * abs(push - 0.1 - 0.08 * x)
+        prove clear: x < 8.5";
+    let ran = Folder::new(source, "").wai(&["verify", "rules.wai", "--timeout", "10min"]).exits(1);
+    assert!(ran.stdout.contains("`clear` does not hold at the end of this run"), "{ran:?}");
+}
+
 #[test]
 fn a_dilemma_is_shown_in_the_source_and_its_witness_replays() {
     let folder = example("proofs/car_dilemma.wai");

@@ -107,7 +107,9 @@ pub enum CellRole {
     /// Another even clock that has passed, or its first value.
     Instant,
     Timer,
-    /// When time started, or whether it is passing between two events.
+    /// The clock at which a stretch of a time bound begins or ends, or a mark for none.
+    Edge,
+    /// Whether time is passing between two events.
     Timekeeping,
     /// A piece of a record that an event brought.
     Field,
@@ -117,6 +119,13 @@ pub enum CellRole {
     Proposal,
     /// It is written before it is read, or only a summary at the end reads it.
     Transient,
+}
+
+impl CellRole {
+    /// Outside queries, slices, rings and future operators, no other cell holds a clock.
+    pub fn is_clock(self) -> bool {
+        matches!(self, CellRole::Arrival | CellRole::Instant | CellRole::Timer | CellRole::Edge)
+    }
 }
 
 /// Bytes that start as zero. Containers fill them from the front, so untouched pages cost nothing.

@@ -30,6 +30,8 @@ pub enum Probe {
     Var(VarId),
     /// Between steps: guesses at what is always true.
     Guesses,
+    /// Between steps: for each value that a state is shown by, whether it is known and what it is.
+    Shown,
     /// What the host of a model has asked.
     Answer,
 }

@@ -28,12 +28,14 @@ pub struct Conditions {
     pub has_outputs: bool,
     /// Whether the prover follows future operators itself, from [`Probe::Operands`].
     pub leaves_obligations: bool,
+    /// The values of [`Probe::Shown`].
+    pub shown: Vec<ExprId>,
 }
 
 impl Conditions {
     pub(crate) fn roots(&self) -> Vec<ExprId> {
         let others = self.of_fallbacks.values().chain(self.of_rewrites.values());
-        self.of_checks.values().flatten().chain(others).copied().collect()
+        self.of_checks.values().flatten().chain(others).chain(&self.shown).copied().collect()
     }
 }
 
@@ -201,4 +203,9 @@ pub fn probe_state(cx: &mut Lowering<'_>) {
     guesses.extend(cx.parts.actions.guess_standing(cx));
     guesses.extend(cx.parts.timers.guesses(cx, &mut env));
     probe(cx, Probe::Guesses, guesses);
+    if let Some(Conditions { shown, .. }) = cx.host.conditions.filter(|it| !it.shown.is_empty()) {
+        let vals: Vec<_> = shown.iter().map(|&expr| env.eval(cx, expr)).collect();
+        let values: Vec<_> = vals.into_iter().flat_map(|it| [cx.is_known(it), it.value]).collect();
+        probe(cx, Probe::Shown, values);
+    }
 }

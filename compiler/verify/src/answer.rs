@@ -94,6 +94,19 @@ pub struct Answer {
     pub picture: Vec<String>,
     /// Why the program, which is a model, could not be searched at all.
     pub not_searched: Option<String>,
+    /// Why a claim about a model is not inductive.
+    pub slip: Option<Box<Slip>>,
+}
+
+/// A step that breaks a claim, from a state that meets all the claims but may never be reached.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Slip {
+    #[serde(with = "wire")]
+    pub before: Vec<(Watch, Value)>,
+    /// The step with its draws. Its time means nothing.
+    pub step: Record,
+    #[serde(with = "wire")]
+    pub after: Vec<(Watch, Value)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -148,6 +161,7 @@ impl Answer {
             extent: None,
             picture: Vec::new(),
             not_searched: None,
+            slip: None,
         }
     }
 }

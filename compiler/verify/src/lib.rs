@@ -5,6 +5,7 @@
 //! that no trace has one, or finds a trace and confirms it on the compiled gate (`replay`).
 
 mod answer;
+mod closed;
 mod crosscheck;
 mod diff;
 mod exec;
@@ -31,7 +32,8 @@ use std::time::Duration;
 
 use wai_program::Program;
 
-pub use crate::answer::{Answer, Cited, Extent, Question, Record, Standing, listed};
+pub use crate::answer::{Answer, Cited, Extent, Question, Record, Slip, Standing, listed};
+pub use crate::closed::{prove_loop, prove_loop_by_induction};
 #[doc(hidden)]
 pub use crate::crosscheck::{Crosscheck, crosscheck};
 use crate::diff::Shown;

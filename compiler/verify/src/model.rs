@@ -111,7 +111,8 @@ pub(crate) fn plain_formula(program: &Program, check: &Check) -> Option<ExprId> 
 }
 
 fn conditions(program: &mut Program) -> Conditions {
-    let mut conditions = Conditions::default();
+    let shown = crate::closed::shown(program).iter().map(|watch| watch.expr).collect();
+    let mut conditions = Conditions { shown, ..Conditions::default() };
     let always = program.exprs.add(Expr::Const(Constant::Bool(true)), Ty::Bool);
     for (id, index) in (0..).map(CheckId).zip(0..program.checks.len()) {
         let formula = plain_formula(program, &program.checks[index]);

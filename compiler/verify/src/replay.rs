@@ -119,7 +119,7 @@ fn word(report: &[u8], at: u32, bytes: u32) -> u64 {
         .fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
-fn split(mut reports: &[u8]) -> impl Iterator<Item = (SiteId, &[u8])> {
+pub(crate) fn split(mut reports: &[u8]) -> impl Iterator<Item = (SiteId, &[u8])> {
     std::iter::from_fn(move || {
         let size = word(reports.get(..offset::CONTENT as usize)?, offset::SIZE, 4);
         let report = reports.split_off(..size as usize)?;

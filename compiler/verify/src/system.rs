@@ -274,7 +274,7 @@ fn any_time(terms: &mut Terms) -> Term {
     terms.var(Role::Input, Range::Int(-MAX_TIME, MAX_TIME), 0)
 }
 
-fn machine<'a>(world: &'a mut World, model: &'a Model, reach: Reach) -> Machine<'a> {
+pub(crate) fn machine<'a>(world: &'a mut World, model: &'a Model, reach: Reach) -> Machine<'a> {
     Machine {
         input: world.memories.add(Content::Zero),
         world,

@@ -66,7 +66,9 @@ pub fn answer(
     let began = Instant::now();
     refuse_open(program)?;
     let finite = Finite::compile(program.clone()).map_err(|error| error.to_string())?;
-    let (fairness, actions) = (Fairness::new(&finite), Actions::of(program));
+    // With durations, a dilemma may come and go between two steps, where no search looks.
+    let actions = Actions::of(program).filter(|_| !finite.is_timed());
+    let fairness = Fairness::new(&finite);
     let (mut pending, mut unsearched) = (Vec::new(), Vec::new());
     for index in 0..program.claims.len() {
         match read(&finite, index, fairness.as_ref()) {
@@ -154,7 +156,7 @@ pub fn is_own(program: &Program, event: EventId) -> bool {
 }
 
 /// Refuses a model whose rules or checks depend on an event from outside, which no search sees.
-fn refuse_open(program: &Program) -> Result<(), String> {
+pub fn refuse_open(program: &Program) -> Result<(), String> {
     let is_judged = |check: &&Check| match check.severity {
         Severity::Hard => {
             check.gates.is_empty() || check.gates.iter().any(|&it| is_own(program, it))
@@ -171,7 +173,7 @@ fn refuse_open(program: &Program) -> Result<(), String> {
     })
 }
 
-fn refuse_outside(program: &Program, item: &Item, roots: &[ExprId]) -> Result<(), String> {
+pub fn refuse_outside(program: &Program, item: &Item, roots: &[ExprId]) -> Result<(), String> {
     let named = roots.iter().flat_map(|&root| program.exprs.facts(root).names.iter());
     let listed = item.steps.events.iter().filter(|_| item.steps.is_explicit);
     named.chain(listed).find(|&&event| !is_own(program, event)).map_or(Ok(()), |&event| {

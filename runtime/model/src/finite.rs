@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use wai_program::Looks;
 
 use wai_gate::{CellRole, Detail, Interests, StateCell};
-use wai_program::{Bound, DrawKind, Expr, ExprId, Program, VarId};
+use wai_program::{Bound, Constant, DrawKind, Expr, ExprId, Looks, Program, VarId};
 use wai_schema::{Kind, Value};
 
+use super::clocks::{Clock, Spans};
 use super::{Ltl, Model, ModelError, Options, Stepper, ltl};
 
 /// One number of a state. A bool is 0 or 1, and a float or a string its bits.
@@ -23,14 +23,15 @@ pub struct Slot {
 pub(super) enum Storage {
     Byte(usize),
     Word(usize),
-    /// When an event last came, of which a state keeps only whether it has.
-    Stamp(usize),
+    Clock(Clock),
 }
 
 #[derive(Debug)]
 pub(super) struct StateLayout {
     slots: Vec<Slot>,
     pub storages: Vec<Storage>,
+    /// If the model has durations, the offsets of the gate's clock and of its next wake.
+    pub time_ports: Option<[usize; 2]>,
     /// For each slot: its word, its first bit there, and a mask as wide as it is.
     bits: Vec<(usize, u32, u64)>,
     words: usize,
@@ -38,7 +39,7 @@ pub(super) struct StateLayout {
     atoms: Vec<ExprId>,
 }
 
-/// A model for exhaustive search. Its states hold no time. Clones share the code.
+/// A model for exhaustive search. Its states hold no time but steps from the present. Clones share the code.
 #[derive(Clone, Debug)]
 pub struct Finite {
     model: Model,
@@ -46,7 +47,8 @@ pub struct Finite {
 }
 
 impl Finite {
-    /// Refuses, with the reason, a model with a continuous draw or with state that depends on time.
+    /// Refuses, with the reason, a model with a continuous draw or a duration that is not
+    /// whole steps.
     pub fn compile(program: Arc<Program>) -> Result<Finite, ModelError> {
         Finite::with(program, None)
     }
@@ -61,7 +63,7 @@ impl Finite {
         let labels = options.iter().flat_map(|options| &options.observe);
         let observed = labels.zip(atoms.iter().copied()).collect();
         let source = program.model.as_ref().ok_or(ModelError::NoModel)?;
-        refuse_endless(&program, source, observed).map_err(ModelError::NotFinite)?;
+        let spans = refuse_endless(&program, source, observed).map_err(ModelError::NotFinite)?;
         let claims = program.claims.iter().filter(|_| options.is_none());
         let claims = claims.map(|it| ltl::of_claim(&program, it, &mut atoms)).collect();
         let interests = Interests { values: atoms.clone(), owns_vars: true };
@@ -69,13 +71,14 @@ impl Finite {
         let model = Model::with(program.clone(), detail, &interests)?;
 
         let map = &model.monitor.map;
-        let is_recalled = (0..program.exprs.len() as u32).any(
-            |id| matches!(program.exprs[ExprId(id)], Expr::Previous(event, _) if event == source.step),
-        );
+        let is_recalled =
+            (0..program.exprs.len() as u32).any(|id| match program.exprs[ExprId(id)] {
+                Expr::Previous(event, _) | Expr::Age(event) => event == source.step,
+                _ => false,
+            });
         let is_kept = |owner: &str, role: CellRole| match role {
-            CellRole::Transient => false,
-            // Only what reads the time depends on these, and that is refused.
-            CellRole::Timekeeping | CellRole::Instant => false,
+            CellRole::Transient | CellRole::Timekeeping => false,
+            CellRole::Instant | CellRole::Edge => spans.is_timed(),
             // Each step brings its draws anew.
             CellRole::Field | CellRole::Column | CellRole::Arrival => {
                 is_recalled || owner != program.schema[source.step].name
@@ -87,22 +90,34 @@ impl Finite {
                 format!("`{owner}` keeps an array or a table; keep what it needs in a `var`");
             return Err(ModelError::NotFinite(reason));
         }
+        let storage_of = |cell: &StateCell| match cell.role {
+            _ if cell.is_bool => Storage::Byte(cell.offset),
+            role if role.is_clock() => Storage::Clock(spans.clock(cell)),
+            _ => Storage::Word(cell.offset),
+        };
         let vars = program.vars.iter().zip(&map.vars).map(|(var, cell)| {
             let range = if var.scalar.kind == Kind::Bool { (0, 1) } else { int_range(&var.scalar) };
             (Slot { name: var.name.clone(), low: range.0, high: range.1 }, storage_of(cell))
         });
         let hidden = map.others.iter().filter(|cell| is_kept(&cell.owner, cell.role)).map(|cell| {
             let storage = storage_of(cell);
-            let (low, high) =
-                if matches!(storage, Storage::Word(_)) { (i64::MIN, i64::MAX) } else { (0, 1) };
+            let (low, high) = match storage {
+                Storage::Byte(_) => (0, 1),
+                Storage::Word(_) => (i64::MIN, i64::MAX),
+                Storage::Clock(clock) => (clock.oldest, clock.marked),
+            };
             (Slot { name: format!("{} ({})", cell.owner, cell.name), low, high }, storage)
         });
         let (slots, storages): (Vec<_>, _) = vars.chain(hidden).unzip();
         let (bits, words) = packing(&slots);
-        Ok(Finite {
-            shape: Arc::new(StateLayout { slots, storages, bits, words, claims, atoms }),
-            model,
-        })
+        let time_ports = spans.is_timed().then_some([map.clock, map.wake]);
+        let shape = StateLayout { slots, storages, time_ports, bits, words, claims, atoms };
+        Ok(Finite { shape: Arc::new(shape), model })
+    }
+
+    /// Whether it has a duration, so that what the gate permits may change between two steps.
+    pub fn is_timed(&self) -> bool {
+        self.shape.time_ports.is_some()
     }
 
     /// The underlying model, for its draws and its traces. A run of it assumes that every `var` is known.
@@ -159,14 +174,6 @@ fn int_range(scalar: &wai_schema::Scalar) -> (i64, i64) {
     if scalar.kind.is_float() { (i64::MIN, i64::MAX) } else { scalar.int_range() }
 }
 
-fn storage_of(cell: &StateCell) -> Storage {
-    match cell.role {
-        _ if cell.is_bool => Storage::Byte(cell.offset),
-        CellRole::Arrival => Storage::Stamp(cell.offset),
-        _ => Storage::Word(cell.offset),
-    }
-}
-
 /// Puts each slot in the first word that has room for it.
 fn packing(slots: &[Slot]) -> (Vec<(usize, u32, u64)>, usize) {
     let mut used = vec![0];
@@ -190,7 +197,8 @@ fn refuse_endless<'p>(
     program: &'p Program,
     model: &wai_program::Model,
     mut roots: Vec<(&'p String, ExprId)>,
-) -> Result<(), String> {
+) -> Result<Spans, String> {
+    let mut spans = Spans::new(model.period);
     let refuse =
         |name: Option<&String>, why: &str| name.map_or(Ok(()), |it| Err(format!("`{it}` {why}")));
     let mut continuous =
@@ -203,15 +211,12 @@ fn refuse_endless<'p>(
     refuse(sliced.map(|it| &it.1.name), "has `for each`; keep agents in an array")?;
     let unknown = vars.find(|(id, var)| var.initial == Value::Unknown && !is_drawn(*id));
     refuse(unknown.map(|it| &it.1.name), "starts unknown; give it a value, or choose one")?;
-    let mut events = program.schema.events.iter().zip(&program.behaviours);
-    refuse(events.find(|it| it.1.stale.is_some()).map(|it| &it.0.name), "goes stale with time")?;
 
     let items =
         program.checks.iter().map(|it| &it.item).chain(program.rules.iter().map(|it| &it.item));
     for item in items {
         refuse(item.slicing.map(|_| &item.name), "has `for each`; keep agents in an array")?;
-        let why = format!("has `every`; write `on {}`", program.schema[model.step].name);
-        refuse(item.steps.periods.first().map(|_| &item.name), &why)?;
+        item.steps.periods.iter().try_for_each(|&period| spans.add(&item.name, period, None))?;
     }
     for check in &program.checks {
         roots.extend(check.formula.roots().iter().map(|&root| (&check.item.name, root)));
@@ -221,6 +226,9 @@ fn refuse_endless<'p>(
         .iter()
         .for_each(|rule| rule.for_each_expr(|root| roots.push((&rule.item.name, root))));
     for (event, behaviour) in program.schema.events.iter().zip(&program.behaviours) {
+        if let Some(stale) = behaviour.stale {
+            spans.add(&event.name, stale, Some(&event.name))?;
+        }
         behaviour
             .fallback
             .iter()
@@ -235,12 +243,38 @@ fn refuse_endless<'p>(
             }
             Expr::Past(past) if past.looks() == Looks::AtOneStep => {}
             Expr::Past(past) if matches!(past.bound(), Bound { from: 0, to: None, .. }) => {}
+            Expr::Past(past) if past.bound().clock == wai_program::Clock::Nanoseconds => {
+                let Bound { from, to, .. } = past.bound();
+                [from].into_iter().chain(to).try_for_each(|end| spans.add(name, end, None))?;
+            }
+            Expr::Compare(_, a, b, _)
+                if let Some((event, limit)) =
+                    age_limit(program, a, b).or(age_limit(program, b, a)) =>
+            {
+                spans.add(name, limit, Some(event))?;
+                continue;
+            }
             Expr::Now | Expr::Age(_) | Expr::Dt(_) | Expr::Past(_) => {
-                refuse(Some(name), "reads the time or has a bound; count steps in a `var`")?;
+                refuse(
+                    Some(name),
+                    "reads the time or has a bound in steps; count steps in a `var`",
+                )?;
             }
             _ => {}
         }
         program.exprs[id].for_each_operand(|operand| roots.push((name, operand)));
     }
-    Ok(())
+    Ok(spans)
+}
+
+/// The event's name and the limit, if these are its `age` and a whole number of nanoseconds.
+fn age_limit(program: &Program, age: ExprId, limit: ExprId) -> Option<(&str, i64)> {
+    let (&Expr::Age(event), &Expr::Const(Constant::Float(bits))) =
+        (&program.exprs[age], &program.exprs[limit])
+    else {
+        return None;
+    };
+    let limit = f64::from_bits(bits) * 1e9;
+    let is_whole = (0.0..1e13).contains(&limit) && (limit - limit.round()).abs() < 0.01;
+    is_whole.then(|| (&*program.schema[event].name, limit.round() as i64))
 }

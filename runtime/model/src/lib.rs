@@ -3,6 +3,7 @@
 //! A [`Run`] takes one path, with draws that its caller makes. A [`Finite`] model gives every
 //! successor of a state.
 
+mod clocks;
 mod finite;
 mod graph;
 mod law;

@@ -1,11 +1,15 @@
 //! Claims as formulas of linear temporal logic over a model's states.
 
-use wai_program::{Bound, Check, Constant, Expr, ExprId, Formula, Program};
+use wai_program::{Bound, Check, Clock, Constant, Expr, ExprId, Formula, Program};
+
+use super::clocks::in_steps;
 
 /// Atoms are answered as the bits of one word.
 const MAX_ATOMS: usize = 64;
 /// Shared parts of a formula are written out here, which could otherwise take for ever.
 const MAX_OPERATORS: usize = 10_000;
+/// Each step of a bound takes two or three of the 64 parts that a search allows a conjunct.
+const MAX_BOUND: i64 = 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Ltl {
@@ -75,11 +79,35 @@ impl Reader<'_> {
                 Expr::Const(Constant::Bool(true)) => Ltl::Eventually(self.read(q)?.into()),
                 _ => Ltl::Until(self.read(p)?.into(), self.read(q)?.into()),
             },
-            Expr::Until(..) => {
-                return Err("a future operator in it has a bound; count in a `var`".into());
-            }
+            Expr::Until(bound, p, q) => self.bounded(bound, p, q)?,
             _ => return Err("it has a future operator inside a past one".into()),
         })
+    }
+
+    /// `p until[a:b] q`, written out step by step.
+    fn bounded(&mut self, bound: Bound, p: ExprId, q: ExprId) -> Result<Ltl, String> {
+        let period = self.program.model.as_ref().map_or(1, |model| model.period);
+        let unit = if bound.clock == Clock::Steps { 1 } else { period };
+        let steps = |end| in_steps(end, unit).map_err(|why| format!("it has {why}"));
+        let (from, to) = (steps(bound.from)?, bound.to.map(steps).transpose()?);
+        if to.unwrap_or(from) > MAX_BOUND {
+            return Err(format!("it looks more than {MAX_BOUND} steps ahead; count in a `var`"));
+        }
+        let is_free = self.program.exprs[p] == Expr::Const(Constant::Bool(true));
+        let mut formula = match to {
+            Some(_) => self.read(q)?,
+            None => Ltl::Until(self.read(p)?.into(), self.read(q)?.into()),
+        };
+        for step in (0..to.unwrap_or(from)).rev() {
+            formula = Ltl::Next(formula.into());
+            if !is_free {
+                formula = Ltl::And(vec![self.read(p)?, formula]);
+            }
+            if step >= from {
+                formula = Ltl::Or(vec![self.read(q)?, formula]);
+            }
+        }
+        Ok(formula)
     }
 
     fn atom(&mut self, id: ExprId) -> Result<usize, String> {

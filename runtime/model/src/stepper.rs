@@ -11,9 +11,6 @@ use super::finite::{StateLayout, Storage};
 use super::record::DrawLayout;
 use super::{Failure, Judged, Law, Model, ModelError, Stepped, note_checks};
 
-/// The stamp of an event that has not come.
-const NEVER: i64 = i64::MIN;
-
 /// A start or a step that no assumption rules out.
 #[derive(Clone, Copy, Debug)]
 pub struct Move<'a> {
@@ -61,6 +58,8 @@ struct Walk {
     before: Snapshot,
     has_moved: bool,
     record: Vec<u8>,
+    /// The record's stamp.
+    time: i64,
     drawn: Vec<f64>,
     enabled: Vec<u64>,
     state: Vec<i64>,
@@ -87,6 +86,7 @@ impl Stepper {
             before: origin.clone(),
             has_moved: true,
             record: Vec::new(),
+            time: 0,
             drawn: vec![f64::NAN; draws],
             enabled: vec![0; draws],
             odometer: Vec::new(),
@@ -190,6 +190,7 @@ impl Stepper {
     fn moves(&mut self, step: u64, keep: Keep<'_>, visit: Visit<'_>) -> Result<(), ModelError> {
         let Stepper { layout, walk, answers, .. } = self;
         layout.begin(step, &mut walk.record);
+        walk.time = layout.time(step);
         walk.drawn.fill(f64::NAN);
         walk.enabled.fill(0);
         walk.odometer.clear();
@@ -207,9 +208,13 @@ impl Walk {
                     continue;
                 }
                 Storage::Word(at) => (at, value),
-                Storage::Stamp(at) => (at, if value == 0 { NEVER } else { 0 }),
+                Storage::Clock(clock) => (clock.offset, clock.to_cell(value)),
             };
             before[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        }
+        // The deadlines of time 0 have passed, and the timers have to be looked at anew.
+        for &at in self.shape.time_ports.iter().flatten() {
+            before[at..at + 8].copy_from_slice(&1i64.to_le_bytes());
         }
         self.has_moved = true;
     }
@@ -294,6 +299,9 @@ impl Walk {
             }
         };
         self.gate.feed_record(&self.record, &mut hear)?;
+        if self.gate.gate.next_deadline().is_some_and(|next| next <= self.time) {
+            self.gate.gate.advance(self.time, &mut hear)?;
+        }
         if !stepped.is_possible {
             return Ok(ControlFlow::Continue(()));
         }
@@ -303,7 +311,11 @@ impl Walk {
             *value = match *storage {
                 Storage::Byte(at) => after[at].into(),
                 Storage::Word(at) => word(at),
-                Storage::Stamp(at) => (word(at) != NEVER).into(),
+                Storage::Clock(clock) => {
+                    clock.to_slot(word(clock.offset), 2 * self.time).ok_or_else(|| {
+                        ModelError::NotFinite("a timer lies between two steps".into())
+                    })?
+                }
             };
         }
         if self.wishes.values {

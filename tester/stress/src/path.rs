@@ -99,6 +99,11 @@ impl Path {
         &self.diary.trace
     }
 
+    /// The same as records.
+    pub fn batch(&self, program: &Program) -> Result<Batch, Error> {
+        decode(program, self.trace())
+    }
+
     pub fn time(&self) -> Seconds {
         Seconds(self.diary.time)
     }
@@ -199,12 +204,17 @@ fn replay(
     trace: &[u8],
     mut sink: impl FnMut(&Verdict<'_>),
 ) -> Result<(), Error> {
-    let (mut decoder, mut batch) = (JsonDecoder::new(&monitor.program().schema), Batch::new());
+    let batch = decode(monitor.program(), trace)?;
+    let mut gate = monitor.start().map_err(Error::cannot_judge)?;
+    gate.feed(&batch, &mut sink).and_then(|()| gate.finish(sink)).map_err(Error::cannot_judge)
+}
+
+fn decode(program: &Program, trace: &[u8]) -> Result<Batch, Error> {
+    let (mut decoder, mut batch) = (JsonDecoder::new(&program.schema), Batch::new());
     for line in trace.split_inclusive(|&byte| byte == b'\n') {
         decoder
             .decode(line, None, &mut batch)
             .map_err(|it| Error::cannot_judge(wai::trace::Problem::in_one_line(it)))?;
     }
-    let mut gate = monitor.start().map_err(Error::cannot_judge)?;
-    gate.feed(&batch, &mut sink).and_then(|()| gate.finish(sink)).map_err(Error::cannot_judge)
+    Ok(batch)
 }

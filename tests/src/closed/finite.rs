@@ -140,12 +140,12 @@ fn a_var_that_leaves_its_domain_fails_whatever_is_assumed_of_it() {
 fn a_model_without_a_list_of_states_is_refused_with_the_reason() {
     for (item, reason) in [
         ("let n = normal(0, 1)", "`n` is drawn from infinitely many values"),
-        ("rule r every 2 s: set x = 1", "`r` has `every`; write `on step`"),
+        ("rule r every 1.5 s: set x = 1", "`r` has a time of 1.5 s, which is no multiple"),
         ("rule r on step: if now > 3 s then set x = 1", "`r` reads the time"),
         ("hard rule c on step: once[:3] x == 0", "`c` reads the time or has a bound"),
         ("hard property p on step: eventually x == 1", "`p` looks ahead"),
         ("var y: int = unknown", "`y` starts unknown"),
-        ("event e { v: int } stale 1 s", "`e` goes stale"),
+        ("event e { v: int } stale 300 ms", "`e` has a time of 0.3 s"),
     ] {
         let source = format!("event step every 1 s\nvar x: int = 0\n{item}");
         let error = Finite::compile(wai::compile(&source).unwrap()).unwrap_err().to_string();

@@ -3,7 +3,9 @@
 mod finite;
 mod integers;
 mod laws;
+mod loops;
 mod proofs;
+mod random;
 mod runs;
 
 use rand::SeedableRng;

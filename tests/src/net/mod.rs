@@ -36,7 +36,7 @@ impl Counts {
         }
     }
 
-    fn of(&self, what: &str) -> usize {
+    pub fn of(&self, what: &str) -> usize {
         self.0.get(what).copied().unwrap_or(0)
     }
 

@@ -96,11 +96,12 @@ fn a_claim_that_looks_ahead_is_not_proved_by_runs_that_end() {
 }
 
 #[test]
-fn hard_checks_are_undecided_where_no_search_is_made() {
+fn hard_checks_are_settled_where_no_search_is_made() {
     let source = "rule count on step: set n = min(n + 1, 5)
         hard rule low: n < 3
         soft rule early on step: now < 10 s";
-    expect(&format!("{COUNTER}{source}"), &[("safe", Undecided, "cannot be searched")]);
+    expect(&format!("{COUNTER}{source}"), &[("safe", Refuted, "`low` does not hold")]);
+    expect(&format!("{COUNTER}{}", source.replace("n < 3", "n < 6")), &[("safe", Proved, "")]);
 }
 
 #[test]
@@ -134,8 +135,48 @@ fn a_model_that_is_not_finite_says_why() {
         let source = format!("{COUNTER}{source}\nprove stays: always eventually n == 0");
         expect(&source, &[("stays", Undecided, why)]);
     }
-    let source = format!("{COUNTER}rule r on step: set n = 1\nprove soon: eventually[0:3] n == 1");
-    expect(&source, &[("soon", Undecided, "has a bound")]);
+    let source =
+        format!("{COUNTER}rule r on step: set n = 1\nprove soon: eventually[:1.5 s] n == 1");
+    expect(&source, &[("soon", Undecided, "no multiple of the step")]);
+}
+
+#[test]
+fn a_claim_may_have_a_bound_of_whole_steps() {
+    let source = "rule count on step: set n = (n + 1) % 6
+        prove soon: n == 1 -> eventually[:3 s] n == 4
+        prove sooner: n == 1 -> eventually[:2 s] n == 4
+        prove then_only: n == 1 -> (n < 4 until[3:3] n == 4)
+        prove too_late: n == 1 -> eventually[4 s:8 s] n == 4
+        prove stays: n == 1 -> always[1 s:4 s] n > 1
+        prove longer: n == 1 -> always[1 s:5 s] n > 1
+        prove some_day: n == 1 -> (n < 4 until[4 s:] n == 4)";
+    let rows = [
+        ("soon", Proved, ""),
+        ("sooner", Refuted, ""),
+        ("then_only", Proved, ""),
+        ("too_late", Refuted, ""),
+        ("stays", Proved, ""),
+        ("longer", Refuted, ""),
+        ("some_day", Refuted, ""),
+    ];
+    expect(&format!("{COUNTER}{source}"), &rows);
+}
+
+/// The cart moves for as long as its last reading is fresh, so one more step takes it too far.
+#[test]
+fn a_search_takes_durations_of_whole_steps() {
+    let source = "event range { gap: int in 0..9 } stale LIFE
+        action go { v: int in 0..1 } fallback zero
+        hard rule room: go.v > 0 -> range.gap > 3 and held(range.gap > 0, 2 s)
+        var gap: int in 0..9 = 9
+        let is_heard = choose([false, true])
+        let next_gap = max(gap - (go.v ?? 0), 0)
+        rule world on step: { set gap = next_gap, emit go { v: 1 } }
+        rule sensor on step: if is_heard then emit range { gap: next_gap }
+        prove clear: gap > 0";
+    let answers = expect(&source.replace("LIFE", "3 s"), &[("clear", Proved, "")]);
+    assert!(named(&answers, "clear").extent.is_some());
+    expect(&source.replace("LIFE", "4 s"), &[("clear", Refuted, "at step 12")]);
 }
 
 #[test]
@@ -162,8 +203,12 @@ fn a_limit_leaves_it_undecided_with_the_count_of_states() {
 
 #[test]
 fn the_prover_takes_over_where_the_states_have_no_end() {
-    let source = "var n: int = 0\nrule count on step: set n = n + 2\nprove positive: n >= 0";
-    let answers = verify(source, &SearchOptions { memory: 1 << 16, ..SearchOptions::default() });
+    // The limit holds for Z3 too, so it is large, and wide states fill it soon.
+    let source = "var n: int = 0
+        var ballast: [int; 200] = [0 for i in 0..199]
+        rule count on step: set n = n + 2
+        prove positive: n >= 0";
+    let answers = verify(source, &SearchOptions { memory: 128 << 20, ..SearchOptions::default() });
     assert_eq!(named(&answers, "positive").status, Proved, "{answers:#?}");
 }
 

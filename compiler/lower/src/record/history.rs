@@ -47,7 +47,7 @@ impl Histories {
             by_event: FxHashMap::default(),
             started_at: cx.int_cell(&gate_home(), "started_at", 0),
         };
-        cx.b.give_role(histories.started_at, CellRole::Timekeeping);
+        cx.b.give_role(histories.started_at, CellRole::Instant);
         let mut columns = BTreeMap::<(EventId, Sliced), Vec<ExprId>>::new();
         let mut depths = vec![2; cx.program.schema.events.len()];
         for (slicing, roots) in cx.analysis.roots.clone() {

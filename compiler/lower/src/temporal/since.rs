@@ -5,7 +5,7 @@
 
 use wai_emit::{Buffer, Emitter, FOREVER, Fading, Home, NEVER};
 use wai_ir::report::Site;
-use wai_ir::{Address, Binary, CellId, Port, Value, Width};
+use wai_ir::{Address, Binary, CellId, CellRole, Port, Value, Width};
 use wai_program::{Bound, Clock};
 
 use crate::{Lowering, report};
@@ -90,6 +90,9 @@ impl Lane {
     ) -> Lane {
         let lane = Lane::allocate(e, home, bound, errs_high);
         let now = if bound.clock == Clock::Steps { steps } else { Port::Clock.cell() };
+        if bound.clock != Clock::Steps && !matches!(lane, Lane::Always(_)) {
+            lane.cells().into_iter().for_each(|cell| e.b.give_role(cell, CellRole::Edge));
+        }
         match lane {
             Lane::Always(_) | Lane::From { .. } => {}
             Lane::Until { end, .. } => e.fading.extend([(end, Fading::Before(now))]),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wai_analysis::{Keys, Sensor, Sliced, Timeline, deadline_triggers};
 use wai_emit::NEVER;
-use wai_ir::{Binary, CellId, Value};
+use wai_ir::{Binary, CellId, CellRole, Value};
 use wai_program::{Clock, Expr, ExprId, Item, Looks};
 use wai_schema::EventId;
 
@@ -101,6 +101,7 @@ impl Timers {
             .iter()
             .map(|&period| (period, cx.int_cell(&gate_home(), "tick", NEVER)))
             .collect();
+        timers.ticks.iter().for_each(|tick| cx.b.give_role(tick.1, CellRole::Timer));
         timers
     }
 

@@ -76,7 +76,8 @@ fn findings(program: &Arc<Program>, answer: &Answer) -> Vec<Finding> {
         Standing::Refuted => (DiagnosticSeverity::ERROR, "", answer.checks.len().max(1)),
         Standing::Proved => return Vec::new(),
     };
-    let situation = proof::show_situation(answer).into_iter().map(|line| format!("\n  {line}"));
+    let lines = [proof::show_situation(answer), proof::show_slip(program, answer)].concat();
+    let situation = lines.into_iter().map(|line| format!("\n  {line}"));
     let message = format!("{prefix}{}{}", answer.message, situation.collect::<String>());
     let witness = (!answer.witness.is_empty()).then(|| -> Arc<WriteTest> {
         // It is asked for whenever the cursor moves, and has to run the gate.

@@ -24,6 +24,8 @@ pub struct StateCell {
     pub offset: usize,
     /// One byte, where any other has eight.
     pub is_bool: bool,
+    /// Its bits before the first event.
+    pub initial: u64,
 }
 
 /// Where a model's state lies.
@@ -35,6 +37,9 @@ pub struct StateMap {
     pub others: Vec<StateCell>,
     /// The owner and role of each array, queue or stack.
     pub regions: Vec<(Arc<str>, CellRole)>,
+    /// The offset of the clock, and of the clock before which no timer is due.
+    pub clock: usize,
+    pub wake: usize,
 }
 
 /// A [`Monitor`] for a [`ModelGate`].
@@ -52,6 +57,8 @@ impl ModelMonitor {
     ) -> Result<ModelMonitor, BuildError> {
         let (module, vars) = wai_lower::lower_model(&program, detail, interests)?;
         let (layout, mut map) = (module.layout(), StateMap::default());
+        [map.clock, map.wake] =
+            [Port::Clock, Port::Wake].map(|port| layout.cells[port.cell().0 as usize] as usize);
         let mut of_var = vec![None; module.cells.len()];
         for [value, flag] in vars {
             (of_var[value.0 as usize], of_var[flag.0 as usize]) = (Some(true), Some(false));
@@ -65,6 +72,7 @@ impl ModelMonitor {
                 role: cell.role,
                 offset,
                 is_bool: cell.ty == Ty::Bool,
+                initial: cell.initial,
             };
             match is_value {
                 _ if cell.table.is_some() => map.regions.push((placed.owner, placed.role)),
