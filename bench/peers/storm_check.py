@@ -16,10 +16,11 @@ import stormpy
 def check(path: str, text: str, form: str) -> list[float]:
     engine = stormpy.Engine.HYBRID if form == "hybrid" else stormpy.Engine.SPARSE
     environment = stormpy.environments.sound() if form == "sound" else stormpy.Environment()
-    environment.dd.sylvan.number_of_threads = 1
+    environment.dd().sylvan().number_of_threads = 1
     program = stormpy.parse_prism_program(path)
     questions = stormpy.parse_properties(text, program)
-    model = stormpy.build_model(program, questions, engine=engine, environment=environment)
+    building = environment if form == "hybrid" else None
+    model = stormpy.build_model(program, questions, engine=engine, environment=building)
     answers = []
     for question in questions:
         result = stormpy.model_checking(
@@ -33,8 +34,8 @@ def main() -> None:
     path, text, form, seconds = sys.argv[1:]
     # No handler of Python's runs while Storm does, so the limit ends a child.
     if os.fork():
-        os.wait()
-        return
+        status = os.waitstatus_to_exitcode(os.wait()[1])
+        sys.exit(status not in (0, -signal.SIGPROF))
     signal.setitimer(signal.ITIMER_PROF, min(float(seconds), 600))
     began = time.process_time()
     answers = check(path, text, form)

@@ -44,7 +44,7 @@ def counted(n: int) -> str:
             commands.append(f"[] phase={phase} & {source}={count} -> {' + '.join(branches)};")
     return f"""dtmc const int N = {n};
         module swarm {COUNTS} w: [0..N]; phase: [0..6]; {" ".join(commands)} endmodule
-        label "goal" = phase=0 & r=N;"""
+        label "goal" = phase=0 & r={n};"""
 
 
 def in_turn(n: int) -> str:
@@ -86,7 +86,7 @@ def corridor(n: int) -> str:
           cx: [0..N] init N; cy: [0..N] init N;
           [go] true -> {" + ".join(f"0.25: {move}" for move in moves("cx", "cy"))};
         endmodule
-        label "goal" = there;"""
+        label "goal" = x={n} & y={n} & cx+cy<{2 * n - 1};"""
 
 
 def walk(n: int) -> str:
@@ -97,4 +97,4 @@ def walk(n: int) -> str:
           [] on -> 0.25: (x'=x+1) + 0.25: (x'=x-1) + 0.25: (y'=y+1) + 0.25: (y'=y-1);
           [] !on -> true;
         endmodule
-        label "goal" = x=N;"""
+        label "goal" = x={n};"""

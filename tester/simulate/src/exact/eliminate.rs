@@ -5,12 +5,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::graph::{Edge, TINY, merge};
+use super::graph::{Edge, TINY};
 
 /// Says that a node's value is its gain and the expected value after its edges, over the sum of
 /// the chances of those and of its exit.
 pub(super) struct Equation {
-    /// None leads to the node itself.
+    /// They are in order, and none leads to the node itself.
     pub edges: Vec<Edge>,
     pub exit: f64,
     /// Two equations with the same chances are solved at once.
@@ -49,7 +49,7 @@ pub(super) fn eliminate(
     }
     // By Kirchhoff's theorem, a relative error in one equation at most doubles in the result.
     let (mut error, mut held) = (2.0 * count as f64 * slack, 0);
-    let (mut order, mut is_done) = (Vec::new(), vec![false; count]);
+    let (mut order, mut is_done, mut merged) = (Vec::new(), vec![false; count], Vec::new());
     // The node whose removal adds the fewest edges goes first. Its place is corrected when it is due.
     let mut queue = BinaryHeap::from_iter((0..count).map(|node| Reverse((0, node))));
     while let Some(Reverse((expected, node))) = queue.pop() {
@@ -59,6 +59,8 @@ pub(super) fn eliminate(
             queue.push(Reverse((cost, node)));
             continue;
         }
+        // Those that are left will cost no less, until few are.
+        effort.checked_sub(cost * (count - order.len()) / 3)?;
         is_done[node] = true;
         order.push(node as u32);
         let (total, exit, gain) =
@@ -71,20 +73,25 @@ pub(super) fn eliminate(
         for reader in std::mem::take(&mut readers[node]) {
             let into = &mut equations[reader as usize];
             let at = into.edges.binary_search_by_key(&(node as u32), |edge| edge.to).ok()?;
-            let (share, before) = (into.edges.remove(at).chance / total, into.edges.len());
-            for edge in onward.iter().filter(|edge| edge.to != reader) {
-                match into.edges[..before].binary_search_by_key(&edge.to, |it| it.to) {
-                    Ok(at) => into.edges[at].chance += share * edge.chance,
-                    Err(_) => {
-                        into.edges.push(Edge { to: edge.to, chance: share * edge.chance });
-                        readers[edge.to as usize].push(reader);
-                    }
+            let share = into.edges.remove(at).chance / total;
+            let mut old = into.edges.iter().copied().peekable();
+            for &Edge { to, chance } in onward.iter().filter(|edge| edge.to != reader) {
+                while let Some(edge) = old.next_if(|edge| edge.to < to) {
+                    merged.push(edge);
                 }
+                let known = old.next_if(|edge| edge.to == to).map_or_else(
+                    || {
+                        readers[to as usize].push(reader);
+                        0.0
+                    },
+                    |edge| edge.chance,
+                );
+                merged.push(Edge { to, chance: known + share * chance });
             }
-            held += into.edges.len() - before;
-            if into.edges.len() > before {
-                merge(&mut into.edges, 0);
-            }
+            merged.extend(old);
+            held += merged.len() - into.edges.len();
+            into.edges.clone_from(&merged);
+            merged.clear();
             into.exit += share * exit;
             into.gain = [0, 1].map(|at| into.gain[at] + share * gain[at]);
             effort = effort.checked_sub(into.edges.len() + 1).filter(|_| held <= room)?;

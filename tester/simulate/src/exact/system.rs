@@ -1,10 +1,13 @@
 //! The equations of one strongly connected part, which no run can stay in for ever, and interval
 //! iteration on them: a lower bound rises and an upper one falls, and both hold at every moment.
 
-use super::effort::Effort;
+use super::effort::{Effort, Progress};
 use super::eliminate::{Equation, eliminate};
 use super::graph::{Edge, Nodes, TINY, merge};
 use crate::outcome::Extreme;
+
+/// Rows are pruned after this many sweeps, and after each doubling.
+const FIRST_PRUNING: usize = 32;
 
 /// A lower and an upper bound. Neither is negative.
 pub(super) type Bounds = [f64; 2];
@@ -86,7 +89,7 @@ impl System {
     /// Narrows `values` until no gap is wider than those outside by more than `tolerance`.
     pub fn solve(&mut self, extreme: Extreme, slack: f64, tolerance: f64, effort: &mut Effort<'_>) {
         let (first, inherited) = self.outside.unwrap_or_default();
-        let (count, edges) = (self.nodes.count(), self.nodes.rows.edges.len());
+        let count = self.nodes.count();
         self.values.clear();
         self.values.resize(count, first);
         if first[0] == first[1] {
@@ -94,12 +97,18 @@ impl System {
         } else if first[0] == 0.0 && count > 1 {
             self.find_zeros(extreme);
         }
-        for sweeps in 1.. {
+        let mut progress = Progress::default();
+        for sweeps in 1usize.. {
+            if sweeps >= FIRST_PRUNING && sweeps.is_power_of_two() && self.exits.len() > count {
+                self.prune(extreme, slack);
+            }
+            let edges = self.nodes.rows.edges.len();
             let (widest, has_changed) = self.sweep(extreme, slack);
             if count == 1 || widest <= inherited + tolerance || !effort.spend(edges) {
                 return;
             }
-            let allowed = effort.for_elimination(sweeps, edges, !has_changed);
+            let allowed =
+                progress.note([widest - inherited, tolerance], edges, !has_changed, effort);
             let allowed = allowed.filter(|_| self.exits.len() == count);
             if allowed.and_then(|it| self.eliminate(slack, it, effort.room)).is_some()
                 || !has_changed
@@ -134,17 +143,42 @@ impl System {
         }
     }
 
+    #[inline]
+    fn after(&self, row: u32) -> Bounds {
+        self.nodes.rows.of(row).iter().fold(self.gains[row as usize], |sum, edge| {
+            let value = self.values[edge.to as usize];
+            [sum[0] + edge.chance * value[0], sum[1] + edge.chance * value[1]]
+        })
+    }
+
+    /// Drops each row that the bounds show to be worse than another of its node.
+    fn prune(&mut self, extreme: Extreme, slack: f64) {
+        let (mut nodes, mut exits, mut gains) = (Nodes::default(), Vec::new(), Vec::new());
+        for (node, own) in (0..).zip(&self.values) {
+            for row in self.nodes.rows_of(node) {
+                let [low, high] = widen(self.after(row), slack);
+                let is_worse = match extreme {
+                    Extreme::Least => low > own[1],
+                    Extreme::Greatest => high.max(TINY) < own[0],
+                };
+                if !is_worse {
+                    nodes.rows.edges.extend(self.nodes.rows.of(row));
+                    nodes.finish_row(0);
+                    exits.push(self.exits[row as usize]);
+                    gains.push(self.gains[row as usize]);
+                }
+            }
+            nodes.finish_node();
+        }
+        (self.nodes, self.exits, self.gains) = (nodes, exits, gains);
+    }
+
     /// Gives the widest gap, and whether anything changed.
     fn sweep(&mut self, extreme: Extreme, slack: f64) -> (f64, bool) {
         let (mut widest, mut has_changed) = (0.0, false);
         for node in 0..self.nodes.count() as u32 {
-            let after = |row: u32| {
-                self.nodes.rows.of(row).iter().fold(self.gains[row as usize], |sum, edge| {
-                    let value = self.values[edge.to as usize];
-                    [sum[0] + edge.chance * value[0], sum[1] + edge.chance * value[1]]
-                })
-            };
-            let best = self.nodes.rows_of(node).map(after).reduce(|a, b| better(extreme, a, b));
+            let each = self.nodes.rows_of(node).map(|row| self.after(row));
+            let best = each.reduce(|a, b| better(extreme, a, b));
             let (old, [low, high]) =
                 (self.values[node as usize], widen(best.unwrap_or_default(), slack));
             let high = if self.values.len() > 1 { high.max(TINY) } else { high };
