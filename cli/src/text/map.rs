@@ -61,7 +61,10 @@ pub fn map(out: &mut Output, map: &Map) {
         list(
             out,
             &format!("{name} since round {}", map.round - 1),
-            changes.map(|change| vec![map.describe(&change.bounds, change.is_of_actions)]),
+            changes.map(|change| {
+                let remark = change.remark().map(|it| format!("  ({it})")).unwrap_or_default();
+                vec![map.describe(&change.bounds, change.is_of_actions) + &remark]
+            }),
         );
     }
     map.redrawing().into_iter().for_each(|sentence| out.line(sentence));

@@ -5,13 +5,18 @@ use wai::SourceFile;
 
 use crate::Error;
 use crate::map::{Map, Region};
-use crate::partition::MAX_CELLS;
-use crate::probe::Class;
-use crate::space::{Bounds, Point, Space};
+use crate::partition::{MAX_CELLS, locate};
+use crate::probe::{Class, Sample};
+use crate::space::{Bounds, Point, Space, distance};
 
 const VERSION: u64 = 1;
 /// Stimuli that are saved besides the counterexamples and the regions' witnesses.
 const SPARE_PROBES: usize = 100;
+/// One stimulus in so many is saved for lying next to a failure, and no more than so many in all.
+const SAMPLES_PER_CLOSE_CALL: usize = 16;
+const MAX_CLOSE_CALLS: usize = 400;
+/// They are looked for among this many of the permissible stimuli, and a quarter as many failures.
+const MAX_COMPARED: usize = 4000;
 /// At most one call in so many goes to a saved stimulus.
 pub(crate) const CALLS_PER_REPLAY: u64 = 3;
 
@@ -54,6 +59,33 @@ impl Map {
         Some(format!("not all its stimuli were sent again, which takes a budget of {budget}"))
     }
 
+    /// Permissible stimuli that are the first to fail if a border moves. An unpermissible region
+    /// reaches past its true border, so nothing else would show what broke within it.
+    fn close_calls(&self) -> Vec<&Sample> {
+        let thinned = |is_failure: bool, most: usize| {
+            let all =
+                self.samples.iter().filter(|it| (it.class == Class::Unpermissible) == is_failure);
+            Vec::from_iter(all.clone().step_by(all.count() / most + 1))
+        };
+        let failures = thinned(true, MAX_COMPARED / 4);
+        let near = thinned(false, MAX_COMPARED).into_iter().filter_map(|sample| {
+            let gap =
+                failures.iter().map(|it| distance(&it.point, &sample.point)).reduce(f64::min)?;
+            let regions = self.inputs.iter().map(|region| (region.class, &region.bounds));
+            Some((gap, locate(regions, sample.class, &sample.point)?, sample))
+        });
+        let (mut near, mut counts) = (Vec::from_iter(near), vec![0.0; self.inputs.len()]);
+        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Each region's nearest comes before the others, so that they spread along the border.
+        for (rank, region, _) in &mut near {
+            *rank = counts[*region];
+            counts[*region] += 1.0;
+        }
+        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let count = MAX_CLOSE_CALLS.min(self.samples.len() / SAMPLES_PER_CLOSE_CALL);
+        near.into_iter().take(count).map(|it| it.2).collect()
+    }
+
     /// The text that [`Saved::read`] reads.
     pub fn save(&self) -> String {
         let boxes = |regions: &[Region]| -> Json {
@@ -71,6 +103,7 @@ impl Map {
         let spare = self.samples.iter().step_by(self.samples.len() / SPARE_PROBES + 1);
         let probes = examples
             .chain(witnesses)
+            .chain(self.close_calls())
             .chain(spare)
             .map(|sample| json!([sample.class.name(), sample.point]));
         let saved = json!({

@@ -1,16 +1,20 @@
 //! What has changed between two rounds: where their maps, laid over each other, differ.
 
 use crate::adapt::Saved;
-use crate::cover::cover;
+use crate::cover::{are_near, cover};
 use crate::map::{Map, Region};
 use crate::partition::locate;
 use crate::probe::{Class, Sample};
-use crate::space::Bounds;
+use crate::space::{Bounds, DIGITS, Space};
 
 /// So many stimuli that kept their class show a difference along a border to be one of drawing.
 const DOUBTERS: usize = 3;
 /// A difference along a border needs a stimulus that changed class if it is less than this, in ε.
+/// One for the better needs it up to ε, since a region errs on the worse side.
 const SLIVER: f64 = 0.25;
+
+/// The share of its width that what broke is taken to reach further, summed over a box's sides.
+const RIM: f64 = 0.24;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
@@ -24,6 +28,11 @@ pub struct Change {
 
 impl Change {
     pub const NAMES: [&str; 4] = ["broken", "mended", "lost", "gained"];
+
+    /// Words for a change that no stimulus of both rounds shows.
+    pub fn remark(&self) -> Option<&'static str> {
+        (self.replayed == 0 && !self.is_of_actions).then_some("or the earlier round missed it")
+    }
 }
 
 fn name_of(was: Class, is: Class) -> Option<&'static str> {
@@ -70,7 +79,10 @@ impl Map {
                 }
             }
             // The two rounds' cuts part one change into many pieces, which are joined again.
-            changes.extend(cover(real.into_iter(), self.slack()).into_iter().map(|cover| {
+            changes.extend(cover(real.into_iter(), self.slack()).into_iter().map(|mut cover| {
+                if name == "broken" && rounds.is_ragged(&cover.bounds) {
+                    add_rim(&mut cover.bounds, &self.space);
+                }
                 let is_in = |sample: &&Sample| cover.bounds.contains(&sample.point);
                 let replayed = rounds.replayed(Some(name)).filter(is_in).count();
                 Change { name, is_of_actions: false, bounds: cover.bounds, replayed }
@@ -129,6 +141,16 @@ impl Rounds<'_> {
         pieces
     }
 
+    /// Whether a stimulus well within the box did not break, so that no box fits what did.
+    fn is_ragged(&self, bounds: &Bounds) -> bool {
+        let is_within = |sample: &Sample| {
+            let mut sides = bounds.0.iter().zip(&sample.point);
+            sides.all(|(&[low, high], x)| (x - low.midpoint(high)).abs() <= 0.49 * (high - low))
+        };
+        let permissible = self.map.samples.iter().filter(|it| it.class != Class::Unpermissible);
+        permissible.chain(self.replayed(None)).any(is_within)
+    }
+
     /// Two maps of one controller differ too, since each cuts a border in its own way.
     fn is_redrawn(&self, area: &[&Piece]) -> bool {
         let holds = |sample: &&Sample| area.iter().any(|it| it.bounds.contains(&sample.point));
@@ -140,9 +162,10 @@ impl Rounds<'_> {
         };
         let is_at_border = area.iter().any(|piece| {
             let mut alike = self.saved.inputs.iter().filter(|it| it.0 == piece.is);
-            alike.any(|it| it.1.meets(&piece.bounds))
+            alike.any(|it| are_near(&it.1, &piece.bounds))
         });
-        let is_slight = volume(area) < SLIVER * self.map.epsilon
+        let sliver = if matches!(area[0].name, "mended" | "gained") { 1.0 } else { SLIVER };
+        let is_slight = volume(area) < sliver * self.map.epsilon
             || self.replayed(None).filter(holds).count() >= DOUBTERS;
         is_at_border && is_slight || !self.map.samples.iter().any(shows)
     }
@@ -163,6 +186,20 @@ impl Rounds<'_> {
             }
         }
         changes
+    }
+}
+
+/// Both maps place a border only as well as their stimuli let them, and to miss what broke is the
+/// worse mistake. So each side moves out a little, to a round number.
+fn add_rim(bounds: &mut Bounds, space: &Space) {
+    let share = RIM / (2 * space.inputs.len()).min(8) as f64;
+    for (ends, input) in bounds.0.iter_mut().zip(&space.inputs).filter(|it| it.1.levels().is_none())
+    {
+        let rim = share * (ends[1] - ends[0]);
+        let digits = (1..DIGITS).find(|&digits| input.resolution(digits) <= rim).unwrap_or(DIGITS);
+        let [low, high] =
+            [ends[0] - rim, ends[1] + rim].map(|end| input.snap(end.clamp(0.0, 1.0), digits));
+        *ends = [low.clamp(0.0, ends[0]), high.clamp(ends[1], 1.0)];
     }
 }
 

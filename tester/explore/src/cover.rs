@@ -31,7 +31,7 @@ impl Slack {
     }
 }
 
-fn are_near(a: &Bounds, b: &Bounds) -> bool {
+pub(crate) fn are_near(a: &Bounds, b: &Bounds) -> bool {
     a.0.iter().zip(&b.0).all(|(a, b)| a[0].max(b[0]) - a[1].min(b[1]) <= NEAR)
 }
 

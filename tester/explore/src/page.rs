@@ -135,7 +135,12 @@ impl Map {
     fn lists(&self) -> Markup {
         let changes = self.changes.iter().map(|it| {
             let place = code(self.describe(&it.bounds, it.is_of_actions));
-            vec![it.name.into(), space_name(it.is_of_actions).into(), place]
+            vec![
+                it.name.into(),
+                space_name(it.is_of_actions).into(),
+                place,
+                it.remark().unwrap_or("").into(),
+            ]
         });
         let inputs = self.inputs.iter().map(|it| {
             let error = it.error.map_or("unknown".into(), |error| format!("≤{}", percent(error)));
@@ -149,7 +154,7 @@ impl Map {
             ]
         });
         html! {
-            (list("Changes since the last round", &["Change", "Space", "Where"], changes))
+            (list("Changes since the last round", &["Change", "Space", "Where", ""], changes))
             (list("Input regions", &["Class", "Error", "Where"], inputs))
             (list("Action regions", &["Class", "Seen", "Where"], actions))
         }
