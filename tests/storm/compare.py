@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import stormpy  # type: ignore[import-untyped]
 
@@ -171,7 +172,7 @@ def differences(
         ours.write_text(twins.wai)
         theirs.write_text(twins.prism)
         program = stormpy.parse_prism_program(str(theirs))
-        lines = []
+        lines: list[dict[str, Any]] = []
         for horizon in (
             [f"--steps={steps}", f"--every={steps // 2}s"],
             ["--until=forever"],
