@@ -5,6 +5,7 @@ mod agreement;
 mod built;
 mod closed;
 mod compiled;
+mod decimals;
 mod examples;
 mod formalisms;
 mod future;

@@ -47,8 +47,8 @@ impl Grid {
         pairs.map(move |pair| (pair[0].wrapping_add(1) as usize, pair[1] as usize - trailing))
     }
 
-    /// Reads the cells of up to [`GROUP`] rows that are up to 15 digits, with or without a minus
-    /// and a `point`. Returns a bit for each row that is anything else.
+    /// Reads the cells of up to [`GROUP`] rows that are up to 22 digits, with or without a minus
+    /// and a `point`. Returns a bit for each row that is anything else, or that it cannot round.
     pub fn decimals(
         &self,
         lines: &[u8],
@@ -122,6 +122,7 @@ impl Kernel for Decimals<'_> {
         let Decimals { grid, lines, rows, column, point, out } = self;
         // The 16 bytes that end with each cell, and its length.
         let (mut high, mut low, mut lens) = ([0; GROUP], [0; GROUP], [0; GROUP]);
+        let mut ends = [0; GROUP];
         let (mut cell, trailing) = (rows.start * grid.width + column, grid.trailing_bytes(column));
         for lane in 0..rows.len().min(GROUP) {
             let Some(&[before, stop]) = grid.stops.get(cell..cell + 2) else { break };
@@ -131,17 +132,36 @@ impl Kernel for Decimals<'_> {
                 (high[lane], low[lane]) =
                     (u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1]));
                 lens[lane] = (end as u32).wrapping_sub(before).wrapping_sub(1);
+                ends[lane] = end;
             }
             cell += grid.width;
         }
         let point = ONES * u64::from(point ^ b'0');
-        if lens.iter().fold(0, |longest, &len| len.max(longest)) <= 9 {
-            for lane in 0..GROUP {
-                out[lane] = short(high[lane], low[lane], lens[lane].into(), point).to_le_bytes();
+        match lens.iter().fold(0, |longest, &len| len.max(longest)) {
+            ..=9 => {
+                for lane in 0..GROUP {
+                    out[lane] =
+                        short(high[lane], low[lane], lens[lane].into(), point).to_le_bytes();
+                }
             }
-        } else {
-            for lane in 0..GROUP {
-                out[lane] = long(high[lane], low[lane], lens[lane].into(), point).to_le_bytes();
+            10..=16 => {
+                for lane in 0..GROUP {
+                    out[lane] =
+                        long([high[lane], low[lane]], lens[lane].into(), point).to_le_bytes();
+                }
+            }
+            _ => {
+                let mut top = [0; GROUP];
+                for lane in 0..GROUP {
+                    match lines.get(ends[lane].wrapping_sub(24)..).and_then(<[u8]>::first_chunk) {
+                        Some(word) => top[lane] = u64::from_le_bytes(*word),
+                        None => lens[lane] = 0,
+                    }
+                }
+                for lane in 0..GROUP {
+                    let words = [top[lane], high[lane], low[lane]];
+                    out[lane] = longest(words, lens[lane].into(), point).to_le_bytes();
+                }
             }
         }
         let mut read = [0; 8];
@@ -153,25 +173,83 @@ impl Kernel for Decimals<'_> {
     }
 }
 
-/// The number in the last `len` bytes of two words, or NaN. It has no branch, so that loops over
-/// it become vector code. Both operands of its one division are exact, so it rounds correctly.
-#[inline(always)]
-fn long(high: u64, low: u64, len: u64, point: u64) -> f64 {
-    let first = if len > 8 { high } else { low } >> (len.wrapping_neg() % 8 * 8) & 0xff;
-    let is_negative = first == u64::from(b'-');
-    let count = len.wrapping_sub(is_negative.into());
-    let high = Digits::new(high, count.saturating_sub(8), point);
-    let low = Digits::new(low, count, point);
-    let (is_high, is_low) = (high.point != 0, low.point != 0);
-    let whole = value(if is_low { high.bytes << 8 } else { high.closed(0) }) * 1e8
-        + value(low.closed(high.bytes >> 56));
-    let divisor = power_after(high.point | low.point) * if is_high { 1e8 } else { 1.0 };
-    let digits = count.wrapping_sub((is_high | is_low).into());
-    let is_sound = (high.strays | low.strays == 0) & !(is_high & is_low);
-    signed(whole / divisor, is_negative, is_sound & (digits.wrapping_sub(1) < 15) & (len <= 16))
+/// A number in the last bytes of `N` words. It is taken apart with no branch, so that loops over it
+/// become vector code.
+struct Decimal<const N: usize> {
+    /// Eight digits each, with the point left out.
+    groups: [f64; N],
+    divisor: f64,
+    digits: u64,
+    is_negative: bool,
+    is_sound: bool,
 }
 
-/// The same in half the work, for up to 9 bytes of which the ninth from the end is a minus or the
+impl<const N: usize> Decimal<N> {
+    #[inline(always)]
+    fn new(words: [u64; N], len: u64, point: u64) -> Decimal<N> {
+        let after = |index: usize| 8 * (N - 1 - index) as u64;
+        let mut leading = words[N - 1];
+        for index in (0..N - 1).rev() {
+            leading = if len > after(index) { words[index] } else { leading };
+        }
+        let is_negative = leading >> (len.wrapping_neg() % 8 * 8) & 0xff == u64::from(b'-');
+        let count = len.wrapping_sub(is_negative.into());
+        let (mut groups, mut scale) = ([0.0; N], 1.0);
+        let (mut points, mut faults) = (0, 0);
+        let mut next = Digits::new(words[N - 1], count, point);
+        for index in (0..N).rev() {
+            let own = next;
+            next = match index {
+                0 => Digits { bytes: 0, point: 0, strays: 0 },
+                _ => Digits::new(words[index - 1], count.saturating_sub(after(index - 1)), point),
+            };
+            let carried = next.bytes >> 56;
+            groups[index] =
+                value(if points != 0 { own.bytes << 8 | carried } else { own.closed(carried) });
+            scale = if own.point != 0 { [1.0, 1e8, 1e16][N - 1 - index] } else { scale };
+            faults |= own.strays | if points != 0 { own.point } else { 0 };
+            points |= own.point;
+        }
+        Decimal {
+            groups,
+            divisor: power_after(points) * scale,
+            digits: count.wrapping_sub((points != 0).into()),
+            is_negative,
+            is_sound: (faults == 0) & (len <= 8 * N as u64),
+        }
+    }
+}
+
+/// A number of up to 15 digits, or NaN. Both operands of its division are exact, so it rounds
+/// correctly.
+#[inline(always)]
+fn long(words: [u64; 2], len: u64, point: u64) -> f64 {
+    let Decimal { groups: [high, low], divisor, digits, is_negative, is_sound } =
+        Decimal::new(words, len, point);
+    signed((high * 1e8 + low) / divisor, is_negative, is_sound & (digits.wrapping_sub(1) < 15))
+}
+
+/// The same for up to 22 digits, as a float that is printed in full has. The dividend is held
+/// exactly as the sum of two floats, and the quotient is corrected by what it leaves over. It is NaN
+/// if the error of that correction could change how it rounds.
+#[inline(always)]
+fn longest(words: [u64; 3], len: u64, point: u64) -> f64 {
+    const DOUBT: f64 = 8.0 * f64::EPSILON;
+    let Decimal { groups: [top, high, low], divisor, digits, is_negative, is_sound } =
+        Decimal::new(words, len, point);
+    let upper = top * 1e8 + high;
+    let product = upper * 1e8;
+    let rest = upper.mul_add(1e8, -product) + low;
+    let whole = product + rest;
+    let quotient = whole / divisor;
+    let left_over = quotient.mul_add(-divisor, whole) + (rest - (whole - product));
+    let correction = left_over / divisor;
+    let least = quotient + correction * (1.0 - DOUBT);
+    let is_sure = least == quotient + correction * (1.0 + DOUBT);
+    signed(least, is_negative, is_sound & is_sure & (digits.wrapping_sub(1) < 22))
+}
+
+/// Like [`long`] in half the work, for up to 9 bytes of which the ninth from the end is a minus or the
 /// one digit before the point.
 #[inline(always)]
 fn short(high: u64, low: u64, len: u64, point: u64) -> f64 {

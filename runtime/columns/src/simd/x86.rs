@@ -20,7 +20,10 @@ static SUPPORTED: LazyLock<Level> = LazyLock::new(|| {
     macro_rules! has {
         ($($feature:tt)*) => { true $(&& is_x86_feature_detected!($feature))* };
     }
-    match (has!("avx2" "bmi1" "bmi2" "popcnt"), has!("avx512f" "avx512bw" "avx512dq" "avx512vl")) {
+    match (
+        has!("avx2" "fma" "bmi1" "bmi2" "popcnt"),
+        has!("avx512f" "avx512bw" "avx512dq" "avx512vl"),
+    ) {
         (true, true) => Level::Avx512,
         (true, false) => Level::Avx2,
         (false, _) => Level::Portable,
@@ -29,12 +32,12 @@ static SUPPORTED: LazyLock<Level> = LazyLock::new(|| {
 
 #[inline]
 pub(super) fn dispatch<K: Kernel>(highest: Level, kernel: K) -> K::Output {
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
     fn avx2<K: Kernel>(kernel: K) -> K::Output {
         kernel.run(Avx2)
     }
 
-    #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
     fn avx512<K: Kernel>(kernel: K) -> K::Output {
         kernel.run(Avx512)
     }
@@ -222,7 +225,7 @@ impl Isa for Avx2 {
     #[inline(always)]
     fn prefetch(self, address: *const u8) {
         // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 }
 
