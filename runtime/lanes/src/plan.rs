@@ -9,7 +9,7 @@ use wai_schema::EventId;
 use crate::carry::Carry;
 use crate::graph::{FALSE, Graph, Id, Input, Node, TRUE};
 use crate::group::{Group, groups};
-use crate::unroll::{Calls, Unrolled, unroll};
+use crate::unroll::{Calls, Settled, Unrolled, unroll};
 
 /// How many selections deep a cell's value is left to be worked out for just one row.
 const MAX_PEEK_DEPTH: usize = 3;
@@ -123,9 +123,30 @@ pub struct Plan {
 impl Plan {
     /// For rows with a record of each of these events and sizes. `None` if lanes cannot run them.
     pub fn new(program: &Program, module: &Module, records: &[(EventId, usize)]) -> Option<Plan> {
-        let plan = |calls| Planner::plan(program, module, unroll(module, records, calls)?);
+        let plan = |calls| {
+            let mut general = unroll(module, records, calls, &[])?;
+            // Without these, code that only the first row could need would run for all.
+            let settled = settled_cells(&mut general);
+            let special = (!settled.is_empty()).then(|| unroll(module, records, calls, &settled));
+            special
+                .flatten()
+                .into_iter()
+                .chain([general])
+                .find_map(|it| Planner::plan(program, module, it))
+        };
         plan(Calls::NotRare).or_else(|| plan(Calls::InEveryRow))
     }
+}
+
+fn settled_cells(Unrolled { graph, cells, .. }: &mut Unrolled) -> Vec<Settled> {
+    let settled = cells.iter().filter_map(|&(cell, after)| {
+        let before = (graph.ty(after) == Ty::Bool).then(|| graph.add(Node::Before(cell), Ty::Bool));
+        match Carry::new(graph, before?, after)? {
+            Carry::Flag([value @ (FALSE | TRUE), other]) if value == other => Some((cell, value)),
+            _ => None,
+        }
+    });
+    settled.collect()
 }
 
 struct Planner {

@@ -79,11 +79,16 @@ struct Unroller<'m> {
     work: usize,
 }
 
-/// `records` has the event and the size of each record of the row.
+/// A bool cell, and the constant that every row leaves in it.
+pub(crate) type Settled = (CellId, Id);
+
+/// `records` has the event and the size of each record of the row. A row that finds one of the
+/// `settled` cells otherwise needs the compiled code.
 pub(crate) fn unroll(
     module: &Module,
     records: &[(EventId, usize)],
     calls: Calls,
+    settled: &[Settled],
 ) -> Option<Unrolled> {
     let function = |id: FunctionId| &module.functions[id.0 as usize];
     let mut unroller = Unroller {
@@ -98,6 +103,12 @@ pub(crate) fn unroll(
         work: 0,
     };
     let mut flow = unroller.start()?;
+    for &(cell, value) in settled {
+        let before = unroller.graph.add(Node::Before(cell), Ty::Bool);
+        let differs = unroller.graph.binary(Binary::Xor, before, value);
+        unroller.leaves = unroller.graph.or(unroller.leaves, differs);
+        flow.written.insert(Variable::Cell(cell), value);
+    }
     for (index, &(event, size)) in records.iter().enumerate() {
         unroller.record = (index, event);
         let size = unroller.graph.int(size as i64);
