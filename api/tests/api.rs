@@ -251,3 +251,21 @@ fn an_inlet_names_what_does_not_fit() {
     let foreign = start(RULES).step(&mut inlet, 0, &0.0, |_| unreachable!());
     assert_eq!(foreign, Err(wai::FeedError::MalformedRecord { offset: 0 }));
 }
+
+#[test]
+fn an_inlet_takes_floats_in_any_order() {
+    let source = "action cmd { a: f64, b: f64, c: f64 } fallback none
+        hard rule a: cmd.a < 1.5\nhard rule b: cmd.b < 1.5\nhard rule c: cmd.c < 1.5";
+    let monitor = Monitor::compile(wai::compile(source).unwrap(), Detail::Holds).unwrap();
+    let mut gate = monitor.start().unwrap();
+    for (names, mask) in [(["a", "b", "c"], 0b100), (["a", "c", "b"], 0b010), (["c", "b", "a"], 1)]
+    {
+        let (mut inlet, mut failed) = (gate.inlet("cmd", &names).unwrap(), Vec::new());
+        let stepped = gate.step(&mut inlet, 0, &([0.0, 1.0], 2.0), |verdict| {
+            if let wai::What::Action(action) = verdict.what {
+                failed.push(action.failed().word(0));
+            }
+        });
+        assert_eq!((stepped, failed), (Ok(()), vec![mask]), "{names:?}");
+    }
+}

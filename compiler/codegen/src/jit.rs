@@ -262,8 +262,10 @@ impl Instance {
             let mapped = MmapOptions::new().len(bytes as usize).no_reserve_swap().map_anon();
             mapped.map_err(|source| Error::State { bytes, source })
         };
-        let (mut state, reports) =
+        let (mut state, mut reports) =
             (reserve(code.state_bytes)?, reserve(DRAIN_BYTES as u64 + code.verdict_bytes)?);
+        // The first verdict should not have to wait for its page.
+        reports[0] = 0;
         for &(offset, width, bits) in &code.initial {
             let bytes = width.bytes() as usize;
             state[offset as usize..][..bytes].copy_from_slice(&bits.to_le_bytes()[..bytes]);

@@ -211,14 +211,16 @@ impl Gate {
         if !reports.is_empty() {
             let Monitor { program, code, .. } = &self.monitor;
             let context = Context { program, sites: code.sites(), symbols: &self.symbols, input };
-            match verdict::lone(&context, reports).filter(|_| self.margins.is_none()) {
-                Some(verdict) => sink(&verdict),
-                None => {
-                    // Only this copy has to lie in memory.
-                    let context = Context { ..context };
-                    let listeners = (&mut self.margins, &mut self.var_rows);
-                    hand_over(&context, reports, listeners, &mut sink, &mut |_| {});
-                }
+            if self.margins.is_some()
+                || verdict::hand_over_lone(&context, reports, &mut sink).is_none()
+            {
+                let listeners = (&mut self.margins, &mut self.var_rows);
+                hand_over_apart(
+                    (&self.monitor, &self.symbols, input),
+                    reports,
+                    listeners,
+                    &mut sink,
+                );
             }
         }
         Ok(())
@@ -371,11 +373,26 @@ impl Gate {
     }
 }
 
+/// It makes a context of its own, so that its caller's can stay in registers.
+#[inline(never)]
+fn hand_over_apart(
+    (Monitor { program, code, .. }, symbols, input): (&Monitor, &Symbols, &[u8]),
+    reports: &[u8],
+    listeners: Listeners<'_>,
+    sink: &mut impl FnMut(&Verdict<'_>),
+) {
+    let context = Context { program, sites: code.sites(), symbols, input };
+    hand_over(&context, reports, listeners, sink, &mut |_| {});
+}
+
+/// What reads reports beside the sink.
+type Listeners<'a> = (&'a mut Option<Margins>, &'a mut Option<Vec<VarRow>>);
+
 #[inline]
 fn hand_over(
     context: &Context<'_>,
     reports: &[u8],
-    (margins, var_rows): (&mut Option<Margins>, &mut Option<Vec<VarRow>>),
+    (margins, var_rows): Listeners<'_>,
     sink: &mut impl FnMut(&Verdict<'_>),
     sampler: &mut impl FnMut(&Samples<'_>),
 ) {

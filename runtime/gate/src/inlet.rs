@@ -79,7 +79,8 @@ impl<F: Scalars> Inlet<F> {
 
     #[inline(always)]
     pub(crate) fn fill(&mut self, time: i64, fields: &F) -> (&Brief, &Arc<Program>, &[u8]) {
-        let record = &mut *self.record;
+        // A copy cannot overlap the record, so its values may be moved several at a time.
+        let (record, fields) = (&mut *self.record, *fields);
         put(record, TIME_OFFSET as u16, time.to_le_bytes());
         if F::IS_ALL_F64 && self.is_in_order {
             fields.write(0, &in_order, record);
@@ -131,7 +132,7 @@ impl Names<'_> {
 
 /// The values of an event: `f64`, `f32`, `bool`, `i64` for any integer or an enum's variant, an
 /// `Option` of one of these where it may be unknown, and arrays and tuples of them all.
-pub trait Scalars {
+pub trait Scalars: Copy {
     #[doc(hidden)]
     const COUNT: usize;
     #[doc(hidden)]

@@ -82,21 +82,43 @@ pub(crate) fn decode(
     }
 }
 
-/// The verdict that `reports` holds, if it holds nothing else and is of a common kind. For those,
-/// nothing has to be laid out in memory.
+/// Hands over the verdict that `reports` holds, if it holds nothing else and is of a common kind.
+/// Each kind calls the sink by itself, so that no verdict has to be laid out in memory.
 #[inline(always)]
-pub(crate) fn lone<'a>(context: &'a Context<'a>, reports: &'a [u8]) -> Option<Verdict<'a>> {
+pub(crate) fn hand_over_lone(
+    context: &Context<'_>,
+    reports: &[u8],
+    sink: &mut impl FnMut(&Verdict<'_>),
+) -> Option<()> {
     let head: &[u8; offset::SHORT_REPORT_BYTES as usize] = reports.first_chunk()?;
     if u32::from_le_bytes(read(head, offset::SIZE)) as usize != reports.len() {
         return None;
     }
     let site = context.sites.get(u32::from_le_bytes(read(head, offset::SITE)) as usize)?;
     let parts = Parts { context, bytes: &[] };
-    let what = match site {
-        Site::Action { .. } | Site::Check(_) | Site::Row(_) => what(site, reports, parts),
-        _ => None,
+    let what = match *site {
+        Site::Action { action, ref checks } => {
+            let judgement = Judgement { action, checks, report: reports, parts };
+            sink(&stamped(What::Action(ActionVerdict(judgement)), reports, parts));
+            return Some(());
+        }
+        Site::Check(check) => What::Check { check, status: status(reports) },
+        Site::Row(query) => What::Row { query, record: row(context, reports) },
+        _ => return None,
     };
-    Some(stamped(what?, reports, parts))
+    sink(&stamped(what, reports, parts));
+    Some(())
+}
+
+#[inline(always)]
+fn status(report: &[u8]) -> Status {
+    use Status::*;
+    [Violated, Unknown, Pending, NeverChecked][usize::from(report[offset::STATUS as usize])]
+}
+
+#[inline(always)]
+fn row<'a>(context: &Context<'a>, report: &'a [u8]) -> RecordRef<'a> {
+    RecordRef::new(&report[offset::ROW as usize..], context.symbols)
 }
 
 #[inline(always)]
@@ -110,10 +132,6 @@ fn stamped<'a>(what: What<'a>, report: &[u8], parts: Parts<'a>) -> Verdict<'a> {
 #[inline(always)]
 fn what<'a>(site: &'a Site, report: &'a [u8], parts: Parts<'a>) -> Option<What<'a>> {
     let context = parts.context;
-    let status = || {
-        use Status::*;
-        [Violated, Unknown, Pending, NeverChecked][usize::from(report[offset::STATUS as usize])]
-    };
     Some(match site {
         Site::Part(_) | Site::Probe(_) | Site::Margin(_) | Site::Samples(_) | Site::Vars(_) => {
             return None;
@@ -124,15 +142,15 @@ fn what<'a>(site: &'a Site, report: &'a [u8], parts: Parts<'a>) -> Option<What<'
         Site::Revoke { action, checks } => {
             What::Revoke(Revocation(Judgement { action: *action, checks, report, parts }))
         }
-        Site::Check(check) => What::Check { check: *check, status: status() },
+        Site::Check(check) => What::Check { check: *check, status: status(report) },
         Site::Emit(event, rule) => What::Emit {
             event: *event,
             rule: *rule,
             record: parts.emitted().unwrap_or(RecordRef::new(&[], context.symbols)),
-            is_certain: status() != Status::Unknown,
+            is_certain: status(report) != Status::Unknown,
         },
         Site::Row(query) => {
-            let own = RecordRef::new(&report[offset::ROW as usize..], context.symbols);
+            let own = row(context, report);
             let is_apart = !parts.bytes.is_empty();
             What::Row {
                 query: *query,
