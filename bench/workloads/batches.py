@@ -110,6 +110,7 @@ def gate_frame() -> dict[str, float]:
     return frame(gate.source(gate.FORBIDDEN), gate.FORBIDDEN, gate.commands(ROWS))
 
 
+@cache
 def standing_frame() -> dict[str, float]:
     source = gate.source(RARELY_BROKEN).replace("fallback none", STANDING)
     return frame(source, RARELY_BROKEN, gate.commands(ROWS))
@@ -122,9 +123,11 @@ def headline() -> Iterator[Row]:
     ]:
         work, peer = f"{name}, a batch of columns", fastest_peer(ns)
         yield Row(work, ns["wai, columns"], peer, ns[peer], GOAL, is_in_readme=True)
-    ns = gate_frame()
-    work = "20 rules over a frame, from Python"
-    yield Row(work, ns["arrow"], "Polars, one thread", ns["Polars"], GOAL, is_in_readme=True)
+    for work, ns in [
+        ("20 rules over a frame, from Python", gate_frame()),
+        ("20 other rules over a frame, with a command that stands", standing_frame()),
+    ]:
+        yield Row(work, ns["arrow"], "Polars, one thread", ns["Polars"], GOAL, is_in_readme=True)
 
 
 def run(quick: bool) -> Iterator[str]:

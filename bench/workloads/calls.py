@@ -53,10 +53,11 @@ ARM_FORBIDDEN = [
 
 RUST = "Rust, `Gate::step`"
 REFILLED = "Rust, a refilled `Batch`"
-C = "C, `--emit c`"
-OBJECT = "C, object"
+OBJECT = "C, object, `on`"
 JUDGE = "C, object, `judge`"
-WAYS = RUST, REFILLED, C, OBJECT, JUDGE
+C = "C, `--emit c`, `on`"
+C_JUDGE = "C, `--emit c`, `judge`"
+WAYS = RUST, REFILLED, OBJECT, JUDGE, C, C_JUDGE
 HAND = "Hand-written C"
 
 
@@ -67,7 +68,9 @@ def ways(caller: Caller, sink: wai.Sink) -> dict[str, Contender]:
         C: caller.source(),
         OBJECT: caller.object(),
     }
-    return contenders | ({JUDGE: caller.object("judge")} if sink == "actions" else {})
+    if sink == "actions":
+        contenders |= {JUDGE: caller.object("judge"), C_JUDGE: caller.source("judge")}
+    return contenders
 
 
 def in_c(forbidden: list[str], ranges: gate.Ranges) -> str:
@@ -124,12 +127,13 @@ def of_timescales(is_random: bool, quick: bool) -> dict[str, float]:
 
 def headline() -> Iterator[Row]:
     ns = of_timescales(False, False)
-    for language, way in ("C", C), ("Rust", RUST):
+    for language, way in ("C", OBJECT), ("Rust", RUST):
         work = f"A past-time property, one call a step from {language}"
-        yield Row(work, ns[way], "Copilot's C", ns["Copilot"], 1, is_in_readme=way == C)
+        yield Row(work, ns[way], "Copilot's C", ns["Copilot"], 1, is_in_readme=way == OBJECT)
     ns, work = of_gate(False), "20 rules, one call a command from Rust"
     yield Row(work, ns[RUST], "rtlola2rust", ns["rtlola2rust"], 2, is_in_readme=True)
-    yield Row("The same", ns[RUST], "its `no_std` output, inlined", ns["rtlola2rust, no_std"])
+    inlined = ns["rtlola2rust, no_std"]
+    yield Row("The same", ns[RUST], "its `no_std` output, inlined", inlined, is_in_readme=True)
     ns, work = of_arm(), "20 other rules, one call a command from C"
     yield Row(work, ns[JUDGE], HAND, ns[HAND], 0.8, is_in_readme=True)
     yield Row("The same, with a handler", ns[OBJECT], HAND, ns[HAND], 0.8)

@@ -46,6 +46,7 @@ def cost(index: int, bound: int) -> float:
     return race(STEPS, {"wai": wai.engine(rules, trace, "violations")}, expected=(0, 0))["wai"]
 
 
+@cache
 def beside_mstlo() -> dict[str, float]:
     """Random atoms, and no request so late that the trace ends before it is decided."""
     step, folder, random = np.arange(PEER_STEPS), tools.folder("future"), inputs.generator()

@@ -5,10 +5,11 @@ from functools import cache
 
 from harness import headline
 from harness.headline import Row
-from workloads import batches, calls, future, reading, sliced, window
+from workloads import batches, calls, future, python, reading, sliced, window
 
 SOURCES: list[Callable[[], Iterator[Row]]] = [
     calls.headline,
+    python.headline,
     batches.headline,
     reading.headline,
     future.headline,

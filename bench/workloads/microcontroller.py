@@ -49,7 +49,8 @@ def emulated(folder: Path, *options: Argument) -> Firmware:
     driver, image, log = tools.BENCH / "peers/cortex_m4_driver.c", folder / "elf", folder / "log"
     tools.prepare(*GCC, "-I.", driver, *options, "-o", image, cwd=folder)
     code, data, zeroed = map(int, execute("arm-none-eabi-size", image)[1].split()[6:9])
-    command = "qemu-arm", "-cpu", "cortex-m4", "-singlestep", "-d", "exec,nochain", "-D", log, image
+    # QEMU 7.2 cannot start a process on its `cortex-m4`. The instructions are the same on `max`.
+    command = "qemu-arm", "-cpu", "max", "-singlestep", "-d", "exec,nochain", "-D", log, image
     violations, stack = struct.unpack("<II", subprocess.check_output(command))
     functions = (line.split()[-1] for line in log.read_text().splitlines())
     stretches = (list(it) for _, it in groupby(functions, lambda name: name == "_start"))

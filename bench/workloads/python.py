@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
 import polars as pl
 
 from harness import inputs, tools, wai
+from harness.headline import Row
 from harness.markdown import at_least, at_most, figure, table, times
 from harness.race import Contender, race, self_timed
 from workloads import gate
@@ -70,22 +72,36 @@ def for_reelay(formula: str) -> str:
     return re.sub(r"(once|historically)\S* (\{\w\}|\([^()]*\))", r"(\g<0>)", formula)
 
 
-def steps(gate_rules: Path) -> str:
-    ns = {}
+@cache
+def beside_reelay(is_random: bool) -> list[dict[str, float]]:
+    each = []
     for name, formula in properties.FORMULAS.items():
-        for case in Case(name, *SCALES[0]), Case(name, *SCALES[0], is_random=True):
-            pattern = for_reelay(formula.format(a=case.a, b=case.b))
-            trace = parquet(atoms(case, STEPS))
-            contenders = {
-                "wai": from_python("steps", case.rules(), trace),
-                "Reelay": from_python("reelay", tools.write(work("pattern.txt"), pattern), trace),
-            }
-            ns[case] = race(STEPS, contenders, rounds=1)
+        case = Case(name, *SCALES[0], is_random)
+        pattern = for_reelay(formula.format(a=case.a, b=case.b))
+        trace = parquet(atoms(case, STEPS))
+        contenders = {
+            "wai": from_python("steps", case.rules(), trace),
+            "Reelay": from_python("reelay", tools.write(work("pattern.txt"), pattern), trace),
+        }
+        each.append(race(STEPS, contenders, rounds=1))
+    return each
+
+
+def means(each: list[dict[str, float]]) -> list[float]:
+    return [geometric_mean(ns[side] for ns in each) for side in ("wai", "Reelay")]
+
+
+def headline() -> Iterator[Row]:
+    own, peer = means(beside_reelay(False))
+    work = "A past-time property, one call a step from Python"
+    yield Row(work, own, "Reelay", peer, STEP_GOAL, is_in_readme=True)
+
+
+def steps(gate_rules: Path) -> str:
     rows: list[list[str | float]] = []
     for is_random, label in (False, "regular"), (True, "random"):
-        group = [row for case, row in ns.items() if case.is_random == is_random]
-        own, peer = (geometric_mean(row[side] for row in group) for side in ("wai", "Reelay"))
-        least = min(row["Reelay"] / row["wai"] for row in group)
+        own, peer = means(beside_reelay(is_random))
+        least = min(ns["Reelay"] / ns["wai"] for ns in beside_reelay(is_random))
         label = f"Timescales, {label} traces"
         rows.append([label, own, peer, at_least(peer / own, STEP_GOAL), times(least)])
     proposals = from_python("proposals", gate_rules, parquet(gate.commands(STEPS)))

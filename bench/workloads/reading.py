@@ -95,7 +95,7 @@ def zstd() -> dict[str, float]:
 def headline() -> Iterator[Row]:
     ns = csv(gate.DECIMALS)
     yield Row(
-        "One CSV file, in CPU time", ns["wai"], "rtlola-cli", ns["peer"], CSV_GOAL, "ns", True
+        "One CSV file, a row on one core", ns["wai"], "rtlola-cli", ns["peer"], CSV_GOAL, "ns", True
     )
     ms, label = camera("mcap"), "A bag with a camera that no rule reads"
     yield Row(label, ms["with"], "wai, without the camera", ms["without"], 1 / CAMERA_GOAL, "ms")
