@@ -147,37 +147,16 @@ pub fn name_of(cx: &Lowering<'_>, action: EventId, spot: &Spot<'_>) -> String {
     names.join(".")
 }
 
-/// Once standing actions are settled, judges the claims that are about what is in force.
-pub fn judge_claims(cx: &mut Lowering<'_>) {
-    for id in cx.analysis.check_ids() {
-        let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
-        let stands = |action| {
-            cx.program.behaviour(action).fallback.is_some() && !facts.recalls.contains(&action)
-        };
-        let is_judged = match *check.gates {
-            [] => !facts.has_past,
-            _ => check.gates.iter().copied().all(stands),
-        };
-        if cx.analysis.is_claim(id)
-            && is_judged
-            && !check.item.steps.is_explicit
-            && cx.analysis.has_truth_at_rest(id)
-        {
-            let mut env = Env::at_rest(cx, None);
-            let truth = checks::verdict(cx, &mut env, id);
-            let fails = cx.b.not(truth.yes);
-            cx.rarely(fails, |cx| checks::report_check(cx, &mut env, id, truth.no));
-        }
-    }
-}
-
 /// Reports on the state between steps, and changes nothing.
 pub fn probe_state(cx: &mut Lowering<'_>) {
     let (mut env, mut guesses) = (Env::at_rest(cx, None), Vec::new());
     for id in cx.analysis.check_ids() {
         let (check, facts) = (&cx.program[id], &cx.analysis.check_facts[id.0 as usize]);
         let reads_action = facts.reads.iter().any(|&event| cx.program.schema[event].is_action);
-        if !cx.analysis.has_truth_at_rest(id) || reads_action && !cx.analysis.is_claim(id) {
+        let is_claim = cx.analysis.is_claim(id);
+        let is_in_force =
+            is_claim && check.item.slicing.is_none() && !cx.program.in_force(check).is_empty();
+        if !is_in_force && (!cx.analysis.has_truth_at_rest(id) || reads_action && !is_claim) {
             continue;
         }
         let (has_past, is_worth_guessing) =
@@ -186,7 +165,7 @@ pub fn probe_state(cx: &mut Lowering<'_>) {
         if is_worth_guessing {
             guesses.push(cx.may(truth));
         }
-        if !has_past && !cx.analysis.is_claim(id) {
+        if !has_past && !is_claim {
             let is_true = is_true(cx, &mut env, id, truth.yes);
             probe(cx, Probe::AtRest(id), [is_true]);
         }

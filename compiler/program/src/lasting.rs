@@ -7,7 +7,7 @@ use wai_schema::EventId;
 
 use crate::expr::{Expr, ExprId, Exprs, PathStep};
 use crate::facts::IdSet;
-use crate::item::{CheckId, Effect, Formula, Program, Severity};
+use crate::item::{Check, CheckId, Effect, Formula, Program, Severity};
 use crate::query::{Input, Pattern};
 use crate::route::Stage;
 
@@ -31,7 +31,8 @@ impl Program {
     /// The positions of the fields by which the items that gate or rewrite the action are sliced.
     /// With a fallback, it stands once for each value of them.
     pub fn key_fields(&self, action: EventId) -> IdSet<u32> {
-        let checks = self.checks.iter().filter(|check| check.gates.contains(&action));
+        let checks = self.checks.iter().filter(|check| check.severity != Severity::Claim);
+        let checks = checks.filter(|check| check.gates.contains(&action));
         let rules = self.rules.iter().filter(|rule| rule.rewrites(action));
         let items = checks.map(|check| &check.item).chain(rules.map(|rule| &rule.item));
         let bindings = items.filter_map(|item| item.slicing).flat_map(|id| &self[id].bindings);
@@ -93,6 +94,27 @@ impl Program {
             }
         };
         if lasts { Lasting::Partly } else { Lasting::Not }
+    }
+
+    /// The standing actions that a claim is about between steps too. There are none if it is only
+    /// about releases.
+    pub fn in_force(&self, claim: &Check) -> Vec<EventId> {
+        let Formula::Expr(formula) = claim.formula else { return Vec::new() };
+        let facts = self.exprs.facts(formula);
+        let stands = |&action: &EventId| {
+            // A slice has the last release with its key, which is in force only if each key has one.
+            let keys = claim.item.slicing.map_or(&[][..], |id| self.binding(id, action));
+            let mut keys = keys.iter().flatten().map(|&field| self.position_of(field));
+            self.behaviour(action).fallback.is_some()
+                && !facts.recalls.contains(&action)
+                && keys.all(|key| key.is_some_and(|key| self.key_fields(action).contains(&key)))
+        };
+        // An occurrence under a past operator is a recall. Any other makes it a claim about that step.
+        let is_of_release = |it: &EventId| facts.occurs.contains(it) && !facts.recalls.contains(it);
+        let lasts = !claim.item.steps.is_explicit
+            && !facts.has_future
+            && !claim.gates.iter().any(is_of_release);
+        claim.gates.iter().filter(|action| lasts && stands(action)).copied().collect()
     }
 
     /// Whether the check also judges a standing action by what was true only at a step.

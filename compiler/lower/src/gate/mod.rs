@@ -2,6 +2,7 @@
 
 mod advance;
 mod bearing;
+mod claims;
 mod halts;
 pub(crate) mod judge;
 mod keyed;
@@ -27,8 +28,10 @@ use wai_program::CheckId;
 use wai_schema::EventId;
 
 pub(crate) use self::bearing::{Bearer, Bearing};
+pub(crate) use self::claims::is_claim_judged_at;
 use self::halts::Halts;
 use self::last_known::LastKnown;
+use self::moment::Moments;
 use self::standing::Standing;
 use crate::context::gate_home;
 use crate::expr::Arrival;
@@ -41,6 +44,7 @@ pub(crate) struct Actions {
     by_event: BTreeMap<EventId, ActionState>,
     halts: Halts,
     common_bearings: Vec<Bearing>,
+    claim_moments: BTreeMap<CheckId, Moments>,
     /// Whether any standing action has to be judged again.
     unsettled: CellId,
     settle: FunctionId,
@@ -66,6 +70,7 @@ impl Actions {
             by_event: BTreeMap::new(),
             halts: Halts::new(cx),
             common_bearings: Bearing::common(cx),
+            claim_moments: claims::moments(cx),
             unsettled: cx.bool_cell(&gate_home(), "unsettled", false),
             settle: cx.b.declare("settle".into(), &[], None),
         };

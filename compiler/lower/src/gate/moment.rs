@@ -62,6 +62,28 @@ impl Moments {
         e.b.equal(stamp, epoch)
     }
 
+    /// What `judge` gives with the kept values, or `neutral` if none are kept.
+    pub(super) fn recall<'p>(
+        &self,
+        cx: &mut Lowering<'p>,
+        env: &mut Env,
+        neutral: Truth,
+        judge: impl FnOnce(&mut Lowering<'p>, &mut Env) -> Truth,
+    ) -> Truth {
+        let mut then = env.afresh(env.slicing);
+        then.timeline = env.timeline;
+        for &other in &self.others {
+            let val = env.eval(cx, other);
+            then.assume(cx, other, val);
+        }
+        for &(atom, cells) in &self.atoms {
+            let val = cx.get_val(cells);
+            then.assume(cx, atom, val);
+        }
+        let (truth, has_moment) = (judge(cx, &mut then), self.has_moment(cx));
+        cx.choose(has_moment, truth.val(), neutral.val()).truth()
+    }
+
     /// Those of slices are carried with them.
     pub(super) fn list(&self, inventory: &mut Inventory<'_>) {
         if self.epoch.is_none() {
@@ -85,6 +107,7 @@ impl Actions {
                 }
             }
         });
+        self.claim_moments.iter().for_each(|(&id, moments)| body(cx, &program[id].item, moments));
     }
 
     /// To be called before the step of `env` is committed.
@@ -141,18 +164,7 @@ impl Actions {
         let moments =
             bearings.iter().find(|it| it.bearer == bearer).and_then(|it| it.moments.as_ref());
         let Some(moments) = moments else { return neutral };
-        let mut then = env.afresh(env.slicing);
-        then.timeline = env.timeline;
-        for &other in &moments.others {
-            let val = env.eval(cx, other);
-            then.assume(cx, other, val);
-        }
-        for &(atom, cells) in &moments.atoms {
-            let val = cx.get_val(cells);
-            then.assume(cx, atom, val);
-        }
-        let (truth, has_moment) = (judge(cx, &mut then), moments.has_moment(cx));
-        cx.choose(has_moment, truth.val(), neutral.val()).truth()
+        moments.recall(cx, env, neutral, judge)
     }
 
     /// For a prover: that nothing is kept between steps.

@@ -8,10 +8,10 @@ use wai_schema::EventId;
 
 use super::bearing::Bearing;
 use super::standing::Standing;
+use crate::Lowering;
 use crate::expr::Env;
 use crate::gate::Actions;
 use crate::step::{Change, Trigger};
-use crate::{Lowering, probe};
 
 /// Tightening can change `var`s, and so call for more. After this many rounds the gate revokes.
 const MAX_ROUNDS: i64 = 8;
@@ -141,7 +141,7 @@ impl Actions {
         cx.when(is_needed, |cx| {
             cx.b.call(self.settle, &[]);
         });
-        probe::judge_claims(cx);
+        self.judge_claims(cx);
         self.probe_outputs(cx, &[Output::Fallback, Output::InForce]);
     }
 
@@ -177,6 +177,7 @@ impl Actions {
             cx.increment(rounds);
         });
         cx.set(cx.parts.halt.doubt, Value::FALSE);
+        self.judge_claims_at_moments(cx);
         self.forget_moments(cx);
     }
 }

@@ -188,7 +188,7 @@ impl Slices {
             cx.parts.checks.mark_judged(cx, id, &mut None, Value::TRUE);
             let is_on_its_action =
                 trigger.event().is_some_and(|event| program[id].gates.contains(&event));
-            if !is_on_its_action {
+            if !is_on_its_action && !cx.analysis.is_claim(id) {
                 report::vals(cx, Part::Key(self.id), &binding.vals);
                 report::verdict(cx, Site::Check(id), Some(unknown));
             }

@@ -15,7 +15,7 @@ use crate::context::gate_home;
 use crate::expr::Env;
 use crate::gate::Bearer;
 use crate::live::{Inventory, Loss, StateGroup};
-use crate::{Lowering, margin, probe, report, samples, silence, slice};
+use crate::{Lowering, gate, margin, probe, report, samples, silence, slice};
 
 /// Whether the check holds in `env`, which changes nothing. An assumption holds while it waits,
 /// but not for an action while it waits for a sensor.
@@ -56,6 +56,10 @@ pub fn verdict<'p>(cx: &mut Lowering<'p>, env: &mut Env, id: CheckId) -> Truth {
         truth.yes = cx.b.or(truth.yes, is_excused);
     }
     let is_intact = slice::has_seen_everything(cx);
+    if check.severity == Severity::Claim {
+        // The claim's own slices are no part of the gate, so their lack of room is no fault of it.
+        return cx.choose(is_intact, truth.val(), Truth::TRUE.val()).truth();
+    }
     cx.only_if(truth.val(), is_intact).truth()
 }
 
@@ -107,7 +111,10 @@ fn is_reported_at(cx: &mut Lowering<'_>, id: CheckId, trigger: &Trigger) -> Valu
     let is_reported = match trigger {
         _ if matches!(check.formula, Formula::Query(_)) => false,
         _ if check.severity == Severity::Assumption => !trigger.is_release(cx.program),
-        Trigger::Event(arrival) if check.gates.contains(&arrival.event) => cx.analysis.is_claim(id),
+        _ if cx.analysis.is_claim(id) && !check.gates.is_empty() => {
+            return gate::is_claim_judged_at(cx, id, trigger);
+        }
+        Trigger::Event(arrival) if check.gates.contains(&arrival.event) => false,
         _ if cx.analysis.is_left_to_its_action(id) => return trigger.is_arrival(cx, &facts.occurs),
         _ => true,
     };
