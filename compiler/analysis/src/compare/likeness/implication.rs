@@ -20,9 +20,12 @@ pub(super) fn implies(tight: Side<'_>, loose: Side<'_>) -> bool {
     };
     let facts = tight.0.program.exprs.facts(a);
     // Slices with another past are freed at other times, and so run out of room at other times.
+    let has_little_room = |(outline, check): Side<'_>| {
+        check.item.slicing.is_some_and(|id| outline.program[id].capacity.is_some())
+    };
     let is_comparable = tight.1.severity == Severity::Hard
         && !facts.has_future
-        && !(facts.has_past && tight.1.item.slicing.is_some())
+        && !(facts.has_past && (has_little_room(tight) || has_little_room(loose)))
         && tight.0.frame(tight.1) == loose.0.frame(loose.1);
     let mut pair = Pair { outlines: [tight.0, loose.0], known: FxHashMap::default() };
     is_comparable && pair.order([a, b]).is_some_and(Ordering::is_le)
