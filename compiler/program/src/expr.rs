@@ -265,6 +265,41 @@ impl Expr {
             }
         }
     }
+
+    /// Replaces each direct operand.
+    pub fn map_operands(&mut self, mut map: impl FnMut(ExprId) -> ExprId) {
+        use Expr::*;
+        let mut visit = |id: &mut ExprId| *id = map(*id);
+        match self {
+            Const(_) | Var(_) | Key(_) | Column(_) | Index(_) | Occurs(_) | Now | Age(_)
+            | Dt(_) => {}
+            Field(_, path) | Len(_, path) => path.iter_mut().for_each(|step| {
+                if let PathStep::Element(index) = step {
+                    visit(index);
+                }
+            }),
+            Previous(_, a) | Not(a) | Known(a) | Negate(a) | Abs(a) | ToFloat(a) | ToInt(a) => {
+                visit(a)
+            }
+            RoundToF32(a) | Next(a) | AsOf(_, a) | Part(a, _) => visit(a),
+            Carried(..) => {}
+            Unpack { byte, datatype, is_big_endian } => {
+                [byte, datatype, is_big_endian].into_iter().for_each(visit)
+            }
+            Iterate { times, state, .. } => [times].into_iter().chain(state).for_each(visit),
+            Past(past) => past.operands_mut().into_iter().for_each(visit),
+            Implies(a, b) | OrElse(a, b) | Compare(_, a, b, _) | Arithmetic(_, a, b) => {
+                [a, b].into_iter().for_each(visit)
+            }
+            Until(_, a, b) => [a, b].into_iter().for_each(visit),
+            If(a, b, c) | Clamp(a, b, c) => [a, b, c].into_iter().for_each(visit),
+            And(all) | Or(all) | Math(_, all) => all.iter_mut().for_each(visit),
+            Pick { index, options } => [index].into_iter().chain(options).for_each(visit),
+            Reduce { len, element, filter, body, .. } => {
+                [len, filter, body].into_iter().chain(element).for_each(visit)
+            }
+        }
+    }
 }
 
 /// All expressions of a program. Operands come before what uses them.

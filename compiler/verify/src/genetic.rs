@@ -88,31 +88,39 @@ fn mutate(rng: &mut Rng, range: Range, gene: u64, peer: u64) -> u64 {
 }
 
 /// How far the roots are from being true. Each bool gets its distance from false and from true.
-fn distance(tape: &Tape, distances: &mut [[f64; 2]]) -> f64 {
-    for (at, (node, ty)) in tape.code().iter().enumerate() {
-        let of = |term: crate::term::Term| distances[term.0 as usize];
-        distances[at] = match (node, ty) {
-            (&Node::Unary(Unary::Not, a), _) => [of(a)[1], of(a)[0]],
-            (&Node::Binary(Binary::And, a, b), Ty::Bool) => {
-                [of(a)[0].min(of(b)[0]), of(a)[1] + of(b)[1]]
-            }
-            (&Node::Binary(Binary::Or, a, b), Ty::Bool) => {
-                [of(a)[0] + of(b)[0], of(a)[1].min(of(b)[1])]
-            }
-            _ => {
-                let gap = match *node {
-                    Node::Binary(op, a, b) if op.is_test() && a != b => {
-                        let [a, b] = [a, b].map(|side| tape.values[side.0 as usize]).map(|bits| {
-                            if *ty == Ty::Float { f64::from_bits(bits) } else { bits as i64 as f64 }
-                        });
-                        let gap = (a - b).abs();
-                        if gap.is_finite() { 0.1 + 0.9 * gap / (1.0 + gap) } else { 1.5 }
-                    }
-                    _ => 1.0,
-                };
-                if tape.values[at] != 0 { [gap, 0.0] } else { [0.0, gap] }
-            }
-        };
+pub(crate) fn distance(tape: &Tape, distances: &mut [[f64; 2]]) -> f64 {
+    for at in 0..distances.len() {
+        distances[at] = distances_at(tape, distances, at);
     }
     tape.roots.iter().map(|&root| distances[root][1]).sum()
+}
+
+/// How far a term is from false and from true, given that of its operands.
+pub(crate) fn distances_at(tape: &Tape, distances: &[[f64; 2]], at: usize) -> [f64; 2] {
+    let (node, ty) = &tape.code()[at];
+    let of = |term: crate::term::Term| distances[term.0 as usize];
+    match (node, ty) {
+        (&Node::Unary(Unary::Not, a), _) => [of(a)[1], of(a)[0]],
+        (&Node::Binary(Binary::And, a, b), Ty::Bool) => {
+            [of(a)[0].min(of(b)[0]), of(a)[1] + of(b)[1]]
+        }
+        (&Node::Binary(Binary::Or, a, b), Ty::Bool) => {
+            [of(a)[0] + of(b)[0], of(a)[1].min(of(b)[1])]
+        }
+        (&Node::Select(condition, a, b), Ty::Bool) => [0, 1]
+            .map(|wanted| (of(condition)[1] + of(a)[wanted]).min(of(condition)[0] + of(b)[wanted])),
+        _ => {
+            let gap = match *node {
+                Node::Binary(op, a, b) if op.is_test() && a != b => {
+                    let [a, b] = [a, b].map(|side| tape.values[side.0 as usize]).map(|bits| {
+                        if *ty == Ty::Float { f64::from_bits(bits) } else { bits as i64 as f64 }
+                    });
+                    let gap = (a - b).abs();
+                    if gap.is_finite() { 0.1 + 0.9 * gap / (1.0 + gap) } else { 1.5 }
+                }
+                _ => 1.0,
+            };
+            if tape.values[at] != 0 { [gap, 0.0] } else { [0.0, gap] }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wai_ir::{Ty, Unary, Width};
-use wai_program::{Constant, Expr, PathStep, Program};
+use wai_program::{Constant, Expr, PathStep, Program, Reduction};
 use wai_schema::{
     Array, Event, Kind, MAX_RECORD_BYTES, SIZE_OFFSET, Scalar, Shape, Slot, Symbol, Value, encoding,
 };
@@ -45,7 +45,57 @@ struct Writer<'a> {
     opaque: Vec<u32>,
 }
 
+/// The strings that the program has, if it may be looking them up in an array, as joints are.
+pub(crate) fn roll_call(program: &Program) -> Option<Vec<Symbol>> {
+    let exprs =
+        || (0..program.exprs.len() as u32).map(|id| &program.exprs[wai_program::ExprId(id)]);
+    let names = exprs().filter_map(|expr| match *expr {
+        Expr::Const(Constant::Text(name)) if name != Symbol::of("") => Some(name),
+        _ => None,
+    });
+    let names: Vec<_> = names.collect();
+    let looks_up = exprs().any(|it| matches!(it, Expr::Reduce { op: Reduction::IndexOf, element: Some(element), .. } if program.exprs.ty(*element) == wai_program::Ty::Text));
+    (looks_up && (2..=MAX_ELEMENTS as usize).contains(&names.len())).then_some(names)
+}
+
 impl Inputs {
+    /// Each array of strings holds the names, each other array of scalars has an element for each
+    /// name, and the rest have two.
+    pub fn with_names(terms: &mut Terms, event: &Event, names: &[Symbol]) -> Inputs {
+        let (mut inputs, mut pending) = (Inputs::default(), Vec::new());
+        pending.extend(event.fields.iter().map(|slot| (slot, slot.name.clone())));
+        while let Some((slot, path)) = pending.pop() {
+            match &slot.shape {
+                Shape::Record(slots) => {
+                    pending.extend(slots.iter().map(|slot| (slot, format!("{path}.{}", slot.name))))
+                }
+                Shape::Array(array) if slot.is_stored() && !array.is_packed() => {
+                    let scalar =
+                        if let Shape::Scalar(it) = &array.element.shape { Some(it) } else { None };
+                    let len =
+                        array.fixed_len.map_or(scalar.map_or(2, |_| names.len()), |it| it as usize);
+                    inputs.0.extend(
+                        array
+                            .fixed_len
+                            .is_none()
+                            .then(|| (format!("{path}#"), terms.int(len as i64))),
+                    );
+                    for (at, name) in names.iter().enumerate().take(len) {
+                        let path = format!("{path}[{at}]");
+                        match scalar {
+                            Some(it) if it.kind == Kind::String => {
+                                _ = inputs.0.insert(path, terms.int(name.0 as i64))
+                            }
+                            _ => pending.push((&array.element, path)),
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        inputs
+    }
+
     /// The record's memory, without its time and kind, and its size.
     pub fn write(
         &mut self,
@@ -189,6 +239,9 @@ impl Writer<'_> {
             (Some(len), Some(_)) if !is_nested && len <= MAX_ELEMENTS * MAX_ELEMENTS => {
                 (len, self.world.terms.int(len.into()))
             }
+            (None, Some(_)) if let Some(len) = self.given_len(path) => {
+                (len, self.world.terms.int(len.into()))
+            }
             (None, Some(most)) => {
                 let room = if is_nested { 2 } else { most };
                 (room, self.var(format!("{path}#"), Range::Int(0, room.into()), 1))
@@ -207,6 +260,11 @@ impl Writer<'_> {
         for index in 0..room {
             self.slot(&array.element, first + index * array.stride, &format!("{path}[{index}]"));
         }
+    }
+
+    fn given_len(&self, path: &str) -> Option<u32> {
+        let len = self.inputs.0.get(&format!("{path}#"))?;
+        self.world.terms.constant(*len).map(|len| len as u32)
     }
 
     fn is_known(&mut self, path: &str) -> Term {

@@ -5,6 +5,7 @@
 //! that no trace has one, or finds a trace and confirms it on the compiled gate (`replay`).
 
 mod answer;
+mod argue;
 mod closed;
 mod crosscheck;
 mod diff;
@@ -21,8 +22,12 @@ mod path;
 mod prover;
 mod questions;
 mod replay;
+mod scripts;
+mod sketch;
 mod smt;
 mod solve;
+mod stand_in;
+mod steering;
 mod system;
 mod term;
 
@@ -33,6 +38,8 @@ use std::time::Duration;
 use wai_program::Program;
 
 pub use crate::answer::{Answer, Cited, Extent, Question, Record, Slip, Standing, listed};
+#[doc(hidden)]
+pub use crate::argue::audit::{Argued, argued};
 pub use crate::closed::{prove_loop, prove_loop_by_induction};
 #[doc(hidden)]
 pub use crate::crosscheck::{Crosscheck, crosscheck};

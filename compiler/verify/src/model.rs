@@ -1,5 +1,6 @@
 //! A program as it is proved: with its claims among its checks, lowered with probes.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use wai_program::{Looks, Past};
 
@@ -18,6 +19,8 @@ pub(crate) struct Model {
     /// One for each of the program's claims, unless it cannot be judged.
     pub claims: Vec<Result<ClaimChecks, String>>,
     conditions: Conditions,
+    /// In the first of those that are proved together, the stand-ins of them all.
+    stand_ins: OnceCell<Option<Vec<Model>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +31,30 @@ pub(crate) struct ClaimChecks {
     pub blind: Option<CheckId>,
 }
 
+/// The simpler programs that are asked first, if there are any.
+pub(crate) fn stand_ins(models: &[Model]) -> Option<&[Model]> {
+    let lower = |model: &Model| {
+        let mut program = crate::stand_in::simpler(&model.program)?;
+        let (own, conditions) = (conditions(&mut program), model.conditions.clone());
+        let conditions = Conditions { of_checks: own.of_checks, ..conditions };
+        let probed = lower_with_probes(&program, Detail::Holds, &conditions).ok()?;
+        Some(Model::of(program, probed, conditions))
+    };
+    models[0].stand_ins.get_or_init(|| models.iter().map(lower).collect()).as_deref()
+}
+
 impl Model {
+    fn of(program: Program, probed: Probed, conditions: Conditions) -> Model {
+        Model { program, probed, claims: Vec::new(), conditions, stand_ins: OnceCell::new() }
+    }
+
+    /// A program as it is, whose claims are left out.
+    pub fn plain(mut program: Program) -> Result<Model, Error> {
+        let conditions = conditions(&mut program);
+        let probed = lower_with_probes(&program, Detail::Holds, &conditions)?;
+        Ok(Model::of(program, probed, conditions))
+    }
+
     /// For a comparison with another.
     pub fn compared(program: &Program) -> Result<Model, Error> {
         Model::without_claims(program, Detail::Holds, true)
@@ -39,7 +65,7 @@ impl Model {
         let mut program = Program { tests: Vec::new(), ..program.clone() };
         let conditions = Conditions { leaves_obligations: true, ..conditions(&mut program) };
         let probed = lower_with_probes(&program, Detail::Holds, &conditions)?;
-        Ok(Model { program, probed, claims: Vec::new(), conditions })
+        Ok(Model::of(program, probed, conditions))
     }
 
     fn without_claims(
@@ -51,7 +77,7 @@ impl Model {
         let conditions =
             Conditions { has_outputs, of_rewrites: Default::default(), ..conditions(&mut program) };
         let probed = lower_with_probes(&program, detail, &conditions)?;
-        Ok(Model { program, probed, claims: Vec::new(), conditions })
+        Ok(Model::of(program, probed, conditions))
     }
 
     pub fn new(program: &Program) -> Result<Model, Error> {
@@ -84,7 +110,7 @@ impl Model {
         });
         let claims = claims.collect();
         let probed = lower_with_probes(&program, Detail::Holds, &conditions)?;
-        Ok(Model { program, probed, claims, conditions })
+        Ok(Model { claims, ..Model::of(program, probed, conditions) })
     }
 
     /// A program whose proposals also report their cost.
@@ -116,7 +142,8 @@ fn conditions(program: &mut Program) -> Conditions {
     let always = program.exprs.add(Expr::Const(Constant::Bool(true)), Ty::Bool);
     for (id, index) in (0..).map(CheckId).zip(0..program.checks.len()) {
         let formula = plain_formula(program, &program.checks[index]);
-        for &action in program.checks[index].gates.iter() {
+        let is_claim = program.checks[index].severity == Severity::Claim;
+        for &action in program.checks[index].gates.iter().filter(|_| !is_claim) {
             let known = all_known(&mut program.exprs, formula.as_slice(), Some(action), true);
             let premise = match formula.map(|formula| &program.exprs[formula]) {
                 Some(&Expr::Implies(premise, _)) => premise,
@@ -200,7 +227,7 @@ fn add_claim(program: &mut Program, mut claim: Check, assumed: ExprId) -> ClaimC
 
 /// That the inputs of the expressions are known, apart from the fields of `action`. An input under
 /// `known` or `??` counts only if `is_strict`, and then not where it is an earlier value.
-fn all_known(
+pub(crate) fn all_known(
     exprs: &mut Exprs,
     roots: &[ExprId],
     action: Option<EventId>,

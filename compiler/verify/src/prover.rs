@@ -15,6 +15,7 @@ use crate::exec::{Reach, State};
 use crate::limits::Limits;
 use crate::model::Model;
 use crate::replay::{Replay, Replayer};
+use crate::scripts::Scripts;
 use crate::smt::horn::{self, Clause};
 use crate::solve::{Answer, Effort, Solver};
 use crate::system::{Kind, Step, System};
@@ -24,7 +25,7 @@ use crate::term::{Assignment, Range, Role, Term, Terms};
 const FIRST_ROUNDS: usize = 2;
 const MAX_ROUNDS: usize = 256;
 /// Rounds at most, once no solver can tell whether a fault is there.
-const BLIND_ROUNDS: usize = 16;
+const BLIND_ROUNDS: usize = 32;
 const MAX_DETOURS: usize = 8;
 const MAX_EXCLUSIONS: usize = 16;
 
@@ -115,12 +116,24 @@ pub(crate) struct Prover<'m> {
     invariants: Option<Vec<Term>>,
     pub turns: Vec<Rc<Turn<'m>>>,
     unrolled: Vec<State>,
+    pub scripts: Scripts<'m>,
+    pub stand_in: Option<Box<Prover<'m>>>,
     deadline: Instant,
     timeout: Duration,
 }
 
 impl<'m> Prover<'m> {
     pub fn new(models: &'m [Model], limits: &Limits<'_>) -> Prover<'m> {
+        Prover::within(models, limits.deadline, limits.timeout)
+    }
+
+    /// A prover of other programs, with the same limits.
+    pub fn another<'o>(&self, models: &'o [Model]) -> Prover<'o> {
+        Prover::within(models, self.deadline, self.timeout)
+    }
+
+    /// Its shares of time are those of `timeout`.
+    pub fn within(models: &'m [Model], deadline: Instant, timeout: Duration) -> Prover<'m> {
         let mut system = System::new(models);
         let anywhere = system.arbitrary();
         let kinds = system.kinds.clone();
@@ -141,14 +154,16 @@ impl<'m> Prover<'m> {
             short_steps: Rc::new(short_steps.collect()),
             steps: Rc::new(steps),
             unrolled: system.initial(Reach::Some),
-            solver: Solver::new(limits.deadline),
+            solver: Solver::new(deadline),
             replayer: Replayer::new(models),
             invariants: None,
             turns: Vec::new(),
-            timeout: limits.timeout,
+            scripts: Scripts::default(),
+            stand_in: None,
+            timeout,
             system,
             anywhere,
-            deadline: limits.deadline,
+            deadline,
         }
     }
 
@@ -158,6 +173,15 @@ impl<'m> Prover<'m> {
     }
 
     pub fn reach(&mut self, goal: &mut dyn Goal, depth: Depth) -> Reached<'m> {
+        self.ask_stand_in(goal, depth, false).unwrap_or_else(|| self.reach_directly(goal, depth))
+    }
+
+    /// For a goal that is about what is known in the slices of a single key.
+    pub fn reach_for_any_key(&mut self, goal: &mut dyn Goal, depth: Depth) -> Reached<'m> {
+        self.ask_stand_in(goal, depth, true).unwrap_or_else(|| self.reach_directly(goal, depth))
+    }
+
+    pub fn reach_directly(&mut self, goal: &mut dyn Goal, depth: Depth) -> Reached<'m> {
         self.allot(match depth {
             Depth::Full => 4,
             Depth::Brief => 12,
@@ -183,6 +207,11 @@ impl<'m> Prover<'m> {
         if open.is_empty() {
             return Reached::Never;
         }
+        let may_script = depth >= Depth::Glance && self.system.models[0].program.model.is_none();
+        let has_containers = self.has_containers();
+        if may_script && let Some(replay) = self.by_script(goal, &open, depth) {
+            return Reached::By(Box::new(replay));
+        }
         let (mut clear, mut limit) =
             (0, if depth == Depth::Full { BLIND_ROUNDS } else { FIRST_ROUNDS });
         for round in (0..=MAX_ROUNDS).take_while(|_| depth > Depth::Stateless) {
@@ -190,6 +219,14 @@ impl<'m> Prover<'m> {
             let is_pair = self.system.models.len() == 2 && !goal.is_likely();
             if round == 1 && is_pair && self.faults(goal, &open).is_empty() {
                 return Reached::Never;
+            }
+            if round == FIRST_ROUNDS
+                && !has_containers
+                && may_script
+                && depth == Depth::Full
+                && let Some(replay) = self.briefly(|prover| prover.after_a_while(goal, &open))
+            {
+                return Reached::By(Box::new(replay));
             }
             if round == FIRST_ROUNDS && depth != Depth::Glance {
                 match self.prove(goal, &open) {
@@ -235,6 +272,15 @@ impl<'m> Prover<'m> {
         Reached::Undecided(reason)
     }
 
+    /// Leaves two thirds of the time to what follows.
+    pub fn briefly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let end = self.solver.deadline;
+        self.solver.deadline = Instant::now() + self.solver.time_left() / 3;
+        let result = work(self);
+        self.solver.deadline = end;
+        result
+    }
+
     /// Searches the traces that end in this round. Fails with whether none can exist.
     fn round(
         &mut self,
@@ -251,29 +297,42 @@ impl<'m> Prover<'m> {
             while self.turns.len() <= at && !self.solver.time_left().is_zero() {
                 self.unroll();
             }
-            let Some(last) = self.turns.get(at).cloned() else { return Err(false) };
-            let terms = &mut self.system.world.terms;
-            let earlier = self.turns[..at].iter().map(|turn| {
-                let allowed = goal.allows(terms, &turn.step);
-                let is_fine = terms.and(turn.step.legal, allowed);
-                terms.implies(turn.is_taken, is_fine)
-            });
-            let facts: Vec<_> = earlier.chain([last.step.legal]).collect();
-            let effort = if depth == Depth::Warning { Effort::Slight } else { Effort::Witness };
-            match self.search(goal, &last.step, &[], &facts, effort) {
-                Search::Absent => continue,
-                Search::Present(..) if depth == Depth::Warning => {
-                    return Ok(Reached::Undecided(String::new()));
-                }
-                Search::Present(found, _)
-                    if let Some(replay) = self.witness(goal, at, &facts, &found) =>
-                {
-                    return Ok(Reached::By(Box::new(replay)));
-                }
-                _ => is_absent = false,
+            if at >= self.turns.len() {
+                return Err(false);
+            }
+            match self.end_in(goal, at, depth) {
+                Ok(Some(replay)) => return Ok(Reached::By(Box::new(replay))),
+                Ok(None) => return Ok(Reached::Undecided(String::new())),
+                Err(is_none) => is_absent &= is_none,
             }
         }
         Err(is_absent)
+    }
+
+    /// A trace that ends in this turn, though for a warning it is not worked out. Fails with
+    /// whether none can exist.
+    pub fn end_in(
+        &mut self,
+        goal: &mut dyn Goal,
+        at: usize,
+        depth: Depth,
+    ) -> Result<Option<Replay<'m>>, bool> {
+        let (last, terms) = (self.turns[at].clone(), &mut self.system.world.terms);
+        let earlier = self.turns[..at].iter().map(|turn| {
+            let allowed = goal.allows(terms, &turn.step);
+            let is_fine = terms.and(turn.step.legal, allowed);
+            terms.implies(turn.is_taken, is_fine)
+        });
+        let facts: Vec<_> = earlier.chain([last.step.legal]).collect();
+        let effort = if depth == Depth::Warning { Effort::Slight } else { Effort::Witness };
+        match self.search(goal, &last.step, &[], &facts, effort) {
+            Search::Absent => Err(true),
+            Search::Present(..) if depth == Depth::Warning => Ok(None),
+            Search::Present(found, _) => {
+                self.witness(goal, at, &facts, &found).map(Some).ok_or(false)
+            }
+            Search::Unclear(_) => Err(false),
+        }
     }
 
     fn unroll(&mut self) {

@@ -1,5 +1,6 @@
 //! Turns a solver's answer into a short trace, and confirms it on the compiled gate.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -23,7 +24,7 @@ pub(crate) struct Replay<'m> {
     pub trace: Vec<Record>,
     /// The last step, with what the compiled gate reported as constants.
     pub step: Step<'m>,
-    start: i64,
+    pub start: i64,
 }
 
 struct Compiled {
@@ -277,7 +278,8 @@ impl<'m> Prover<'m> {
         found: &Assignment,
     ) -> Option<Replay<'m>> {
         let turn = self.turns[last].clone();
-        let turns: Vec<_> = self.turns[..last].iter().map(|turn| turn.is_taken).collect();
+        let turns: BTreeSet<_> = self.turns[..last].iter().map(|turn| turn.is_taken).collect();
+        let turns: Vec<_> = turns.into_iter().filter(|&it| it != Term::TRUE).collect();
         for attempt in 0..=MAX_TIDYINGS {
             let (terms, mut values) = (&mut self.system.world.terms, found.clone());
             if attempt < MAX_TIDYINGS {
@@ -307,33 +309,41 @@ impl<'m> Prover<'m> {
         last: usize,
         values: &Assignment,
     ) -> Option<Replay<'m>> {
-        let (terms, models) = (&self.system.world.terms, self.system.models);
+        let terms = &self.system.world.terms;
         let taken =
             self.turns[..last].iter().filter(|turn| terms.value(turn.is_taken, values) != 0);
-        let trace = taken.chain([&self.turns[last]]).map(|turn| {
-            let Step { kind, time, inputs, .. } = &turn.step;
-            let (time, mut all) = (terms.value(*time, values) as i64, Value::Record(Vec::new()));
-            let Kind::Event(name) = kind else {
-                return Record { time, event: None, fields: Vec::new() };
-            };
-            for Model { program, .. } in models {
-                let slots =
-                    program.schema.find(name).map_or(&[][..], |id| &program.schema[id].fields);
-                merge(&mut all, Value::Record(inputs.read(terms, values, program, slots, "")));
-            }
-            let fields = if let Value::Record(fields) = all { fields } else { Vec::new() };
-            Record { time, event: Some(name.clone()), fields }
-        });
-        let (mut trace, start): (Vec<_>, _) =
-            (trace.collect(), terms.value(self.system.start, values) as i64);
-        let compiled = self.replayer.compiled()?;
+        let trace = taken.chain([&self.turns[last]]).map(|turn| self.record(&turn.step, values));
+        let (trace, start) = (trace.collect(), terms.value(self.system.start, values) as i64);
+        self.confirm(goal, Replay { trace, step: self.turns[last].step.clone(), start })
+    }
+
+    /// The line of a trace that makes this step.
+    pub fn record(&self, step: &Step<'_>, values: &Assignment) -> Record {
+        let (terms, models) = (&self.system.world.terms, self.system.models);
+        let Step { kind, time, inputs, .. } = step;
+        let (time, mut all) = (terms.value(*time, values) as i64, Value::Record(Vec::new()));
+        let Kind::Event(name) = kind else {
+            return Record { time, event: None, fields: Vec::new() };
+        };
+        for Model { program, .. } in models {
+            let slots = program.schema.find(name).map_or(&[][..], |id| &program.schema[id].fields);
+            merge(&mut all, Value::Record(inputs.read(terms, values, program, slots, "")));
+        }
+        let fields = if let Value::Record(fields) = all { fields } else { Vec::new() };
+        Record { time, event: Some(name.clone()), fields }
+    }
+
+    /// The same trace, if this prover's compiled gate takes a step that is sought at its end.
+    pub fn confirm(&mut self, goal: &mut dyn Goal, replay: Replay<'m>) -> Option<Replay<'m>> {
+        let Replay { mut trace, step, start } = replay;
+        let (models, compiled) = (self.system.models, self.replayer.compiled()?);
         let runs = compiled
             .iter()
             .zip(models)
             .map(|(it, model)| it.run(&model.program, start, &trace, &mut Symbols::default()));
         let runs: Vec<_> = runs.collect::<Option<_>>()?;
 
-        let mut step = Step { id: 0, ..self.turns[last].step.clone() };
+        let mut step = Step { id: 0, ..step };
         for index in 0..trace.len() {
             let seen =
                 compiled.iter().zip(models).zip(&runs).map(|((compiled, model), reports)| Seen {

@@ -11,11 +11,15 @@ use z3::{Params, SatResult};
 
 use crate::smt::{Encoder, Precision};
 use crate::term::{Assignment, Node, Tape, Term, Terms};
-use crate::{genetic, limits};
+use crate::{genetic, limits, steering};
 
 /// Operations that a search may spend before the solver is asked, and after it has not settled it.
 const QUICK_SEARCH: usize = 60_000;
 const LONG_SEARCH: usize = 3_000_000;
+/// The moves with no gain that a search for a witness may make, and the operations of all its moves.
+const MOVES: usize = 2400;
+const STEERED_SEARCH: usize = 3_000_000;
+const STARTS: usize = 4;
 /// After this many rounds, a pool with few terms is taken whole.
 const PATIENCE: usize = 4;
 const SMALL_POOL: usize = 1500;
@@ -40,6 +44,14 @@ pub(crate) enum Effort {
     Witness,
 }
 
+/// How `solve_with` looks for a witness.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Means {
+    Steering,
+    Z3,
+    Both,
+}
+
 /// What a query holds that a finer encoding might settle.
 #[derive(Default)]
 struct Traits {
@@ -52,9 +64,12 @@ pub(crate) struct Solver {
     /// Made when it is first needed, with the time-out that it has.
     z3: Option<(z3::Solver, Duration)>,
     rng: Rng,
+    /// Where the next search for one starts, since it has much the same to get right.
+    last_witness: Assignment,
     pub deadline: Instant,
     /// Whether to stop at the quickest encoding.
     pub is_hasty: bool,
+    pub means: Means,
     /// Variables that `solve_with` replaces by their equals, so that what two gates work out alike
     /// is one term and never reaches Z3.
     pub aliases: FxHashMap<Term, Term>,
@@ -102,7 +117,15 @@ pub(crate) fn milliseconds(time: Duration) -> u32 {
 impl Solver {
     pub fn new(deadline: Instant) -> Solver {
         let aliases = FxHashMap::default();
-        Solver { z3: None, rng: Rng::with_seed(0), deadline, is_hasty: false, aliases }
+        Solver {
+            z3: None,
+            rng: Rng::with_seed(0),
+            deadline,
+            last_witness: Assignment::default(),
+            is_hasty: false,
+            means: Means::Both,
+            aliases,
+        }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -132,13 +155,38 @@ impl Solver {
         }
         let mut pool = Pool::new(terms, parts);
         pool.is_small = pool.tape.terms.len() < SMALL_POOL;
-        let mut answer = self.lazily(terms, &[], &mut pool, |_| true, effort);
+        let steers = effort == Effort::Witness && self.means != Means::Z3;
+        let mut answer = match steers.then(|| self.steer(terms, &pool.parts)).flatten() {
+            Some(found) => Answer::Yes(found),
+            None if self.means == Means::Steering => Answer::OutOfTime,
+            None => self.lazily(terms, &[], &mut pool, |_| true, effort),
+        };
         if let Answer::Yes(found) | Answer::Perhaps(found) = &mut answer {
             for (&alias, &var) in &self.aliases {
                 found.insert(alias, terms.value(var, found));
             }
         }
         answer
+    }
+
+    fn steer(&mut self, terms: &mut Terms, parts: &[Term]) -> Option<Assignment> {
+        let roots = terms.with_tests_inside(parts);
+        let roots = terms.conjuncts(&roots);
+        let tape = &mut terms.tape(&roots);
+        let moves = MOVES.min(tape.terms.len()) / STARTS;
+        let is_found = (0..STARTS).any(|start| {
+            // Zero is seldom a plausible reading, so later starts have other floats.
+            let mut values =
+                if start == 0 { self.last_witness.clone() } else { Assignment::default() };
+            for var in tape.vars.iter().map(|&at| tape.terms[at]).filter(|_| start > 1) {
+                if terms.ty(var) == wai_ir::Ty::Float && self.rng.bool() {
+                    values.insert(var, [0.5f64, 2.0, 16.0][self.rng.usize(..3)].to_bits());
+                }
+            }
+            tape.load(&values);
+            steering::search(terms, tape, &mut self.rng, moves, STEERED_SEARCH / STARTS)
+        });
+        is_found.then(|| tape.assignment()).inspect(|found| self.last_witness.extend(found))
     }
 
     /// Whether `fixed` can be true together with the parts of the pool that count.
@@ -266,7 +314,11 @@ impl Solver {
 
     fn search(&mut self, terms: &Terms, tape: &mut Tape, start: &Assignment, work: usize) -> bool {
         tape.load(start);
-        genetic::search(terms, tape, &mut self.rng, work / (tape.terms.len() + 50))
+        let trials = work / (tape.terms.len() + 50);
+        steering::search(terms, tape, &mut self.rng, trials / 4, work / 3) || {
+            tape.load(start);
+            genetic::search(terms, tape, &mut self.rng, trials - trials / 3)
+        }
     }
 
     fn ask(

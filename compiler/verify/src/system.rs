@@ -1,6 +1,7 @@
 //! One or two gates as a transition system: a step is an event, or the firing of one timer.
 
 use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use wai_ir::CellRole;
 
 use wai_ir::report::{Site, offset};
@@ -16,6 +17,9 @@ use crate::term::{Range, Role, Term, Terms};
 /// No gate lives to take more steps.
 const MAX_STEPS: i64 = 1 << 62;
 
+/// A goal may be put to several systems, and tells steps apart by their `id`.
+static LAST_STEP: AtomicUsize = AtomicUsize::new(0);
+
 pub(crate) struct System<'m> {
     pub world: World,
     pub models: &'m [Model],
@@ -25,7 +29,6 @@ pub(crate) struct System<'m> {
     pub start: Term,
     /// The most elements that a short array has.
     pub elements: u32,
-    steps: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,11 +143,15 @@ impl<'m> System<'m> {
         });
         let start = if tells_time { any_time(&mut world.terms) } else { world.terms.int(0) };
         let elements = programs().map(elements_to_try).max().unwrap_or_default();
-        System { world, models, kinds, start, elements, steps: 0 }
+        System { world, models, kinds, start, elements }
     }
 
     /// The states once time has started.
     pub fn initial(&mut self, reach: Reach) -> Vec<State> {
+        self.initial_at(self.start, reach)
+    }
+
+    pub fn initial_at(&mut self, start: Term, reach: Reach) -> Vec<State> {
         let states = self.models.iter().map(|model| {
             let module = &model.probed.module;
             let cells =
@@ -152,8 +159,7 @@ impl<'m> System<'m> {
             let cells = Rc::new(cells.collect());
             let zero = self.world.memories.add(Content::Zero);
             let memories = Rc::new(vec![zero; module.regions.len() + module.cells.len()]);
-            let (mut state, args) =
-                (State { cells, memories }, [self.start, self.world.terms.int(0)]);
+            let (mut state, args) = (State { cells, memories }, [start, self.world.terms.int(0)]);
             machine(&mut self.world, model, reach).call(
                 model.probed.catch_up,
                 &args,
@@ -216,18 +222,8 @@ impl<'m> System<'m> {
         is_short: bool,
         (time, inputs): (Option<Term>, Inputs),
     ) -> Step<'m> {
-        self.steps += 1;
-        let mut step = Step {
-            id: self.steps,
-            kind: kind.clone(),
-            horizon: self.world.terms.horizon(),
-            time: time.unwrap_or_else(|| any_time(&mut self.world.terms)),
-            inputs,
-            reach,
-            legal: Term::TRUE,
-            seen: Vec::new(),
-            after: before.to_vec(),
-        };
+        let mut step = Step { inputs, ..self.begin(kind.clone(), before, reach) };
+        step.time = time.unwrap_or_else(|| any_time(&mut self.world.terms));
         let (mut legal, mut written) = (Vec::new(), None::<(&Event, _)>);
         for (model, state) in self.models.iter().zip(&mut step.after) {
             let (schema, catch_up) = (&model.program.schema, model.probed.catch_up);
@@ -256,6 +252,42 @@ impl<'m> System<'m> {
         legal.push(self.is_covered(&step.seen));
         step.legal = self.world.terms.all(legal);
         step
+    }
+
+    /// Fires the next timer, if one is due by `time`.
+    pub fn wait(&mut self, before: &[State], time: i64) -> Step<'m> {
+        let (mut step, one) =
+            (self.begin(Kind::Timer, before, Reach::Some), self.world.terms.int(1));
+        step.time = self.world.terms.int(time);
+        let mut legal = Vec::new();
+        for (model, state) in self.models.iter().zip(&mut step.after) {
+            let mut machine =
+                Machine { may_fire: true, ..machine(&mut self.world, model, Reach::Some) };
+            machine.succeed(model.probed.catch_up, &[step.time, one], state);
+            legal.extend(machine.conditions);
+            step.seen.push(Seen {
+                sites: &model.probed.module.sites,
+                observations: machine.observations,
+            });
+        }
+        legal.push(self.is_covered(&step.seen));
+        step.legal = self.world.terms.all(legal);
+        step
+    }
+
+    /// A step in which nothing has happened yet.
+    fn begin(&mut self, kind: Kind, before: &[State], reach: Reach) -> Step<'m> {
+        Step {
+            id: LAST_STEP.fetch_add(1, Ordering::Relaxed) + 1,
+            kind,
+            horizon: self.world.terms.horizon(),
+            time: self.start,
+            inputs: Inputs::default(),
+            reach,
+            legal: Term::TRUE,
+            seen: Vec::new(),
+            after: before.to_vec(),
+        }
     }
 
     /// One gate is asked only about steps that break no assumption.

@@ -1,5 +1,6 @@
 //! The prover: on cases with known answers, and against enumeration and random traces.
 
+mod arguments;
 mod diff;
 mod edits;
 mod enumeration;
@@ -8,6 +9,7 @@ mod random;
 mod random_edits;
 mod realizable;
 mod solve;
+mod suite;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

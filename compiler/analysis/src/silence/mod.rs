@@ -92,6 +92,10 @@ impl<'p> Silence<'p> {
         silence
     }
 
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
     pub fn var(&self, var: VarId) -> Option<&VarDoubt> {
         self.vars.get(&var)
     }

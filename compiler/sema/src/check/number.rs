@@ -7,7 +7,6 @@ use wai_syntax::ast::{self, Binary, ExprKind};
 use wai_syntax::{Code, Dimension, Problem, Span, Unit};
 
 use super::{Checker, Failed, Res, duration, slips};
-use crate::arena::map_operands;
 use crate::exact::{Exact, MAX_DIGITS, conversion};
 use crate::fold;
 use crate::value::{Literal, Num, Origin, Sources, Val};
@@ -249,7 +248,7 @@ impl Checker<'_> {
             })),
             Expr::If(..) | Expr::Pick { .. } | Expr::Negate(_) => {
                 let mut outcome = Ok(());
-                map_operands(&mut node, |id| {
+                node.map_operands(|id| {
                     if outcome.is_err() || self.ty(id) != Ty::Float {
                         return id;
                     }

@@ -8,7 +8,7 @@ use wai_program::{
 };
 use wai_schema::{EventId, Symbols};
 
-use crate::arena::{Arena, map_operands};
+use crate::arena::Arena;
 use crate::db::Def;
 
 pub(super) struct Copier<'a> {
@@ -92,7 +92,7 @@ impl<'a> Copier<'a> {
             return copy;
         }
         let mut expr = self.arena.exprs[id].clone();
-        map_operands(&mut expr, |operand| self.expr(operand));
+        expr.map_operands(|operand| self.expr(operand));
         if let Expr::Field(event, path) = &mut expr
             && let [PathStep::Member(number)] = **path
             && let Some(placed) = self.draws.get(event).and_then(|draws| draws.get(&number))

@@ -4,6 +4,7 @@ use wai_ir::Probe;
 use wai_program::{CheckId, Severity};
 
 use crate::answer::{Answer, Question, Standing, listed};
+use crate::argue::follows_from_rules;
 use crate::prover::{Depth, Prover, Reached};
 use crate::system::{Kind, Step};
 use crate::term::{Term, Terms};
@@ -25,6 +26,10 @@ impl Prover<'_> {
             Ok(claim) => claim.check,
             Err(reason) => return undecided(reason),
         };
+        self.allot(8);
+        if follows_from_rules(program, check, self.solver.deadline) {
+            return Answer::new(Question::Claim, Standing::Proved, String::new(), &items);
+        }
         let mut goal =
             |terms: &mut Terms, step: &Step<'_>| step.seen[0].reports(terms, check, None);
         match self.reach(&mut goal, Depth::Full) {

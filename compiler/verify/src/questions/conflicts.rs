@@ -42,7 +42,7 @@ impl Prover<'_> {
                 let clash = |among: &[RuleId], terms: &mut Terms, step: &Step<'_>| {
                     clash_at(terms, program, step, contest, among)
                 };
-                let replay = match self.reach(
+                let replay = match self.reach_for_any_key(
                     &mut |terms: &mut Terms, step: &Step<'_>| clash(&rules, terms, step),
                     Depth::Full,
                 ) {

@@ -13,8 +13,11 @@ use wai_schema::EventId;
 use super::choice::{Choice, dependents, generalise, whatever_the_premises};
 use super::proposal::{Form, Proposal};
 use crate::answer::{Answer, Question, Standing, listed};
+use crate::argue::has_last_resort;
+use crate::model::Model;
 use crate::prover::{Depth, Examined, Goal, Prover, Reached};
 use crate::solve::{self, Effort, Pool, Solver};
+use crate::stand_in::without_obligations;
 use crate::system::Step;
 use crate::term::{Assignment, Role, Term, Terms};
 
@@ -54,16 +57,23 @@ impl<'m> Prover<'m> {
             return answers;
         }
         let (name, mut pending) = (&declared.name, self.groups((action, form), None));
-        let mut cornered = if form == Form::Proposed { self.cornered(action) } else { None };
+        self.allot(8);
+        let is_rewritten = form == Form::Rewritten;
+        if pending.is_empty()
+            || has_last_resort(program, action, is_rewritten, self.solver.deadline)
+        {
+            return answers;
+        }
+        // What slices make of a field cannot be followed, so their checks may all share one.
+        if !program.slicings.is_empty() {
+            pending = vec![pending.into_iter().flatten().collect()];
+        }
+        self.drop_harmless((action, form), &mut pending);
+        let is_open = form == Form::Proposed && !pending.is_empty();
+        let mut cornered =
+            is_open.then(|| self.cornered(action).or_else(|| self.at_extremes(action))).flatten();
         while let Some(checks) = pending.pop() {
-            let mut goal = Dilemma {
-                program,
-                action,
-                form,
-                checks,
-                attempts: FxHashMap::default(),
-                core: Vec::new(),
-            };
+            let mut goal = Dilemma::new(program, (action, form), checks);
             let known =
                 cornered.take_if(|(_, clash)| clash.iter().all(|it| goal.checks.contains(it)));
             let reached = match known {
@@ -71,7 +81,7 @@ impl<'m> Prover<'m> {
                     goal.core = clash;
                     Reached::By(Box::new(replay))
                 }
-                None => self.reach(&mut goal, Depth::Full),
+                None => self.reach_for_any_key(&mut goal, Depth::Full),
             };
             match reached {
                 Reached::Never => {}
@@ -110,6 +120,20 @@ impl<'m> Prover<'m> {
             }
         }
         answers
+    }
+
+    /// Drops the groups in which some action is always harmless, whatever obligations are open.
+    fn drop_harmless(&mut self, judged: (EventId, Form), groups: &mut Vec<BTreeSet<CheckId>>) {
+        let Some(Ok(model)) = without_obligations(self.program()).map(Model::plain) else { return };
+        let models = [model];
+        let mut prover = self.another(&models);
+        let all = groups.iter().flatten().copied().collect();
+        let mut own = prover.groups(judged, Some(&all));
+        own.retain(|checks| {
+            let mut goal = Dilemma::new(&models[0].program, judged, checks.clone());
+            !matches!(prover.reach_directly(&mut goal, Depth::Stateless), Reached::Never)
+        });
+        *groups = own;
     }
 
     /// The rules that rewrite the action and fire in a replayed step, or else all that rewrite it.
@@ -157,6 +181,16 @@ impl<'m> Prover<'m> {
             groups.insert(first, group);
         }
         groups.into_values().rev().map(|group| group.0).collect()
+    }
+}
+
+impl Dilemma<'_> {
+    fn new(
+        program: &Program,
+        (action, form): (EventId, Form),
+        checks: BTreeSet<CheckId>,
+    ) -> Dilemma<'_> {
+        Dilemma { program, action, form, checks, attempts: FxHashMap::default(), core: Vec::new() }
     }
 }
 

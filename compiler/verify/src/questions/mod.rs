@@ -5,6 +5,7 @@ mod claims;
 mod conflicts;
 mod cornered;
 mod dilemmas;
+mod extremes;
 mod fallbacks;
 mod permission;
 pub(crate) mod proposal;

@@ -6,6 +6,7 @@ use wai_schema::EventId;
 
 use super::proposal::Proposal;
 use crate::answer::{Answer, Question, Standing, listed};
+use crate::argue::checks_met_by_fallback;
 use crate::path::is_path;
 use crate::prover::{Depth, Prover, Reached};
 use crate::solve::{self, Effort, Pool};
@@ -127,11 +128,20 @@ impl Prover<'_> {
             return Vec::new();
         };
         let (mut answers, mut cache) = (Vec::new(), rustc_hash::FxHashMap::default());
+        let mut open: Vec<_> = (2..)
+            .zip(&checks)
+            .filter(|it| anywhere.value(it.0) != Term::TRUE)
+            .map(|it| *it.1)
+            .collect();
+        self.allot(8);
+        let met = checks_met_by_fallback(program, action, &open, self.solver.deadline);
+        open.retain(|check| !met.contains(check));
         // The fallback's validity comes before the checks.
         for (index, check) in (1..).zip([None].into_iter().chain(checks.into_iter().map(Some))) {
             // What was last known is valid, and no command goes out before there is one.
             let is_given = last_known.is_some() && (check.is_none() || check == last_known);
-            if is_given || anywhere.value(index) == Term::TRUE {
+            let is_met = check.is_some_and(|check| !open.contains(&check));
+            if is_given || is_met || anywhere.value(index) == Term::TRUE {
                 continue;
             }
             let mut goal = |terms: &mut Terms, step: &Step<'_>| {
@@ -156,7 +166,7 @@ impl Prover<'_> {
                 [] => "is infinite, unknown or outside its domain".to_owned(),
                 _ => format!("breaks {}", listed(&items)),
             };
-            answers.push(match self.reach(&mut goal, Depth::Full) {
+            answers.push(match self.reach_for_any_key(&mut goal, Depth::Full) {
                 Reached::Never => continue,
                 Reached::By(replay) => {
                     let message = format!("the fallback of `{name}` {fault}");

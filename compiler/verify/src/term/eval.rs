@@ -1,9 +1,14 @@
 //! Working terms out exactly as the machine does, and putting terms for variables.
 
 use rustc_hash::FxHashMap;
-use wai_ir::{Ty, scalar};
+use wai_ir::{Binary, Ty, scalar};
 
 use super::{Node, Term, Terms};
+
+/// How many choices deep a comparison goes.
+const MAX_CHOICES: u32 = 8;
+
+type Test = (Binary, Term, Term);
 
 /// The bits of variables. One that is left out has its default.
 pub(crate) type Assignment = FxHashMap<Term, u64>;
@@ -35,6 +40,14 @@ impl Tape {
             if !matches!(node, Node::Var(..)) {
                 self.values[at] = apply(node, *ty, |operand| self.values[operand.0 as usize]);
             }
+        }
+    }
+
+    /// Works one term out again from its operands.
+    pub fn run_at(&mut self, at: usize) {
+        let (node, ty) = &self.code[at];
+        if !matches!(node, Node::Var(..)) {
+            self.values[at] = apply(node, *ty, |operand| self.values[operand.0 as usize]);
         }
     }
 
@@ -109,6 +122,51 @@ impl Terms {
         }
     }
 
+    /// The same truths, with each comparison to a constant made inside the choices that it is of.
+    /// A search then sees how near it is to the choice that would serve.
+    pub fn with_tests_inside(&mut self, roots: &[Term]) -> Vec<Term> {
+        let (mut changed, mut done) = (FxHashMap::default(), FxHashMap::default());
+        for term in self.cone(roots) {
+            let new = match self[term].map(|operand| *changed.get(&operand).unwrap_or(&operand)) {
+                Node::Binary(op, a, b) if op.is_test() && self.ty(a) == Ty::Float => {
+                    self.test_inside((op, a, b), MAX_CHOICES, &mut done)
+                }
+                node if node == self[term] => term,
+                node => self.rebuilt(node),
+            };
+            changed.insert(term, new);
+        }
+        roots.iter().map(|root| changed[root]).collect()
+    }
+
+    fn test_inside(&mut self, test: Test, depth: u32, done: &mut FxHashMap<Test, Term>) -> Term {
+        let (op, a, b) = test;
+        let (condition, tests) = match (&self[a], &self[b]) {
+            _ if let Some(&known) = done.get(&test) => return known,
+            (&Node::Select(condition, x, y), Node::Const(_)) if depth > 0 => {
+                (condition, [(op, x, b), (op, y, b)])
+            }
+            (Node::Const(_), &Node::Select(condition, x, y)) if depth > 0 => {
+                (condition, [(op, a, x), (op, a, y)])
+            }
+            _ => return self.binary(op, a, b),
+        };
+        let [then, otherwise] = tests.map(|test| self.test_inside(test, depth - 1, done));
+        *done.entry(test).or_insert(self.select(condition, then, otherwise))
+    }
+
+    /// For a node that has operands.
+    fn rebuilt(&mut self, node: Node) -> Term {
+        match node {
+            Node::Const(_) | Node::Var(..) => unreachable!("no operand of it can have changed"),
+            Node::Unary(op, a) => self.unary(op, a),
+            Node::Binary(op, a, b) => self.binary(op, a, b),
+            Node::Select(condition, a, b) => self.select(condition, a, b),
+            Node::Libm(function, a, b) => self.libm(function, a, b),
+            Node::Bits(bits) => self.bits(bits.into()),
+        }
+    }
+
     /// The roots, with each variable for which `replace` gives a term replaced.
     pub fn substitute(
         &mut self,
@@ -120,12 +178,7 @@ impl Terms {
             let new = match self[term].map(|operand| *changed.get(&operand).unwrap_or(&operand)) {
                 Node::Var(..) => replace(self, term).unwrap_or(term),
                 node if node == self[term] => term,
-                Node::Const(_) => term,
-                Node::Unary(op, a) => self.unary(op, a),
-                Node::Binary(op, a, b) => self.binary(op, a, b),
-                Node::Select(condition, a, b) => self.select(condition, a, b),
-                Node::Libm(function, a, b) => self.libm(function, a, b),
-                Node::Bits(bits) => self.bits(bits.into()),
+                node => self.rebuilt(node),
             };
             if new != term {
                 changed.insert(term, new);

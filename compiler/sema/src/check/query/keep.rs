@@ -7,7 +7,6 @@ use wai_program::{Expr, ExprId};
 use wai_schema::EventId;
 use wai_syntax::Code;
 
-use crate::arena::map_operands;
 use crate::check::{Checker, Res};
 
 /// Stands for the event that a filter is about.
@@ -154,7 +153,7 @@ fn rebuild<'db>(
         Some(replacement) => replacement,
         None => {
             let (mut node, mut outcome) = (cx.node(id), Ok(id));
-            map_operands(&mut node, |operand| {
+            node.map_operands(|operand| {
                 outcome = outcome.and_then(|_| rebuild(cx, operand, real, replace, done));
                 outcome.unwrap_or(operand)
             });
