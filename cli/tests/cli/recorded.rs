@@ -62,3 +62,32 @@ fn a_driver_is_explored_from_its_drive_fenced_in_and_retrained() {
     explore(&folder, &["--map=map.json", "--period=200ms"]).exits(2);
     explore(&folder, &["--html=drive.jsonl"]).exits(2).complains(&["a recording"]);
 }
+
+#[test]
+fn a_failure_that_needs_no_obstacle_is_not_blamed_on_one() {
+    let folder = Folder::new(&std::fs::read_to_string(example("rules.wai")).unwrap(), "");
+    // For its last second the robot faces a wall that the driver takes for a speck.
+    let scans = (0..20).map(|step| {
+        let (time, range) = (f64::from(step) / 10.0, if step < 10 { 3.0 } else { 0.07 });
+        let scan = serde_json::json!({
+            "time": time, "event": "scan", "angle_min": -0.5, "angle_increment": 0.1,
+            "range_min": 0.05, "range_max": 8, "ranges": vec![range; 11],
+        });
+        format!("{scan}\n")
+    });
+    folder.write("drive.jsonl", scans.collect::<String>());
+    let driver = r#"import json, sys
+for line in sys.stdin:
+    ranges = json.loads(line)["events"]["scan"]["ranges"]
+    stops = any(0.08 < float(it) < 0.35 for it in ranges)
+    print(json.dumps({"cmd": {"v": 0 if stops else 0.4}}), flush=True)"#;
+    let own = ["explore", "rules.wai", "--from=drive.jsonl", "--steps=1", "--format=json"];
+    let rest = ["--vary=obstacle", "--budget=400", "--timeout=60s", "--", "python3", "-c", driver];
+    let ran = folder.wai(&[&own[..], &rest].concat()).exits(1);
+    for example in ran.of_kind("counterexample") {
+        let words = example["words"].as_str().unwrap();
+        assert!(words.starts_with("as recorded, 1.") && !words.contains("obstacle"), "{words}");
+        assert_eq!(example["variation"]["scan.obstacle.width"], 0.0);
+    }
+    assert!(!ran.of_kind("counterexample").is_empty());
+}

@@ -97,7 +97,7 @@ impl Map {
         let examples = self
             .examples
             .iter()
-            .filter(|example| example.point().is_some())
+            .filter(|example| example.point().is_some() && !example.last().is_bare)
             .map(|example| example.last());
         let witnesses = self.witnesses.iter().map(|&index| &self.samples[index]);
         let spare = self.samples.iter().step_by(self.samples.len() / SPARE_PROBES + 1);

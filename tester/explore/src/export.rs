@@ -170,7 +170,7 @@ impl Map {
 
     /// Those that its answer was to.
     fn events(&self, sample: &Sample) -> Json {
-        let frame = self.space.frames(&sample.point, 0).nth(sample.earlier.len());
+        let frame = self.space.frames(&sample.point, 0, sample.is_bare).nth(sample.earlier.len());
         let events = frame.map(|it| it.sent.unwrap_or(it.judged)).unwrap_or_default();
         events.iter().map(|event| self.event_json(event)).collect()
     }
@@ -180,7 +180,8 @@ impl Map {
         let mut trace = Vec::new();
         for (step, sample) in (0..).zip(&example.run) {
             let answers = sample.earlier.iter().chain([&sample.answer]);
-            for (answer, frame) in answers.zip(self.space.frames(&sample.point, step * self.period))
+            for (answer, frame) in
+                answers.zip(self.space.frames(&sample.point, step * self.period, sample.is_bare))
             {
                 let sent = frame.sent.iter().flatten().map(|event| ("sent.", event));
                 let events = frame.judged.iter().map(|event| ("", event)).chain(sent);
@@ -215,8 +216,7 @@ impl Map {
 
     /// What its last answer does, and how a recording was varied.
     pub fn headline(&self, example: &Counterexample) -> String {
-        let scenes = self.space.scenes.as_ref();
-        match scenes.and_then(|it| it.describe(&self.space.inputs, &example.hull)) {
+        match self.space.causes(example) {
             Some(words) => format!("{}: {words}", self.deed(example)),
             None => self.deed(example),
         }
@@ -237,14 +237,11 @@ impl Map {
     /// Each step as its stimulus and its answer.
     pub fn tell(&self, example: &Counterexample) -> Vec<String> {
         let steps = example.run.iter().map(|sample| {
-            let inputs = self.space.inputs.iter().zip(&sample.point);
-            let values = inputs.map(|(input, &unit)| {
-                format!(
-                    "{} = {} {}",
-                    input.name,
-                    to_json(&input.value(input.number(unit, DIGITS))),
-                    input.scalar.unit
-                )
+            let absent = if sample.is_bare { self.space.obstacle_axes() } else { Vec::new() };
+            let inputs = self.space.inputs.iter().zip(&sample.point).enumerate();
+            let values = inputs.filter(|it| !absent.contains(&it.0)).map(|(_, (input, &unit))| {
+                let value = to_json(&input.value(input.number(unit, DIGITS)));
+                format!("{} = {value} {}", input.name, input.scalar.unit)
             });
             let stimulus =
                 values.map(|value| value.trim_end().to_owned()).collect::<Vec<_>>().join(", ");
@@ -276,8 +273,9 @@ impl Map {
     fn with_variation(&self, example: &Counterexample, mut line: Json) -> Json {
         if self.space.is_recorded() {
             let names = self.space.inputs.iter().map(|input| &input.name);
-            line["variation"] = names.zip(self.space.numbers(&example.last().point)).collect();
-            line["words"] = self.describe(&example.hull, false).into();
+            let Sample { point, is_bare, .. } = example.last();
+            line["variation"] = names.zip(self.space.numbers(point, *is_bare)).collect();
+            line["words"] = self.space.causes(example).as_deref().unwrap_or("everywhere").into();
         }
         line
     }

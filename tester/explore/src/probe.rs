@@ -56,6 +56,8 @@ pub(crate) struct Sample {
     /// Whether the stimulus breaks an assumption, so that the controller is not to blame.
     pub is_excluded: bool,
     pub is_fault: bool,
+    /// Whether its obstacles were left out. It then has no place on the map.
+    pub is_bare: bool,
 }
 
 impl Sample {
@@ -145,6 +147,8 @@ pub(crate) struct Probe<'a, 'c> {
     pub worker: &'a mut Worker<'c>,
     pub rng: Rng,
     pub allowance: u64,
+    /// While this is set, stimuli go without their obstacles.
+    pub is_bare: bool,
     pub log: Log,
 }
 
@@ -161,7 +165,8 @@ impl Probe<'_, '_> {
         let Setting { space, monitor, .. } = self.setting;
         let (mut lines, mut bytes) = (Vec::new(), 0);
         for point in points.iter().take(self.allowance.saturating_sub(self.log.calls) as usize) {
-            for (at, frame) in space.frames(&space.snap(point, DIGITS), 0).enumerate() {
+            for (at, frame) in space.frames(&space.snap(point, DIGITS), 0, self.is_bare).enumerate()
+            {
                 let line = space.line(monitor.program(), &frame, at == 0);
                 bytes += line.len();
                 lines.push(line);
@@ -186,7 +191,7 @@ impl Probe<'_, '_> {
             return None;
         }
         let (run, fault) = self.send(points)?;
-        self.log.samples.extend(run.first().filter(|it| !it.is_excluded).cloned());
+        self.log.samples.extend(run.first().filter(|it| !it.is_excluded && !it.is_bare).cloned());
         self.log.runs += 1;
         self.worker.history.add(run.iter().map(|step| step.point.clone()).collect());
         let Some(fault) = fault else { return Some(run) };
@@ -206,6 +211,7 @@ impl Probe<'_, '_> {
             let mut sample = Sample {
                 point: setting.space.snap(point.as_ref(), DIGITS),
                 margins: vec![f64::INFINITY; program.checks.len()],
+                is_bare: self.is_bare,
                 ..Sample::default()
             };
             let fault = self.play(&mut gate, step, &mut sample)?.err();
@@ -231,7 +237,9 @@ impl Probe<'_, '_> {
     ) -> Option<Result<(), Fault>> {
         let (setting, program) = (self.setting, self.setting.monitor.program());
         let (point, mut batch, mut answers) = (sample.point.clone(), Batch::new(), Vec::new());
-        for (at, frame) in setting.space.frames(&point, step * setting.period).enumerate() {
+        for (at, frame) in
+            setting.space.frames(&point, step * setting.period, self.is_bare).enumerate()
+        {
             batch.clear();
             for (id, record) in &frame.judged {
                 if let Value::Record(fields) = record {

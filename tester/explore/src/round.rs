@@ -23,7 +23,8 @@ impl Assignment {
 
     fn carry_out(&self, setting: &Setting<'_>, worker: &mut Worker<'_>) -> (Log, Yield) {
         let (rng, allowance) = (Rng::with_seed(self.seed), self.allowance);
-        let mut probe = Probe { setting, worker, rng, allowance, log: Log::default() };
+        let mut probe =
+            Probe { setting, worker, rng, allowance, is_bare: false, log: Log::default() };
         let found = self.job.run(&mut probe);
         let is_in_doubt = found.example.as_ref().is_some_and(|it| it.confirmed < it.replays);
         let stands = probe.account(is_in_doubt, self.spare);

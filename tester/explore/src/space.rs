@@ -374,12 +374,18 @@ impl Space {
     }
 
     /// The frames of one stimulus. That of a recording has its own times.
-    pub(crate) fn frames(&self, point: &[f64], time: i64) -> impl Iterator<Item = Frame> {
+    pub(crate) fn frames(
+        &self,
+        point: &[f64],
+        time: i64,
+        is_bare: bool,
+    ) -> impl Iterator<Item = Frame> {
         let drawn = self.scenes.is_none().then(|| {
             let events = self.events.iter().map(|(id, form)| (*id, self.fill(form, point)));
             Frame { time, judged: events.collect(), sent: None }
         });
-        let recorded = self.scenes.as_ref().map(|scenes| scenes.frames(self.numbers(point)));
+        let recorded =
+            self.scenes.as_ref().map(|scenes| scenes.frames(self.numbers(point, is_bare)));
         drawn.into_iter().chain(recorded.into_iter().flatten())
     }
 

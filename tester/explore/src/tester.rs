@@ -124,7 +124,9 @@ fn place(
 fn outline(probe: &mut Probe<'_, '_>, example: &mut Counterexample) -> Option<()> {
     let sample = &example.run[0];
     let mut centre = sample.point.clone();
-    for axis in 0..centre.len() {
+    probe.is_bare = sample.is_bare;
+    let absent = if sample.is_bare { probe.setting.space.obstacle_axes() } else { Vec::new() };
+    for axis in (0..centre.len()).filter(|axis| !absent.contains(axis)) {
         let (mut point, mut reach) = (centre.clone(), [0.0, 1.0]);
         for (edge, reached) in [0.0, 1.0].into_iter().zip(&mut reach) {
             let mut is_inside_at = |x| {
@@ -176,6 +178,14 @@ fn shrink(
         let mut shorter = points(&example.run);
         shorter.remove(at);
         at += usize::from(!attempt(probe, &shorter, &mut example.run)?);
+    }
+    let obstacle_axes = probe.setting.space.obstacle_axes();
+    if !obstacle_axes.is_empty() {
+        probe.is_bare = true;
+        probe.is_bare = attempt(probe, &points(&example.run), &mut example.run)?;
+    }
+    if probe.is_bare {
+        obstacle_axes.into_iter().for_each(|axis| example.hull.0[axis] = [0.0, 1.0]);
     }
     for (axis, rest) in probe.setting.space.rests() {
         let mut calmer = points(&example.run);

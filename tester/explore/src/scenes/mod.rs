@@ -26,6 +26,7 @@ use self::reel::{Message, Pace, Reel, Reels};
 use self::sensor::{Obstacle, Sensor};
 use self::variation::{Chooser, Number, Variation, Way, parameter};
 use crate::Error;
+use crate::map::Counterexample;
 use crate::space::{Bounds, DIGITS, Frame, Input, Point, Space};
 
 /// Which recordings to take stimuli from, and how.
@@ -123,9 +124,34 @@ impl Space {
         self.scenes.as_ref().map_or(period, |scenes| scenes.gap.max(period))
     }
 
-    /// The value of each input.
-    pub(crate) fn numbers(&self, point: &[f64]) -> Vec<f64> {
-        self.inputs.iter().zip(point).map(|(input, &unit)| input.number(unit, DIGITS)).collect()
+    /// The inputs that are the width, the range or the bearing of an obstacle.
+    pub(crate) fn obstacle_axes(&self) -> Vec<usize> {
+        let variations = self.scenes.iter().flat_map(|scenes| &scenes.variations);
+        let obstacles = variations.filter(|it| matches!(it.way, Way::Obstacle(_)));
+        obstacles.flat_map(|it| it.at..it.at + 3).collect()
+    }
+
+    /// The value of each input. An obstacle that is left out has no width.
+    pub(crate) fn numbers(&self, point: &[f64], is_bare: bool) -> Vec<f64> {
+        let sides = self.inputs.iter().zip(point);
+        let mut numbers = Vec::from_iter(sides.map(|(input, &unit)| input.number(unit, DIGITS)));
+        if is_bare {
+            self.obstacle_axes().into_iter().for_each(|axis| numbers[axis] = 0.0);
+        }
+        numbers
+    }
+
+    /// A failure's outline in words, without the variations that its example does without.
+    pub(crate) fn causes(&self, example: &Counterexample) -> Option<String> {
+        let (sample, mut hull) = (example.last(), example.hull.clone());
+        let numbers = self.numbers(&sample.point, sample.is_bare);
+        let at_rest = self.rests().into_iter().filter(|&(axis, _)| numbers[axis] == 0.0);
+        at_rest.for_each(|(axis, _)| hull.0[axis] = [0.0, 1.0]);
+        let words = self.scenes.as_ref()?.describe(&self.inputs, &hull);
+        match numbers[1..].iter().all(|&number| number == 0.0) {
+            true => Some(words.map_or("as recorded".into(), |it| format!("as recorded, {it}"))),
+            false => words,
+        }
     }
 
     /// A random stimulus. Its obstacle is more often thin and near, where controllers differ, and
@@ -235,11 +261,11 @@ impl Scenes {
             let noise =
                 |rng: &mut Rng| amount * Normal::standard().inverse_cdf(rng.f64().max(1e-9));
             match way {
+                _ if amount == 0.0 => {}
                 Way::Obstacle(sensor) => {
                     let (range, bearing) = (values[at + 1], values[at + 2].to_radians());
                     sensor.place(&mut record, Obstacle { width: amount, range, bearing });
                 }
-                _ if amount == 0.0 => {}
                 Way::Shift(field) => field.add(&mut record, amount),
                 Way::Lost(sensor, lost) => {
                     sensor.change(&mut record, |_, _| (100.0 * rng.f64() < amount).then_some(*lost))
