@@ -121,15 +121,35 @@ const BUSY: &str = "
     hard rule slow: go.speed < 2 or waiting < 2
     soft rule busy: waiting > 0";
 
+/// A sensor that goes stale, an action that is revoked, and a duration.
+const TIMED: &str = "
+    event ping { near: bool } stale 2 s
+    action go { speed: int in 0..1 } stale 3 s fallback zero
+    var heat: int in 0..3 = 0
+    let pings = bernoulli(0.4)
+    let near = bernoulli(0.3)
+    let asks = bernoulli(0.5)
+    let warms = bernoulli(0.6)
+    rule sense: if pings then emit ping { near: near }
+    rule pilot: if asks then emit go { speed: 1 }
+    rule warm: set heat = clamp(heat + (if warms then 1 else -1), 0, 3)
+    hard rule stop: if ping.near then go.speed == 0
+    soft rule cools: not held(heat == 3, 2 s)";
+
 #[test]
 fn sampling_agrees_at_every_time() {
-    let ask =
-        plan(6, &["leave > 2", "go.speed == 2"], &["energy", "waiting", "leave", "go.speed == 1"]);
+    let busy = BUSY.replace("assume alive on step: energy > -3", "");
+    let expect = ["energy", "waiting", "leave", "go.speed == 1"];
+    assert_like_sampling(&busy, plan(6, &["leave > 2", "go.speed == 2"], &expect));
+    let expect = ["heat", "go.speed == 1", "ping.near", "age(ping) < 2 s"];
+    assert_like_sampling(TIMED, plan(7, &["go.speed == 0", "heat == 3"], &expect));
+}
+
+fn assert_like_sampling(source: &str, ask: Experiment) {
     let ask = Experiment { course: Course::Every(1_000_000_000), ..ask };
-    let source = BUSY.replace("assume alive on step: energy > -3", "");
-    let exact = attempt(&source, &ask).unwrap();
+    let exact = attempt(source, &ask).unwrap();
     let sample = Experiment { exact_within: None, runs: 6000, confidence: 0.9999, ..ask };
-    let sampled = attempt(&source, &sample).unwrap();
+    let sampled = attempt(source, &sample).unwrap();
     assert_eq!(exact.series.len(), 8);
     for (exact, sampled) in exact.series.iter().zip(&sampled.series) {
         assert_eq!(exact.measure, sampled.measure);
