@@ -80,7 +80,7 @@ def points() -> NDArray[np.float32]:
 def write_messages(folder: Path, cloud: NDArray[np.float32]) -> None:
     store = get_typestore(Stores.ROS2_JAZZY)
 
-    def make(name: str, *fields: object) -> Any:  # noqa: ANN401
+    def make(name: str, *fields: Any) -> Any:  # noqa: ANN401
         return store.types[name.replace("/", "/msg/")](*fields)
 
     def header(frame: str) -> Any:  # noqa: ANN401
@@ -128,7 +128,7 @@ def run(quick: bool) -> Iterator[str]:
     yield table([*header, "Hand-written (goal: within 1.5×)", "NumPy (goal 5×)"], rows)
 
     plain = wai.rules(folder / "plain.wai", WITHOUT_A_CLOUD + GATE)
-    after = {
+    after: dict[str, list[str | Path]] = {
         "cloud": [folder / "boxes.wai", folder, "tf_static", "depth"],
         "counts": [plain, folder, "counts"],
     }

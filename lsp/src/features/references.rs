@@ -64,7 +64,9 @@ impl Target {
 
     fn refusal(&self, library: &Library) -> Option<String> {
         let cause = match self.kind {
-            NameKind::Module => "a module is named after its file",
+            NameKind::Module => {
+                "a module is named after its file, and traces and `--set` use an instance's name"
+            }
             NameKind::Key => "a key is named after the fields that bind it",
             NameKind::Test => "nothing refers to a test",
             _ if self.alias_in.is_some() => return None,

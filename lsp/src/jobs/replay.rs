@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use tower_lsp_server::Client;
 use tower_lsp_server::ls_types::{DiagnosticSeverity, MessageActionItem, MessageType};
-use wai::trace::Options;
+use wai::trace::{Options, find_recordings};
 use wai::{
     Detail, Episode, FailOn, Folder, Happened, Monitor, Policy, Program, Recording, Replay,
-    Seconds, Topic, show,
+    Seconds, Status, Topic, show,
 };
 
 use super::progress::Progress;
@@ -68,6 +68,11 @@ fn replay(
     cancel: &Cancel,
     progress: &Progress,
 ) -> Result<Outcome, Failure> {
+    let recordings = find_recordings(path).recordings;
+    let [path] = &recordings[..] else {
+        let (name, count) = (name_of(path), recordings.len());
+        return Err(format!("{name} holds {count} recordings: choose one of them").into());
+    };
     let monitor = Monitor::compile(program.clone(), Detail::Values)?;
     let policy = Policy { fail_on: FailOn::ANY, ..Policy::default() };
     let mut replay = Replay::open(&monitor, path, &Options::default(), policy)?;
@@ -115,7 +120,8 @@ struct Totals {
 struct Total {
     /// Its message has only the values at the first time.
     finding: Finding,
-    first: i64,
+    /// A check that was never judged has none.
+    first: Option<i64>,
     count: u64,
 }
 
@@ -124,11 +130,13 @@ impl Totals {
         let before = self.open.extract_if(.., |it| it.0 == episode.topic).last();
         let count = episode.count - before.filter(|_| episode.is_sequel).map_or(0, |it| it.1);
         self.open.extend(episode.is_open.then_some((episode.topic, episode.count)));
+        let has_time = !matches!(episode.topic, Topic::Check(_, Status::NeverChecked));
+        let first = has_time.then_some(episode.first.time);
         for (title, finding) in parts(program, episode) {
             match self.titled.entry(title) {
                 Entry::Occupied(mut total) => total.get_mut().count += count,
                 Entry::Vacant(place) => {
-                    place.insert(Total { finding, first: episode.first.time, count });
+                    place.insert(Total { finding, first, count });
                 }
             }
         }
@@ -139,11 +147,9 @@ impl Totals {
         all.sort_by(|a, b| (a.1.first, &a.0).cmp(&(b.1.first, &b.0)));
         let each = all.into_iter().map(|(title, Total { finding, first, count })| {
             let times = if count == 1 { "once,".into() } else { format!("{count} times, first") };
-            let (first, values) = (Seconds(first), &finding.message);
-            Finding {
-                message: format!("{trace}: {title}, {times} at {first} s{values}"),
-                ..finding
-            }
+            let when = first.map(|first| format!(", {times} at {} s", Seconds(first)));
+            let (when, values) = (when.unwrap_or_default(), &finding.message);
+            Finding { message: format!("{trace}: {title}{when}{values}"), ..finding }
         });
         each.collect()
     }

@@ -12,6 +12,11 @@ pub(super) fn run(
     name: Option<String>,
     cancel: &Cancel,
 ) -> Result<Outcome, Failure> {
+    let find = |name: &String| {
+        let test = program.tests.iter().find(|test| test.name == *name);
+        test.ok_or_else(|| format!("there is no test \"{name}\""))
+    };
+    let only = name.as_ref().map(find).transpose()?;
     let monitor = Monitor::compile(program.clone(), Detail::Causes)?;
     let tests = program.tests.iter().filter(|it| name.as_ref().is_none_or(|name| it.name == *name));
     let (mut findings, mut passed, mut failed) = (Vec::new(), 0, 0);
@@ -29,7 +34,6 @@ pub(super) fn run(
             findings.extend(locations.iter().map(finding));
         }
     }
-    let only = program.tests.iter().find(|it| Some(&it.name) == name.as_ref());
     let outcome = Outcome::new(findings, format!("Tests: {passed} passed, {failed} failed"));
     Ok(Outcome { only: only.map(|test| test.location.clone()), ..outcome })
 }

@@ -24,9 +24,10 @@ fn a_lens_runs_its_test_and_a_failure_lands_on_the_expectation() {
 #[test]
 fn the_findings_of_a_replay_land_on_their_rules() {
     let mut editor = Editor::new(RULES);
-    editor.folder.write("drive.csv", TRACE);
+    ["drive.csv", "all/a.csv", "all/b.csv"].iter().for_each(|it| editor.folder.write(it, TRACE));
     let mut replay =
         |name| editor.command("wai.replay", json!([editor.uri, editor.folder.path(name)]));
+    assert_eq!(replay("all"), "all holds 2 recordings: choose one of them");
     assert!(replay("absent.csv").as_str().unwrap().contains("absent.csv"));
     assert!(
         replay("drive.csv").as_str().unwrap().starts_with("drive.csv: 10 events, found 4 violated")
@@ -88,7 +89,7 @@ fn a_finite_model_is_searched() {
 fn running_one_test_leaves_the_failure_of_another() {
     let tests = ["a", "b"].map(|name| format!("test \"{name}\" {{ at 0 s: e expect halted }}\n"));
     let mut editor = Editor::new(&format!("event e\n{}", tests.concat()));
-    for name in ["a", "b", "b"] {
+    for name in ["a", "b", "b", "absent"] {
         editor.command("wai.test", json!([editor.uri, name]));
     }
     assert_eq!(editor.settled(&[editor.uri.clone()]).len(), 2);

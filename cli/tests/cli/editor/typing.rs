@@ -136,7 +136,7 @@ fn every_prefix_of_every_example_is_answered() {
         for typed in letters.chunks(if is_large(&path) { 101 } else { 1 }) {
             let at = editor.text.len();
             editor.splice(at..at, &String::from_iter(typed));
-            let byte = if at % 5 == 0 { at } else { editor.text.len() };
+            let byte = if at.is_multiple_of(5) { at } else { editor.text.len() };
             let answer = editor.ask_at(REQUESTS[at % REQUESTS.len()], byte, "");
             assert!(answer["code"].is_null(), "{answer} after {}", editor.text);
         }
