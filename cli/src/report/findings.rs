@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::{Value as Json, json};
-use wai::{Episode, Folder, Seconds, Status, Summary, Topic, show};
+use wai::{Episode, Fields, Folder, Program, Seconds, Status, Summary, Topic, show};
 use wai_page::{Ink, data};
 
 use super::Report;
@@ -47,7 +47,7 @@ impl Findings {
                 ol {}
                 @if !self.left_out.is_empty() {
                     p.doubtful {
-                        "There is no room to list " (self.left_out.join(", ")) ". "
+                        "Not listed, for lack of room: " (self.left_out.join(", ")) ". "
                         code { "wai run --all" } " prints them."
                     }
                 }
@@ -86,7 +86,21 @@ fn entry<'p>(
         "to": plotter.seconds(episode.last_time),
         "opened": first.opened.map(|(time, _)| plotter.seconds(time)),
         "check": episode.check(program).or(failed.map(|it| it.0)).map(|check| check.0),
-        "slice": first.keys.first().map(|key| printable(&show::key(key))),
+        "slice": slice(program, episode),
         "details": story.details,
     })
+}
+
+/// The key of its slice. A proposal brings the keys of every check that failed on it, and where
+/// that leaves a doubt none is given.
+fn slice(program: &Program, episode: &Episode<'_>) -> Option<String> {
+    let is_own = |key: &&Fields| match episode.topic {
+        Topic::Check(check, _) => program[check].item.slicing.is_some_and(|slicing| {
+            program[slicing].keys.iter().map(|it| &it.0).eq(key.iter().map(|it| &it.0))
+        }),
+        _ => true,
+    };
+    let mut keys = episode.first.keys.iter().filter(is_own);
+    let key = keys.next()?;
+    keys.all(|other| other == key).then(|| printable(&show::key(key)))
 }

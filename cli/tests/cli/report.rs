@@ -157,6 +157,15 @@ fn the_slice_that_fails_most_is_named_first_and_has_its_curve() {
 }
 
 #[test]
+fn a_finding_names_only_its_own_slice() {
+    let rules = "action go { id: int, v: f64 } fallback none
+        hard rule each for each id: go.v < 1
+        hard rule all: go.v < 2";
+    let findings = Page::of(rules, "time,id,v\n0,7,3\n").findings();
+    assert_eq!([&findings[0]["slice"], &findings[1]["slice"]], [&json!("id = 7"), &Value::Null]);
+}
+
+#[test]
 fn it_lists_what_the_terminal_tells_with_all() {
     let rows = (0..40).map(|at| format!("{at},{}\n", [0.0, 0.7, 2.0, 2.0][at % 4]));
     let rules = "action cmd { v: f64 } fallback zero
@@ -229,7 +238,7 @@ fn a_long_recording_stays_small_and_keeps_each_spike_and_violation() {
     }
     let page = Page::of(rules, &trace);
     assert!(page.0.len() < 4_000_000, "{}", page.0.len());
-    assert!(page.0.contains("There is no room to list often violated "));
+    assert!(page.0.contains("Not listed, for lack of room: often violated "));
     assert_eq!(page.findings().iter().filter(|it| it["title"] == "low violated").count(), 8);
     let seconds = |time: u32| f64::from(time) / 1000.0;
     let times: Value = spikes.iter().map(|it| json!([seconds(it.0), seconds(it.0)])).collect();

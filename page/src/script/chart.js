@@ -4,6 +4,8 @@
 const MARGIN = { l: 52, r: 12, t: 8, b: 22 };
 /** Plotly cannot place larger numbers, so they lie on the edge as infinities do. */
 const LARGEST = 1e300;
+/** From this many rows in view on, a layer is drawn more coarsely. */
+const CROWD = 2000;
 const GAP = [null, null];
 
 const axisTitle = ({ name, unit }) => (unit ? `${name} (${unit})` : name);
@@ -16,8 +18,29 @@ const noteOf = (row) => (isNumber(row.at(-1)) ? "" : row.at(-1));
 
 /** The rows that bear on the `x` range. */
 function inView(layer, [low, high]) {
+  if (layer.shape === "Spans") return layer.rows.filter(([from, to]) => from <= high && to >= low);
   if (!isStepped(layer)) return layer.rows;
   return layer.rows.slice(Math.max(0, lastUpTo(layer.rows, low)), lastUpTo(layer.rows, high) + 2);
+}
+
+/** For speed, joins what lies within one pixel, which is `pixel` wide along `x`. */
+function coarsened(layer, rows, pixel) {
+  if (rows.length < CROWD || !(isStepped(layer) || layer.shape === "Spans")) return rows;
+  const joined = [];
+  for (const row of rows) {
+    const last = joined.at(-1);
+    if (layer.shape === "Spans") {
+      if (last && row[0] >= last[0] && row[0] - last[1] < pixel) last[1] = Math.max(last[1], row[1]);
+      else joined.push([...row]);
+    } else if (joined.at(-2) && row[0] - joined.at(-2)[0] < pixel) {
+      // The last of a pixel stays apart, since it may hold for long.
+      const into = joined.at(-2);
+      const values = [into[1], highOf(into), last[1], highOf(last)].filter(isKnown);
+      if (values.length) into.splice(1, 2, Math.min(...values), Math.max(...values));
+      joined[joined.length - 1] = [...row];
+    } else joined.push([...row]);
+  }
+  return joined;
 }
 
 /** The range that shows the layers along the axis 0 or 1, and the signs of what lies beyond it. */
@@ -137,7 +160,8 @@ const laneBar = (lane) => [-lane - 0.92, -lane - 0.6];
 /** The traces and the layout. `range` is the part of `x` that a linked plot shows. */
 function chartOf(plot, width, range) {
   const across = extent({ ...plot.x, range: range ?? plot.x.range }, range ? [] : plot.layers, 0);
-  const layers = plot.layers.map((layer) => ({ ...layer, rows: inView(layer, across.range) }));
+  const pixel = (across.range[1] - across.range[0]) / width;
+  const layers = plot.layers.map((layer) => ({ ...layer, rows: coarsened(layer, inView(layer, across.range), pixel) }));
   const up = extent({ ...plot.y, ...(plot.lanes && { range: [-plot.lanes, 0] }) }, layers, 1);
   const place = (value, { range: [low, high] }) =>
     value === null || !isKnown(value) ? null : Math.abs(value) > LARGEST ? (value < 0 ? low : high) : value;

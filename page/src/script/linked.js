@@ -2,6 +2,8 @@
 
 /** In pixels: how near the pointer must be to snap to a change, and how far it must move to drag. */
 const [REACH, LEAST_DRAG] = [6, 5];
+/** The share of a view that may lie beyond each end, so that what happens there is seen. */
+const RIM = 1 / 80;
 /** How many values of one curve at one instant are shown. */
 const MOST_AT_ONCE = 4;
 
@@ -18,9 +20,9 @@ class Group extends EventTarget {
     this.figures = [...document.querySelectorAll("figure.plot")].filter((it) => it.dataset.group === name);
     const [first] = this.figures.slice(0, 1).map(plotOf);
     const layers = first?.x.range ? [] : this.figures.flatMap((figure) => plotOf(figure).layers);
-    /** The first and the last instant. The widest view has a rim, so that what happens there is seen. */
+    /** The first and the last instant. */
     this.ends = extent(first?.x ?? {}, layers, 0).range;
-    const rim = (this.ends[1] - this.ends[0]) / 80;
+    const rim = (this.ends[1] - this.ends[0]) * RIM;
     this.range = this.whole = [this.ends[0] - rim, this.ends[1] + rim];
   }
 
@@ -44,7 +46,7 @@ class Group extends EventTarget {
   zoom([from, to] = this.whole) {
     const [[low, high], width] = [this.whole, to - from];
     if (!(width > Math.max(1e-9, Math.abs(to) * 1e-13))) return;
-    const start = clamp(from, low, high - width);
+    const start = clamp(from, this.ends[0] - width * RIM, this.ends[1] + width * RIM - width);
     this.update({ range: width < high - low ? [start, start + width] : this.whole });
   }
 
