@@ -221,7 +221,6 @@ def test_times_are_exact(time: Json) -> None:
         ({"time": [0, 2, 1], "x": [0, "a", 0]}, "row 1: in column `x`"),
         ({"time": [0, None], "x": [0, 0]}, "row 1: the time is missing"),
         ({"time": np.array(["NaT"], "M8[s]"), "x": [0]}, "row 0: the time is missing"),
-        ({"time": np.array([1_700_000_000_000]), "x": [0]}, "name its unit"),
         ({"time": [0], "event": [0], "x": [0]}, "the number `0` is not an event's name"),
         (pa.table([[0], [0], [0]], ["time", "x", "x"]), "repeats an earlier one"),
         (pa.array([1]), "one column, not a table"),
@@ -231,6 +230,16 @@ def test_times_are_exact(time: Json) -> None:
 def test_bad_tables_are_named(table: Any, message: str) -> None:  # noqa: ANN401
     with pytest.raises(wai.InputError, match=message):
         wai.compile(LOW).run(table)
+
+
+def test_whole_stamps_need_a_unit_where_a_verdict_could_depend_on_it() -> None:
+    table = {"time": np.array([1_700_000_000_000, 1_700_000_000_500]), "x": [0, 0]}
+    with pytest.warns(wai.WaiWarning, match="read in ms"):
+        assert wai.compile(LOW).run(table).ok
+    timed = wai.compile("event e { x: f64 } stale 1 s hard rule low: e.x < 1")
+    with pytest.raises(wai.InputError, match="has no unit"):
+        timed.run(table)
+    assert timed.run(table, time_unit="ms").ok
 
 
 def test_columns_that_nothing_reads_may_hold_anything() -> None:

@@ -97,7 +97,7 @@ def wai_violations(
     fields = ", ".join(f"{atom}: bool" for atom in ATOMS)
     source = [f"event e {{ {fields} }}"]
     source += [f"hard property {formula.name}: {formula.wai()}" for formula in formulas]
-    records = [json.dumps({"time": time, **step}) for time, step in enumerate(trace)]
+    records = [json.dumps({"time_s": time, **step}) for time, step in enumerate(trace)]
     with tempfile.TemporaryDirectory() as folder:
         rules, recording = Path(folder, "rules.wai"), Path(folder, "trace.jsonl")
         rules.write_text("\n".join(source) + "\n")
