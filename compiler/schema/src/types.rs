@@ -144,6 +144,7 @@ pub struct Scalar {
     /// As written, such as `m/s`; empty for none. Records hold values in this unit.
     pub unit: String,
     /// A length or an angle: a place to be, so zero is no stop and a smaller value is not slower.
+    /// In an action that has one, so is a time.
     pub is_position: bool,
     pub domain: Option<Domain>,
     /// The value until the first event.

@@ -2,6 +2,7 @@
 
 use wai_program::{Effect, Expr, ExprId, PathStep};
 use wai_schema::{Array, Event, Shape, Slot, Usage};
+use wai_syntax::Dimension;
 
 use super::Linker;
 use crate::types::Type;
@@ -10,8 +11,29 @@ pub(crate) fn event(name: String, is_action: bool, ty: &Type) -> Event {
     let ros_type = if let Type::Record(record) = ty { record.ros_type.clone() } else { None };
     // A `.msg` file of no known package is matched by its fields, like a type written here.
     let ros_type = ros_type.filter(|name| name.contains('/'));
-    let fields = if let Shape::Record(fields) = shape(ty) { fields } else { Vec::new() };
+    let mut whole = shape(ty);
+    if is_action && ty.find(&|scalar| scalar.is_position).is_some() {
+        keep_times(ty, &mut whole);
+    }
+    let fields = if let Shape::Record(fields) = whole { fields } else { Vec::new() };
     Event { name, is_action, ros_type, fields, ..Event::default() }
+}
+
+/// A time beside a position may say when that is due, so a shorter one would be faster.
+fn keep_times(ty: &Type, shape: &mut Shape) {
+    match (ty, shape) {
+        (Type::Scalar(ty), Shape::Scalar(scalar)) => {
+            scalar.is_position |= ty.unit.dimension == Dimension::TIME;
+        }
+        (Type::Record(record), Shape::Record(slots)) => {
+            let fields = record.fields.iter().zip(slots);
+            fields.for_each(|((_, (ty, _)), slot)| keep_times(ty, &mut slot.shape));
+        }
+        (Type::Array(element, _), Shape::Array(array)) => {
+            keep_times(element, &mut array.element.shape);
+        }
+        _ => {}
+    }
 }
 
 pub(super) fn shape(ty: &Type) -> Shape {
