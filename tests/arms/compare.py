@@ -139,7 +139,7 @@ def run(wai: str, robot: Robot, rules: str, trace: list[Line]) -> list[Line]:
         (folder / "trace.jsonl").write_text(
             "".join(json.dumps(line) + "\n" for line in trace)
         )
-        command = [
+        command: list[str | Path] = [
             Path(wai).resolve(),
             "run",
             "rules.wai",

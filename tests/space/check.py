@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,8 +98,8 @@ def frames(dice: Generator) -> Iterator[Json | Answer]:
 
 def summed_up(points: Floats) -> Answer:
     """What cloud.wai emits."""
-    finite = points[np.isfinite(points).all(1)]
-    if finite.any(1).sum() < max(0.3 * len(points), 1):
+    finite = points[np.isfinite(points).all(1) & points.any(1)]
+    if len(finite) < max(0.3 * len(points), 1):
         return None
     moved = MOUNT.apply(finite)
     inside = ((moved > BOX[0]) & (moved < BOX[1])).all(1)
@@ -179,7 +180,7 @@ def maps(dice: Generator) -> Iterator[Json | Answer]:
             *(size * it for it in (columns, rows, columns + 1, rows + 1))
         )
         free = shapely.transform(
-            shapely.union_all(squares), lambda it, at=(x, y, yaw): on_floor(*at, it)
+            shapely.union_all(squares), partial(on_floor, x, y, yaw)
         )
         for _ in range(60):
             place = on_floor(x, y, yaw, dice.uniform(-0.1, 1.1, 2) * shape[::-1] * size)

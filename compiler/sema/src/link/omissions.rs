@@ -30,7 +30,7 @@ impl Source<'_> {
         choices.iter().map(|clauses| self.replace(end, format!(" {clauses}"))).collect()
     }
 
-    fn says_stale(&self) -> bool {
+    pub(super) fn says_stale(&self) -> bool {
         self.clause(|kind| matches!(kind, ClauseKind::Stale(_))).is_some()
     }
 }
