@@ -22,6 +22,8 @@ const THIN: f64 = 0.02;
 /// What a cut between moments of a recording counts for. A hunt stays at one moment, so such a cut
 /// parts its failures well even where the moment makes no difference.
 const MOMENTS_WORTH: f64 = 0.25;
+/// How much more a part of a cell is in need of an audit if it lies within a worse failure's outline.
+const SUSPICION: f64 = 3000.0;
 
 /// Clopper and Pearson's bound: the share of other classes that `clean` uniform samples with no exception rule out. Whenever
 /// the drawing stops, a cell with more gets this far with a chance of at most [`RISK`].
@@ -229,7 +231,11 @@ impl Partition {
     }
 
     /// The cells that are not yet pure to ε, those first where a call removes the most doubt.
-    pub fn wanting(&self, epsilon: f64, examples: &[Counterexample]) -> Vec<usize> {
+    pub fn wanting(
+        &self,
+        epsilon: f64,
+        Evidence { space, examples, .. }: Evidence<'_>,
+    ) -> Vec<usize> {
         let needed = Class::ALL.map(|class| samples_for(tolerance(class, epsilon)));
         let wants = |cell: &Cell| {
             let needed = needed[cell.class as usize];
@@ -243,6 +249,11 @@ impl Partition {
             let is_sliver = cell.class > Class::Efficient && cell.members.len() < SLIVER_SAMPLES;
             let is_telling = is_sliver || examples.iter().any(is_hit);
             let size = cell.bounds.volume() + if is_telling { 0.05 } else { 0.0 };
+            // A recording leaves more cells than calls to audit them. One that is called better
+            // than a failure whose outline it shares is the likeliest to be wrong.
+            let worse = examples.iter().filter(|it| space.is_recorded() && it.class() > cell.class);
+            let shared = worse.filter_map(|it| it.hull.intersection(&cell.bounds));
+            let size = size + SUSPICION * shared.map(|it| it.volume()).fold(0.0, f64::max);
             size / (cell.audited as f64 + 10.0).powi(2)
         };
         let cells = self.cells.iter().enumerate().filter(|(_, cell)| wants(cell));

@@ -36,7 +36,7 @@ impl Swarm<'_> {
         let wanting = self
             .partition
             .as_ref()
-            .map(|cells| cells.wanting(self.options.epsilon, &self.findings.examples));
+            .map(|cells| cells.wanting(self.options.epsilon, self.evidence()));
         let mut wanting = wanting.unwrap_or_default().into_iter();
         // A first round of two shows soon whether the controller answers at all.
         let testers = if self.tally.answers == 0 { 2 } else { TESTERS };
@@ -186,13 +186,13 @@ impl Swarm<'_> {
         }
     }
 
+    fn evidence(&self) -> Evidence<'_> {
+        Evidence { space: self.space, samples: &self.samples, examples: &self.findings.examples }
+    }
+
     /// Starts from the saved regions, unless all were tested again and fewer cells fit as well.
     pub fn draw(&self) -> Partition {
-        let evidence = Evidence {
-            space: self.space,
-            samples: &self.samples,
-            examples: &self.findings.examples,
-        };
+        let evidence = self.evidence();
         let whole = Cell::new(Bounds::whole(self.space.inputs.len()), Class::Efficient);
         let fresh =
             Partition::new(Vec::from_iter((!self.samples.is_empty()).then_some(whole)), evidence);
