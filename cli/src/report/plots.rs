@@ -195,8 +195,7 @@ impl<'a> Plotter<'a> {
             let (from, to) = (self.seconds(span.from), self.seconds(span.to));
             match span.count {
                 1 => json!([from, to]),
-                count if span.is_unbroken => json!([from, to, format!("{count} in a row")]),
-                count => json!([from, to, format!("{count} times, with breaks")]),
+                count => json!([from, to, format!("{count} times about now")]),
             }
         });
         rows.collect()

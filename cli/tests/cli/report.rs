@@ -71,7 +71,7 @@ fn it_has_each_signal_with_its_limit_and_what_the_gate_released() {
         json!([[0.0, 2.0], [0.5, 0.25], [0.8, 0.05], [0.9, 0.05]])
     );
     assert_eq!(page.rows("range.distance", "limit 0.5 m"), json!([[0.5]]));
-    assert_eq!(page.rows("range.distance", "violated"), json!([[0.6, 0.7, "2 in a row"]]));
+    assert_eq!(page.rows("range.distance", "violated"), json!([[0.6, 0.6], [0.7, 0.7]]));
     assert_eq!(page.rows("cmd.v", "proposed")[2], json!([0.3, 1.5]));
     let released = json!([[0.1, 0.5], [0.2, 1.0], [0.3, 0.0], [0.4, 0.5], [0.5, 0.0], [0.9, 0.0]]);
     assert_eq!(page.rows("cmd.v", "released"), released);

@@ -356,13 +356,6 @@ impl<I: Iterator<Item = Stamp>> BatchFolder<'_, '_, I> {
         }
     }
 
-    /// How many of the check's steps have come by this verdict, and whether it is at one.
-    pub(crate) fn position_of(&mut self, check: CheckId, verdict: &Verdict<'_>) -> (u64, bool) {
-        let (steps, arrivals) = (&self.folder.program[check].item.steps, &mut self.folder.arrivals);
-        arrivals.catch_up(&mut self.stamps, verdict);
-        (arrivals.count(steps, verdict.time), arrivals.is_step(steps, verdict))
-    }
-
     /// For a verdict that is to be in no episode, such as one in the warm-up.
     #[inline(always)]
     pub fn skip(&mut self, verdict: &Verdict<'_>) {

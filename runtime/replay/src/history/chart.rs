@@ -5,7 +5,7 @@ use wai_program::{CheckId, Program};
 use wai_schema::{EventId, RecordRef};
 
 use super::curve::MIN_CAPACITY;
-use super::lane::{Lane, Place};
+use super::lane::Lane;
 use super::signals::Signals;
 use super::slices::{Failures, Key, SliceTally};
 use super::track::{Column, MAX_SLICES, Strand, Track};
@@ -34,8 +34,6 @@ pub struct Chart<'p> {
     lifetimes: Vec<i64>,
     /// One for each topic.
     lanes: Vec<Lane>,
-    /// For each action, how many there have been.
-    proposals: Vec<u64>,
 }
 
 impl<'p> Chart<'p> {
@@ -70,7 +68,6 @@ impl<'p> Chart<'p> {
             interventions: vec![lane.clone(); program.checks.len()],
             slices: vec![SliceTally::default(); program.checks.len()],
             lanes: topics(program).map(|_| lane.clone()).collect(),
-            proposals: vec![0; program.schema.events.len()],
             lifetimes,
             program,
             signals,
@@ -92,12 +89,7 @@ impl<'p> Chart<'p> {
         }
     }
 
-    /// `position` tells how many of a check's steps have come, and whether this is one.
-    pub(super) fn record(
-        &mut self,
-        verdict: &Verdict<'_>,
-        position: impl FnOnce(CheckId) -> (u64, bool),
-    ) {
+    pub(super) fn record(&mut self, verdict: &Verdict<'_>) {
         let time = verdict.time;
         match verdict.what {
             What::Action(action) => return self.propose(verdict, &action),
@@ -105,14 +97,12 @@ impl<'p> Chart<'p> {
             What::Check { status: Status::NeverChecked, .. } => return,
             What::Check { check, status: Status::Pending } => {
                 let opened = verdict.parts.opened().map_or(time, |(time, _)| time);
-                return self.mark(Topic::Check(check, Status::Pending), opened, None, 0);
+                return self.mark(Topic::Check(check, Status::Pending), opened);
             }
             What::Check { check, status } => {
-                let (steps, is_step) = position(check);
                 self.sample_deadline(verdict, check);
                 self.count_in_slice(verdict, check, [check].into_iter(), counter(status));
-                let place = Some((None, steps));
-                return self.mark(Topic::Check(check, status), time, place, is_step.into());
+                return self.mark(Topic::Check(check, status), time);
             }
             What::Row { query, record } => {
                 self.add(self.program[query].event(), &Strand::Rows, (time, NEVER), Some(record));
@@ -120,7 +110,7 @@ impl<'p> Chart<'p> {
             _ => {}
         }
         if let Some(topic) = Topic::of(self.program, &verdict.what) {
-            self.mark(topic, time, None, 0);
+            self.mark(topic, time);
         }
     }
 
@@ -129,20 +119,18 @@ impl<'p> Chart<'p> {
         let expiry = later(time, self.program.behaviour(id).stale.unwrap_or(NEVER));
         self.add(id, &Strand::Proposed, (time, expiry), Some(action.proposed()));
         self.add(id, &Strand::Released, (time, NEVER), action.released());
-        self.proposals[id.0 as usize] += 1;
-        let place = Some((Some(id), self.proposals[id.0 as usize]));
         for (status, checks) in
             [(Status::Violated, action.violated()), (Status::Unknown, action.unknown())]
         {
             for check in checks.iter() {
-                self.mark(Topic::Check(check, status), time, place, 1);
+                self.mark(Topic::Check(check, status), time);
                 self.count_in_slice(verdict, check, action.failed().iter(), counter(status));
             }
         }
         match action.outcome() {
             Outcome::Passed => {}
-            Outcome::Modified => self.mark(Topic::Modified(id), time, place, 1),
-            Outcome::Blocked => self.mark(Topic::Blocked(id), time, place, 1),
+            Outcome::Modified => self.mark(Topic::Modified(id), time),
+            Outcome::Blocked => self.mark(Topic::Blocked(id), time),
         }
     }
 
@@ -151,7 +139,7 @@ impl<'p> Chart<'p> {
         self.add(revocation.action, &Strand::Released, span, revocation.released());
         for check in revocation.failed().iter() {
             self.sample_deadline(verdict, check);
-            self.interventions[check.0 as usize].push(verdict.time, None, 0);
+            self.interventions[check.0 as usize].push(verdict.time);
             if revocation.outcome() == Outcome::Blocked {
                 let failed = revocation.failed().iter();
                 self.count_in_slice(verdict, check, failed, |it| &mut it.revoked);
@@ -201,8 +189,8 @@ impl<'p> Chart<'p> {
         self.columns[event.0 as usize].iter_mut().for_each(|it| it.add(strand, span, record));
     }
 
-    fn mark(&mut self, topic: Topic, time: i64, place: Option<Place>, slack: u64) {
-        self.lanes[topic_index(self.program, topic)].push(time, place, slack);
+    fn mark(&mut self, topic: Topic, time: i64) {
+        self.lanes[topic_index(self.program, topic)].push(time);
     }
 
     /// Keeps every curve exact round the start of an episode, and more of those that explain it.

@@ -6,47 +6,32 @@ pub struct Span {
     pub from: i64,
     pub to: i64,
     pub count: u64,
-    /// Whether there was no step between them without one.
-    pub is_unbroken: bool,
 }
 
-/// Keeps each run of occurrences until there are too many, and then merges those that lie close.
+/// Keeps each occurrence until there are too many, and then merges those that lie close. A run is
+/// not joined up, since between two steps nothing is judged.
 #[derive(Clone, Debug)]
 pub struct Lane {
     spans: Vec<Span>,
     capacity: usize,
     /// Spans merge if they begin within one window of `1 << shift` nanoseconds.
     shift: u32,
-    /// Where the latest occurrence stood among its steps.
-    place: Option<Place>,
 }
-
-/// A position in a series of steps: the action if the steps are its proposals, and their count.
-pub(super) type Place = (Option<wai_schema::EventId>, u64);
 
 impl Lane {
     pub(super) fn new(capacity: usize) -> Lane {
-        Lane { spans: Vec::new(), capacity, shift: 0, place: None }
+        Lane { spans: Vec::new(), capacity, shift: 0 }
     }
 
     pub fn spans(&self) -> &[Span] {
         &self.spans
     }
 
-    /// It extends the last span if its place is at most `slack` steps on.
     #[inline]
-    pub(super) fn push(&mut self, time: i64, place: Option<Place>, slack: u64) {
-        let before = std::mem::replace(&mut self.place, place);
-        let follows =
-            before.zip(place).is_some_and(|(old, new)| old.0 == new.0 && new.1 <= old.1 + slack);
-        match self.spans.last_mut() {
-            Some(last) if follows => (last.to, last.count) = (time, last.count + 1),
-            _ => {
-                self.spans.push(Span { from: time, to: time, count: 1, is_unbroken: true });
-                if self.spans.len() >= 2 * self.capacity {
-                    self.thin();
-                }
-            }
+    pub(super) fn push(&mut self, time: i64) {
+        self.spans.push(Span { from: time, to: time, count: 1 });
+        if self.spans.len() >= 2 * self.capacity {
+            self.thin();
         }
     }
 
@@ -61,7 +46,7 @@ impl Lane {
                 let is_near = into.from >> shift == span.from >> shift;
                 if is_near {
                     let (to, count) = (into.to.max(span.to), into.count + span.count);
-                    *into = Span { to, count, is_unbroken: false, ..*into };
+                    *into = Span { to, count, ..*into };
                 }
                 is_near
             });

@@ -68,7 +68,7 @@ impl<'p> History<'p> {
             } else {
                 follower.record(verdict)
             }
-            chart.record(verdict, |check| follower.position_of(check, verdict));
+            chart.record(verdict);
             if follower.folder.ready() > episodes {
                 follower.folder.begun_since(episodes).for_each(|episode| chart.pin(episode));
                 if follower.folder.ready() >= self.max_episodes {
