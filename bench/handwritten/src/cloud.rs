@@ -66,6 +66,6 @@ fn in_boxes(p: Point) -> [bool; 3] {
 #[inline(always)]
 fn in_shapes(p @ [x, y, z]: Point) -> [bool; 3] {
     let in_circle = x.mul_add(x, y * y) < 1.2 * 1.2;
-    let in_wedge = (x >= 0.0) & (x < 3.2) & (y.abs() < x.mul_add(0.25, 0.4));
+    let in_wedge = (0.0..3.2).contains(&x) & (y.abs() < x.mul_add(0.25, 0.4));
     [in_circle & is_at_body_height(z), in_box(p, 2.2, 0.6), in_wedge & is_at_body_height(z)]
 }
