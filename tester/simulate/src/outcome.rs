@@ -246,9 +246,12 @@ fn without_zeros(number: String) -> String {
     format!("{}{exponent}", digits.trim_end_matches('.'))
 }
 
-/// A probability, to three digits.
+/// A probability, to three digits. None that is above zero is given as less than 1e-300.
 pub fn chance(share: f64) -> String {
-    without_zeros(figure(share, share / 10.0, f64::round))
+    match share {
+        1e-300 => "1e-300 or less".to_owned(),
+        _ => without_zeros(figure(share, share / 10.0, f64::round)),
+    }
 }
 
 /// Rounded at the second digit of `scale`.

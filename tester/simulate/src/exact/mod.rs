@@ -15,6 +15,7 @@ mod forever;
 mod graph;
 mod key;
 mod listing;
+mod policy;
 mod questions;
 mod stages;
 mod system;
@@ -129,7 +130,7 @@ fn too_large(finite: &Finite, states: usize, step: i64, with: &str, is_forever: 
     let cause = wide.map(|slot| format!(", and `{}` has no small domain", slot.name));
     let horizon = if is_forever { ", with a horizon" } else { "" };
     format!(
-        "the model{with} does not fit in --memory: it has {states} states part of the way through \
+        "the model{with} does not fit in --memory: it has reached state {states} part of the way through \
          step {step}{}; {ADVICE}{horizon}",
         cause.unwrap_or_default()
     )

@@ -4,6 +4,7 @@
 use super::effort::{Effort, Progress};
 use super::eliminate::{Equation, eliminate};
 use super::graph::{Edge, Nodes, TINY, merge};
+use super::policy::{Policies, tighten};
 use crate::outcome::Extreme;
 
 /// Rows are pruned after this many sweeps, and after each doubling.
@@ -109,8 +110,7 @@ impl System {
             }
             let allowed =
                 progress.note([widest - inherited, tolerance], edges, !has_changed, effort);
-            let allowed = allowed.filter(|_| self.exits.len() == count);
-            if allowed.and_then(|it| self.eliminate(slack, it, effort.room)).is_some()
+            if allowed.and_then(|it| self.eliminate(extreme, slack, it, effort.room)).is_some()
                 || !has_changed
             {
                 return;
@@ -189,7 +189,21 @@ impl System {
         (widest, has_changed)
     }
 
-    fn eliminate(&mut self, slack: f64, effort: usize, room: usize) -> Option<()> {
+    fn eliminate(
+        &mut self,
+        extreme: Extreme,
+        slack: f64,
+        effort: usize,
+        room: usize,
+    ) -> Option<()> {
+        if self.exits.len() > self.nodes.count() {
+            let System { nodes, exits, gains, values, .. } = self;
+            return Policies { nodes, exits, gains, extreme, slack }.narrow(
+                values,
+                effort / 8,
+                room,
+            );
+        }
         let equations = (0..self.exits.len()).map(|row| Equation {
             edges: self.nodes.rows.of(row as u32).to_vec(),
             exit: self.exits[row],
@@ -197,8 +211,8 @@ impl System {
         });
         let solved = eliminate(equations.collect(), slack, effort, room)?;
         for (old, new) in self.values.iter_mut().zip(solved.values()?) {
-            let [low, high] = widen(new, solved.error);
-            *old = [old[0].max(low), old[1].min(high.max(1e10 * TINY))];
+            let new = widen(new, solved.error);
+            (0..2).for_each(|side| tighten(old, side, new[side]));
         }
         Some(())
     }

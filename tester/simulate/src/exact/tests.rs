@@ -53,6 +53,23 @@ fn a_game_with_no_end_is_solved_however_slow_or_unlikely() {
     assert_exact(&ruin(1, 200, 0.25), plan(FOREVER, &["coins == 200"], &[]), &[wins]);
 }
 
+#[test]
+fn choices_are_solved_however_slowly_a_run_leaves_them() {
+    let cycle = "var s: int in 0..3 = 0
+        let dares = choose([false, true])
+        let leaves = bernoulli(1e-8)
+        let wins = bernoulli(if not dares then 0.5 else if s == 0 then 0.75 else 0.25)
+        rule go: if s < 2 then set s = if not leaves then 1 - s else if wins then 2 else 3";
+    let mixed = |first: f64, second: f64| (first + (1.0 - 1e-8) * second) / (2.0 - 1e-8);
+    assert_exact(cycle, plan(FOREVER, &["s == 2"], &[]), &[mixed(0.5, 0.25), mixed(0.75, 0.5)]);
+    // A timid gambler is slow, and either way the game is fair.
+    let timid = ruin(100, 400, 0.5).replace(
+        "rule bet: if",
+        "let bets = choose([0.5, 1.0])\nlet plays = bernoulli(bets)\nrule bet: if plays and",
+    );
+    assert_exact(&timid, plan(FOREVER, &["coins == 0"], &[]), &[0.75, 0.75]);
+}
+
 /// After Haddad and Monmege. Its iterates barely move, long before they are near one half.
 #[test]
 fn a_chain_that_fools_a_test_for_convergence_does_not() {
