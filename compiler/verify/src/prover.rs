@@ -167,9 +167,17 @@ impl<'m> Prover<'m> {
         }
     }
 
-    /// Gives what follows a share of the time.
+    /// Gives all that follows no more than a share of the time.
+    pub fn hurry(&mut self, share: u32) {
+        self.deadline = self.deadline.min(Instant::now() + self.timeout / share);
+        self.stand_in.iter_mut().for_each(|stand_in| stand_in.hurry(share));
+    }
+
+    /// Gives what follows a share of the time, and always leaves some to later questions.
     pub fn allot(&mut self, share: u32) {
-        self.solver.deadline = self.deadline.min(Instant::now() + self.timeout / share);
+        let now = Instant::now();
+        let left = self.deadline.saturating_duration_since(now);
+        self.solver.deadline = now + (self.timeout / share).min(left * 2 / 3);
     }
 
     pub fn reach(&mut self, goal: &mut dyn Goal, depth: Depth) -> Reached<'m> {

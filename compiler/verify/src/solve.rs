@@ -17,9 +17,9 @@ use crate::{genetic, limits, steering};
 const QUICK_SEARCH: usize = 60_000;
 const LONG_SEARCH: usize = 3_000_000;
 /// The moves with no gain that a search for a witness may make, and the operations of all its moves.
-const MOVES: usize = 2400;
-const STEERED_SEARCH: usize = 3_000_000;
-const STARTS: usize = 4;
+const MOVES: usize = 3000;
+const STEERED_SEARCH: usize = 3_750_000;
+const STARTS: usize = 5;
 /// After this many rounds, a pool with few terms is taken whole.
 const PATIENCE: usize = 4;
 const SMALL_POOL: usize = 1500;
@@ -175,13 +175,18 @@ impl Solver {
         let tape = &mut terms.tape(&roots);
         let moves = MOVES.min(tape.terms.len()) / STARTS;
         let is_found = (0..STARTS).any(|start| {
-            // Zero is seldom a plausible reading, so later starts have other floats.
+            // Zero is seldom a plausible reading. Equal floats keep a command near to a measurement.
             let mut values =
                 if start == 0 { self.last_witness.clone() } else { Assignment::default() };
-            for var in tape.vars.iter().map(|&at| tape.terms[at]).filter(|_| start > 1) {
-                if terms.ty(var) == wai_ir::Ty::Float && self.rng.bool() {
-                    values.insert(var, [0.5f64, 2.0, 16.0][self.rng.usize(..3)].to_bits());
-                }
+            let vars = tape.vars.iter().map(|&at| tape.terms[at]);
+            for var in vars.filter(|&var| terms.ty(var) == wai_ir::Ty::Float) {
+                let float: f64 = match start {
+                    2 => -1.0,
+                    3.. if self.rng.bool() => [0.5, 2.0, 16.0][self.rng.usize(..3)],
+                    _ => continue,
+                };
+                values
+                    .extend(terms.range(var).floats().has(float).then_some((var, float.to_bits())));
             }
             tape.load(&values);
             steering::search(terms, tape, &mut self.rng, moves, STEERED_SEARCH / STARTS)

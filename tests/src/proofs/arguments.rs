@@ -266,7 +266,6 @@ fn arguments_hold(features_of: impl Fn(u64) -> Vec<Feature>) {
         counts.add("claims", program.claims.len());
         counts.add("claims argued", argued.claims.len());
         let judged = monitor(argued.program.into());
-        let pair = argued.one_key.map(|single| [original.clone(), single.into()].map(monitor));
         for _ in 0..20 {
             let case = Case { trace: generator.trace(), program: generator.program().clone() };
             let trace = inputs(&case.program, &original, &case.trace);
@@ -299,12 +298,6 @@ fn arguments_hold(features_of: impl Fn(u64) -> Vec<Feature>) {
                     _ => {}
                 }
             }
-            if let Some(agrees) =
-                pair.as_ref().and_then(|[real, single]| agrees_for_one_key(real, single, &trace))
-            {
-                counts.add("traces of one key", 1);
-                assert!(agrees, "{}", context());
-            }
         }
     }
     counts.print("arguments");
@@ -331,4 +324,39 @@ fn on_slices() {
 #[test]
 fn on_the_whole_language() {
     arguments_hold(Feature::mix);
+}
+
+#[test]
+fn on_windows() {
+    arguments_hold(|_| vec![Floats, Ints, Stale, Queries, Actions, Fallbacks, Plausible]);
+}
+
+#[test]
+fn independent_keys_fare_as_a_single_one_does() {
+    let (features, mut compared) =
+        ([Floats, Vars, Stale, TimeBounds, Slices, Actions, Fallbacks, Plausible], 0);
+    for seed in seeds() {
+        let mut generator = Generator::new(seed, &features);
+        let mut program = compile(&generator.program().source()).as_ref().clone();
+        // Hardly any other item leaves the keys independent.
+        program.checks.retain(|check| check.item.slicing.is_some());
+        program.rules.retain(|rule| rule.item.slicing.is_some());
+        let single = wai_verify::argued(&program).unwrap().one_key;
+        let Some(single) = single.filter(|it| it.checks.iter().any(|it| !it.gates.is_empty()))
+        else {
+            continue;
+        };
+        let [real, single] = [program, single].map(|it| monitor(it.into()));
+        for _ in 0..20 {
+            let case = Case { trace: generator.trace(), program: generator.program().clone() };
+            let agrees = agrees_for_one_key(
+                &real,
+                &single,
+                &inputs(&case.program, real.program(), &case.trace),
+            );
+            compared += usize::from(agrees.is_some());
+            assert_ne!(agrees, Some(false), "WAI_SEED={seed}\n{case}");
+        }
+    }
+    assert!(seeds() != (0..20) || compared > 0);
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use wai_program::{Check, CheckId, Formula, Program, Severity};
+use wai_program::{Check, CheckId, Class, Formula, IdSet, Item, Program, Severity, Steps};
 
 use crate::Error;
 use crate::model::Model;
@@ -24,7 +24,33 @@ pub fn argued(original: &Program) -> Result<Argued, Error> {
     let follows = |&claim: &CheckId| {
         super::follows_from_rules(&program, claim, Instant::now() + Duration::from_millis(500))
     };
-    let claims = claims.iter().flatten().map(|claim| claim.check).filter(follows).collect();
+    let mut claims: Vec<_> =
+        claims.iter().flatten().map(|claim| claim.check).filter(follows).collect();
+    let action = program
+        .schema
+        .ids()
+        .find(|&id| program.schema[id].is_action && !program.schema[id].is_emitted);
+    for (bound, action) in
+        super::windows::bounds(&mut program).into_iter().zip(action.into_iter().cycle())
+    {
+        let (gates, name) = (IdSet::from_iter([action]), format!("bound{}", program.checks.len()));
+        let item = Item {
+            name,
+            steps: Steps { events: gates.clone(), ..Steps::default() },
+            ..Item::default()
+        };
+        let (severity, class, formula) = (Severity::Claim, Class::Lr, Formula::Expr(bound));
+        claims.push(CheckId(program.checks.len() as u32));
+        program.checks.push(Check {
+            item,
+            severity,
+            class,
+            gates,
+            is_precondition: true,
+            formula,
+            implied: None,
+        });
+    }
     let mut pairs = Vec::new();
     for (id, check) in (0..).map(CheckId).zip(&original.checks) {
         if let (Formula::Expr(formula), Severity::Hard, [_]) =

@@ -31,6 +31,8 @@ struct Argument<'p> {
     claim: &'p Check,
     formula: ExprId,
     promises: Vec<Promise>,
+    /// What the aggregates say of the latest events.
+    bounds: Vec<ExprId>,
     deadline: Instant,
 }
 
@@ -40,10 +42,13 @@ pub(crate) fn follows_from_rules(program: &Program, claim: CheckId, deadline: In
     let mut program = program.clone();
     let gates = program[claim].gates.clone();
     let promises: Vec<_> = gates.iter().flat_map(|&it| promises(&mut program, it)).collect();
+    // An action that is emitted may go out before a row does.
+    let is_settled = !gates.is_empty() && gates.iter().all(|&it| !program.schema[it].is_emitted);
+    let bounds = if is_settled { super::windows::bounds(&mut program) } else { Vec::new() };
     let mut lemmas = Lemmas::guess(&mut program, claim, &promises);
     let (silence, claim) = (Silence::of(&program), &program[claim]);
     let argument =
-        Argument { silence, claim, formula: claim.formula.roots()[0], promises, deadline };
+        Argument { silence, claim, formula: claim.formula.roots()[0], promises, bounds, deadline };
     cases.iter().all(|case| argument.holds_in(case, &mut lemmas))
 }
 
@@ -94,6 +99,8 @@ impl Argument<'_> {
         for promise in self.promises.iter().filter(|it| self.is_kept(it, case)) {
             formulas.push(sketch.draw(promise.formula, promise.viewpoint(program, slicing)));
         }
+        let shared = Viewpoint { slicing: None, slice: None, ..viewpoint.clone() };
+        formulas.extend(self.bounds.iter().map(|&bound| sketch.draw(bound, shared.clone())));
         sketch.relate_recollections(recollections);
         let follows = |sketch: &Sketch<'_>| {
             sketch.canvas.drawn(&formulas, self.deadline).is_some_and(first_follows)
@@ -102,7 +109,13 @@ impl Argument<'_> {
             return true;
         }
         let count = formulas.len();
-        formulas.extend(lemmas.formulas().map(|it| sketch.draw(it, viewpoint.clone())));
+        for (lemma, own) in lemmas.formulas() {
+            // It holds in every slice, and so in the one that a promise is about.
+            let promise = self.promises.iter().find(|it| it.item.slicing == own && own != slicing);
+            let slice = promise.map_or(own, |it| it.viewpoint(program, slicing).slice);
+            formulas
+                .push(sketch.draw(lemma, Viewpoint { slicing: own, slice, ..viewpoint.clone() }));
+        }
         let drawn = (formulas.len() > count).then(|| sketch.canvas.drawn(&formulas, self.deadline));
         let Some(mut drawn) = drawn.flatten() else { return false };
         let truths = drawn.truths.clone();

@@ -6,6 +6,7 @@
 use std::time::Instant;
 
 use rustc_hash::FxHashSet;
+use wai_analysis::Sliced;
 use wai_program::{
     Check, CheckId, Constant, Effect, Expr, ExprId, Exprs, Facts, Formula, IdSet, Item, Literal,
     Program, Severity, Steps, Ty,
@@ -24,8 +25,8 @@ const MAX_GUESSES: usize = 32;
 
 pub(super) struct Lemmas {
     claim: CheckId,
-    /// Each with whether it is proved, once that has been tried.
-    guesses: Vec<(ExprId, Option<bool>)>,
+    /// Each with the slices that it is about, and whether it is proved, once that has been tried.
+    guesses: Vec<(ExprId, Sliced, Option<bool>)>,
 }
 
 /// The largest parts of a formula that say nothing of these actions, each with its polarity.
@@ -86,22 +87,24 @@ impl Lemmas {
             for &conclusion in &conclusions {
                 // A check that cannot tell whether it applies does.
                 let conclusion = exprs.add(Expr::OrElse(conclusion, yes), Ty::Bool);
-                let guess = (exprs.add(Expr::Implies(premise, conclusion), Ty::Bool), None);
+                let guess = exprs.add(Expr::Implies(premise, conclusion), Ty::Bool);
                 if !guesses.contains(&guess) && guesses.len() < MAX_GUESSES {
                     guesses.push(guess);
                 }
             }
         }
         let slicing = program[claim].item.slicing;
-        guesses.retain(|&(guess, _)| {
-            let mut vars = program.exprs.facts(guess).vars.iter();
-            vars.all(|&var| program[var].slicing.is_none_or(|own| Some(own) == slicing))
+        let guesses = guesses.into_iter().filter_map(|guess| {
+            let mut slicings =
+                program.exprs.facts(guess).vars.iter().filter_map(|&var| program[var].slicing);
+            let own = slicings.next();
+            slicings.all(|other| Some(other) == own).then_some((guess, own.or(slicing), None))
         });
-        Lemmas { claim, guesses }
+        Lemmas { claim, guesses: guesses.collect() }
     }
 
-    pub fn formulas(&self) -> impl Iterator<Item = ExprId> {
-        self.guesses.iter().map(|guess| guess.0)
+    pub fn formulas(&self) -> impl Iterator<Item = (ExprId, Sliced)> {
+        self.guesses.iter().map(|guess| (guess.0, guess.1))
     }
 
     /// Whether one that `suffices`, by its position, holds.
@@ -111,9 +114,11 @@ impl Lemmas {
         suffices: &mut dyn FnMut(usize) -> bool,
         deadline: Instant,
     ) -> bool {
-        self.guesses.iter_mut().enumerate().any(|(at, (guess, is_proved))| {
+        self.guesses.iter_mut().enumerate().any(|(at, (guess, slicing, is_proved))| {
             let holds = || {
-                let model = bare(program, &program[self.claim], *guess).map(Model::plain);
+                let mut claim = program[self.claim].clone();
+                claim.item.slicing = *slicing;
+                let model = bare(program, &claim, *guess).map(Model::plain);
                 let Some(Ok(model)) = model else { return false };
                 let models = [model];
                 let mut prover = Prover::within(

@@ -10,6 +10,7 @@ mod impasses;
 mod lemmas;
 mod promises;
 mod resorts;
+mod windows;
 
 use wai_program::{Constant, Expr, Program};
 use wai_schema::EventId;
@@ -21,7 +22,12 @@ use crate::sketch::Given;
 
 fn fallback(program: &Program, action: EventId) -> Option<Given> {
     let data = Some(program.behaviour(action).fallback.clone()?);
-    Some(Given { data, keys: program.key_fields(action).to_vec(), is_arriving: true })
+    Some(Given {
+        data,
+        keys: program.key_fields(action).to_vec(),
+        is_arriving: true,
+        is_repeat: false,
+    })
 }
 
 /// Whether the fallback can always go out. If it cannot, what it should replace stays in force.

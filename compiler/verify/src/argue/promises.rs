@@ -39,6 +39,11 @@ pub(super) fn promises(program: &mut Program, action: EventId) -> Vec<Promise> {
         for formula in demands(&mut exprs, check) {
             promise(&exprs, formula, &check.item, true);
         }
+        if let (Severity::Hard, &Formula::Query(query)) = (check.severity, &check.formula)
+            && let Some(cap) = super::windows::cap(&mut exprs, program, &program[query], action)
+        {
+            promise(&exprs, cap, &check.item, false);
+        }
     }
     let is_rewritten = is_rewritten(program, action);
     for rule in &program.rules {

@@ -1,15 +1,16 @@
-//! Records that meet the hard checks in every context: the fallback, or one of plain values.
+//! Records that meet the hard checks in every context: the fallback, one of plain values, or
+//! whichever is in force.
 
 use std::time::Instant;
 
 use wai_analysis::Silence;
 use wai_program::{
-    CheckId, Constant, Data, Effect, Expr, ExprId, Exprs, Formula, Item, Program, Severity,
-    Trajectory, Ty, fold,
+    CheckId, Constant, Data, Effect, Expr, ExprId, Exprs, Formula, Item, Looks, Program, Severity,
+    SlicingId, Trajectory, Ty, fold,
 };
 use wai_schema::{EventId, Kind, Scalar, Shape, Slot, Symbol, Value};
 
-use super::promises::within;
+use super::promises::{promises, within};
 use crate::model::all_known;
 use crate::sketch::{Given, Sight, Sketch, Viewpoint};
 use crate::solve::Effort;
@@ -58,13 +59,14 @@ pub(crate) fn has_last_resort(
         data: Some(data),
         keys: program.key_fields(action).to_vec(),
         is_arriving: true,
+        is_repeat: false,
     });
     let is_scaled = program
         .rules
         .iter()
         .flat_map(|rule| &rule.effects)
         .any(|it| is_rewritten && matches!(it.1, Effect::Scale(scaled, _) if scaled == action));
-    super::fallback(&program, action).into_iter().chain(plain).any(|record| {
+    let has_constant = super::fallback(&program, action).into_iter().chain(plain).any(|record| {
         let mut is_still = Trajectory::of(&program.schema[action]).is_none();
         record.data.iter().for_each(|data| {
             data.for_each_expr(&mut |it| {
@@ -76,6 +78,44 @@ pub(crate) fn has_last_resort(
             && are_met(&program, (action, record), &context, &demands, deadline)
                 .iter()
                 .all(|it| *it)
+    });
+    has_constant || !is_scaled && can_go_on(&mut program, action, &context, &demands, deadline)
+}
+
+/// Whether what is in force can always be proposed again. It is the fallback or it still meets the
+/// checks that last, and the rest compare it with itself.
+fn can_go_on(
+    program: &mut Program,
+    action: EventId,
+    context: &[Demand],
+    demands: &[Demand],
+    deadline: Instant,
+) -> bool {
+    let mut slicings = (0..program.slicings.len() as u32).map(SlicingId);
+    let is_plain = demands.iter().any(|it| program.exprs.facts(it.0).recalls.contains(&action))
+        && super::can_fall_back(program, action)
+        && program.behaviour(action).last_known.is_none()
+        && Trajectory::of(&program.schema[action]).is_none()
+        && slicings.all(|id| program.key_mask(id, action) == 0);
+    let Some(fallback) = super::fallback(program, action).filter(|_| is_plain) else {
+        return false;
+    };
+    // A proposal can come at the very instant at which time breaks a check, before the revocation.
+    let turns_at_an_instant = |exprs: &Exprs, formula| {
+        exprs.facts(formula).moves_with_time
+            || exprs.contains(formula, |node| match *node {
+                Expr::Past(past) => past.bound().from > 0 || node.looks(Looks::AtAllTimes),
+                _ => false,
+            })
+    };
+    let mut kept = promises(program, action);
+    kept.retain(|it| it.lasts && !turns_at_an_instant(&program.exprs, it.formula));
+    let kept: Vec<_> =
+        context.iter().cloned().chain(kept.into_iter().map(|it| (it.formula, it.item))).collect();
+    let standing = Given { is_arriving: true, ..Given::default() };
+    [(fallback, context), (standing, &kept)].into_iter().all(|(record, context)| {
+        let record = (action, Given { is_repeat: true, ..record });
+        are_met(program, record, context, demands, deadline).iter().all(|it| *it)
     })
 }
 

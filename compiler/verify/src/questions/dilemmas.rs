@@ -72,8 +72,13 @@ impl<'m> Prover<'m> {
         let is_open = form == Form::Proposed && !pending.is_empty();
         let mut cornered =
             is_open.then(|| self.cornered(action).or_else(|| self.at_extremes(action))).flatten();
+        // The group with a fault that is known comes first.
+        pending.sort_by_key(|group| {
+            cornered.as_ref().is_some_and(|it| it.1.iter().all(|id| group.contains(id)))
+        });
         while let Some(checks) = pending.pop() {
             let mut goal = Dilemma::new(program, (action, form), checks);
+            let is_refuted = answers.iter().any(|it| it.status == Standing::Refuted);
             let known =
                 cornered.take_if(|(_, clash)| clash.iter().all(|it| goal.checks.contains(it)));
             let reached = match known {
@@ -81,10 +86,20 @@ impl<'m> Prover<'m> {
                     goal.core = clash;
                     Reached::By(Box::new(replay))
                 }
-                None => self.reach_for_any_key(&mut goal, Depth::Full),
+                None => {
+                    // No invariant that is guessed says which obligations are open.
+                    let mut roots = goal.checks.iter().flat_map(|&id| program[id].formula.roots());
+                    let looks_ahead = roots.any(|&root| program.exprs.facts(root).has_future);
+                    self.reach_for_any_key(
+                        &mut goal,
+                        if is_refuted || looks_ahead { Depth::Brief } else { Depth::Full },
+                    )
+                }
             };
             match reached {
                 Reached::Never => {}
+                // The question is settled, and a further fault would only have been a help.
+                Reached::Undecided(_) if is_refuted => {}
                 Reached::By(replay) => {
                     let mut items = self.items(&goal.core);
                     let mut message = format!("no `{name}` satisfies {} here", listed(&items));

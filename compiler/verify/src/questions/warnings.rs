@@ -14,6 +14,8 @@ use crate::solve::{self, Effort};
 use crate::system::Step;
 use crate::term::{Term, Terms};
 
+const SHARE_OF_TIME: u32 = 60;
+
 fn warning(question: Question, item: &Item, fault: &str) -> Answer {
     Answer::new(question, Standing::Proved, format!("`{}` {fault}", item.name), &[item])
 }
@@ -21,6 +23,10 @@ fn warning(question: Question, item: &Item, fault: &str) -> Answer {
 impl Prover<'_> {
     pub(super) fn warnings(&mut self) -> Vec<Answer> {
         let program = self.program();
+        // Each query that cannot be followed would use up its whole share.
+        if self.has_containers() || crate::stand_in::simpler(program).is_some() {
+            self.hurry(SHARE_OF_TIME);
+        }
         let (mut answers, mut proposals) = (self.dead_rules(), FxHashMap::default());
         for (id, check) in (0..).map(CheckId).zip(&program.checks) {
             answers.extend(match (check.severity, &*check.gates) {

@@ -79,6 +79,7 @@ pub(crate) struct Sketch<'p> {
     fields: FxHashMap<(Sliced, Expr), ExprId>,
     reductions: Reductions,
     recollections: Vec<Recollection>,
+    is_first: Option<ExprId>,
 }
 
 impl<'p> Sketch<'p> {
@@ -98,6 +99,7 @@ impl<'p> Sketch<'p> {
             fields: FxHashMap::default(),
             reductions: Reductions::default(),
             recollections: Vec::new(),
+            is_first: None,
         }
     }
 
@@ -195,6 +197,11 @@ impl<'p> Sketch<'p> {
                 let stored = self.value(expr, &stored);
                 self.canvas.one_of(vec![stored], ty)
             }
+            Expr::Previous(action, operand) if !is_veiled && self.is_repeated(action, operand) => {
+                let (value, is_first) = (self.value(operand, frame), self.is_first(action));
+                let has_come = self.canvas.not(is_first);
+                self.canvas.only_if(has_come, value)
+            }
             Expr::Past(past) if !is_veiled => self.recollection(expr, past, frame),
             Expr::Age(_) | Expr::Dt(_) => {
                 let (zero, time) = (self.canvas.float(0.0), self.canvas.atom(ty));
@@ -220,6 +227,24 @@ impl<'p> Sketch<'p> {
                 node.map_operands(|operand| self.value(operand, frame));
                 self.canvas.add(node, ty)
             }
+        }
+    }
+
+    /// Whether the operand of a `previous` has the value that it had at the last release.
+    fn is_repeated(&self, action: EventId, operand: ExprId) -> bool {
+        let facts = self.program.exprs.facts(operand);
+        self.given.get(&action).is_some_and(|given| given.is_repeat)
+            && *facts.names == [action]
+            && facts.recalls.is_empty()
+            && facts.vars.is_empty()
+            && !(facts.moves_with_time || facts.has_past || facts.has_key || facts.has_as_of)
+    }
+
+    /// Whether nothing has gone out yet. A record with no data is one that stands, so it has.
+    fn is_first(&mut self, action: EventId) -> ExprId {
+        match self.given[&action].data {
+            Some(_) => *self.is_first.get_or_insert_with(|| self.canvas.flag()),
+            None => self.canvas.bool(false),
         }
     }
 

@@ -14,6 +14,8 @@ pub(crate) struct Given {
     pub keys: Vec<u32>,
     /// Whether this is its own step, or it is being judged.
     pub is_arriving: bool,
+    /// Whether the last release, if there was one, is the same record.
+    pub is_repeat: bool,
 }
 
 pub(crate) fn slot_at<'e>(event: &'e Event, path: &[PathStep]) -> Option<&'e Slot> {

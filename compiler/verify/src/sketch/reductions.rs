@@ -176,6 +176,7 @@ impl Sketch<'_> {
             return self.canvas.atom(ty);
         };
         let (index, fixed) = (self.canvas.add(Expr::Index(0), Ty::Int), self.canvas.int(count));
+        let is_unfiltered = self.is_true(filter);
         let mut listed = |part: ExprId| {
             let options = (0..count).map(|at| {
                 let at = self.canvas.int(at);
@@ -186,10 +187,28 @@ impl Sketch<'_> {
         };
         let (element, filter, body) = (element.map(&mut listed), listed(filter), listed(body));
         let canvas = &mut self.canvas;
-        let whole = match count {
+        let mut whole = match count {
             0 => canvas.add(Expr::Const(Constant::Unknown), ty),
             _ => canvas.add(Expr::Reduce { op, index: 0, len: fixed, element, filter, body }, ty),
         };
+        // No part of a sum exceeds it unless another is negative, which a solver is slow to see.
+        if let (Reduction::Sum, Expr::Pick { options, .. }, true) =
+            (op, canvas.exprs[body].clone(), is_unfiltered)
+        {
+            let zero = if ty == Ty::Int { canvas.int(0) } else { canvas.float(0.0) };
+            // As an atom, since a fact that arithmetic makes true would never be called on.
+            let exact = std::mem::replace(&mut whole, canvas.atom(ty));
+            let is_exact = canvas.compare(whole, Comparison::Equal, exact);
+            let [is_known, has_value] = [whole, exact].map(|it| canvas.known(it));
+            [is_known, has_value].into_iter().for_each(|it| canvas.note(&[it], is_exact));
+            let mut premises = vec![is_known];
+            premises
+                .extend(options.iter().map(|&it| canvas.compare(zero, Comparison::LessEqual, it)));
+            for &part in &options {
+                let is_within = canvas.compare(part, Comparison::LessEqual, whole);
+                canvas.note(&premises, is_within);
+            }
+        }
         let (is_as_guessed, other) =
             (canvas.compare(len, Comparison::Equal, fixed), canvas.atom(ty));
         let (is_known, value) =
