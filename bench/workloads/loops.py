@@ -24,10 +24,11 @@ def is_proved(text: str) -> Result:
 
 
 def seconds(name: str, *constants: str) -> str:
-    options = ["--no-warnings", "--format", "json", *(f"--set={it}" for it in constants)]
+    options = ["--no-warnings", "--timeout=10min", "--format=json"]
+    options += [f"--set={it}" for it in constants]
     path = EXAMPLES / f"{name}.wai"
     wai = process(tools.cli(), "verify", path, *options, read=is_proved, statuses=(0, 1))
-    return figure(race(1, {"wai": wai}, rounds=2, expected=(int(not constants),))["wai"] / 1e9)
+    return figure(race(1, {"wai": wai}, rounds=1, expected=(int(not constants),))["wai"] / 1e9)
 
 
 def run(_quick: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wai_program::{Check, Constant, Expr, Formula, Program, Severity, Ty};
+use wai_program::{Check, Expr, Formula, Program, Severity, Ty};
 use wai_schema::Batch;
 use wai_verify::{Answer, Error, Options, Question, Record, Standing};
 
@@ -32,11 +32,12 @@ pub fn prove(
         ..program.clone()
     };
 
-    let mut own = wai_verify::prove_loop(program, &[], &share(2))?;
+    let most = Options { timeout: options.timeout / 3 * 2, ..options.clone() };
+    let mut own = wai_verify::prove_loop(program, &[], &most)?;
     let leads = hunt(program, &own, hunter, share(8).timeout);
     if !leads.is_empty() {
         let refutations =
-            wai_verify::prove_loop(program, &leads, &share(8))?.into_iter().filter(is_refuted);
+            wai_verify::prove_loop(program, &leads, &share(16))?.into_iter().filter(is_refuted);
         for refutation in refutations {
             own.retain(|it| (it.question, &it.checks) != (refutation.question, &refutation.checks));
             own.push(refutation);
@@ -94,9 +95,9 @@ fn hunt(
     let Some(model) = &mut hunted.model else { return Vec::new() };
     for claim in program.claims.iter().filter(is_wanted) {
         let Formula::Expr(formula) = claim.formula else { continue };
-        // A claim is not broken by an input that is unknown.
-        let always = hunted.exprs.add(Expr::Const(Constant::Bool(true)), Ty::Bool);
-        let formula = Formula::Expr(hunted.exprs.add(Expr::OrElse(formula, always), Ty::Bool));
+        // A claim is not broken by an input that is unknown. With `??` the margin would be lost.
+        let is_known = hunted.exprs.add(Expr::Known(formula), Ty::Bool);
+        let formula = Formula::Expr(hunted.exprs.add(Expr::Implies(is_known, formula), Ty::Bool));
         let check = Check { formula, severity: Severity::Hard, ..claim.clone() };
         hunted.checks.insert(model.written_checks, check);
         model.written_checks += 1;

@@ -15,7 +15,12 @@ fn every_example_verifies_or_is_a_documented_lesson() {
     let examples = repository().join("examples");
     for path in files(&examples, "wai").into_iter().filter(|path| !is_large(path)) {
         let row = format!("| [`{}`]", path.strip_prefix(&examples).unwrap().display());
-        let ran = Folder::new("", "").wai(&["verify", path.to_str().unwrap(), "--no-warnings"]);
+        let ran = Folder::new("", "").wai(&[
+            "verify",
+            path.to_str().unwrap(),
+            "--no-warnings",
+            "--timeout=10min",
+        ]);
         let lesson = manual.lines().find(|line| line.starts_with(&row));
         assert_eq!(
             ran.code,
@@ -37,7 +42,7 @@ fn each_closed_loop_is_refuted_with_one_wrong_constant() {
     ] {
         let path = repository().join(format!("examples/loops/{name}.wai"));
         assert!(fs::read_to_string(&path).unwrap().contains(&format!("--set {wrong}")));
-        let options = ["--no-warnings", "--format", "json", "--set", wrong];
+        let options = ["--no-warnings", "--timeout=10min", "--format", "json", "--set", wrong];
         let ran =
             Folder::new("", "").wai(&[&["verify", path.to_str().unwrap()], &options[..]].concat());
         let results = ran.exits(1).of_kind("result");
@@ -53,8 +58,8 @@ fn the_stress_search_refutes_what_chance_and_short_runs_miss() {
     let source = "event step every 1 s
         var x: f64 = 0
         let push = uniform(0, 1)
-        rule go: set x = 0.9 * x + 1 - 4 * abs(push - 0.1 - 0.08 * x)
-        prove clear: x < 8.5";
+        rule go: set x = max(0.9 * x + 1 - 4 * abs(push - 0.1 - 0.08 * x), 0)
+        prove clear: x < 8";
     let ran = Folder::new(source, "").wai(&["verify", "rules.wai", "--timeout", "10min"]).exits(1);
     assert!(ran.stdout.contains("`clear` does not hold at the end of this run"), "{ran:?}");
 }

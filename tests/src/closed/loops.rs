@@ -113,6 +113,8 @@ fn a_var_that_leaves_its_domain_proves_nothing() {
         rule grow: set x = x + d
         prove small: x < 6";
     expect(source, &[Refuted, Undecided]);
+    let aside = "var y: f64 = 0\nrule note: set y = d\nprove small: y <= 1";
+    expect(&source.replace("prove small: x < 6", aside), &[Refuted, Proved]);
 }
 
 #[test]

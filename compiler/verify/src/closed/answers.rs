@@ -68,10 +68,16 @@ pub(super) fn answers(plant: &Plant<'_>, findings: &[Finding]) -> Vec<Answer> {
             {
                 safe.push(self::answer(goal, goal.item(program), &Finding::Open, "it looks ahead"))
             }
-            (Goal::Check(_), _) | (_, Finding::Doubted(_)) => safe.push(answer),
+            (Goal::Check(_) | Goal::Intact, _) | (_, Finding::Doubted(_)) => safe.push(answer),
             _ => {}
         }
     }
+    // The two kinds of loss are one question, and a refutation of either settles it.
+    let is_loss = |it: &Answer| it.checks.is_empty() && it.status != Standing::Proved;
+    let loss =
+        safe.extract_if(.., |it| is_loss(it)).min_by_key(|it| it.status != Standing::Refuted);
+    let is_refuted = safe.iter().any(|it| it.status == Standing::Refuted);
+    safe.extend(loss.filter(|it| it.status == Standing::Refuted || !is_refuted));
     match safe.iter().all(|it| it.status == Standing::Proved) {
         true => safe.truncate(1),
         false => safe.retain(|it| it.status != Standing::Proved),

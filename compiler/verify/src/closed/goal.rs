@@ -15,8 +15,11 @@ pub(super) enum Goal {
     Claim(usize, CheckId),
     /// Nor is this hard check. One that only blocks actions is no goal.
     Check(CheckId),
-    /// No `var` turns unknown, no assumption does, and no state overflows its capacity.
+    /// No assumption turns unknown, nor a `var` that a claim reads, and no state overflows its
+    /// capacity. Without it a claim could hold and say nothing.
     Known,
+    /// No other `var` turns unknown.
+    Intact,
 }
 
 impl Goal {
@@ -36,13 +39,16 @@ impl Goal {
         let checks = (0..).map(CheckId).zip(&model.program.checks).filter(|(id, check)| {
             check.severity == Severity::Hard && (check.gates.is_empty() || reported.contains(id))
         });
-        claims.chain(checks.map(|it| Goal::Check(it.0))).chain([Goal::Known]).collect()
+        claims
+            .chain(checks.map(|it| Goal::Check(it.0)))
+            .chain([Goal::Known, Goal::Intact])
+            .collect()
     }
 
     pub fn check(self) -> Option<CheckId> {
         match self {
             Goal::Claim(_, check) | Goal::Check(check) => Some(check),
-            Goal::Known => None,
+            Goal::Known | Goal::Intact => None,
         }
     }
 
@@ -59,19 +65,24 @@ pub(super) enum Meaning {
     Impossible,
     /// An assumption rules the step out.
     Excluded,
-    /// [`Goal::Known`] fails.
-    Lost,
+    /// [`Goal::Known`] or [`Goal::Intact`] fails.
+    Lost(Goal),
     Failed(CheckId),
 }
 
 impl Meaning {
     pub fn of(program: &Program, site: &Site, status: Status) -> Meaning {
         let written = program.model.as_ref().map_or(usize::MAX, |model| model.written_checks);
+        let is_claimed = |var| {
+            let mut roots = program.claims.iter().flat_map(|claim| claim.formula.roots());
+            roots.any(|&root| program.exprs.facts(root).vars.contains(&var))
+        };
         match *site {
             Site::Check(id) if program[id].severity != Severity::Assumption => Meaning::Failed(id),
             Site::Check(id) if id.0 as usize >= written => Meaning::Impossible,
             Site::Check(_) if status == Status::Violated => Meaning::Excluded,
-            Site::Check(_) | Site::VarUnknown(_) | Site::Capacity(_) => Meaning::Lost,
+            Site::VarUnknown(var) if !is_claimed(var) => Meaning::Lost(Goal::Intact),
+            Site::Check(_) | Site::VarUnknown(_) | Site::Capacity(_) => Meaning::Lost(Goal::Known),
             _ => Meaning::Nothing,
         }
     }

@@ -235,6 +235,11 @@ impl<'p, 'm> Induction<'p, 'm> {
             .flatten()
             .chain(period.inputs.0.values())
             .for_each(|&it| linear.encode(terms, it));
+        // What an overflow gives is not followed, so such a step is shown only if there is no other.
+        let moderate = [&conditions[..], &[linear.are_moderate(terms, &shown[0])]].concat();
+        if matches!(linear.solve(terms, &moderate, &self.budget.share(4)), Outcome::Possible(_)) {
+            conditions = moderate;
+        }
         let model = match linear.clearest(terms, &conditions, &self.budget.share(4)).swap_remove(0)
         {
             Outcome::Possible(model) => model,

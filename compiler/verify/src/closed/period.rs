@@ -147,7 +147,7 @@ impl<'m> Plant<'m> {
         match self.goals[goal] {
             Goal::Claim(..) => true,
             Goal::Check(id) => self.program()[id].gates.is_empty(),
-            Goal::Known => false,
+            Goal::Known | Goal::Intact => false,
         }
     }
 
@@ -219,7 +219,8 @@ impl<'m> Plant<'m> {
             .map(|meaning| self.means(&at_step, meaning, false));
         let is_covered = self.system.is_covered(std::slice::from_ref(&later));
         let is_stepped = self.system.is_covered(std::slice::from_ref(&at_step));
-        let lost = [&at_step, &later].map(|seen| self.means(seen, Meaning::Lost, true));
+        let [lost, spoiled] = [Goal::Known, Goal::Intact]
+            .map(|goal| [&at_step, &later].map(|seen| self.means(seen, Meaning::Lost(goal), true)));
         let terms = &mut self.system.world.terms;
         let fails = self.goals.iter().map(|goal| {
             let (reports, is_void) = match goal.check() {
@@ -227,7 +228,7 @@ impl<'m> Plant<'m> {
                     [&at_step, &later].map(|seen| seen.reports(terms, check, None)),
                     terms.or(impossible, excluded),
                 ),
-                None => (lost, impossible),
+                None => (if *goal == Goal::Known { lost } else { spoiled }, impossible),
             };
             let is_reported = terms.any(reports);
             terms.and_not(is_reported, is_void)

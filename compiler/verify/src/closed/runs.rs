@@ -221,7 +221,8 @@ impl Runs {
             Some(check) => !is_ruled_out && first(Meaning::Failed(check)).is_some(),
             None => {
                 !is_impossible
-                    && first(Meaning::Lost).is_some_and(|at| excluded.is_none_or(|it| at < it))
+                    && first(Meaning::Lost(**goal))
+                        .is_some_and(|at| excluded.is_none_or(|it| at < it))
             }
         });
         Some(Heard { is_ruled_out, failed: failed.map(|it| it.0).collect() })

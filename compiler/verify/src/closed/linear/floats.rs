@@ -3,12 +3,12 @@
 //! Arithmetic is followed on *tame* operands, which are too small to overflow. On others its result
 //! may be anything in its range. In a closed loop the ranges show nearly all operands to be tame.
 
-use wai_ir::{Binary, Libm, Unary};
+use wai_ir::{Binary, Libm, Ty, Unary};
 use z3::Model;
 use z3::ast::{Bool, Real};
 
 use super::products::Factor;
-use super::rounding::{Exact, simpler};
+use super::rounding::{Exact, MODERATE, simpler};
 use super::{Linear, and, is_true, magnitude, number, numeral, or, ratio};
 use crate::term::{Floats, Node, Term, Terms};
 
@@ -88,6 +88,14 @@ impl Linear {
         }
         let is_nan = if range.may_be_nan { Bool::fresh_const("b") } else { Bool::from_bool(false) };
         Float { is_nan, value, is_f32: range.is_f32 }
+    }
+
+    /// That the floats among the terms are of an everyday size.
+    pub fn are_moderate(&mut self, terms: &Terms, all: &[Term]) -> Bool {
+        let floats = all.iter().filter(|&&term| terms.ty(term) == Ty::Float);
+        let each =
+            floats.map(|&term| magnitude(&self.float(terms, term).value).le(self.real(MODERATE)));
+        Bool::and(&each.collect::<Vec<_>>())
     }
 
     fn is_tame(&mut self, terms: &Terms, term: Term) -> Bool {
