@@ -107,9 +107,9 @@ fn results_in_json() {
             "conflict_free refuted"
         ]
     );
-    assert_eq!(results[3]["checks"], serde_json::json!(["start", "emergency_stop"]));
+    assert_eq!(results[4]["checks"], serde_json::json!(["start", "emergency_stop"]));
     assert_eq!(
-        results[3]["witness"],
+        results[4]["witness"],
         serde_json::json!([{"time": 0.0, "event": "panel", "start": true, "emergency_stop": true}])
     );
 }

@@ -48,18 +48,20 @@ fn a_finding_names_the_hop_that_is_missing_or_stale() {
 }
 
 #[test]
-fn a_map_that_would_stay_where_it_first_lay_gets_a_warning() {
-    let warns = |stale: &str| {
+fn a_map_that_would_stay_where_it_first_lay_reaches_no_robot() {
+    let is_refused = |stale: &str| {
         let rules = format!(
             r#"use std.ros.nav_msgs.OccupancyGrid
             use std.tf
             event mask: OccupancyGrid stale {stale}
-            hard rule near: tf.frame_of(mask, "base_link").translation.x < 5 m"#
+            action go {{ v: f64<m/s> }} stale never fallback zero
+            hard rule near on go: tf.frame_of(mask, "base_link").translation.x < 5 m"#
         );
-        let ran = Folder::new(&rules, "").wai(&["check", "rules.wai"]).exits(0);
-        ran.stderr.contains("`mask` is `stale never`, so what `tf` said as it came is kept")
+        let ran = Folder::new(&rules, "").wai(&["gate", "rules.wai", "--stdio"]);
+        ran.code == 2
+            && ran.stderr.contains("`mask` is `stale never`, so what `tf` said as it came is kept")
     };
-    assert!(warns("never") && !warns("1 s"));
+    assert!(is_refused("never") && !is_refused("1 s"));
 }
 
 #[test]

@@ -15,6 +15,6 @@ pub use record::{Datum, RecordRef};
 pub use symbol::{Symbol, Symbols};
 pub use time::{MAX_TIME, NANOS_PER_SECOND, Seconds};
 pub use types::{
-    Array, Domain, Event, EventId, Kind, MAX_ARRAY_LEN, MAX_PACKED_LEN, MAX_RECORD_BYTES, Scalar,
-    Schema, Shape, Slot, Usage, Value,
+    Array, Domain, Event, EventId, Kind, MAX_ARRAY_LEN, MAX_PACKED_LEN, MAX_RECORD_BYTES, STAMP,
+    Scalar, Schema, Shape, Slot, Usage, Value,
 };

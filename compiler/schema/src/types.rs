@@ -130,6 +130,16 @@ impl Array {
         fields.iter().find(|field| matches!(&field.shape, Shape::Scalar(it) if it.is_key))
     }
 
+    /// The numbers of each element's `header.stamp`, if it has one.
+    pub fn stamp(&self) -> &[Slot] {
+        fn fields(slot: &Slot) -> &[Slot] {
+            if let Shape::Record(fields) = &slot.shape { fields } else { &[] }
+        }
+        STAMP.iter().fold(fields(&self.element), |slots, name| {
+            slots.iter().find(|slot| slot.name == *name).map_or(&[], fields)
+        })
+    }
+
     /// With a key, where in each element the gate keeps the clock at which that came.
     pub fn arrival_offset(&self) -> u32 {
         self.stride - ARRIVAL_BYTES
@@ -137,6 +147,8 @@ impl Array {
 }
 
 pub(crate) const ARRIVAL_BYTES: u32 = 8;
+/// The way to the stamp of a ROS message.
+pub const STAMP: [&str; 2] = ["header", "stamp"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar {

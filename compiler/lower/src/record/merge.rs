@@ -4,7 +4,7 @@
 //! sees one array. Each has the clock at which it came, and goes stale by itself.
 
 use wai_ir::{Address, Binary, FoldOp, Value, Width};
-use wai_schema::{Array, EventId, Shape, Slot, encoding};
+use wai_schema::{Array, EventId, Kind, Shape, Slot, encoding};
 
 use super::leaf::{self, Elements, Record, Tail};
 use super::store;
@@ -39,8 +39,17 @@ pub(super) fn merged(cx: &mut Lowering<'_>, event: EventId, mut record: Record) 
         let write = |cx: &mut Lowering<'_>| {
             let (to, end) =
                 (leaf::element(cx, array, first, place), cx.b.with(Binary::Add, place, 1));
+            let (arrival, came) = (to.plus(array.arrival_offset()), cx.b.local(now));
+            let replaces = cx.b.less(place, so_far);
+            cx.when(replaces, |cx| {
+                let (is_repeat, before) =
+                    (has_same_stamp(cx, array, from, to), cx.b.load(arrival, Width::I64));
+                let time = cx.b.select(is_repeat, before, now);
+                cx.b.write(came, time);
+            });
+            let came = cx.b.read(came);
             cx.b.copy(to, from, stride);
-            cx.b.store(to.plus(array.arrival_offset()), Width::I64, now);
+            cx.b.store(arrival, Width::I64, came);
             cx.update(len, Binary::Max, end);
         };
         cx.either(fits, write, |cx| cx.b.write(overflows, Value::TRUE));
@@ -80,11 +89,31 @@ fn kept(cx: &mut Lowering<'_>, event: EventId, slot: &Slot, array: &Array) -> El
 }
 
 fn key_at(cx: &mut Lowering<'_>, array: &Array, element: Address) -> wai_emit::Val {
-    let Some(slot @ Slot { shape: Shape::Scalar(scalar), .. }) = array.key() else {
+    field_at(cx, array.key(), element)
+}
+
+fn field_at(cx: &mut Lowering<'_>, slot: Option<&Slot>, element: Address) -> wai_emit::Val {
+    let Some(slot @ Slot { shape: Shape::Scalar(scalar), .. }) = slot else {
         return cx.unknown(wai_ir::Ty::Int);
     };
     let leaf = leaf::load_leaf(cx, element.plus(slot.offset), slot);
     leaf::decode(cx, scalar, leaf)
+}
+
+/// A node that has frozen may go on sending its last value. A stamp of 0 is no stamp.
+fn has_same_stamp(cx: &mut Lowering<'_>, array: &Array, new: Address, old: Address) -> Value {
+    let (mut is_same, mut is_set) = (Value::TRUE, Value::FALSE);
+    let is_integer =
+        |it: &&Slot| matches!(&it.shape, Shape::Scalar(it) if matches!(it.kind, Kind::Int { .. }));
+    for slot in array.stamp().iter().filter(is_integer) {
+        let [new, old] = [new, old].map(|element| field_at(cx, Some(slot), element));
+        for holds in [new.flag, old.flag, cx.b.equal(new.value, old.value)] {
+            is_same = cx.b.and(is_same, holds);
+        }
+        let is_not_zero = cx.b.with(Binary::NotEqual, new.value, 0);
+        is_set = cx.b.or(is_set, is_not_zero);
+    }
+    cx.b.and(is_same, is_set)
 }
 
 /// The index of the element with this key, or `len` if there is none.

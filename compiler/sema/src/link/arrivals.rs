@@ -1,13 +1,10 @@
 //! Refuses `unpack`, `as_of` and an event's `for each` on what does not simply arrive from outside.
 
-use std::collections::BTreeMap;
-
 use wai_program::{Expr, ExprId, Program};
 use wai_schema::{EventId, Shape, Slot};
 use wai_syntax::Code;
 
 use super::Linker;
-use crate::diagnostic::{Diagnostic, Severity};
 
 pub(super) fn refuse_misuse(linker: &mut Linker<'_>) {
     let program = &linker.program;
@@ -59,32 +56,6 @@ pub(super) fn refuse_misuse(linker: &mut Linker<'_>) {
             format!("{problem} `{}`", source.name()),
             help,
         ));
-    }
-}
-
-/// A message that is placed as it comes, by sensors that go stale, outlives them if it never does.
-pub(super) fn warn_of_frozen_places(linker: &mut Linker<'_>) {
-    let program = &linker.program;
-    let goes_stale = |event: EventId| program.behaviour(event).stale.is_some();
-    let mut frozen = BTreeMap::new();
-    for id in (0..program.exprs.len() as u32).map(ExprId) {
-        let Expr::AsOf(event, operand) = program.exprs[id] else { continue };
-        let names = &program.exprs.facts(operand).names;
-        if names.contains(&event) && !goes_stale(event) {
-            frozen.extend(names.iter().find(|&&it| goes_stale(it)).map(|&sensor| (event, sensor)));
-        }
-    }
-    for (event, sensor) in frozen {
-        let source = linker.events[event.0 as usize].0;
-        let message = format!(
-            "`{}` is `stale never`, so what `{}` said as it came is kept for ever",
-            source.name(),
-            program.schema[sensor].name
-        );
-        let help = "give it a `stale`; or for a map, use `tf.lookup` in place of `frame_of`";
-        let problem = source.error(Code::MissingStale, message, help);
-        let warning = Diagnostic { severity: Severity::Warning, ..problem };
-        linker.diagnostics.extend(source.says_stale().then_some(warning));
     }
 }
 

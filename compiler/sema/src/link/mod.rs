@@ -183,7 +183,6 @@ fn link_without(
     }
     linker.lay_out();
     arrivals::refuse_misuse(&mut linker);
-    arrivals::warn_of_frozen_places(&mut linker);
     if !has_errors(linker.diagnostics) && !db.is_recorded() && linker.program.model.is_none() {
         linker.program.omissions = omissions::omissions(&linker, &copier);
     }

@@ -1,7 +1,7 @@
 //! The choices that a robot needs and the file does not state.
 
 use crate::link::never_blocks;
-use wai_program::{Check, Expr, Fix, Formula, Omission, Severity, Unstated};
+use wai_program::{Check, Expr, ExprId, Fix, Formula, Omission, Severity, Unstated};
 use wai_schema::EventId;
 use wai_syntax::Span;
 use wai_syntax::ast::{ClauseKind, Namespace};
@@ -30,7 +30,7 @@ impl Source<'_> {
         choices.iter().map(|clauses| self.replace(end, format!(" {clauses}"))).collect()
     }
 
-    pub(super) fn says_stale(&self) -> bool {
+    fn says_stale(&self) -> bool {
         self.clause(|kind| matches!(kind, ClauseKind::Stale(_))).is_some()
     }
 }
@@ -42,6 +42,7 @@ pub(super) fn omissions(linker: &Linker<'_>, copier: &Copier) -> Vec<Omission> {
         return Vec::new();
     }
     let mut all = ageless_inputs(linker);
+    all.extend(frozen_places(linker));
     for &action in &actions {
         all.extend(missing_fallback(linker, action));
         all.extend(unknowable_fallback(linker, action));
@@ -73,6 +74,27 @@ fn ageless_inputs(linker: &Linker<'_>) -> Vec<Omission> {
         })
     };
     fields_that_gate(&linker.program).into_iter().filter_map(omission).collect()
+}
+
+/// A message that is placed as it comes, by sensors that go stale, outlives them if it never does.
+fn frozen_places(linker: &Linker<'_>) -> Vec<Omission> {
+    let (program, gating) = (&linker.program, fields_that_gate(&linker.program));
+    let goes_stale = |event: EventId| program.behaviour(event).stale.is_some();
+    let omission = |id: ExprId| {
+        let Expr::AsOf(event, operand) = program.exprs[id] else { return None };
+        let (names, source) =
+            (&program.exprs.facts(operand).names, linker.events[event.0 as usize].0);
+        let is_kept = names.contains(&event) && source.says_stale() && !goes_stale(event);
+        (is_kept && gating.contains_key(&event)).then_some(())?;
+        let sensor = &program.schema[*names.iter().find(|&&it| goes_stale(it))?].name;
+        let message = format!(
+            "`{}` is `stale never`, so what `{sensor}` said as it came is kept for ever",
+            source.name()
+        );
+        let help = "give it a `stale`; or for a map, use `tf.lookup` in place of `frame_of`";
+        Some(source.omission(Unstated::Stale, message, help, Vec::new()))
+    };
+    (0..program.exprs.len() as u32).map(ExprId).filter_map(omission).collect()
 }
 
 fn missing_fallback(linker: &Linker<'_>, action: EventId) -> Option<Omission> {

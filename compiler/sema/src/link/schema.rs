@@ -1,7 +1,7 @@
 //! The schema: which fields are needed, and where they lie.
 
 use wai_program::{Effect, Expr, ExprId, PathStep};
-use wai_schema::{Array, Event, Shape, Slot, Usage};
+use wai_schema::{Array, Event, STAMP, Shape, Slot, Usage};
 use wai_syntax::Dimension;
 
 use super::Linker;
@@ -75,13 +75,24 @@ fn read<'a>(event: &'a mut Event, path: &[PathStep]) -> &'a mut [Slot] {
     })
 }
 
-/// Marks the field that an event's `for each` names.
+/// Marks the field that an event's `for each` names, and the stamp that tells a new element from a
+/// repeated one.
 pub(super) fn mark_key(event: &mut Event, [array, field]: [usize; 2]) {
     let path = [PathStep::Member(array as u32), PathStep::Element(ExprId(0))];
     let key = &mut read(event, &path)[field];
     key.usage = Usage::Read;
     if let Shape::Scalar(scalar) = &mut key.shape {
         scalar.is_key = true;
+    }
+    let stamp = STAMP.iter().try_fold(read(event, &path), |slots, name| {
+        let slot = slots.iter_mut().find(|slot| slot.name == *name)?;
+        slot.usage = Usage::Read;
+        Some(inner(slot))
+    });
+    for slot in stamp.into_iter().flatten() {
+        if let Shape::Scalar(scalar) = &mut slot.shape {
+            (slot.usage, scalar.may_be_missing) = (Usage::Read, true);
+        }
     }
 }
 
