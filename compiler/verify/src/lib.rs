@@ -26,6 +26,7 @@ mod scripts;
 mod sketch;
 mod smt;
 mod solve;
+mod spacer;
 mod stand_in;
 mod steering;
 mod system;

@@ -3,11 +3,9 @@
 //! In turn: from any state; along short traces; from states that the invariants allow; by Spacer;
 //! along ever longer traces.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
 use wai_ir::{Binary, Ty};
 use z3::SatResult;
 
@@ -16,7 +14,6 @@ use crate::limits::Limits;
 use crate::model::Model;
 use crate::replay::{Replay, Replayer};
 use crate::scripts::Scripts;
-use crate::smt::horn::{self, Clause};
 use crate::solve::{Answer, Effort, Solver};
 use crate::system::{Kind, Step, System};
 use crate::term::{Assignment, Range, Role, Term, Terms};
@@ -432,84 +429,6 @@ impl<'m> Prover<'m> {
             }
         }
         clauses
-    }
-
-    /// Gives Spacer only the cells that the faults depend on.
-    fn spacer(
-        &mut self,
-        goal: &mut dyn Goal,
-        faults: &[(Term, Term)],
-        invariants: &[Term],
-    ) -> SatResult {
-        let initial = self.system.initial(Reach::Every);
-        let (terms, mut places) = (&mut self.system.world.terms, FxHashMap::default());
-        for (model, state) in self.anywhere.iter().enumerate() {
-            places.extend(state.cells.iter().enumerate().map(|(cell, &var)| (var, (model, cell))));
-        }
-        let next = |state: &[Term], states: &[State]| -> Vec<Term> {
-            state.iter().map(|var| states[places[var].0].cells[places[var].1]).collect()
-        };
-        let legal = self.steps.iter().map(|step| {
-            let allowed = goal.allows(terms, step);
-            terms.conjuncts(&[step.legal, allowed])
-        });
-        let legal: Vec<_> = legal.collect();
-        let fault_legal: Vec<_> = faults.iter().map(|fault| terms.conjuncts(&[fault.1])).collect();
-        let conditions = legal.iter().chain(&fault_legal).flatten().chain(invariants);
-        let supports: FxHashMap<_, _> = conditions.map(|&it| (it, terms.support(&[it]))).collect();
-        let (mut roots, mut vars): (Vec<_>, _) =
-            (faults.iter().map(|fault| fault.0).collect(), BTreeSet::new());
-        let state = loop {
-            let count = vars.len();
-            vars.extend(terms.support(&roots));
-            let state: Vec<_> =
-                vars.iter().copied().filter(|var| places.contains_key(var)).collect();
-            if vars.len() == count {
-                break state;
-            }
-            let bearing = legal
-                .iter()
-                .chain(&fault_legal)
-                .flatten()
-                .filter(|it| supports[it].iter().any(|var| vars.contains(var)));
-            roots = self
-                .steps
-                .iter()
-                .flat_map(|step| next(&state, &step.after))
-                .chain(bearing.copied())
-                .collect();
-        };
-        let within = |conditions: &[Term]| -> Vec<Term> {
-            let all = conditions.iter().chain(invariants).copied();
-            all.filter(|it| supports[it].iter().all(|var| vars.contains(var))).collect()
-        };
-        let mut clauses = vec![Clause {
-            is_from_state: false,
-            conditions: Vec::new(),
-            next: Some(next(&state, &initial)),
-        }];
-        for (step, legal) in self.steps.iter().zip(&legal) {
-            let next = Some(next(&state, &step.after)).filter(|next| *next != state);
-            clauses.extend(next.is_some().then(|| Clause {
-                is_from_state: true,
-                conditions: within(legal),
-                next,
-            }));
-        }
-        for (fault, legal) in faults.iter().zip(&fault_legal) {
-            clauses.push(Clause {
-                is_from_state: true,
-                conditions: [within(legal), vec![fault.0]].concat(),
-                next: None,
-            });
-        }
-        match self.solver.time_left() / 2 {
-            Duration::ZERO => SatResult::Unknown,
-            // An interrupted solver may have missed a clause.
-            time => Some(horn::query(terms, &state, &clauses, time))
-                .filter(|_| !self.solver.time_left().is_zero())
-                .unwrap_or(SatResult::Unknown),
-        }
     }
 }
 

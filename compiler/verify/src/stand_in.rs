@@ -119,7 +119,29 @@ pub(crate) fn are_keys_independent(program: &Program) -> bool {
         || program.checks.iter().any(|it| {
             !is_sliced(&it.item) && !matches!(it.formula, Formula::Expr(_)) && reads_key(&it.item)
         });
-    are_keyed_alike && keeps_to_itself && stays_in_slice && !has_held && !has_memory_of_keys
+    // A fallback reads the latest record of any key.
+    let mut shares_fallback = false;
+    for fallback in program.behaviours.iter().filter_map(|it| it.fallback.as_ref()) {
+        fallback
+            .for_each_expr(&mut |it| shares_fallback |= exprs.facts(it).names.iter().any(has_key));
+    }
+    let bindings =
+        slicings.iter().flat_map(|&id| &program[id].bindings).filter(|it| is_action(&it.0));
+    let keys: Vec<_> =
+        bindings.flat_map(|it| it.1.iter().flatten()).map(|&key| &exprs[key]).collect();
+    let roots = program.checks.iter().flat_map(|it| it.formula.roots().to_vec());
+    let mut roots = roots.chain(program.rules.iter().flat_map(|rule| rule.roots()));
+    let tells_keys_apart = roots.any(|root| {
+        let is_earlier = |node: &Expr| matches!(*node, Expr::Previous(_, it) if exprs.contains(it, |it| keys.contains(&it)));
+        exprs.contains(root, |node| keys.contains(&node) || is_earlier(node))
+    });
+    !shares_fallback
+        && !tells_keys_apart
+        && are_keyed_alike
+        && keeps_to_itself
+        && stays_in_slice
+        && !has_held
+        && !has_memory_of_keys
 }
 
 /// A formula with no future operator. A step at which it is true breaks neither its own obligation

@@ -290,7 +290,7 @@ impl Descent<'_> {
         let float = match () {
             // That is how a term is asked whether it is a number.
             _ if side == other && !wanted => f64::NAN,
-            _ if !edge.is_finite() && !(sign == 0 && edge.is_infinite()) => self.rng.u8(..3).into(),
+            _ if edge.is_nan() || edge.is_infinite() && sign != 0 => self.rng.u8(..3).into(),
             _ => {
                 let scale = if edge == 0.0 || edge.is_infinite() { 1.0 } else { edge.abs() };
                 edge + sign as f64 * scale * [0.01, 0.1, 0.1, 0.5, 1.0, 3.0][self.rng.usize(..6)]
