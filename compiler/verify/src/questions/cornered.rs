@@ -18,7 +18,7 @@ impl<'m> Prover<'m> {
     /// A trace to a dilemma, and the checks that clash there.
     pub(super) fn cornered(&mut self, action: EventId) -> Option<(Replay<'m>, Vec<CheckId>)> {
         let (program, owed) = (self.program(), owed(self.program()));
-        if owed.is_empty() || program.model.is_some() {
+        if program.model.is_some() {
             return None;
         }
         self.allot(SHARE_OF_TIME);

@@ -69,9 +69,13 @@ impl<'m> Prover<'m> {
             pending = vec![pending.into_iter().flatten().collect()];
         }
         self.drop_harmless((action, form), &mut pending);
+        let owes = !super::realizable::owed(program).is_empty();
         let is_open = form == Form::Proposed && !pending.is_empty();
-        let mut cornered =
-            is_open.then(|| self.cornered(action).or_else(|| self.at_extremes(action))).flatten();
+        let mut cornered = is_open
+            .then(|| {
+                owes.then(|| self.cornered(action)).flatten().or_else(|| self.at_extremes(action))
+            })
+            .flatten();
         // The group with a fault that is known comes first.
         pending.sort_by_key(|group| {
             cornered.as_ref().is_some_and(|it| it.1.iter().all(|id| group.contains(id)))
@@ -95,6 +99,19 @@ impl<'m> Prover<'m> {
                         if is_refuted || looks_ahead { Depth::Brief } else { Depth::Full },
                     )
                 }
+            };
+            // A dilemma that only many actions lead to may still be within reach of the game.
+            let reached = match reached {
+                Reached::Undecided(_)
+                    if is_open
+                        && !owes
+                        && !is_refuted
+                        && let Some((replay, clash)) = self.cornered(action) =>
+                {
+                    goal.core = clash;
+                    Reached::By(Box::new(replay))
+                }
+                reached => reached,
             };
             match reached {
                 Reached::Never => {}
