@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use wai_emit::{Emitter, Val};
 use wai_ir::report::{Detail, Site, offset};
-use wai_ir::{Contest, FunctionId, Module, Probe, Report, Ty, Unary, Value, Width};
+use wai_ir::{Binary, Contest, FunctionId, Module, Probe, Report, Ty, Unary, Value, Width};
 use wai_program::{CheckId, ExprId, Formula, Outlook, Program, RuleId, Severity, VarId};
-use wai_schema::{EventId, Shape};
+use wai_schema::{EventId, Scalar, Shape};
 
 use crate::context::{Host, lower_for};
 use crate::entry::Functions;
@@ -82,13 +82,44 @@ pub fn tell(e: &mut Emitter<impl Sized>, probe: Probe, values: impl IntoIterator
     e.b.report(Report { site, bytes, fields, content: None });
 }
 
+/// [`probe_rivals`] for a field of an action, where a rule accepts only what lies within the domain too.
+pub fn probe_rewriters(
+    cx: &mut Lowering<'_>,
+    scalar: &Scalar,
+    contest: Contest,
+    mut rivals: Vec<Rival>,
+) {
+    if cx.host.conditions.is_some()
+        && scalar.domain.is_some()
+        && let Some([least, greatest]) = leaf::bounds(cx, scalar)
+    {
+        for Rival { ends: [low, high], .. } in &mut rivals {
+            let is_below = cx.b.binary(Binary::Less, low.value, least);
+            let is_above = cx.b.binary(Binary::Less, greatest, high.value);
+            low.value = cx.b.select(is_below, least, low.value);
+            high.value = cx.b.select(is_above, greatest, high.value);
+        }
+    }
+    probe_rivals(cx, None, contest, rivals);
+}
+
 pub fn probe_rivals(
     cx: &mut Lowering<'_>,
     env: Option<&Env>,
     contest: Contest,
     rivals: Vec<Rival>,
 ) {
-    if cx.host.conditions.is_none() || rivals.len() < 2 {
+    // A rule by itself can leave no value only if its ends can cross.
+    let is_harmless = match &rivals[..] {
+        _ if cx.host.conditions.is_none() => true,
+        [] => true,
+        [Rival { ends: [low, high], .. }] => {
+            low.value == high.value
+                || cx.b.binary(Binary::Less, high.value, low.value) == Value::FALSE
+        }
+        _ => false,
+    };
+    if is_harmless {
         return;
     }
     let (program, mut values) = (cx.program, Vec::new());

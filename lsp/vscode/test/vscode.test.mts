@@ -127,10 +127,11 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
     await command("Replay a Recording");
     await pick("drive.csv");
     await see(".notification-list-item", "drive.csv: 6 events, found 1 violated");
-    await keyboard.press("Control+Shift+M");
-    await see(".markers-panel .monaco-list-row", "drive revoked by can_stop");
-    await keyboard.press("Control+J");
     await command("Clear All Notifications");
+    await page.locator(".squiggly-warning").first().waitFor();
+    await page.locator(".view-line span span", { hasText: "can_stop" }).first().hover();
+    await see(".monaco-hover", "drive revoked by can_stop");
+    await keyboard.press("Escape");
   });
 
   await step("a rename", async () => {

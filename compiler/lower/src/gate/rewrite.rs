@@ -110,7 +110,7 @@ impl<'p> Rewrites<'p> {
         let writers: Vec<_> = writers.collect();
         let is_not_set = cx.b.all(writers.iter().map(|writer| writer.fires.no));
         let contest = Contest::Field(action, probe::name_of(cx, action, spot));
-        probe::probe_rivals(cx, None, contest, writers.iter().map(Writer::rival).collect());
+        probe::probe_rewriters(cx, scalar, contest, writers.iter().map(Writer::rival).collect());
         val = race::race(cx, writers, val);
         val = leaf::confine(cx, scalar, val);
 
@@ -127,9 +127,9 @@ impl<'p> Rewrites<'p> {
         let limits = self.limits_at(cx, spot);
         let rivals =
             limits.iter().map(|it| Rival { rule: it.rule, fires: it.fires.yes, ends: it.ends });
-        probe::probe_rivals(
+        probe::probe_rewriters(
             cx,
-            None,
+            scalar,
             Contest::Limit(action, probe::name_of(cx, action, spot)),
             rivals.collect(),
         );

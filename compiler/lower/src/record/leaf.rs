@@ -161,18 +161,23 @@ pub fn narrow(e: &mut Emitter<impl Sized>, scalar: &Scalar, val: Val) -> Val {
 
 /// A value outside its type's range or its domain is unknown.
 pub fn confine(e: &mut Emitter<impl Sized>, scalar: &Scalar, val: Val) -> Val {
-    let (low, high) = match (&scalar.kind, scalar.domain) {
-        (Kind::Int { .. } | Kind::Enum(_), _) => {
-            let (low, high) = scalar.int_range();
-            (e.b.int(low), e.b.int(high))
-        }
-        (Kind::F32 | Kind::F64, Some(Domain::Float(low, high))) => {
-            (e.b.float(low), e.b.float(high))
-        }
-        _ => return val,
-    };
+    let Some([low, high]) = bounds(e, scalar) else { return val };
     let is_inside = e.is_between(low, val.value, high);
     e.only_if(val, is_inside)
+}
+
+/// The least and the greatest value of a number that has a domain.
+pub fn bounds(e: &mut Emitter<impl Sized>, scalar: &Scalar) -> Option<[Value; 2]> {
+    match (&scalar.kind, scalar.domain) {
+        (Kind::Int { .. } | Kind::Enum(_), _) => {
+            let (low, high) = scalar.int_range();
+            Some([e.b.int(low), e.b.int(high)])
+        }
+        (Kind::F32 | Kind::F64, Some(Domain::Float(low, high))) => {
+            Some([e.b.float(low), e.b.float(high)])
+        }
+        _ => None,
+    }
 }
 
 /// Checks an array's place against its record's size, so that no input can lead outside it.

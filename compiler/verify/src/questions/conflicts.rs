@@ -66,7 +66,16 @@ impl Prover<'_> {
                         pair = rest;
                     }
                 }
-                let message = format!("{} {fault}", listed(&items(&pair)));
+                let message = match (contest, &pair[..]) {
+                    (Contest::Field(action, field) | Contest::Limit(action, field), [_]) => {
+                        format!(
+                            "{} leaves `{}.{field}` no value that it may have",
+                            listed(&items(&pair)),
+                            name(*action)
+                        )
+                    }
+                    _ => format!("{} {fault}", listed(&items(&pair))),
+                };
                 answers.push(self.refutation(
                     Question::ConflictFree,
                     message,
@@ -124,7 +133,8 @@ fn clash_at(
     })
 }
 
-/// Whether two rivals that count fire at the highest priority at which any does, and disagree.
+/// Whether two rivals that count fire at the highest priority at which any does, and disagree, or one
+/// accepts nothing.
 fn clash(
     terms: &mut Terms,
     seen: &Observation,
@@ -143,7 +153,10 @@ fn clash(
             let apart = [(high, common[0]), (common[1], low)]
                 .map(|(a, b)| terms.binary(Binary::Less, a, b));
             let (is_apart, is_open) = (terms.any(apart), terms.not(is_decided));
-            let is_clash = terms.all([is_open, any, fires, is_apart]);
+            let (is_rivalled, is_empty) =
+                (terms.and(any, is_apart), terms.binary(Binary::Less, high, low));
+            let is_lost = terms.or(is_rivalled, is_empty);
+            let is_clash = terms.all([is_open, fires, is_lost]);
             clashes = terms.or(clashes, is_clash);
             for ((kept, end), op) in
                 common.iter_mut().zip([low, high]).zip([Binary::Max, Binary::Min])

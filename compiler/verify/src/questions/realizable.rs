@@ -43,6 +43,16 @@ pub(super) fn owed(program: &Program) -> Vec<CheckId> {
     hard_checks(program).filter(|(_, check)| is_owed(check)).map(|(id, _)| id).collect()
 }
 
+/// Whether the controller owes an `eventually` or an `until` with no end.
+fn has_endless_promise(program: &Program) -> bool {
+    let formulas = owed(program).into_iter().flat_map(|id| program[id].formula.roots().to_vec());
+    let outlooks = formulas.filter_map(|formula| Outlook::of(&program.exprs, formula).ok());
+    outlooks.flat_map(|it| it.operators).any(|(operator, is_positive)| {
+        is_positive
+            && matches!(program.exprs[operator], Expr::Until(bound, ..) if bound.to.is_none())
+    })
+}
+
 /// Whether the file has obligations, or hard checks on actions that remember something.
 pub(super) fn is_asked(program: &Program) -> bool {
     let remembers = |check: &Check| match check.formula {
@@ -94,6 +104,8 @@ impl Prover<'_> {
         self.allot(if has_obligations { WITH_OBLIGATIONS } else { FOR_THE_REST });
         let reason = match solve(program, &checks, self.solver.deadline) {
             Ok(game) if !game.is_won => return Some(self.refute(game, checks)),
+            // The game would let a controller put such a promise off for ever.
+            Ok(_) if has_endless_promise(program) => return None,
             Ok(mut game) => {
                 let mut message = String::new();
                 if game.has_floats() {
