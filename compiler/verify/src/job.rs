@@ -7,7 +7,7 @@ use crate::limits::{Limits, Stop};
 use crate::model::Model;
 use crate::prover::Prover;
 use crate::questions::{Task, conclude};
-use crate::{Answer, Error, Options};
+use crate::{Answer, Error, Options, Question};
 
 /// Tasks are given by their position.
 #[derive(Serialize, Deserialize)]
@@ -20,7 +20,17 @@ enum Progress {
 
 /// The part of `wai verify` that Z3 answers, which is all of it but the search of a finite model.
 pub fn prove(program: &Program, options: &Options) -> Result<Vec<Answer>, Error> {
-    let (limits, tasks) = (Limits::new(options), Task::all(program, options.warnings));
+    answer(program, Task::all(program, options.warnings), options)
+}
+
+/// That question alone, for its tests.
+pub fn realizability(program: &Program, options: &Options) -> Result<Option<Answer>, Error> {
+    let answers = answer(program, Task::for_realizability(program), options)?;
+    Ok(answers.into_iter().find(|it| it.question == Question::Realizable))
+}
+
+fn answer(program: &Program, tasks: Vec<Task>, options: &Options) -> Result<Vec<Answer>, Error> {
+    let limits = Limits::new(options);
     let mut results: Vec<Option<Vec<Answer>>> = vec![None; tasks.len()];
     // A task that has to be ended takes its process with it, so the rest start afresh.
     while results.iter().any(Option::is_none) {

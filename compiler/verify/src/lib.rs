@@ -47,6 +47,8 @@ pub use crate::crosscheck::{Crosscheck, crosscheck};
 use crate::diff::Shown;
 pub use crate::diff::{Comparison, Difference, Relation};
 pub use crate::job::prove;
+#[doc(hidden)]
+pub use crate::job::realizability;
 use crate::limits::{Limits, Stop};
 use crate::model::Model;
 pub use crate::optimum::{Found, Obstacle, Optimality, Optimum, Situation};

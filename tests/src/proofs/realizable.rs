@@ -4,19 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use wai::proof::{self, Answer, Options, Question, Record, Standing};
+use wai::proof::{self, Answer, Options, Record, Standing};
 use wai::{Happened, Monitor, Outcome, Program, Status, Value};
 
 use super::{compile, monitor, replay};
 
+fn options() -> Options {
+    Options { warnings: false, timeout: Duration::from_secs(240), ..Options::default() }
+}
+
 fn answers(program: &Program) -> Vec<Answer> {
-    let options =
-        Options { warnings: false, timeout: Duration::from_secs(240), ..Options::default() };
-    proof::verify(program, &options).unwrap()
+    proof::verify(program, &options()).unwrap()
 }
 
 fn realizable(program: &Program) -> Option<Answer> {
-    answers(program).into_iter().find(|answer| answer.question == Question::Realizable)
+    wai_verify::realizability(program, &options()).unwrap()
 }
 
 /// Whether the gate blocks the trace's last record, or finds a check violated there.

@@ -39,6 +39,14 @@ impl Task {
         tasks
     }
 
+    /// With no obligations, it rests on the dilemmas.
+    pub fn for_realizability(program: &Program) -> Vec<Task> {
+        let (mut tasks, owes) = (Task::all(program, false), !realizable::owed(program).is_empty());
+        tasks
+            .retain(|task| *task == Task::Realizable || !owes && matches!(task, Task::Dilemmas(_)));
+        tasks
+    }
+
     /// A built-in question with no fault has no answer here.
     pub fn ask(
         self,
