@@ -123,7 +123,9 @@ fn clash_at(
             let priority = |at: usize| {
                 if matches!(contest, Contest::Limit(..)) { 0 } else { program[rules[at]].priority }
             };
-            let clashes = clash(terms, seen, rules.len(), priority, |at| {
+            // The ends of an `emit` cross on purpose, so that any two disagree.
+            let has_ranges = matches!(contest, Contest::Field(..) | Contest::Limit(..));
+            let clashes = clash(terms, seen, (rules.len(), has_ranges), priority, |at| {
                 among.binary_search(&rules[at]).is_ok()
             });
             let clashes = terms.and(seen.guard, clashes);
@@ -138,7 +140,7 @@ fn clash_at(
 fn clash(
     terms: &mut Terms,
     seen: &Observation,
-    count: usize,
+    (count, has_ranges): (usize, bool),
     priority: impl Fn(usize) -> i64,
     counts: impl Fn(usize) -> bool,
 ) -> Term {
@@ -153,8 +155,9 @@ fn clash(
             let apart = [(high, common[0]), (common[1], low)]
                 .map(|(a, b)| terms.binary(Binary::Less, a, b));
             let (is_apart, is_open) = (terms.any(apart), terms.not(is_decided));
-            let (is_rivalled, is_empty) =
-                (terms.and(any, is_apart), terms.binary(Binary::Less, high, low));
+            let is_rivalled = terms.and(any, is_apart);
+            let is_empty =
+                if has_ranges { terms.binary(Binary::Less, high, low) } else { Term::FALSE };
             let is_lost = terms.or(is_rivalled, is_empty);
             let is_clash = terms.all([is_open, fires, is_lost]);
             clashes = terms.or(clashes, is_clash);

@@ -43,13 +43,20 @@ pub(super) fn owed(program: &Program) -> Vec<CheckId> {
     hard_checks(program).filter(|(_, check)| is_owed(check)).map(|(id, _)| id).collect()
 }
 
-/// Whether the controller owes an `eventually` or an `until` with no end.
+/// Whether the controller owes an `eventually` or an `until` with no end, whose goal is its own
+/// to bring about.
 fn has_endless_promise(program: &Program) -> bool {
     let formulas = owed(program).into_iter().flat_map(|id| program[id].formula.roots().to_vec());
     let outlooks = formulas.filter_map(|formula| Outlook::of(&program.exprs, formula).ok());
     outlooks.flat_map(|it| it.operators).any(|(operator, is_positive)| {
-        is_positive
-            && matches!(program.exprs[operator], Expr::Until(bound, ..) if bound.to.is_none())
+        let Expr::Until(bound, _, goal) = program.exprs[operator] else { return false };
+        let facts = program.exprs.facts(goal);
+        let is_own = !facts.vars.is_empty()
+            || facts
+                .names
+                .iter()
+                .any(|&it| program.schema[it].is_action || program.schema[it].is_emitted);
+        is_positive && bound.to.is_none() && is_own
     })
 }
 
