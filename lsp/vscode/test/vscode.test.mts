@@ -154,7 +154,8 @@ await test("the extension works in VS Code", { timeout: 600_000 }, async (t) => 
     await keyboard.press("Control+End");
     await keyboard.insertText("use std.lidar.clearance");
     await keyboard.press("F12");
-    await see(".tab.active", "lidar.wai");
+    await page.locator(".view-line", { hasText: /fn\sclearance/ }).click();
+    await page.locator('.monaco-editor.focused[data-uri$="lidar.wai"]').waitFor();
     await keyboard.type("x");
     await see(".monaco-editor-overlaymessage", "read-only");
   });
