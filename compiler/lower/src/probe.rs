@@ -109,17 +109,7 @@ pub fn probe_rivals(
     contest: Contest,
     rivals: Vec<Rival>,
 ) {
-    // A rule by itself can leave no value only if its ends can cross.
-    let is_harmless = match &rivals[..] {
-        _ if cx.host.conditions.is_none() => true,
-        [] => true,
-        [Rival { ends: [low, high], .. }] => {
-            low.value == high.value
-                || cx.b.binary(Binary::Less, high.value, low.value) == Value::FALSE
-        }
-        _ => false,
-    };
-    if is_harmless {
+    if cx.host.conditions.is_none() || !may_clash(cx, &contest, &rivals) {
         return;
     }
     let (program, mut values) = (cx.program, Vec::new());
@@ -135,6 +125,17 @@ pub fn probe_rivals(
         report::watches(cx, &mut env.clone(), rivals.iter().map(|rival| &program[rival.rule].item));
     }
     probe(cx, Probe::Rivals(contest, rivals.iter().map(|rival| rival.rule).collect()), values);
+}
+
+/// A rule by itself can only leave a field no value, and only if its ends can cross.
+fn may_clash(cx: &mut Lowering<'_>, contest: &Contest, rivals: &[Rival]) -> bool {
+    match (contest, rivals) {
+        (Contest::Field(..) | Contest::Limit(..), [Rival { ends: [low, high], .. }]) => {
+            low.value != high.value
+                && cx.b.binary(Binary::Less, high.value, low.value) != Value::FALSE
+        }
+        _ => rivals.len() > 1,
+    }
 }
 
 pub fn leaves_obligations(cx: &Lowering<'_>) -> bool {
